@@ -1,0 +1,1 @@
+//! Runs training processes in a worker pod and stores their work.

@@ -1,0 +1,108 @@
+//! Work in the store that belongs to no running trial. The operator can't reach the store, so it asks a lead.
+//!
+//! A lead does one chore at a time, beside its trial, and finishes it before taking up the next. Every chore is safe
+//! to repeat. One that failed or found the folder held is tried again every few seconds while the orders ask for it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{CheckpointId, Keep, Params, Run, control::TrialReport};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Chore {
+    /// Read `experiment.json`, and claim the folder if it may be claimed.
+    Open(Open),
+    /// Read the next few `trial.json` files, in the order of their folders' names.
+    ReadTrials { after: Option<String> },
+    /// Record ended trials as they now stand, and apply retention to them.
+    Settle(Vec<Settlement>),
+    /// Delete the Experiment's folder, if `experiment.json` is gone or names this UID. The initial checkpoint stays.
+    Reclaim { owner: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Open {
+    pub folder: String,
+    pub resume: Resume,
+    pub owner: Owner,
+    /// Other Experiments of this installation that may be using the folder: they exist, or their pods do.
+    ///
+    /// A stored owner from this installation is gone unless listed here. One from elsewhere is gone once its
+    /// heartbeat has expired.
+    pub rivals: Vec<String>,
+    /// The fields that must equal the stored ones for a resume, by their name in the spec.
+    pub identity: Params,
+    /// The whole spec, stored for people to read.
+    pub spec: Value,
+    /// Used unless the folder already has one.
+    pub seed: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Resume {
+    Auto,
+    /// Take the first of `<folder>`, `<folder>-2`, … that is unused or already this owner's.
+    Never,
+    Required,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Owner {
+    pub uid: String,
+    /// `<namespace>/<name>`.
+    pub name: String,
+    /// Tells one installation of the operator from another.
+    pub installation: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settlement {
+    /// Nothing from a later run is touched.
+    pub run: Run,
+    pub keep: Keep,
+    pub holds: Vec<CheckpointId>,
+    pub stored: StoredTrial,
+}
+
+/// The content of `trial.json`, beside its format version.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredTrial {
+    pub trial: String,
+    /// The last run to write here. An agent stops writing when it finds a later one.
+    pub run: Run,
+    /// The operator's record when the run was assigned or the trial settled.
+    pub record: Value,
+    /// What the run has done since. The operator takes it in as it would a live report.
+    pub report: Option<TrialReport>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChoreReport {
+    /// Repeated whole, because the orders may have moved on.
+    pub chore: Chore,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    /// Repeating the chore for the same owner gives the same answer. The first owner gets incarnation 1.
+    Opened {
+        folder: String,
+        incarnation: u32,
+        seed: u64,
+    },
+    /// Another Experiment may still be writing there.
+    Held(Owner),
+    /// The folder can never be opened with this spec. The text names the conflict.
+    Refused(String),
+    /// `next` is the following chore's `after`, absent on the last page.
+    Trials {
+        trials: Vec<StoredTrial>,
+        next: Option<String>,
+    },
+    Done,
+    Failed(String),
+}

@@ -1,0 +1,233 @@
+//! Between an agent and the operator.
+//!
+//! Every agent connects, sends [`Up::Hello`] and reconnects for as long as it lives. A follower is only told where its
+//! lead listens. With a lead, both sides send their whole current state, so any message may be repeated or lost:
+//!
+//! - The lead has at most one [`Report`] unacknowledged. After reconnecting it sends a fresh one at once.
+//! - The operator acknowledges a report only once Trials record it, and the same [`Orders`] hold every checkpoint that
+//!   they name. Until then the lead itself holds whatever the report names, so no checkpoint is ever unprotected
+//!   between being offered and being chosen.
+//! - A lost connection changes nothing: the last orders stand.
+
+use std::net::{IpAddr, SocketAddr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    CheckpointId, CheckpointRef, Metrics, Params, Run, Settings,
+    chore::{Chore, ChoreReport},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Up {
+    Hello(Hello),
+    Report(Box<Report>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Down {
+    /// To a follower.
+    Lead(LeadAddress),
+    /// To a lead. None come before its first report.
+    Orders(Box<Orders>),
+    /// The connection closes after this. The agent logs the reason and tries again.
+    Refused(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hello {
+    /// Read afresh for each connection, because the kubelet rotates it.
+    pub token: String,
+    /// Sent by a lead.
+    pub lead: Option<LeadAddress>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeadAddress {
+    pub address: SocketAddr,
+    /// Drawn by the lead at its start. A follower shows it to join.
+    pub key: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Orders {
+    /// The last report that these orders take into account.
+    pub acknowledged: u64,
+    pub settings: Settings,
+    /// What the group should run, one at a time. A run that drops out of this list is interrupted.
+    pub assignments: Vec<Assignment>,
+    /// Checkpoints to keep whatever the policy says, of the trials in `assignments` and in the acknowledged report.
+    pub holds: Vec<CheckpointRef>,
+    /// The Experiment's UID, for the one lead that keeps the heartbeat in `experiment.json` fresh.
+    pub heartbeat: Option<String>,
+    pub chore: Option<Chore>,
+}
+
+/// One run of one trial. The lead starts each (`uid`, `run`) at most once.
+///
+/// A later run of a trial that is running replaces it: that is how a clone arrives. The earlier run is told to leave
+/// and needs no report of its ending.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Assignment {
+    pub trial: String,
+    pub uid: String,
+    pub run: Run,
+    pub params: Params,
+    pub seed: u64,
+    pub clone: Option<CloneOrder>,
+    /// The iteration after which the trial commits a checkpoint and waits. Raising it lets the trial go on.
+    pub barrier: Option<u64>,
+    /// Once it has seen anything but `Continue`, the lead doesn't go back to that.
+    pub directive: Directive,
+    /// The iteration that the trial is known to have reached, to tell how much a restore loses.
+    pub reached: u64,
+    /// Why the previous run ended, if it wasn't meant to.
+    pub restart_cause: Option<String>,
+    /// The operator's own record of the trial. The lead puts it in `trial.json` before the assignment takes effect.
+    pub record: serde_json::Value,
+}
+
+/// Where a clone starts from.
+///
+/// The trial's own checkpoints from `since` on come first, then `source`. Its earlier ones are never used, so a clone
+/// can't end up with the donor's parameters and its own weights.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CloneOrder {
+    pub source: CheckpointRef,
+    pub since: Run,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Directive {
+    Continue,
+    /// Save what is unsaved and end the run with [`Ending::Left`].
+    Leave,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    /// Rises with each report of this agent, from 1.
+    pub sequence: u64,
+    /// Every pod of the group has joined and none is shutting down.
+    pub ready: bool,
+    /// Runs that have started. An ended one is listed until a report with its ending is acknowledged.
+    pub trials: Vec<TrialReport>,
+    /// Listed until a report that holds them is acknowledged.
+    pub notices: Vec<Notice>,
+    pub chore: Option<ChoreReport>,
+}
+
+/// The state of one run.
+///
+/// A change of `state`, `problem` or `clone_saved` is reported at once. Anything else is progress, which waits for
+/// [`Settings::progress_interval_ms`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TrialReport {
+    pub trial: String,
+    pub uid: String,
+    pub run: Run,
+    pub state: RunState,
+    /// Absent until the run knows what it restores, and for good if it ends before that.
+    pub progress: Option<Progress>,
+    /// The trial has a commit of its own since the clone, so the donor's checkpoint can go.
+    pub clone_saved: bool,
+    /// What holds the run up now: a store that refuses, a rank that is being waited for.
+    pub problem: Option<String>,
+    /// What the restore lost and why, if anything.
+    pub setback: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    /// Iterations done.
+    pub iteration: u64,
+    /// From the last report, or from the restored checkpoint before the first.
+    pub metrics: Metrics,
+    /// The newest committed checkpoint of the trial, unless the policy lets it go.
+    pub latest: Option<CheckpointId>,
+    /// The best scored checkpoint that the policy keeps or, when there is none, the best report.
+    pub best: Option<Best>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Best {
+    pub score: f64,
+    pub iteration: u64,
+    /// The values it was trained with, which a later clone may have replaced.
+    pub params: Params,
+    pub checkpoint: Option<CheckpointId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum RunState {
+    Running,
+    /// At the barrier, with this iteration's checkpoint committed if one was offered.
+    Waiting(Arrival),
+    /// The processes have gone, and the lead waits for fresh holds to collect what the old ones kept.
+    Finishing,
+    /// Everything is committed and flushed.
+    Ended {
+        ending: Ending,
+        /// The store has checkpoints that only a hold keeps, or files that could not be deleted.
+        surplus: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Arrival {
+    /// The assignment's `barrier` that this answers.
+    pub barrier: u64,
+    /// Absent when the objective was missing or not finite.
+    pub score: Option<f64>,
+    pub checkpoint: Option<CheckpointId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Ending {
+    /// It reached the iteration limit, or every rank exited with 0 unasked.
+    Completed,
+    /// As directed, or because its assignment was withdrawn.
+    Left,
+    /// A pod of the group was terminated or lost, or a later run has taken over the trial's folder.
+    Disrupted {
+        cause: String,
+    },
+    Failed(Failure),
+    /// The donor's checkpoint is gone or damaged.
+    CloneUnusable {
+        cause: String,
+    },
+}
+
+/// The first thing that went wrong.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    /// Such as `rank 1 exited with code 3`.
+    pub cause: String,
+    /// The end of that rank's output, at most 2 KiB.
+    pub output: String,
+    /// The run started from a donor's checkpoint and never reported.
+    pub loading_clone: bool,
+}
+
+/// Becomes a warning Event on the trial.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Notice {
+    pub trial: String,
+    /// One word in CamelCase.
+    pub reason: String,
+    pub message: String,
+}
+
+/// The addresses of a group's pods, by index.
+pub type Hosts = Vec<IpAddr>;

@@ -1,0 +1,28 @@
+//! The messages between Cultivar's operator, agents and training processes.
+//!
+//! ```text
+//! operator <── control ──> lead agent <── peer ──> every pod's agent <── process ──> each rank
+//! ```
+//!
+//! Every link carries one JSON value a line. Readers ignore fields they don't know, so a field with a default can be
+//! added without breaking an older peer.
+
+pub mod chore;
+pub mod control;
+pub mod peer;
+pub mod pod;
+pub mod process;
+
+mod checkpoint;
+mod metrics;
+mod settings;
+
+pub use checkpoint::{CheckpointId, CheckpointRef, ParseIdError, Run, StoredFile};
+pub use metrics::{Metrics, metric_value, score};
+pub use settings::{ArtifactFilter, Keep, Mode, Objective, Ranks, RestoreMode, SavePolicy, Settings};
+
+/// A trial's parameter values by name.
+pub type Params = std::collections::BTreeMap<String, serde_json::Value>;
+
+/// The longest line that a link accepts. A manifest's file list is the largest message.
+pub const MAX_LINE_BYTES: usize = 64 << 20;

@@ -1,0 +1,42 @@
+//! Reported values, including those that JSON has no number for.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Number, Value};
+
+/// One report's values by name. Numbers go through [`metric_value`]; text stays text.
+pub type Metrics = BTreeMap<String, Value>;
+
+/// Encodes a number, spelling the non-finite ones `"NaN"`, `"Infinity"` and `"-Infinity"`.
+pub fn metric_value(number: f64) -> Value {
+    match Number::from_f64(number) {
+        Some(finite) => Value::Number(finite),
+        None if number.is_nan() => "NaN".into(),
+        None if number > 0.0 => "Infinity".into(),
+        None => "-Infinity".into(),
+    }
+}
+
+/// The metric's value if it can be ranked: present, a number, and finite.
+pub fn score(metrics: &Metrics, name: &str) -> Option<f64> {
+    metrics.get(name)?.as_f64()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn non_finite_values_are_spelled_out_and_give_no_score() {
+        for (number, text) in [(f64::NAN, "NaN"), (f64::INFINITY, "Infinity"), (f64::NEG_INFINITY, "-Infinity")] {
+            let metrics = Metrics::from([("loss".to_owned(), metric_value(number))]);
+            assert_eq!(metrics["loss"], text);
+            assert_eq!(score(&metrics, "loss"), None);
+        }
+    }
+
+    #[test]
+    fn whole_numbers_are_scores() {
+        assert_eq!(score(&Metrics::from([("loss".to_owned(), 3.into())]), "loss"), Some(3.0));
+    }
+}

@@ -1,0 +1,68 @@
+//! What the operator and the agent agree on about a worker pod.
+//!
+//! An init container runs `cultivar-agent install`, which copies the agent to [`AGENT_PATH`]. The first container then
+//! runs `<AGENT_PATH> run -- <the user's command and arguments>` with [`SETUP_VAR`] and [`POD_IP_VAR`] set. A helper
+//! pod runs `cultivar-agent run` with no command: it leads a group of one and gets only chores.
+
+use serde::{Deserialize, Serialize};
+
+/// An emptyDir for the agent's binary, its sockets and the ranks' local files.
+pub const HOME: &str = "/cultivar/home";
+pub const BIN_DIR: &str = "/cultivar/home/bin";
+pub const AGENT_PATH: &str = "/cultivar/home/bin/cultivar-agent";
+/// Where the storage claim is mounted.
+pub const STORE_DIR: &str = "/cultivar/store";
+/// Where `checkpoints.stagingVolume` is mounted.
+pub const STAGING_DIR: &str = "/cultivar/staging";
+/// Where the Secret with S3 credentials is mounted, a file for each key.
+pub const CREDENTIALS_DIR: &str = "/cultivar/credentials";
+/// Holds [`TOKEN_FILE`].
+pub const IDENTITY_DIR: &str = "/cultivar/identity";
+/// A service account token bound to the pod. Its audience makes it worthless to the Kubernetes API.
+pub const TOKEN_FILE: &str = "token";
+pub const TOKEN_AUDIENCE: &str = "cultivar.dev";
+
+/// Holds [`Setup`] as JSON.
+pub const SETUP_VAR: &str = "CULTIVAR_SETUP";
+pub const POD_IP_VAR: &str = "CULTIVAR_POD_IP";
+
+/// What stays fixed for the life of a pod.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Setup {
+    /// `host:port`.
+    pub operator: String,
+    /// The pod's place in its group, which is also its rank. Pod 0 leads.
+    pub index: u32,
+    pub replicas: u32,
+    pub store: Option<StoreLocation>,
+    pub home: String,
+    /// Where checkpoints wait for upload and are restored to, in a folder of this pod's own. Under `home` if absent.
+    pub staging: Option<String>,
+    pub token_path: String,
+    /// The template set `workingDir`, so ranks start there rather than in their output folder.
+    pub keep_working_dir: bool,
+    /// The pod's `terminationGracePeriodSeconds`.
+    pub grace_seconds: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum StoreLocation {
+    Volume { root: String },
+    S3(S3Location),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct S3Location {
+    pub bucket: String,
+    pub endpoint: Option<String>,
+    pub region: Option<String>,
+    pub path_style: bool,
+    /// Holds `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`, and perhaps `AWS_SESSION_TOKEN`. If absent, the pod's
+    /// own identity is used.
+    pub credentials_dir: Option<String>,
+    /// PEM certificates to trust beside the usual roots.
+    pub ca_bundle: Option<String>,
+}

@@ -1,0 +1,83 @@
+//! The parts of an Experiment's spec that agents act on, with every default filled in.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings {
+    /// The Experiment's folder in the store. Without storage there is none, and no checkpoint is wanted.
+    pub folder: Option<String>,
+    pub objective: Option<Objective>,
+    /// A trial completes with this iteration.
+    pub iterations: Option<u64>,
+    pub save: SavePolicy,
+    pub keep: Keep,
+    pub restore: RestoreMode,
+    /// A folder relative to the store's root, which trials with nothing else to restore start from at iteration 0.
+    pub initial_checkpoint: Option<String>,
+    pub artifacts: ArtifactFilter,
+    pub ranks: Ranks,
+    /// A run fails when it has gone this long without a report, waits for the operator and the store aside.
+    pub progress_timeout_ms: Option<u64>,
+    /// The least time between two reports to the operator that carry nothing but progress.
+    pub progress_interval_ms: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Objective {
+    pub metric: String,
+    pub mode: Mode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mode {
+    Maximize,
+    Minimize,
+}
+
+/// When a checkpoint is wanted. Any trigger suffices, and the end, an interrupt and a barrier always want one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SavePolicy {
+    /// Save the first offer once this many iterations have passed since the last save. 0: no such trigger.
+    pub every: u64,
+    /// Save the first offer once this long has passed since the last save. 0: no such trigger.
+    pub period_ms: u64,
+    /// Save an offer that scores strictly better than every checkpoint of the trial.
+    pub on_improvement: bool,
+    /// A save waits while this many earlier ones are uncommitted.
+    pub max_pending: u32,
+}
+
+/// How many of a trial's checkpoints stay. The union is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Keep {
+    pub best: u32,
+    pub latest: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RestoreMode {
+    /// Rank 0's files, overlaid with this rank's.
+    Own,
+    /// Every rank's files; where two ranks have one path, the lower rank's.
+    Merged,
+}
+
+/// Which files of a rank's output folder reach the store.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ArtifactFilter {
+    /// Globs. Empty means everything.
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+    /// For one rank's files together.
+    pub max_bytes: u64,
+}
+
+/// Whose report ends an iteration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ranks {
+    All,
+    First,
+}

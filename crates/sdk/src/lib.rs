@@ -1,0 +1,1 @@
+//! Report metrics and checkpoints to Cultivar from Rust.

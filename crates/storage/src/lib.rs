@@ -1,0 +1,1 @@
+//! Checkpoints, artifacts and result files on a volume or in S3.

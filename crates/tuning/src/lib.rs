@@ -1,0 +1,1 @@
+//! Search, scheduling and retention as pure functions.

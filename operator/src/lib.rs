@@ -1,0 +1,1 @@
+//! Reconciles Experiments into Trials and worker pods.
