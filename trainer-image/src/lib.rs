@@ -1,1 +1,40 @@
 //! Distributed data-parallel training on libtorch.
+//!
+//! Implement [`Task`] for a model and its data, and hand it to [`Session::fit`] inside [`run`]: `examples/spirals.rs`
+//! is a whole program. The parts of that loop are public too, for a loop of your own.
+//!
+//! ```text
+//! run ─> Session::fit ─┬─ Sampler    which examples this rank takes
+//!                      ├─ Replica    the weights; averages gradients over the Group
+//!                      ├─ Optimizer  SGD or AdamW
+//!                      └─ Learner    the three with their Progress: one step, save, restore
+//! ```
+
+mod error;
+mod evaluation;
+mod group;
+mod learner;
+mod local;
+mod native;
+mod optimizer;
+mod params;
+mod process;
+mod rendezvous;
+mod replica;
+mod sampler;
+mod session;
+mod settings;
+mod tensor_file;
+
+pub use error::{Error, Result};
+pub use evaluation::Evaluation;
+pub use group::{Group, Membership};
+pub use learner::{Learner, Progress, Task};
+pub use optimizer::{Algorithm, Optimizer, Rates};
+pub use params::Params;
+pub use process::run;
+pub use replica::{Agreed, Replica};
+pub use sampler::{Sampler, Shard};
+pub use session::Session;
+pub use settings::{Schedule, Settings};
+pub use tch;

@@ -1,0 +1,44 @@
+//! What can end a training run.
+
+use std::{io, path::PathBuf};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("parameter {name:?} is {value}, but must be {expected}")]
+    Param { name: String, value: String, expected: String },
+    #[error("nothing reads the parameter {name:?}; this trainer knows {}", known.join(", "))]
+    UnknownParam { name: String, known: Vec<String> },
+    #[error("{name} is {value:?}, but must be {expected}")]
+    Variable { name: &'static str, value: String, expected: String },
+    #[error("the ranks cannot meet at {address}")]
+    Rendezvous { address: String, source: io::Error },
+    #[error("{operation} failed: {cause}")]
+    Native { operation: &'static str, cause: String },
+    #[error("a parameter got no gradient; with several ranks, every loss must depend on every trainable parameter")]
+    UnusedParameter,
+    #[error("a batch of {batch} examples is too small for {world_size} ranks; raise batch_size or the training set")]
+    BatchTooSmall { batch: usize, world_size: usize },
+    #[error(
+        "tensor {tensor:?} is {saved} in {} but {expected} in this model; \
+         mark the parameters that shape the model `mutable: false`",
+        file.display()
+    )]
+    Misfit { file: PathBuf, tensor: String, saved: String, expected: String },
+    #[error("cannot {action} {}", path.display())]
+    File { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("--checkpoints is for running alone; under Cultivar, the Experiment's storage holds them")]
+    CheckpointsUnderAgent,
+    #[error(transparent)]
+    Torch(#[from] tch::TchError),
+    #[error(transparent)]
+    Trial(#[from] cultivar::Error),
+}
+
+impl Error {
+    pub(crate) fn file(action: &'static str, path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::File { action, path: path.into(), source }
+    }
+}

@@ -1,0 +1,139 @@
+//! A model in training: its steps, its metrics and its checkpoint.
+
+use std::{collections::BTreeMap, fs, io, path::Path};
+
+use serde::{Deserialize, Serialize};
+use tch::{Tensor, nn};
+
+use crate::{
+    Error, Evaluation, Group, Optimizer, Replica, Result, Sampler, Settings, Shard,
+    sampler::{float, mix},
+};
+
+const PROGRESS_FILE: &str = "progress.json";
+
+/// A model with its data.
+pub trait Task {
+    /// The size of the training set.
+    fn examples(&self) -> usize;
+
+    /// The mean loss, in training mode, over the training examples with these indices.
+    ///
+    /// Random numbers drawn through libtorch, as dropout's are, repeat exactly after a resume.
+    fn loss(&self, indices: &Tensor) -> Tensor;
+
+    /// Records the metrics of an epoch.
+    fn evaluate(&self, evaluation: &mut Evaluation) -> Result<()>;
+}
+
+/// Where a run stands. It is the same on every rank, and all randomness derives from it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    pub seed: u64,
+    /// Epochs finished.
+    pub epoch: u32,
+    /// Examples of this epoch that are done. Unlike a count of steps, it stays true if the batch size changes.
+    pub position: usize,
+    /// The loss summed over those examples. JSON writes the sum of a diverged run as null.
+    pub loss_sum: Option<f64>,
+}
+
+impl Progress {
+    pub fn start(seed: u64, epoch: u32) -> Self {
+        Self { seed, epoch, position: 0, loss_sum: Some(0.0) }
+    }
+
+    fn seed_libtorch(&self, rank: usize) {
+        let path = [self.epoch.into(), self.position as u64, rank as u64];
+        tch::manual_seed(path.into_iter().fold(!self.seed, mix).cast_signed());
+    }
+}
+
+pub struct Learner<'a, T> {
+    group: &'a Group,
+    task: T,
+    settings: Settings,
+    replica: Replica<'a>,
+    optimizer: Optimizer,
+    pub progress: Progress,
+}
+
+impl<'a, T: Task> Learner<'a, T> {
+    /// `build` creates the model's variables under the path that it is given.
+    pub fn new(group: &'a Group, settings: Settings, seed: u64, build: impl FnOnce(&nn::Path) -> T) -> Result<Self> {
+        tch::manual_seed(seed.cast_signed());
+        let variables = nn::VarStore::new(group.device());
+        let task = build(&variables.root());
+        let batch_size = settings.batch_size.min(task.examples());
+        if batch_size < group.world_size() {
+            return Err(Error::BatchTooSmall { batch: batch_size, world_size: group.world_size() });
+        }
+        let replica = Replica::new(group, &variables)?;
+        let optimizer = Optimizer::new(settings.optimizer, replica.parameters());
+        let settings = Settings { batch_size, ..settings };
+        Ok(Self { group, task, settings, replica, optimizer, progress: Progress::start(seed, 0) })
+    }
+
+    /// Trains to the end of the epoch and returns its metrics.
+    ///
+    /// If `wants_to_stop` holds on any rank, all return `None` after the same step, and can go on from there later.
+    pub fn train_epoch(&mut self, mut wants_to_stop: impl FnMut() -> bool) -> Result<Option<BTreeMap<String, f64>>> {
+        let (examples, batch_size) = (self.task.examples(), self.settings.batch_size);
+        let shard = Shard { rank: self.group.rank(), world_size: self.group.world_size() };
+        let sampler = Sampler::new(examples, self.progress.seed, self.progress.epoch.into(), shard);
+        let progress = &mut self.progress;
+        while let Some(indices) = sampler.batch(progress.position, batch_size) {
+            progress.seed_libtorch(shard.rank);
+            // Ranks are averaged as equals, so an uneven share of the batch is weighted to make up for it.
+            let weight = float(indices.len() * shard.world_size) / float(batch_size);
+            let loss = self.task.loss(&Tensor::from_slice(indices).to_device(self.group.device())) * weight;
+            let agreed = self.replica.backward(&loss, wants_to_stop())?;
+            let epochs_done = f64::from(progress.epoch) + float(progress.position) / float(examples);
+            self.optimizer.step(self.settings.rates_at(epochs_done))?;
+            progress.position += batch_size;
+            progress.loss_sum = progress.loss_sum.map(|sum| sum + agreed.loss * float(batch_size));
+            if agreed.stop {
+                return Ok(None);
+            }
+        }
+
+        self.replica.share_buffers()?;
+        progress.seed_libtorch(shard.rank);
+        let mut evaluation = Evaluation::new(self.group);
+        evaluation.record("train_loss", progress.loss_sum.unwrap_or(f64::NAN) / float(progress.position));
+        tch::no_grad(|| self.task.evaluate(&mut evaluation))?;
+        *progress = Progress::start(progress.seed, progress.epoch + 1);
+        Ok(Some(evaluation.into_metrics()))
+    }
+
+    /// Rank 0 writes the checkpoint. The others hold the same state, and write nothing.
+    pub fn save(&self, dir: &Path) -> Result<()> {
+        if self.group.rank() != 0 {
+            return Ok(());
+        }
+        self.replica.save(dir)?;
+        self.optimizer.save(dir)?;
+        let path = dir.join(PROGRESS_FILE);
+        let text = serde_json::to_vec(&self.progress).expect("progress is plain data");
+        fs::write(&path, text).map_err(Error::file("write", path))
+    }
+
+    /// Takes the weights, the optimizer's state and the progress from a checkpoint. The settings stay.
+    ///
+    /// A folder with nothing but `model.safetensors` gives the weights alone.
+    pub fn restore(&mut self, dir: &Path) -> Result<()> {
+        self.replica.load(dir)?;
+        let path = dir.join(PROGRESS_FILE);
+        if !path.exists() && !Optimizer::is_saved_in(dir) {
+            eprintln!("{} holds weights only; the optimizer starts afresh", dir.display());
+            return Ok(());
+        }
+        if !self.optimizer.load(dir)? {
+            eprintln!("{} holds the state of another optimizer; this one starts afresh", dir.display());
+        }
+        let read = || Ok::<_, io::Error>(serde_json::from_slice(&fs::read(&path)?)?);
+        self.progress = read().map_err(Error::file("read", &path))?;
+        Ok(())
+    }
+}

@@ -1,0 +1,85 @@
+//! One rank's copy of the weights, kept equal to the others'.
+
+use std::{collections::BTreeMap, path::Path};
+
+use tch::{Kind, Tensor, nn::VarStore};
+
+use crate::{Group, Result, native::Reducer, tensor_file};
+
+const FILE: &str = "model.safetensors";
+
+/// What every rank knows after a backward pass.
+#[derive(Clone, Copy, Debug)]
+pub struct Agreed {
+    /// The mean of the ranks' losses.
+    pub loss: f64,
+    /// Whether any rank wants to stop.
+    pub stop: bool,
+}
+
+#[derive(Debug)]
+pub struct Replica<'a> {
+    group: &'a Group,
+    /// Parameters and buffers, sorted so that all ranks walk them in one order.
+    tensors: BTreeMap<String, Tensor>,
+    /// Poses as a parameter. Its "gradient" carries [`Agreed`] inside the all-reduce that the step makes anyway.
+    courier: Tensor,
+    reducer: Option<Reducer>,
+}
+
+impl<'a> Replica<'a> {
+    /// Takes a finished model, and gives every rank the weights of rank 0.
+    pub fn new(group: &'a Group, variables: &VarStore) -> Result<Self> {
+        let courier = Tensor::zeros(2, (Kind::Float, group.device())).set_requires_grad(true);
+        let parameters = variables.trainable_variables();
+        // Gradients arrive roughly in the reverse of the order of creation.
+        let expected = parameters.iter().filter(|parameter| parameter.requires_grad()).chain([&courier]).rev();
+        let reducer = group.native().map(|native| Reducer::new(native, expected)).transpose()?;
+        let mut replica = Self { group, tensors: variables.variables().into_iter().collect(), courier, reducer };
+        for tensor in replica.tensors.values_mut() {
+            group.broadcast(tensor)?;
+        }
+        Ok(replica)
+    }
+
+    /// The trainable tensors, by name.
+    pub fn parameters(&self) -> impl Iterator<Item = (&str, &Tensor)> {
+        self.tensors.iter().filter(|(_, tensor)| tensor.requires_grad()).map(|(name, tensor)| (name.as_str(), tensor))
+    }
+
+    /// Replaces the gradients with those of `loss`, averaged over the ranks.
+    pub fn backward(&mut self, loss: &Tensor, wants_to_stop: bool) -> Result<Agreed> {
+        for tensor in self.tensors.values().chain([&self.courier]) {
+            // In place, because a gradient is a view of the Reducer's bucket.
+            let mut gradient = tensor.grad();
+            if gradient.defined() {
+                let _ = gradient.f_zero_()?;
+            }
+        }
+        let Some(reducer) = &mut self.reducer else {
+            loss.f_backward()?;
+            return Ok(Agreed { loss: loss.f_double_value(&[])?, stop: wants_to_stop });
+        };
+        let news = Tensor::from_slice(&[loss.f_double_value(&[])?, f64::from(wants_to_stop)]);
+        let news = news.to_kind(Kind::Float).to_device(self.group.device());
+        reducer.backward(&(loss + self.courier.dot(&news)))?;
+        let mean = self.courier.grad();
+        Ok(Agreed { loss: mean.f_double_value(&[0])?, stop: mean.f_double_value(&[1])? > 0.0 })
+    }
+
+    /// Gives every rank the buffers of rank 0, such as BatchNorm's statistics, which drift apart in training.
+    pub fn share_buffers(&mut self) -> Result<()> {
+        let mut buffers = self.tensors.values_mut().filter(|tensor| !tensor.requires_grad());
+        buffers.try_for_each(|buffer| self.group.broadcast(buffer))
+    }
+
+    /// Writes `model.safetensors`, a `state_dict` to PyTorch.
+    pub fn save(&self, dir: &Path) -> Result<()> {
+        tensor_file::write(&dir.join(FILE), self.tensors.iter().map(|(name, tensor)| (name.clone(), tensor)))
+    }
+
+    pub fn load(&mut self, dir: &Path) -> Result<()> {
+        let targets = self.tensors.iter().map(|(name, tensor)| (name.clone(), tensor));
+        tensor_file::TensorFile::read(&dir.join(FILE))?.copy_into(targets)
+    }
+}
