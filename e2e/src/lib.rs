@@ -1,1 +1,21 @@
-//! End-to-end tests and benchmarks on the local cluster.
+//! A harness for tests that use Cultivar as people do: through kubectl, and by looking in the store.
+//!
+//! A test makes a [`Sandbox`], starts an [`Experiment`] whose trainer is a shell script, steers that script with
+//! [`Gates`], and reads objects as JSON and files from the [`Store`]. Whatever goes wrong panics, and the sandbox then
+//! prints what was in its namespace.
+
+mod command;
+mod experiment;
+mod gates;
+mod json;
+mod sandbox;
+mod store;
+mod wait;
+
+pub use command::{repository, run, try_run};
+pub use experiment::{Checkpoint, Experiment};
+pub use gates::Gates;
+pub use json::{Json, merge, yaml};
+pub use sandbox::Sandbox;
+pub use store::{Backend, Store};
+pub use wait::wait_for;

@@ -1,0 +1,9 @@
+apiVersion: v2
+name: cultivar
+description: Hyper-parameter tuning and population based training on Kubernetes
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+# The CRDs need CEL validation rules.
+kubeVersion: ">=1.29.0-0"
+keywords: [hyperparameter-tuning, machine-learning, population-based-training]

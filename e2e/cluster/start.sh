@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Starts an empty cluster with MinIO and the claim `checkpoints`, unless one is running.
+. "$(dirname "$0")/env.sh"
+
+write_credentials() {
+  local pki=$STATE/pki token
+  openssl req -x509 -newkey rsa:2048 -nodes -days 365 -subj /CN=cultivar \
+    -addext "subjectAltName=IP:$BRIDGE,IP:10.96.0.1,DNS:kubernetes.default.svc" \
+    -keyout "$pki/key.pem" -out "$pki/cert.pem" 2>/dev/null
+  token=$(openssl rand -hex 16)
+  echo "$token,admin,admin,system:masters" >"$pki/tokens.csv"
+  kubectl config set-cluster cultivar --server="https://$BRIDGE:6443" --certificate-authority="$pki/cert.pem"
+  kubectl config set-credentials admin --token="$token"
+  kubectl config set-context cultivar --cluster=cultivar --user=admin
+  kubectl config use-context cultivar
+} >/dev/null
+
+# Like retry, but does not wait out the deadline for a cluster that has ended.
+await() {
+  retry succeeds_or_ended "$@"
+  init_pid >/dev/null || die "the cluster ended while starting: $(tail -n 5 "$STATE/log/init") (logs are in $STATE/log)"
+}
+
+succeeds_or_ended() { "$@" || { [[ -s $STATE/log/init ]] && ! init_pid; }; }
+
+add_storage() {
+  # Pods write here under any user id.
+  install -d -m 777 "$STATE/volumes/checkpoints"
+  sed "s|@STATE@|$STATE|; s|@BRIDGE@|$BRIDGE|; s|@MINIO_USER@|$MINIO_USER|; s|@MINIO_PASSWORD@|$MINIO_PASSWORD|" \
+    "$ROOT/e2e/cluster/storage.yaml" | in_cluster kubectl apply --filename - >/dev/null
+  await in_cluster rclone mkdir minio:checkpoints
+}
+
+init_pid >/dev/null && [[ -e $STATE/started ]] && exit
+
+"$ROOT/e2e/cluster/down.sh"
+step "Starting a cluster of ${#NODES[@]} nodes"
+install -d -m 700 "$STATE" "$STATE"/{log,pki,volumes}
+write_credentials
+as_root env -u LD_LIBRARY_PATH NO_PROXY='*' setsid --fork unshare --net --mount --pid --fork --kill-child \
+  "$ROOT/e2e/cluster/control-plane.sh" "$STATE" >"$STATE/log/init" 2>&1 </dev/null 9>&-
+for n in "${NODES[@]}"; do
+  await in_cluster kubectl wait --for=condition=Ready "node/node$n" --timeout=0
+done
+await in_cluster kubectl get serviceaccount default
+add_storage
+touch "$STATE/started"

@@ -1,0 +1,71 @@
+#!/usr/bin/env bash
+# build.sh NAME...: compiles and packs images. One whose program and recipe are unchanged is left as it is.
+. "$(dirname "$0")/../env.sh"
+cd "$ROOT"
+umask 022
+
+profile=${CULTIVAR_PROFILE:-release}
+case $profile in
+  release) built=$CARGO_TARGET_DIR/release ;;
+  dev) built=$CARGO_TARGET_DIR/debug ;;
+  *) die "CULTIVAR_PROFILE must be release or dev, not '$profile'" ;;
+esac
+
+compile() {
+  case $1 in
+    # Static, because it runs in users' images.
+    cultivar-agent)
+      cargo rustc --locked --profile "$profile" -p cultivar-agent --bin cultivar-agent -- -C target-feature=+crt-static
+      ;;
+    # One selection for both, so that they share their dependencies' builds.
+    *) cargo build --locked --profile "$profile" -p cultivar-operator -p cultivar-trainer ;;
+  esac
+}
+
+fill_busybox() {
+  install -D "$1" "$2/bin/busybox"
+  install -d -m 1777 "$2/tmp"
+  "$1" --list | grep -vx busybox | xargs -I{} ln -s busybox "$2/bin/{}"
+}
+
+fill_pause() { install -D "$1" "$2/bin/sleep"; }
+
+fill_cultivar-agent() {
+  [[ $(readelf --program-headers "$1") != *INTERP* ]] || die "$1 is not static: did another build replace it?"
+  install -D --strip "$1" "$2/usr/local/bin/cultivar-agent"
+  # Mozilla's roots alone: the host's bundle may hold private ones.
+  mkdir -p "$2/etc/ssl/certs"
+  awk 1 /usr/share/ca-certificates/mozilla/*.crt >"$2/etc/ssl/certs/ca-certificates.crt"
+}
+
+fill_cultivar-operator() {
+  install -D --strip "$1" "$2/usr/local/bin/cultivar-operator"
+  ldd "$1" | grep -o '/[^ ]*' | xargs -I{} install -D {} "$2/{}"
+}
+
+fill_cultivar-trainer() { trainer-image/rootfs.sh "$1" "$2"; }
+
+image() {
+  local name=$1 program=$2 config=$3 rootfs=$IMAGES/$1.rootfs stamp=$IMAGES/$1/inputs inputs
+  inputs=$(cat "$program" e2e/scripts/{build,pack}.sh trainer-image/rootfs.sh | cksum)
+  [[ -f $stamp && $(<"$stamp") == "$inputs" ]] && return
+  step "Packing $name"
+  rm -rf "$rootfs"
+  "fill_$name" "$program" "$rootfs"
+  e2e/scripts/pack.sh "$name" "$rootfs" "$config"
+  rm -rf "$rootfs"
+  echo "$inputs" >"$stamp"
+}
+
+for name; do
+  case $name in
+    busybox) image busybox /bin/busybox '{"Cmd": ["sh"]}' ;;
+    pause) image pause /bin/busybox '{"Entrypoint": ["sleep", "inf"], "User": "65535:65535"}' ;;
+    cultivar-agent | cultivar-operator | cultivar-trainer)
+      step "Compiling $name ($profile)"
+      compile "$name"
+      image "$name" "$built/$name" "{\"Entrypoint\": [\"$name\"], \"User\": \"65532:65532\"}"
+      ;;
+    *) die "there is no image called $name" ;;
+  esac
+done

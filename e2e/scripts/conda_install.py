@@ -1,0 +1,14 @@
+"""conda_install.py PREFIX SPEC...: installs conda-forge packages without micromamba."""
+
+import asyncio
+import sys
+
+import rattler
+
+
+async def main(prefix, *specs):
+    records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, target_prefix=prefix, show_progress=False)
+
+
+asyncio.run(main(*sys.argv[1:]))

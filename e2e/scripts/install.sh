@@ -1,0 +1,63 @@
+#!/usr/bin/env bash
+# install.sh PART...: installs the lists in e2e/packages (debian, tools, libtorch, python) or Rust's linters.
+. "$(dirname "$0")/../env.sh"
+
+packages() { grep -v '^#' "$ROOT/e2e/packages/$1.txt"; }
+
+install_debian() {
+  local package substitute missing=()
+  command -v dpkg-query >/dev/null || die "./dev needs Debian or a relative, for the packages in e2e/packages/debian.txt"
+  while read -r package substitute; do
+    [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      { [[ $substitute ]] && command -v "$substitute" >/dev/null; } ||
+      missing+=("$package")
+  done < <(packages debian)
+  ((${#missing[@]})) || return 0
+  step "Installing from Debian: ${missing[*]}"
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Fills FOLDER from LIST with INSTALLER. The stamp comes last, so an interrupted install is done again.
+install_list() {
+  local list=$1 folder=$2 installer=$3 specs
+  mapfile -t specs < <(packages "$list")
+  [[ -f $folder/.installed && $(<"$folder/.installed") == "${specs[*]}" ]] && return
+  step "Installing ${specs[*]}"
+  rm -rf "$folder"
+  "$installer" "$folder" "${specs[@]}"
+  echo "${specs[*]}" >"$folder/.installed"
+}
+
+# Debian's Python has no pip outside a virtual environment.
+from_pypi() {
+  local venv=$CACHE/pip
+  python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --no-deps --no-compile --target "$@"
+  rm -rf "$venv"
+}
+
+from_conda_forge() {
+  if command -v micromamba >/dev/null; then
+    micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@" >/dev/null
+  else
+    install_list rattler "$CACHE/rattler" from_pypi
+    PYTHONPATH=$CACHE/rattler python3 "$ROOT/e2e/scripts/conda_install.py" "$@"
+  fi
+}
+
+install_linters() {
+  { cargo fmt --version && cargo clippy --version; } &>/dev/null || rustup component add rustfmt clippy
+}
+
+[[ $(uname -sm) == "Linux x86_64" ]] || die "./dev runs on Linux x86_64, and this is $(uname -sm)"
+one_at_a_time install
+for part; do
+  case $part in
+    debian | linters) "install_$part" ;;
+    tools) install_list tools "$TOOLS" from_conda_forge ;;
+    python) install_list python "$CACHE/python" from_conda_forge ;;
+    libtorch) install_list libtorch "$(dirname "$LIBTORCH")" from_pypi ;;
+    *) die "nothing called $part to install" ;;
+  esac
+done

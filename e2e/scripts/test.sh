@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# test.sh [lint | unit [ARGS...] | e2e [ARGS...]]: ARGS go to the test programs.
+#
+# Every cargo call selects the whole workspace, so that features resolve alike and nothing is built twice.
+. "$(dirname "$0")/../cluster/env.sh"
+cd "$ROOT"
+export CULTIVAR_PYTHON=$ROOT/e2e/scripts/python.sh
+
+lint() {
+  e2e/scripts/install.sh debian tools libtorch linters
+  step rustfmt
+  cargo fmt --all --check
+  step shellcheck
+  find dev .ci/run e2e trainer-image -type f \( -name dev -o -name run -o -name '*.sh' \) \
+    -exec shellcheck --external-sources --source-path=SCRIPTDIR {} +
+  step "helm lint"
+  helm lint --strict --quiet charts/cultivar
+  step clippy
+  cargo clippy --locked --workspace --all-targets -- -D warnings
+  cargo clippy --locked --workspace --test cluster -- -D warnings
+}
+
+unit() {
+  e2e/scripts/install.sh debian tools libtorch python
+  step "Unit tests"
+  LD_LIBRARY_PATH=$LIBTORCH/lib cargo test --locked --workspace --no-fail-fast -- "$@"
+}
+
+e2e() {
+  e2e/scripts/install.sh debian tools libtorch python
+  init_pid >/dev/null || trap e2e/cluster/down.sh EXIT
+  e2e/scripts/up.sh
+  step "End-to-end tests"
+  # Cargo stays outside the cluster, where it has a network. The tests are root, to change the files that pods write.
+  local runner
+  runner=$(jq --null-input --compact-output --arg exec "$ROOT/e2e/cluster/exec.sh" '[$exec, "--root"]')
+  RUST_TEST_THREADS=${RUST_TEST_THREADS:-3} cargo test --locked --workspace --test cluster \
+    --config "target.'cfg(unix)'.runner = $runner" -- "$@" || {
+    e2e/cluster/diagnose.sh >&2
+    die "end-to-end tests failed; each one's own report is above the cluster's"
+  }
+}
+
+parts=(lint unit e2e)
+case ${1:-} in
+  '') ;;
+  lint | unit | e2e) parts=("$1") ;;
+  *) die "there is no part called '$1': choose lint, unit or e2e" ;;
+esac
+for part in "${parts[@]}"; do "$part" "${@:2}"; done
+step Passed

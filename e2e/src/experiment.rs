@@ -1,0 +1,164 @@
+//! One Experiment: its objects, its Events and its files. Trials are named by their index.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::{Json, Sandbox, wait_for};
+
+pub struct Experiment<'a> {
+    sandbox: &'a Sandbox,
+    pub name: String,
+}
+
+/// A folder under a trial's `checkpoints/`.
+#[derive(Debug)]
+pub struct Checkpoint {
+    /// As a status would name it.
+    pub folder: String,
+    /// Null unless it is committed.
+    pub manifest: Value,
+    /// Relative to the folder, and without the manifest.
+    pub files: Vec<String>,
+}
+
+impl<'a> Experiment<'a> {
+    pub(crate) fn new(sandbox: &'a Sandbox, name: &str) -> Self {
+        Self { sandbox, name: name.to_owned() }
+    }
+
+    pub fn status(&self) -> Value {
+        self.sandbox.get(&format!("cexp/{}", self.name))["status"].take()
+    }
+
+    #[track_caller]
+    pub fn trial(&self, index: usize) -> Value {
+        self.sandbox.get(&format!("ctrial/{}-{index}", self.name))
+    }
+
+    /// In the order of their indexes.
+    pub fn trials(&self) -> Vec<Value> {
+        self.labelled("ctrial")
+    }
+
+    pub fn pods(&self) -> Vec<Value> {
+        self.labelled("pods")
+    }
+
+    fn labelled(&self, kind: &str) -> Vec<Value> {
+        let selector = format!("--selector=cultivar.dev/experiment={}", self.name);
+        let list = self.sandbox.kubectl(&["get", kind, &selector, "--output=json"]);
+        let mut objects = serde_json::from_str::<Value>(&list).expect("kubectl prints JSON")["items"].items().to_vec();
+        objects.sort_by_key(|object| {
+            let name = object["metadata"]["name"].text();
+            (name.len(), name.to_owned())
+        });
+        objects
+    }
+
+    /// Waits for an Event on the Experiment, and returns the messages of all that have this reason.
+    #[track_caller]
+    pub fn wait_for_event(&self, reason: &str) -> Vec<String> {
+        self.wait_for_event_on("Experiment", &self.name, reason)
+    }
+
+    /// Like [`Self::wait_for_event`], on a Trial.
+    #[track_caller]
+    pub fn wait_for_trial_event(&self, index: usize, reason: &str) -> Vec<String> {
+        self.wait_for_event_on("Trial", &format!("{}-{index}", self.name), reason)
+    }
+
+    #[track_caller]
+    fn wait_for_event_on(&self, kind: &str, name: &str, reason: &str) -> Vec<String> {
+        let mut messages = Vec::new();
+        wait_for(&format!("a {reason} Event on {kind} {name}"), || {
+            let events = self.sandbox.get("events");
+            let wanted = |event: &&Value| {
+                let object = &event["involvedObject"];
+                event["reason"] == reason && object["kind"] == kind && object["name"] == name
+            };
+            messages = events["items"].items().iter().filter(wanted).map(|it| it["message"].text().to_owned()).collect();
+            !messages.is_empty()
+        });
+        messages
+    }
+
+    /// Like [`wait_for`], but gives up as soon as the Experiment has failed.
+    #[track_caller]
+    pub fn wait_for(&self, what: &str, mut condition: impl FnMut() -> bool) {
+        wait_for(what, || {
+            // Read first, so that a condition which came true with the failure still counts.
+            let status = self.current_status();
+            let holds = condition();
+            assert!(holds || status["phase"] != "Failed", "failed while waiting for {what}: {}", status["message"]);
+            holds
+        });
+    }
+
+    /// Waits for a trainer to come to `gate NAME`.
+    #[track_caller]
+    pub fn wait_for_gate(&self, name: &str) {
+        self.wait_for(&format!("a trainer at the gate {name}"), || self.sandbox.gates.reached(name));
+    }
+
+    /// Waits for the end and returns the status, which must say `Succeeded`.
+    #[track_caller]
+    pub fn succeeds(&self) -> Value {
+        let status = self.ends();
+        assert_eq!(status["phase"], "Succeeded", "{}", status["message"]);
+        status
+    }
+
+    /// Waits for `Succeeded` or `Failed`, and returns the status.
+    #[track_caller]
+    pub fn ends(&self) -> Value {
+        let mut status = Value::Null;
+        wait_for("the Experiment's end", || {
+            status = self.current_status();
+            status["phase"] == "Succeeded" || status["phase"] == "Failed"
+        });
+        status
+    }
+
+    /// Null while the status describes an earlier spec.
+    fn current_status(&self) -> Value {
+        let mut object = self.sandbox.get(&format!("cexp/{}", self.name));
+        let current = object["status"]["observedGeneration"] == object["metadata"]["generation"];
+        if current { object["status"].take() } else { Value::Null }
+    }
+
+    /// The trial's folder in the store, under the default `storage.path`.
+    pub fn folder(&self, index: usize) -> String {
+        format!("{}/{name}/{name}-{index}", self.sandbox.namespace, name = self.name)
+    }
+
+    /// The rows of the trial's `result.json`.
+    #[track_caller]
+    pub fn results(&self, index: usize) -> Vec<Value> {
+        let rows = self.sandbox.store.read(&format!("{}/result.json", self.folder(index)));
+        rows.lines().map(|row| serde_json::from_str(row).expect("a row of JSON")).collect()
+    }
+
+    /// Everything under the trial's `checkpoints/`, committed or not, oldest first.
+    pub fn checkpoints(&self, index: usize) -> Vec<Checkpoint> {
+        let store = &self.sandbox.store;
+        let parent = format!("{}/checkpoints", self.folder(index));
+        let mut folders = BTreeMap::<_, Vec<_>>::new();
+        for path in store.list(&parent) {
+            let (id, file) = path.split_once('/').unwrap_or((&path, ""));
+            folders.entry(format!("{parent}/{id}")).or_default().push(file.to_owned());
+        }
+        let checkpoint = |(folder, mut files): (String, Vec<String>)| {
+            files.retain(|file| file != "manifest.json");
+            let manifest = store.try_read(&format!("{folder}/manifest.json"));
+            let manifest = manifest.map(|json| serde_json::from_slice(&json).expect("a whole manifest"));
+            Checkpoint { folder, manifest: manifest.unwrap_or_default(), files }
+        };
+        folders.into_iter().map(checkpoint).collect()
+    }
+
+    /// The iteration of each of [`Self::checkpoints`]. One without a manifest counts as 0, so debris is seen.
+    pub fn saved_iterations(&self, index: usize) -> Vec<u64> {
+        self.checkpoints(index).iter().map(|checkpoint| checkpoint.manifest["iteration"].as_u64().unwrap_or(0)).collect()
+    }
+}

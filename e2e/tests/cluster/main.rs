@@ -1,0 +1,1 @@
+//! The product on a real cluster. Run with `./dev test e2e`.
