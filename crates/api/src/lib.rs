@@ -1,1 +1,25 @@
 //! The Experiment and Trial resources.
+//!
+//! Doc comments on fields are what `kubectl explain` shows. A bad spec is refused as early as possible: by the schema
+//! and its rules at apply ([`crd`]), or else by [`ExperimentSpec::validate`].
+
+mod checkpoints;
+pub mod crd;
+mod experiment;
+mod search;
+mod status;
+mod storage;
+mod trial;
+mod units;
+mod validate;
+mod workers;
+
+pub use checkpoints::*;
+pub use experiment::*;
+pub use search::*;
+pub use status::*;
+pub use storage::*;
+pub use trial::*;
+pub use units::*;
+pub use validate::*;
+pub use workers::*;

@@ -1,0 +1,77 @@
+//! The CustomResourceDefinitions, as they are published in `deploy/crds`.
+
+pub(crate) mod pod_template;
+mod rules;
+
+use kube::CustomResourceExt;
+use serde_json::{Map, Value, json};
+
+use crate::{Experiment, Trial};
+
+/// The command that rewrites `deploy/crds`.
+pub const REGENERATE: &str = "cargo run -p cultivar-api --example write-crds";
+
+const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
+
+/// Each file's name and content.
+pub fn files() -> [(&'static str, String); 2] {
+    [("experiments.yaml", experiment()), ("trials.yaml", definition::<Trial>())].map(|(name, definition)| {
+        let yaml = serde_yaml::to_string(&definition).expect("JSON can be written as YAML");
+        (name, format!("# Generated from crates/api by `{REGENERATE}`.\n{yaml}"))
+    })
+}
+
+fn experiment() -> Value {
+    let mut definition = definition::<Experiment>();
+    let schema = definition.pointer_mut(SCHEMA).expect("the CRD has a schema");
+    rules::add_to(schema);
+    // A default inside status applies only where there is a status, and a new Experiment has none.
+    field(schema, "status")["default"] = json!({"observedGeneration": -1});
+    definition
+}
+
+fn definition<Resource: CustomResourceExt>() -> Value {
+    let mut definition = json!(Resource::crd());
+    visit(definition.pointer_mut(SCHEMA).expect("the CRD has a schema"), &mut |schema| {
+        use_signed_format(schema);
+        unwrap_description(schema);
+    });
+    definition.sort_all_objects();
+    definition
+}
+
+/// Kubernetes knows no unsigned formats. The schema's minimum of 0 stays.
+fn use_signed_format(schema: &mut Map<String, Value>) {
+    if let Some(Value::String(format)) = schema.get_mut("format")
+        && format.starts_with("uint")
+    {
+        format.remove(0);
+    }
+}
+
+/// `kubectl explain` wraps lines itself.
+fn unwrap_description(schema: &mut Map<String, Value>) {
+    if let Some(Value::String(text)) = schema.get_mut("description") {
+        *text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    }
+}
+
+/// Calls `edit` on a schema and then on each schema inside it.
+fn visit(schema: &mut Value, edit: &mut impl FnMut(&mut Map<String, Value>)) {
+    let Value::Object(schema) = schema else { return };
+    edit(schema);
+    for (keyword, inner) in schema {
+        match (keyword.as_str(), inner) {
+            ("properties", Value::Object(fields)) => fields.values_mut().for_each(|field| visit(field, edit)),
+            ("items" | "additionalProperties", inner) => visit(inner, edit),
+            _ => {}
+        }
+    }
+}
+
+/// The schema at a path such as `spec.parameters.*.float`, where `*` is a list's items.
+fn field<'a>(schema: &'a mut Value, path: &str) -> &'a mut Value {
+    let step = |name| if name == "*" { "/items".to_owned() } else { format!("/properties/{name}") };
+    let pointer: String = path.split_terminator('.').map(step).collect();
+    schema.pointer_mut(&pointer).unwrap_or_else(|| panic!("the schema has no field {path}"))
+}

@@ -1,0 +1,158 @@
+//! The Experiment resource: what to search, how to train, and what to keep.
+
+use std::time::Duration;
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Artifacts, Checkpoints, ExperimentStatus, Parameter, Scheduler, SearchSpec, Storage, TimeSpan, Workers};
+
+/// What to search, how to train, and what to keep.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "cultivar.dev",
+    version = "v1alpha1",
+    kind = "Experiment",
+    doc = "A search for good hyper-parameters, run as Trials on groups of worker pods.",
+    namespaced,
+    status = "ExperimentStatus",
+    derive = "PartialEq",
+    shortname = "cexp",
+    category = "cultivar",
+    printcolumn = r#"{"name": "Phase", "type": "string", "jsonPath": ".status.phase"}"#,
+    printcolumn = r#"{"name": "Running", "type": "integer", "jsonPath": ".status.trials.running"}"#,
+    printcolumn = r#"{"name": "Succeeded", "type": "integer", "jsonPath": ".status.trials.succeeded"}"#,
+    printcolumn = r#"{"name": "Failed", "type": "integer", "jsonPath": ".status.trials.failed"}"#,
+    printcolumn = r#"{"name": "Total", "type": "integer", "jsonPath": ".status.trials.total"}"#,
+    printcolumn = r#"{"name": "Best", "type": "number", "jsonPath": ".status.best.value"}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct ExperimentSpec {
+    /// The metric that trials and checkpoints are ranked by. It can't be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub objective: Option<Objective>,
+    /// The search space. Each parameter has exactly one of float, int, choice, grid and value. It can't be changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 128), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub parameters: Vec<Parameter>,
+    /// How the trials' starting parameters are chosen. Only samples can be changed, and only raised.
+    #[serde(default)]
+    pub search: SearchSpec,
+    /// What steers trials while they run. Without one, each runs to its end. It can't be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scheduler: Option<Scheduler>,
+    /// How many trials run at once. A larger PBT population takes turns.
+    #[serde(default = "default_parallelism")]
+    #[schemars(range(min = 1))]
+    pub parallelism: u32,
+    /// When a trial ends, if its program doesn't exit first.
+    #[serde(default)]
+    pub stop: Stop,
+    /// When checkpoints are saved, and which are kept. The end of a trial, an interrupt and PBT always ask for one.
+    #[serde(default)]
+    pub checkpoints: Checkpoints,
+    /// A folder relative to the claim or bucket, with or without a manifest, that trials start from at iteration 0.
+    /// It is never changed or deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 768))]
+    pub initial_checkpoint: Option<String>,
+    /// Which files of each rank's output folder reach the store.
+    #[serde(default)]
+    pub artifacts: Artifacts,
+    /// How reports are gathered.
+    #[serde(default)]
+    pub metrics: MetricsSpec,
+    /// What happens when trials fail or hang.
+    #[serde(default)]
+    pub failures: Failures,
+    /// Where checkpoints, results and output go: exactly one of pvc and s3. Without it nothing is saved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Storage>,
+    /// True saves the running trials and removes the worker pods. False again continues.
+    #[serde(default)]
+    pub suspend: bool,
+    /// The pods that train.
+    pub workers: Workers,
+}
+
+fn default_parallelism() -> u32 {
+    4
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Objective {
+    /// The name that the program reports it under.
+    #[schemars(length(min = 1, max = 256))]
+    pub metric: String,
+    /// Maximize or Minimize. NaN and infinities are the worst either way.
+    pub mode: Mode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Mode {
+    Maximize,
+    Minimize,
+}
+
+impl From<Mode> for cultivar_tuning::Mode {
+    fn from(mode: Mode) -> Self {
+        match mode {
+            Mode::Maximize => Self::Maximize,
+            Mode::Minimize => Self::Minimize,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Stop {
+    /// A trial succeeds with this report. Raising it continues the trials that reached it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub iterations: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct MetricsSpec {
+    /// All: an iteration ends when every rank has reported. First: rank 0 alone reports. Either way, rank 0's values
+    /// count.
+    pub ranks: Ranks,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Ranks {
+    #[default]
+    All,
+    First,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Failures {
+    /// How many times a trial that fails starts again from its latest checkpoint. Evictions, preemptions and lost
+    /// nodes are not counted.
+    pub retries: u32,
+    /// The Experiment fails once more than this many trials have. Without it, it fails early only if its first trials
+    /// all fail.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_failed_trials: Option<u32>,
+    /// An attempt fails after this long without a report, such as 20m. Waits for the operator and the store are not
+    /// counted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress_timeout: Option<TimeSpan>,
+}
+
+impl Default for Failures {
+    fn default() -> Self {
+        Self { retries: 3, max_failed_trials: None, progress_timeout: None }
+    }
+}
+
+impl Failures {
+    pub fn progress_timeout(&self) -> Option<Duration> {
+        self.progress_timeout.as_ref().map(TimeSpan::duration)
+    }
+}
