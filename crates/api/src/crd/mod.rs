@@ -24,6 +24,7 @@ pub fn files() -> [(&'static str, String); 2] {
 fn experiment() -> Value {
     let mut definition = definition::<Experiment>();
     let schema = definition.pointer_mut(SCHEMA).expect("the CRD has a schema");
+    visit(field(schema, "spec"), &mut treat_null_fields_as_absent);
     rules::add_to(schema);
     // A default inside status applies only where there is a status, and a new Experiment has none.
     field(schema, "status")["default"] = json!({"observedGeneration": -1});
@@ -46,6 +47,15 @@ fn use_signed_format(schema: &mut Map<String, Value>) {
         && format.starts_with("uint")
     {
         format.remove(0);
+    }
+}
+
+/// The API server drops a null, or fills in the default, unless the field is nullable.
+fn treat_null_fields_as_absent(schema: &mut Map<String, Value>) {
+    if let Some(Value::Object(fields)) = schema.get_mut("properties") {
+        for field in fields.values_mut().filter_map(Value::as_object_mut) {
+            field.remove("nullable");
+        }
     }
 }
 

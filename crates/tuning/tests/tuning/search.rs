@@ -138,7 +138,10 @@ fn a_seed_gives_the_draws_that_it_always_gave() {
     let mixed = search(space([("x", float(0.0, 1.0)), ("n", int(1, 100))]), 2, json!([]));
     let finite = search(space([("n", int(1, 100))]), 3, json!([]));
     let drawn = json!([trials(&mixed, 1), trials(&finite, 1), cultivar_tuning::trial_seed(1, 0)]);
-    assert_eq!(drawn.to_string(), r"PINNED");
+    assert_eq!(
+        drawn.to_string(),
+        r#"[[{"n":33,"x":0.23552759232624054},{"n":57,"x":0.393853167233728}],[{"n":84},{"n":1},{"n":61}],552165071]"#
+    );
     assert_ne!(trials(&mixed, 1), trials(&mixed, 2));
     assert_ne!(trials(&finite, 1), trials(&finite, 2));
 }

@@ -1,0 +1,307 @@
+# Generated from crates/api by `cargo run -p cultivar-api --example write-crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: trials.cultivar.dev
+spec:
+  group: cultivar.dev
+  names:
+    categories:
+    - cultivar
+    kind: Trial
+    plural: trials
+    shortNames:
+    - ctrial
+    singular: trial
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.iteration
+      name: Iteration
+      type: integer
+    - jsonPath: .status.best.value
+      name: Best
+      type: number
+    - jsonPath: .status.attempts
+      name: Attempts
+      type: integer
+    - jsonPath: .status.clones
+      name: Clones
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.parameters
+      name: Parameters
+      priority: 1
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One configuration of an Experiment, and its progress.
+        properties:
+          spec:
+            description: One configuration of an Experiment. To add one of your own, apply it with the label cultivar.dev/experiment.
+            properties:
+              clone:
+                description: The latest time that PBT replaced this trial's state with another's. Written by the operator.
+                nullable: true
+                properties:
+                  abandoned:
+                    description: Why the trial went back to its own checkpoint and parameters, if it did.
+                    nullable: true
+                    type: string
+                  donor:
+                    description: The Trial that was cloned.
+                    type: string
+                  donorScore:
+                    description: The donor's score.
+                    format: double
+                    nullable: true
+                    type: number
+                  iteration:
+                    description: The iteration at which the two were compared.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  previousParameters:
+                    description: This trial's parameters before the clone.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  score:
+                    description: This trial's score, absent if it had no finite one.
+                    format: double
+                    nullable: true
+                    type: number
+                  source:
+                    description: 'The donor''s checkpoint: a folder relative to the claim or bucket. It is kept until the clone has its own.'
+                    type: string
+                required:
+                - donor
+                - iteration
+                - previousParameters
+                - source
+                type: object
+              parameters:
+                default: {}
+                description: The values that the trial trains with. A clone replaces them.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              retries:
+                description: Replaces the Experiment's failures.retries for this trial. Raise it to retry a failed trial.
+                format: int32
+                minimum: 0.0
+                nullable: true
+                type: integer
+              stop:
+                description: True saves the trial and ends it as Stopped. False again lets it go on.
+                type: boolean
+            type: object
+          status:
+            description: The trial's progress. Its history is in the store, in result.json.
+            nullable: true
+            properties:
+              attempts:
+                description: 1 at the first start, and one more for each start after a failure or a disruption.
+                format: int32
+                minimum: 0.0
+                type: integer
+              best:
+                description: The best result that has a checkpoint behind it or, with no such checkpoint, the best reported.
+                nullable: true
+                properties:
+                  checkpoint:
+                    description: 'That iteration''s checkpoint: a folder relative to the claim or bucket.'
+                    nullable: true
+                    type: string
+                  iteration:
+                    description: The iteration that reached it.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  parameters:
+                    description: The parameters in force at that iteration.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  value:
+                    description: The objective's value.
+                    format: double
+                    type: number
+                required:
+                - iteration
+                - parameters
+                - value
+                type: object
+              checkpoint:
+                description: 'The latest checkpoint: a folder relative to the claim or bucket.'
+                nullable: true
+                type: string
+              clones:
+                description: How many times PBT replaced this trial's state with another's.
+                format: int32
+                minimum: 0.0
+                type: integer
+              end:
+                description: Set once the trial has ended.
+                nullable: true
+                properties:
+                  atLimit:
+                    description: It ended because of stop.iterations, so it goes on if that is raised.
+                    type: boolean
+                  discarded:
+                    description: checkpoints.keepTrials has let its checkpoints go.
+                    type: boolean
+                  failedTemplate:
+                    description: A digest of the pod template that it failed on. It is tried again when the template changes.
+                    nullable: true
+                    type: string
+                  time:
+                    description: When the trial ended.
+                    format: date-time
+                    type: string
+                  unsettled:
+                    description: Its folder in the store is yet to be brought in line with this status.
+                    type: boolean
+                required:
+                - time
+                type: object
+              failures:
+                description: Failures counted against the retries. Disruptions are not counted.
+                format: int32
+                minimum: 0.0
+                type: integer
+              iteration:
+                description: Iterations done.
+                format: int64
+                minimum: 0.0
+                type: integer
+              message:
+                description: What the trial waits for, what it lost, or why it failed.
+                type: string
+              metrics:
+                description: The latest report. Non-finite numbers are the strings NaN, Infinity and -Infinity.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              pbt:
+                description: Where the trial stands in PBT's rounds.
+                nullable: true
+                properties:
+                  entry:
+                    description: The trial's entry in the next round, frozen until the round is decided.
+                    nullable: true
+                    properties:
+                      checkpoint:
+                        description: The checkpoint that a clone of this trial would start from.
+                        nullable: true
+                        type: string
+                      score:
+                        description: The objective's value at the round's iteration, absent if it was missing or not finite.
+                        format: double
+                        nullable: true
+                        type: number
+                    type: object
+                  passed:
+                    description: The iteration of the last round that the trial has left behind.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  unsavedClone:
+                    description: Present from a clone until the trial has a checkpoint of its own again.
+                    nullable: true
+                    properties:
+                      failedOnce:
+                        description: The program has already failed once on the donor's checkpoint.
+                        type: boolean
+                      incarnation:
+                        description: The Experiment's incarnation at the clone.
+                        format: int32
+                        minimum: 0.0
+                        type: integer
+                      run:
+                        description: The clone's first run. The trial's checkpoints from earlier runs are not resumed from.
+                        format: int32
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - incarnation
+                    - run
+                    type: object
+                required:
+                - passed
+                type: object
+              phase:
+                description: Pending, Running, Paused, Succeeded, Stopped or Failed.
+                enum:
+                - Pending
+                - Running
+                - Paused
+                - Succeeded
+                - Stopped
+                - Failed
+                type: string
+              restart:
+                description: The last failure or disruption, until the trial has started again and reported.
+                nullable: true
+                properties:
+                  cause:
+                    description: The first thing that went wrong.
+                    type: string
+                  notBefore:
+                    description: 'The back-off: the trial isn''t started before this time.'
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - cause
+                type: object
+              run:
+                description: Rises with every attempt, turn and clone. It is the middle part of a checkpoint's name.
+                format: int32
+                minimum: 0.0
+                type: integer
+              startTime:
+                description: When the trial was first given to a worker group.
+                format: date-time
+                nullable: true
+                type: string
+              worker:
+                description: The worker group that has the trial now.
+                nullable: true
+                properties:
+                  group:
+                    description: The value of its pods' label cultivar.dev/group.
+                    type: string
+                  leadUid:
+                    description: The UID of its first pod, which tells it from a later group of the same name.
+                    type: string
+                  template:
+                    description: A digest of the pod template that it was made from.
+                    type: string
+                required:
+                - group
+                - leadUid
+                - template
+                type: object
+            required:
+            - attempts
+            - clones
+            - failures
+            - iteration
+            - phase
+            - run
+            type: object
+        required:
+        - spec
+        title: Trial
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
