@@ -37,7 +37,8 @@ init_pid >/dev/null && [[ -e $STATE/started ]] && exit
 step "Starting a cluster of ${#NODES[@]} nodes"
 install -d -m 700 "$STATE" "$STATE"/{log,pki,volumes}
 write_credentials
-as_root env -u LD_LIBRARY_PATH NO_PROXY='*' setsid --fork unshare --net --mount --pid --fork --kill-child \
+as_root env -u LD_LIBRARY_PATH HOME="$STATE" NO_PROXY='*' \
+  setsid --fork unshare --net --mount --pid --fork --kill-child \
   "$ROOT/e2e/cluster/control-plane.sh" "$STATE" >"$STATE/log/init" 2>&1 </dev/null 9>&-
 for n in "${NODES[@]}"; do
   await in_cluster kubectl wait --for=condition=Ready "node/node$n" --timeout=0

@@ -77,7 +77,8 @@ impl<'a> Experiment<'a> {
                 let object = &event["involvedObject"];
                 event["reason"] == reason && object["kind"] == kind && object["name"] == name
             };
-            messages = events["items"].items().iter().filter(wanted).map(|it| it["message"].text().to_owned()).collect();
+            messages =
+                events["items"].items().iter().filter(wanted).map(|it| it["message"].text().to_owned()).collect();
             !messages.is_empty()
         });
         messages
@@ -159,6 +160,9 @@ impl<'a> Experiment<'a> {
 
     /// The iteration of each of [`Self::checkpoints`]. One without a manifest counts as 0, so debris is seen.
     pub fn saved_iterations(&self, index: usize) -> Vec<u64> {
-        self.checkpoints(index).iter().map(|checkpoint| checkpoint.manifest["iteration"].as_u64().unwrap_or(0)).collect()
+        self.checkpoints(index)
+            .iter()
+            .map(|checkpoint| checkpoint.manifest["iteration"].as_u64().unwrap_or(0))
+            .collect()
     }
 }

@@ -52,7 +52,8 @@ impl Sandbox {
     }
 
     fn create(backend: Backend, name: &str, turn: Box<dyn Any>) -> Self {
-        let request = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"generateName": format!("{name}-")}});
+        let request =
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"generateName": format!("{name}-")}});
         let args = ["create", "--filename=-", "--output=jsonpath={.metadata.name}"];
         let namespace = text(&try_run("kubectl", &args, request.to_string().as_bytes()).expect("a new namespace"));
 
@@ -92,7 +93,8 @@ impl Sandbox {
             }
             Store::Bucket(bucket) => {
                 run("rclone", &["mkdir", &remote(bucket, "")]);
-                let mut secret = yaml(&run("kubectl", &["get", "--namespace=default", "secret/minio", "--output=json"]));
+                let mut secret =
+                    yaml(&run("kubectl", &["get", "--namespace=default", "secret/minio", "--output=json"]));
                 secret["metadata"] = json!({"name": "minio"});
                 self.apply(&secret.to_string());
             }
@@ -166,11 +168,13 @@ impl Sandbox {
         manifest
     }
 
-    /// The Experiment in `examples/<name>.yaml`, with this sandbox's store.
+    /// The Experiment in `examples/<name>.yaml`, with this sandbox's store in place of its own.
     pub fn example(&self, name: &str) -> Value {
         let file = format!("--filename=examples/{name}.yaml");
         let mut manifest = yaml(&self.kubectl(&["create", "--dry-run=client", "--output=json", &file]));
-        manifest["spec"]["storage"] = self.storage();
+        if let Some(storage) = manifest["spec"].get_mut("storage") {
+            *storage = self.storage();
+        }
         manifest
     }
 
@@ -195,7 +199,8 @@ impl Sandbox {
     /// Must not panic: it runs during a panic.
     fn print_contents(&self) {
         let output = |args: &[&str]| self.try_kubectl(args, "").unwrap_or_else(|error| error);
-        let show = |args: &[&str]| eprintln!("\n--- kubectl -n {} {}\n{}", self.namespace, args.join(" "), output(args));
+        let show =
+            |args: &[&str]| eprintln!("\n--- kubectl -n {} {}\n{}", self.namespace, args.join(" "), output(args));
         show(&["get", "cexp,ctrial,pods", "--output=wide"]);
         show(&["describe", "cexp", "--show-events=false"]);
         show(&["get", "ctrial", r#"--output=jsonpath={range .items[*]}{.metadata.name} {.spec} {.status}{"\n"}{end}"#]);
@@ -220,7 +225,8 @@ impl Drop for Sandbox {
             }
         }
         // Failures here are no test's concern: whatever stays goes with the cluster.
-        let _ = self.try_kubectl(&["delete", "namespace,pv", &self.namespace, "--wait=false", "--ignore-not-found"], "");
+        let _ =
+            self.try_kubectl(&["delete", "namespace,pv", &self.namespace, "--wait=false", "--ignore-not-found"], "");
         if let Store::Bucket(bucket) = &self.store {
             let _ = try_run("rclone", &["purge", &remote(bucket, "")], b"");
         }
