@@ -142,13 +142,16 @@ char* cultivar_reducer(Group* group, const at::Tensor* const* parameters, size_t
     constexpr int64_t cap = c10d::kDefaultBucketBytesCap;
     auto list = tensor_list(parameters, count);
     c10d::verify_params_across_processes(group->group, list, std::nullopt);
+    // A Reducer multiplies a new gradient by 1/n but divides an existing one by n, and the two round differently.
+    // With none new, the first step after a resume is like any other.
+    for (auto& parameter : list) parameter.mutable_grad() = parameter.detach().new_zeros(parameter.sizes());
     auto buckets = std::get<0>(c10d::compute_bucket_assignment_by_size(list, {size_t(cap)}));
     std::unique_ptr<c10d::Reducer> reducer(new c10d::Reducer(
         list, buckets, group->group, /*expect_sparse_gradients=*/{}, cap, /*find_unused_parameters=*/false,
         /*gradient_as_bucket_view=*/true, /*param_names=*/{}, /*first_bucket_bytes_cap=*/cap,
         /*skip_all_reduce_unused_params=*/false, /*use_python_reducer=*/false, /*bucket_bytes_cap_list=*/{}));
-    // Left alone, a Reducer rearranges its buckets after its first step. The layout decides the order of additions,
-    // so a resumed run would round differently from an undisturbed one. Spend that one rearrangement now.
+    // A Reducer logs the order of gradients until it has rearranged its buckets, once. The layout decides the order
+    // of additions, so that must not happen after a first step either.
     reducer->push_rebuilt_params_for_all_indices();
     reducer->rebuild_buckets();
     *out = reducer.release();

@@ -4,7 +4,7 @@
 //! Groups restart with every clone and retry, so both would be paid again and again.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, btree_map::Entry},
     io::{self, BufRead, BufReader, ErrorKind, Read, Write},
     net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, TcpStream, ToSocketAddrs},
     sync::{Arc, Condvar, Mutex},
@@ -110,11 +110,11 @@ fn gather(membership: &Membership, deadline: Instant) -> io::Result<Vec<Line>> {
         let Ok(Hello { rank, world_size }) = line.receive() else { continue };
         let refusal = if world_size != size || !(1..size).contains(&rank) {
             format!("this is rank {rank} of {world_size}, but rank 0 leads a world of {size}")
-        } else if guests.contains_key(&rank) {
-            format!("another process is already rank {rank}")
-        } else {
-            guests.insert(rank, line);
+        } else if let Entry::Vacant(place) = guests.entry(rank) {
+            place.insert(line);
             continue;
+        } else {
+            format!("another process is already rank {rank}")
         };
         let _ = line.send(&Welcome::Err(refusal));
     }

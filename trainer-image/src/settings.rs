@@ -14,7 +14,7 @@ pub enum Schedule {
     Cosine,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Settings {
     pub optimizer: Algorithm,
     pub rates: Rates,

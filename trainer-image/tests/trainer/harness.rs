@@ -1,0 +1,225 @@
+//! Runs the binary on a small made-up data set, with a scripted agent for each rank.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::{BufRead, BufReader, Write},
+    os::unix::net::{UnixListener, UnixStream},
+    path::{Path, PathBuf},
+    process::{Command, Output},
+    sync::atomic::{AtomicU8, Ordering},
+    thread,
+};
+
+use cultivar_protocol::{
+    Metrics,
+    process::{self, Reply, Request, Verdict},
+};
+use cultivar_trainer::{Membership, Settings};
+use serde_json::{Value, json};
+use tch::Tensor;
+use tempfile::TempDir;
+
+/// Of these, 220 are for training and 20 for validation.
+const TRAIN_IMAGES: u32 = 240;
+const TEST_IMAGES: u32 = 31;
+
+/// A group's rank 0. Each group has a loopback address of its own, so no two compete for a port.
+pub fn new_group(world_size: usize) -> Membership {
+    static GROUPS: AtomicU8 = AtomicU8::new(1);
+    let [_, _, high, low] = std::process::id().to_be_bytes();
+    let master_addr = format!("127.{high}.{low}.{}", GROUPS.fetch_add(1, Ordering::Relaxed));
+    Membership { rank: 0, world_size, master_addr, master_port: 29517, interface: Some("lo".into()) }
+}
+
+pub fn on_each_rank<T: Send>(world_size: usize, body: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let body = &body;
+    thread::scope(|scope| {
+        let ranks: Vec<_> = (0..world_size).map(|rank| scope.spawn(move || body(rank))).collect();
+        ranks.into_iter().map(|rank| rank.join().unwrap()).collect()
+    })
+}
+
+pub fn settings(params: &Value) -> Settings {
+    Settings::read(&mut params.as_object().unwrap().clone().into_iter().collect(), None).unwrap()
+}
+
+pub fn weights(checkpoint: &Path) -> BTreeMap<String, Tensor> {
+    Tensor::read_safetensors(checkpoint.join("model.safetensors")).unwrap().into_iter().collect()
+}
+
+/// The largest difference between two checkpoints' weights.
+pub fn distance(one: &Path, other: &Path) -> f64 {
+    let (one, other) = (weights(one), weights(other));
+    assert!(one.keys().eq(other.keys()));
+    let differences: Vec<_> = one.iter().map(|(name, tensor)| (tensor - &other[name]).abs().max()).collect();
+    Tensor::stack(&differences, 0).max().double_value(&[])
+}
+
+#[track_caller]
+pub fn assert_identical(one: &Path, other: &Path) {
+    for file in ["model.safetensors", "optimizer.safetensors", "progress.json"] {
+        assert!(fs::read(one.join(file)).unwrap() == fs::read(other.join(file)).unwrap(), "{file} differs");
+    }
+}
+
+pub fn stderr(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).into_owned()
+}
+
+/// What the agents give a run.
+#[derive(Clone, Default)]
+pub struct Script {
+    pub params: Value,
+    pub ranks: usize,
+    pub seed: u64,
+    pub restore: Option<PathBuf>,
+    pub iteration: u64,
+    /// A rank that sees an interrupt, and the report after which it does.
+    pub interrupt: Option<(usize, u64)>,
+    pub leave_after: Option<u64>,
+}
+
+impl Script {
+    pub fn new(ranks: usize, params: Value) -> Self {
+        Self { params, ranks, seed: 1, ..Self::default() }
+    }
+
+    pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.params[name] = value.into();
+        self
+    }
+
+    pub fn restoring(self, checkpoint: &Path, iteration: u64) -> Self {
+        Self { restore: Some(checkpoint.into()), iteration, ..self }
+    }
+}
+
+/// What one rank did. Each request was answered with a save.
+pub struct Rank {
+    pub output: Output,
+    pub requests: Vec<Request>,
+    pub checkpoints: Vec<PathBuf>,
+}
+
+impl Rank {
+    pub fn last_checkpoint(&self) -> &Path {
+        self.checkpoints.last().unwrap()
+    }
+
+    pub fn reports(&self) -> Vec<&Metrics> {
+        let requests = self.requests.iter();
+        requests
+            .filter_map(|request| if let Request::Report { metrics, .. } = request { Some(metrics) } else { None })
+            .collect()
+    }
+}
+
+pub struct Bench(TempDir);
+
+impl Bench {
+    pub fn new() -> Self {
+        let bench = Self(TempDir::new().unwrap());
+        for (name, count) in [("train", TRAIN_IMAGES), ("t10k", TEST_IMAGES)] {
+            let label = |image: u32| u8::try_from(image % 10).unwrap();
+            // Noise, and a bright row that gives the class away.
+            let pixel = |at: u32| {
+                let noise = (at + count).wrapping_mul(at ^ 0x9e37_79b9).wrapping_mul(0x85eb_ca6b).to_be_bytes()[0] / 2;
+                if at % 784 / 28 == 2 * u32::from(label(at / 784)) { noise + 128 } else { noise }
+            };
+            let images = [0x803, count, 28, 28].into_iter().flat_map(u32::to_be_bytes);
+            let labels = [0x801, count].into_iter().flat_map(u32::to_be_bytes);
+            let write = |kind, bytes: Vec<u8>| fs::write(bench.path().join(format!("{name}-{kind}-ubyte")), bytes);
+            write("images-idx3", images.chain((0..count * 784).map(pixel)).collect()).unwrap();
+            write("labels-idx1", labels.chain((0..count).map(label)).collect()).unwrap();
+        }
+        bench
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn new_folder(&self) -> PathBuf {
+        TempDir::new_in(self.path()).unwrap().keep()
+    }
+
+    pub fn trainer(&self) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_cultivar-trainer"));
+        command.env_clear().env("OMP_NUM_THREADS", "1").arg(format!("data_dir={}", json!(self.path())));
+        command
+    }
+
+    /// Runs all the ranks, which must succeed, and returns rank 0.
+    pub fn train(&self, script: &Script) -> Rank {
+        let mut ranks = self.run(script);
+        for rank in &ranks {
+            assert!(rank.output.status.success(), "{}", stderr(&rank.output));
+        }
+        ranks.remove(0)
+    }
+
+    pub fn run(&self, script: &Script) -> Vec<Rank> {
+        let group = new_group(script.ranks);
+        on_each_rank(script.ranks, |rank| self.run_rank(script, &Membership { rank, ..group.clone() }))
+    }
+
+    pub fn run_rank(&self, script: &Script, membership: &Membership) -> Rank {
+        let folder = self.new_folder();
+        let (socket, interrupt_file) = (folder.join("socket"), folder.join("interrupt"));
+        let listener = UnixListener::bind(&socket).unwrap();
+        let mut command = self.trainer();
+        command
+            .env("RANK", membership.rank.to_string())
+            .env("WORLD_SIZE", membership.world_size.to_string())
+            .env("MASTER_ADDR", &membership.master_addr)
+            .env("MASTER_PORT", membership.master_port.to_string())
+            .env("GLOO_SOCKET_IFNAME", "lo")
+            .env(process::SOCKET_VAR, &socket)
+            .env(process::INTERRUPT_FILE_VAR, &interrupt_file)
+            .env(process::PARAMS_VAR, script.params.to_string())
+            .env(process::SEED_VAR, script.seed.to_string())
+            .env(process::ITERATION_VAR, script.iteration.to_string())
+            .envs(script.restore.iter().map(|dir| (process::RESTORE_DIR_VAR, dir)));
+        thread::scope(|scope| {
+            let agent = scope.spawn(|| {
+                let (stream, _) = listener.accept().unwrap();
+                self.answer(&stream, script, membership.rank, &interrupt_file)
+            });
+            let output = command.output().unwrap();
+            // Frees the agent if the process died before it connected.
+            drop(UnixStream::connect(&socket));
+            let (requests, checkpoints) = agent.join().unwrap();
+            Rank { output, requests, checkpoints }
+        })
+    }
+
+    fn answer(
+        &self,
+        mut stream: &UnixStream,
+        script: &Script,
+        rank: usize,
+        interrupt_file: &Path,
+    ) -> (Vec<Request>, Vec<PathBuf>) {
+        let (mut requests, mut checkpoints) = (Vec::new(), Vec::new());
+        for line in BufReader::new(stream).lines() {
+            let request = serde_json::from_str(&line.unwrap()).unwrap();
+            let reply = if request == Request::Saved {
+                let iteration = script.iteration + requests.len() as u64;
+                if script.interrupt == Some((rank, iteration)) {
+                    fs::write(interrupt_file, "").unwrap();
+                }
+                let reported = matches!(requests.last(), Some(Request::Report { .. }));
+                let goes_on = reported && script.leave_after != Some(iteration);
+                Reply::Verdict(if goes_on { Verdict::Continue } else { Verdict::Leave })
+            } else {
+                let dir = self.new_folder();
+                requests.push(request);
+                checkpoints.push(dir.clone());
+                Reply::Save { dir: dir.to_str().unwrap().into() }
+            };
+            writeln!(stream, "{}", json!(reply)).unwrap();
+        }
+        (requests, checkpoints)
+    }
+}

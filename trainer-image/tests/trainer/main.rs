@@ -1,0 +1,9 @@
+//! The library and the binary against real libtorch, real Gloo over loopback, and Python's PyTorch.
+
+mod alone;
+mod cloning;
+mod distributed;
+mod harness;
+mod pytorch;
+mod resuming;
+mod sampler;
