@@ -63,7 +63,7 @@ spec:
                     maxItems: 64
                     type: array
                   include:
-                    description: Globs, relative to the output folder, of the files to store. By default all are.
+                    description: 'Globs of the files to store, as in .gitignore: one without a slash matches at any depth. By default all are.'
                     items:
                       maxLength: 512
                       minLength: 1
@@ -98,23 +98,27 @@ spec:
                     default: 1
                     description: How many of each trial's best checkpoints are kept. Without an objective, the newest count as the best.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0.0
                     type: integer
                   keepLatest:
                     default: 1
                     description: How many of each trial's newest checkpoints are kept, beside the best. A trial that can resume keeps its newest in any case.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0.0
                     type: integer
                   keepTrials:
                     description: Of the finished trials, only this many of the best keep their checkpoints. By default all do.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1.0
                     type: integer
                   maxPending:
                     default: 2
                     description: How many saves may be waiting for upload before the next one holds training up.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1.0
                     type: integer
                   onImprovement:
@@ -150,6 +154,7 @@ spec:
                   maxFailedTrials:
                     description: The Experiment fails once more than this many trials have. Without it, it fails early only if its first trials all fail.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0.0
                     type: integer
                   progressTimeout:
@@ -165,6 +170,7 @@ spec:
                     default: 3
                     description: How many times a trial that fails starts again from its latest checkpoint. Evictions, preemptions and lost nodes are not counted.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0.0
                     type: integer
                 type: object
@@ -216,6 +222,7 @@ spec:
                 default: 4
                 description: How many trials run at once. A larger PBT population takes turns.
                 format: int32
+                maximum: 2147483647
                 minimum: 1.0
                 type: integer
               parameters:
@@ -395,8 +402,11 @@ spec:
                   points:
                     description: Maps of parameter values to try first. They count as samples. What a point leaves out is drawn, and it runs with every value of a grid that it leaves out.
                     items:
+                      additionalProperties:
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      maxProperties: 128
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 256
                     type: array
                   samples:
@@ -5201,22 +5211,22 @@ spec:
               rule: '!has(self.initialCheckpoint) || has(self.storage)'
             - fieldPath: .objective
               message: can't be changed; create another Experiment
-              rule: '(has(self.objective) ? has(oldSelf.objective) && self.objective == oldSelf.objective : !(has(oldSelf.objective)))'
+              rule: '[dyn(self).?objective] == [dyn(oldSelf).?objective]'
             - fieldPath: .scheduler
               message: can't be changed; create another Experiment
-              rule: '(has(self.scheduler) ? has(oldSelf.scheduler) && self.scheduler == oldSelf.scheduler : !(has(oldSelf.scheduler)))'
+              rule: '[dyn(self).?scheduler] == [dyn(oldSelf).?scheduler]'
             - fieldPath: .search.algorithm
               message: can't be changed; create another Experiment
-              rule: '(has(self.search) && has(self.search.algorithm) ? has(oldSelf.search) && has(oldSelf.search.algorithm) && self.search.algorithm == oldSelf.search.algorithm : !(has(oldSelf.search) && has(oldSelf.search.algorithm)))'
+              rule: '[dyn(self).?search.?algorithm] == [dyn(oldSelf).?search.?algorithm]'
             - fieldPath: .search.seed
               message: can't be changed; create another Experiment
-              rule: '(has(self.search) && has(self.search.seed) ? has(oldSelf.search) && has(oldSelf.search.seed) && self.search.seed == oldSelf.search.seed : !(has(oldSelf.search) && has(oldSelf.search.seed)))'
+              rule: '[dyn(self).?search.?seed] == [dyn(oldSelf).?search.?seed]'
             - fieldPath: .search.points
               message: can't be changed; create another Experiment
-              rule: '(has(self.search) && has(self.search.points) ? has(oldSelf.search) && has(oldSelf.search.points) && self.search.points == oldSelf.search.points : !(has(oldSelf.search) && has(oldSelf.search.points)))'
+              rule: '[dyn(self).?search.?points] == [dyn(oldSelf).?search.?points]'
             - fieldPath: .parameters
               message: can't be changed; create another Experiment
-              rule: '(has(self.parameters) ? has(oldSelf.parameters) && self.parameters == oldSelf.parameters : !(has(oldSelf.parameters))) && (!has(self.parameters) || self.parameters.map(p, p.name) == oldSelf.parameters.map(p, p.name))'
+              rule: '[dyn(self).?parameters] == [dyn(oldSelf).?parameters] && (!has(self.parameters) || self.parameters.map(p, p.name) == oldSelf.parameters.map(p, p.name))'
           status:
             default:
               observedGeneration: -1
@@ -5301,6 +5311,7 @@ spec:
               incarnation:
                 description: How many Experiments have owned the folder, this one included.
                 format: int32
+                maximum: 2147483647
                 minimum: 0.0
                 nullable: true
                 type: integer
@@ -5394,19 +5405,19 @@ spec:
         x-kubernetes-validations:
         - fieldPath: .spec.storage.pvc.claimName
           message: can't be changed once the Experiment has opened its folder
-          rule: '!(has(oldSelf.status) && has(oldSelf.status.folder)) || (has(self.spec) && has(self.spec.storage) && has(self.spec.storage.pvc) && has(self.spec.storage.pvc.claimName) ? has(oldSelf.spec) && has(oldSelf.spec.storage) && has(oldSelf.spec.storage.pvc) && has(oldSelf.spec.storage.pvc.claimName) && self.spec.storage.pvc.claimName == oldSelf.spec.storage.pvc.claimName : !(has(oldSelf.spec) && has(oldSelf.spec.storage) && has(oldSelf.spec.storage.pvc) && has(oldSelf.spec.storage.pvc.claimName)))'
+          rule: '!oldSelf.?status.?folder.hasValue() || [dyn(self).?spec.?storage.?pvc.?claimName] == [dyn(oldSelf).?spec.?storage.?pvc.?claimName]'
         - fieldPath: .spec.storage.s3.bucket
           message: can't be changed once the Experiment has opened its folder
-          rule: '!(has(oldSelf.status) && has(oldSelf.status.folder)) || (has(self.spec) && has(self.spec.storage) && has(self.spec.storage.s3) && has(self.spec.storage.s3.bucket) ? has(oldSelf.spec) && has(oldSelf.spec.storage) && has(oldSelf.spec.storage.s3) && has(oldSelf.spec.storage.s3.bucket) && self.spec.storage.s3.bucket == oldSelf.spec.storage.s3.bucket : !(has(oldSelf.spec) && has(oldSelf.spec.storage) && has(oldSelf.spec.storage.s3) && has(oldSelf.spec.storage.s3.bucket)))'
+          rule: '!oldSelf.?status.?folder.hasValue() || [dyn(self).?spec.?storage.?s3.?bucket] == [dyn(oldSelf).?spec.?storage.?s3.?bucket]'
         - fieldPath: .spec.storage.s3.endpoint
           message: can't be changed once the Experiment has opened its folder
-          rule: '!(has(oldSelf.status) && has(oldSelf.status.folder)) || (has(self.spec) && has(self.spec.storage) && has(self.spec.storage.s3) && has(self.spec.storage.s3.endpoint) ? has(oldSelf.spec) && has(oldSelf.spec.storage) && has(oldSelf.spec.storage.s3) && has(oldSelf.spec.storage.s3.endpoint) && self.spec.storage.s3.endpoint == oldSelf.spec.storage.s3.endpoint : !(has(oldSelf.spec) && has(oldSelf.spec.storage) && has(oldSelf.spec.storage.s3) && has(oldSelf.spec.storage.s3.endpoint)))'
+          rule: '!oldSelf.?status.?folder.hasValue() || [dyn(self).?spec.?storage.?s3.?endpoint] == [dyn(oldSelf).?spec.?storage.?s3.?endpoint]'
         - fieldPath: .spec.storage.path
           message: can't be changed once the Experiment has opened its folder
-          rule: '!(has(oldSelf.status) && has(oldSelf.status.folder)) || (has(self.spec) && has(self.spec.storage) && has(self.spec.storage.path) ? has(oldSelf.spec) && has(oldSelf.spec.storage) && has(oldSelf.spec.storage.path) && self.spec.storage.path == oldSelf.spec.storage.path : !(has(oldSelf.spec) && has(oldSelf.spec.storage) && has(oldSelf.spec.storage.path)))'
+          rule: '!oldSelf.?status.?folder.hasValue() || [dyn(self).?spec.?storage.?path] == [dyn(oldSelf).?spec.?storage.?path]'
         - fieldPath: .spec.storage.resume
           message: can't be changed once the Experiment has opened its folder
-          rule: '!(has(oldSelf.status) && has(oldSelf.status.folder)) || (has(self.spec) && has(self.spec.storage) && has(self.spec.storage.resume) ? has(oldSelf.spec) && has(oldSelf.spec.storage) && has(oldSelf.spec.storage.resume) && self.spec.storage.resume == oldSelf.spec.storage.resume : !(has(oldSelf.spec) && has(oldSelf.spec.storage) && has(oldSelf.spec.storage.resume)))'
+          rule: '!oldSelf.?status.?folder.hasValue() || [dyn(self).?spec.?storage.?resume] == [dyn(oldSelf).?spec.?storage.?resume]'
     served: true
     storage: true
     subresources:

@@ -97,6 +97,7 @@ spec:
               retries:
                 description: Replaces the Experiment's failures.retries for this trial. Raise it to retry a failed trial.
                 format: int32
+                maximum: 2147483647
                 minimum: 0.0
                 nullable: true
                 type: integer
@@ -111,6 +112,7 @@ spec:
               attempts:
                 description: 1 at the first start, and one more for each start after a failure or a disruption.
                 format: int32
+                maximum: 2147483647
                 minimum: 0.0
                 type: integer
               best:
@@ -146,6 +148,7 @@ spec:
               clones:
                 description: How many times PBT replaced this trial's state with another's.
                 format: int32
+                maximum: 2147483647
                 minimum: 0.0
                 type: integer
               end:
@@ -175,6 +178,7 @@ spec:
               failures:
                 description: Failures counted against the retries. Disruptions are not counted.
                 format: int32
+                maximum: 2147483647
                 minimum: 0.0
                 type: integer
               iteration:
@@ -222,11 +226,13 @@ spec:
                       incarnation:
                         description: The Experiment's incarnation at the clone.
                         format: int32
+                        maximum: 2147483647
                         minimum: 0.0
                         type: integer
                       run:
                         description: The clone's first run. The trial's checkpoints from earlier runs are not resumed from.
                         format: int32
+                        maximum: 2147483647
                         minimum: 0.0
                         type: integer
                     required:
@@ -264,6 +270,7 @@ spec:
               run:
                 description: Rises with every attempt, turn and clone. It is the middle part of a checkpoint's name.
                 format: int32
+                maximum: 2147483647
                 minimum: 0.0
                 type: integer
               startTime:
@@ -278,6 +285,12 @@ spec:
                   group:
                     description: The value of its pods' label cultivar.dev/group.
                     type: string
+                  iterationLimit:
+                    description: stop.iterations when the run began.
+                    format: int64
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
                   leadUid:
                     description: The UID of its first pod, which tells it from a later group of the same name.
                     type: string

@@ -1,0 +1,105 @@
+//! What an Experiment says about itself. Nothing here grows with the number of trials.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Values, trial::any_values};
+
+/// The Experiment's progress and result.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ExperimentStatus {
+    /// The generation of the spec that this status describes.
+    #[serde(default = "never_observed")]
+    pub observed_generation: i64,
+    /// Pending, Running, Suspended, Succeeded or Failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<ExperimentPhase>,
+    /// What is happening, or why nothing is.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// Complete and Failed, for `kubectl wait`; Stuck, with the cause as its reason; Reconciling and Stalled, for
+    /// kstatus.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// How many trials are in each phase.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trials: Option<TrialCounts>,
+    /// The best result so far. Where there are checkpoints, the best that has one behind it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub best: Option<BestTrial>,
+    /// The seed in use: the spec's, the stored one after a resume, or else a drawn one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u64>,
+    /// The Experiment's folder, relative to the claim or bucket.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    /// How many Experiments have owned the folder, this one included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub incarnation: Option<u32>,
+    /// Present while trials are read back from the store: the last one read, empty at first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resuming_after: Option<String>,
+    /// When the operator first saw the Experiment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_time: Option<Time>,
+    /// When the Experiment succeeded or failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub completion_time: Option<Time>,
+}
+
+/// Differs from every generation, so kstatus doesn't take a new Experiment for a finished one.
+fn never_observed() -> i64 {
+    -1
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ExperimentPhase {
+    Pending,
+    Running,
+    Suspended,
+    Succeeded,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TrialCounts {
+    /// All that the Experiment will run, including those not created yet.
+    pub total: u64,
+    /// Created, and waiting for a worker group or a retry.
+    pub pending: u64,
+    /// On a worker group.
+    pub running: u64,
+    /// Set aside, to go on later.
+    pub paused: u64,
+    /// Ran to their end.
+    pub succeeded: u64,
+    /// Ended early on purpose.
+    pub stopped: u64,
+    /// Out of retries.
+    pub failed: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BestTrial {
+    /// The Trial's name.
+    pub trial: String,
+    #[serde(flatten)]
+    pub result: BestResult,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BestResult {
+    /// The objective's value.
+    pub value: f64,
+    /// The iteration that reached it.
+    pub iteration: u64,
+    /// The parameters in force at that iteration.
+    #[schemars(schema_with = "any_values")]
+    pub parameters: Values,
+    /// That iteration's checkpoint: a folder relative to the claim or bucket.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<String>,
+}

@@ -1,0 +1,224 @@
+//! The Trial resource: one configuration's way through training, and every decision taken about it.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::CustomResource;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+use crate::BestResult;
+
+/// On Trials and worker pods: the Experiment's name, shortened if it is too long for a label.
+pub const EXPERIMENT_LABEL: &str = "cultivar.dev/experiment";
+/// On worker pods: the worker group's name.
+pub const GROUP_LABEL: &str = "cultivar.dev/group";
+
+/// JSON values by name.
+pub type Values = BTreeMap<String, serde_json::Value>;
+
+pub(crate) fn any_values(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+/// One configuration of an Experiment. To add one of your own, apply it with the label cultivar.dev/experiment.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "cultivar.dev",
+    version = "v1alpha1",
+    kind = "Trial",
+    doc = "One configuration of an Experiment, and its progress.",
+    namespaced,
+    status = "TrialStatus",
+    derive = "PartialEq",
+    shortname = "ctrial",
+    category = "cultivar",
+    printcolumn = r#"{"name": "Phase", "type": "string", "jsonPath": ".status.phase"}"#,
+    printcolumn = r#"{"name": "Iteration", "type": "integer", "jsonPath": ".status.iteration"}"#,
+    printcolumn = r#"{"name": "Best", "type": "number", "jsonPath": ".status.best.value"}"#,
+    printcolumn = r#"{"name": "Attempts", "type": "integer", "jsonPath": ".status.attempts"}"#,
+    printcolumn = r#"{"name": "Clones", "type": "integer", "jsonPath": ".status.clones"}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name": "Parameters", "type": "string", "jsonPath": ".spec.parameters", "priority": 1}"#,
+    printcolumn = r#"{"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct TrialSpec {
+    /// The values that the trial trains with. A clone replaces them.
+    #[serde(default)]
+    #[schemars(schema_with = "any_values")]
+    pub parameters: Values,
+    /// True saves the trial and ends it as Stopped. False again lets it go on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stop: bool,
+    /// Replaces the Experiment's failures.retries for this trial. Raise it to retry a failed trial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retries: Option<u32>,
+    /// The latest time that PBT replaced this trial's state with another's. Written by the operator.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clone: Option<CloneRecord>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CloneRecord {
+    /// The iteration at which the two were compared.
+    pub iteration: u64,
+    /// The Trial that was cloned.
+    pub donor: String,
+    /// The donor's checkpoint: a folder relative to the claim or bucket. It is kept until the clone has its own.
+    pub source: String,
+    /// The donor's score.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub donor_score: Option<f64>,
+    /// This trial's score, absent if it had no finite one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub score: Option<f64>,
+    /// This trial's parameters before the clone.
+    #[schemars(schema_with = "any_values")]
+    pub previous_parameters: Values,
+    /// Why the trial went back to its own checkpoint and parameters, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub abandoned: Option<String>,
+}
+
+/// The trial's progress. Its history is in the store, in result.json.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TrialStatus {
+    /// Pending, Running, Paused, Succeeded, Stopped or Failed.
+    pub phase: TrialPhase,
+    /// What the trial waits for, what it lost, or why it failed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// Iterations done.
+    pub iteration: u64,
+    /// The latest report. Non-finite numbers are the strings NaN, Infinity and -Infinity.
+    #[serde(default, skip_serializing_if = "Values::is_empty")]
+    #[schemars(schema_with = "any_values")]
+    pub metrics: Values,
+    /// The best result that has a checkpoint behind it or, with no such checkpoint, the best reported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub best: Option<BestResult>,
+    /// The latest checkpoint: a folder relative to the claim or bucket.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<String>,
+    /// 1 at the first start, and one more for each start after a failure or a disruption.
+    pub attempts: u32,
+    /// Failures counted against the retries. Disruptions are not counted.
+    pub failures: u32,
+    /// How many times PBT replaced this trial's state with another's.
+    pub clones: u32,
+    /// Rises with every attempt, turn and clone. It is the middle part of a checkpoint's name.
+    pub run: u32,
+    /// The worker group that has the trial now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker: Option<Worker>,
+    /// The last failure or disruption, until the trial has started again and reported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restart: Option<Restart>,
+    /// Where the trial stands in PBT's rounds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pbt: Option<PbtStatus>,
+    /// Set once the trial has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub end: Option<TrialEnd>,
+    /// When the trial was first given to a worker group.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_time: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum TrialPhase {
+    #[default]
+    Pending,
+    Running,
+    Paused,
+    Succeeded,
+    Stopped,
+    Failed,
+}
+
+impl TrialPhase {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Stopped | Self::Failed)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Worker {
+    /// The value of its pods' label cultivar.dev/group.
+    pub group: String,
+    /// The UID of its first pod, which tells it from a later group of the same name.
+    pub lead_uid: String,
+    /// A digest of the pod template that it was made from.
+    pub template: String,
+    /// stop.iterations when the run began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub iteration_limit: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Restart {
+    /// The first thing that went wrong.
+    pub cause: String,
+    /// The back-off: the trial isn't started before this time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PbtStatus {
+    /// The iteration of the last round that the trial has left behind.
+    pub passed: u64,
+    /// The trial's entry in the next round, frozen until the round is decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entry: Option<RoundEntry>,
+    /// Present from a clone until the trial has a checkpoint of its own again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unsaved_clone: Option<UnsavedClone>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RoundEntry {
+    /// The objective's value at the round's iteration, absent if it was missing or not finite.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub score: Option<f64>,
+    /// The checkpoint that a clone of this trial would start from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct UnsavedClone {
+    /// The Experiment's incarnation at the clone.
+    pub incarnation: u32,
+    /// The clone's first run. The trial's checkpoints from earlier runs are not resumed from.
+    pub run: u32,
+    /// The program has already failed once on the donor's checkpoint.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed_once: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TrialEnd {
+    /// When the trial ended.
+    pub time: Time,
+    /// It ended because of stop.iterations, so it goes on if that is raised.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub at_limit: bool,
+    /// A digest of the pod template that it failed on. It is tried again when the template changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_template: Option<String>,
+    /// checkpoints.keepTrials has let its checkpoints go.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub discarded: bool,
+    /// Its folder in the store is yet to be brought in line with this status.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsettled: bool,
+}

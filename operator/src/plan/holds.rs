@@ -1,0 +1,26 @@
+//! Which checkpoints must stay.
+//!
+//! Pinning a checkpoint after choosing it would race with its collector. So everything that could be chosen or that a
+//! status names is held from the moment it is reported, and the list is derived afresh from Trials each time.
+
+use std::collections::BTreeSet;
+
+use cultivar_protocol::{CheckpointRef, Keep};
+
+use crate::view::{TrialExt, View};
+
+pub fn policy(view: &View) -> Keep {
+    Keep { best: view.spec().checkpoints.keep_best, latest: view.spec().checkpoints.keep_latest }
+}
+
+/// The donors' checkpoints that clones still depend on.
+pub fn clone_sources(view: &View) -> BTreeSet<CheckpointRef> {
+    view.live_trials().filter_map(|trial| CheckpointRef::from_folder(&trial.unfinished_clone()?.source)).collect()
+}
+
+/// What to hold of the named trials. The Experiment's best is always some Trial's best, and is written before this.
+pub fn of_trials(view: &View, trials: &BTreeSet<&str>, sources: &BTreeSet<CheckpointRef>) -> Vec<CheckpointRef> {
+    let named = trials.iter().filter_map(|name| view.trial(name)).flat_map(|trial| trial.named_checkpoints());
+    let needed = sources.iter().filter(|source| trials.contains(source.trial.as_str())).cloned();
+    named.chain(needed).collect::<BTreeSet<_>>().into_iter().collect()
+}

@@ -1,0 +1,131 @@
+//! Every decision about an Experiment, as pure functions of a [`View`].
+//!
+//! A pass goes through [`STAGES`] in order. A stage sees the results of the writes before it, and runs only if they
+//! all succeeded, so each decision is saved before anything that depends on it. Agents get their [`orders`] last.
+
+mod chores;
+mod diagnosis;
+mod groups;
+mod halt;
+mod holds;
+mod opening;
+mod orders;
+mod placement;
+mod population;
+mod progress;
+mod reclaim;
+mod rounds;
+mod steering;
+mod summary;
+
+use std::sync::Arc;
+
+use cultivar_api::{ExperimentStatus, Trial};
+use k8s_openapi::api::core::v1::Pod;
+
+pub use self::{
+    groups::NAMESPACE_TERMINATING,
+    orders::orders,
+    summary::{is_at_rest, summarize},
+};
+use crate::view::{TrialExt, View};
+
+pub type Stage = fn(&View) -> Vec<Step>;
+
+pub const STAGES: &[Stage] = &[
+    reclaim::set_finalizer,
+    opening::open_folder,
+    opening::restore_trials,
+    opening::turn_page,
+    progress::record,
+    chores::record_settled,
+    steering::follow_edits,
+    population::adopt_strays,
+    population::create_trials,
+    rounds::write_clones,
+    rounds::release,
+    population::discard_losers,
+    placement::assign,
+    groups::scale,
+    reclaim::release_finalizer,
+    summary::summarize,
+];
+
+/// Writes that belong together, and the Events that follow them. The steps of one stage are independent.
+#[derive(Debug)]
+pub struct Step {
+    pub write: Option<Write>,
+    pub events: Vec<Event>,
+}
+
+#[derive(Debug)]
+pub enum Write {
+    /// The status, if any, is written after the create.
+    CreateTrial(Box<Trial>),
+    /// Whichever of the spec and the status differ are written, in that order.
+    UpdateTrial {
+        old: Arc<Trial>,
+        new: Box<Trial>,
+    },
+    /// In order, stopping at the first refusal.
+    CreatePods(Vec<Pod>),
+    DeletePod(Arc<Pod>),
+    SetStatus(Box<ExperimentStatus>),
+    SetFinalizers(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// The Trial that it is about. Without one, it is about the Experiment.
+    pub trial: Option<String>,
+    pub warning: bool,
+    pub reason: String,
+    pub note: String,
+}
+
+impl Event {
+    fn normal(reason: &str, note: impl Into<String>) -> Self {
+        Self { trial: None, warning: false, reason: reason.to_owned(), note: note.into() }
+    }
+
+    fn warning(reason: &str, note: impl Into<String>) -> Self {
+        Self { warning: true, ..Self::normal(reason, note) }
+    }
+
+    /// The same news on a Trial and, with its name in front, on the Experiment.
+    fn on_both(self, trial: &str) -> [Self; 2] {
+        [
+            Self { note: format!("{trial}: {}", self.note), ..self.clone() },
+            Self { trial: Some(trial.to_owned()), ..self },
+        ]
+    }
+}
+
+impl From<Write> for Step {
+    fn from(write: Write) -> Self {
+        Self { write: Some(write), events: Vec::new() }
+    }
+}
+
+/// A change to one Trial in the making.
+struct Edit {
+    old: Arc<Trial>,
+    trial: Trial,
+    events: Vec<Event>,
+}
+
+impl Edit {
+    fn of(trial: &Arc<Trial>) -> Self {
+        Self { old: trial.clone(), trial: Trial::clone(trial), events: Vec::new() }
+    }
+
+    fn announce(&mut self, event: Event) {
+        self.events.extend(event.on_both(self.old.name()));
+    }
+
+    /// Nothing, if nothing changed.
+    fn into_step(self) -> Option<Step> {
+        let Self { old, trial, events } = self;
+        (*old != trial).then(|| Step { write: Some(Write::UpdateTrial { old, new: Box::new(trial) }), events })
+    }
+}

@@ -1,0 +1,209 @@
+//! Before any Trial is made: claim the folder in the store, and bring back the trials that it already holds.
+
+use std::sync::Arc;
+
+use cultivar_api::{ExperimentStatus, Restart, Resume, Trial, TrialPhase, TrialSpec, TrialStatus};
+use cultivar_protocol::{
+    chore::{self, Chore, Open, Outcome, Owner, StoredTrial},
+    control::RunState,
+};
+use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Edit, Event, Step, Write, chores, population, progress};
+use crate::{
+    text::count,
+    view::{Obstacle, Standing, TrialExt, View},
+};
+
+pub const FOLDER_CONFLICT: &str = "FolderConflict";
+
+/// What `trial.json` keeps of a Trial.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    spec: TrialSpec,
+    status: TrialStatus,
+}
+
+pub fn record_of(trial: &Trial) -> Value {
+    json!(Record { spec: trial.spec.clone(), status: trial.state().clone() })
+}
+
+/// The chore that takes the opening one step further.
+pub fn chore(view: &View) -> Option<Chore> {
+    let storage = view.spec().storage.as_ref()?;
+    if view.status().incarnation.is_some() {
+        let after = view.status().resuming_after.clone()?;
+        return Some(Chore::ReadTrials { after: Some(after).filter(|name| !name.is_empty()) });
+    }
+    // The store has no lock, so two Experiments that start together take turns.
+    if view.rivals.iter().any(|rival| rival.standing == Standing::Ahead) {
+        return None;
+    }
+    let (name, spec) = (view.experiment.name_any(), view.spec());
+    let identity = [
+        // Trials' folders are named after it.
+        ("metadata.name", json!(name)),
+        ("objective", json!(spec.objective)),
+        ("parameters", json!(spec.parameters)),
+        ("search.algorithm", json!(spec.search.algorithm)),
+        ("search.points", json!(spec.search.points)),
+        ("search.seed", json!(spec.search.seed)),
+        ("scheduler", json!(spec.scheduler)),
+    ];
+    Some(Chore::Open(Open {
+        folder: view.experiment.folder()?,
+        resume: match storage.resume {
+            Resume::Auto => chore::Resume::Auto,
+            Resume::Never => chore::Resume::Never,
+            Resume::Required => chore::Resume::Required,
+        },
+        owner: Owner {
+            uid: view.uid().to_owned(),
+            name: format!("{}/{name}", view.experiment.namespace().unwrap_or_default()),
+            installation: view.installation.id.clone(),
+        },
+        rivals: view.rivals.iter().map(|rival| rival.uid.clone()).collect(),
+        identity: identity.map(|(field, value)| (field.to_owned(), value)).into(),
+        spec: json!(spec),
+        seed: view.seed(),
+    }))
+}
+
+fn outcome(view: &View) -> Option<&Outcome> {
+    chores::outcome_of(view, &chore(view)?)
+}
+
+/// Why the folder can't be had with this spec.
+pub fn conflict(view: &View) -> Option<Obstacle> {
+    if view.is_open() {
+        return None;
+    }
+    // The pods that found it have gone since, so the condition is the memory, until the spec changes.
+    let remembered = view.status().conditions.iter().find(|condition| {
+        condition.reason == FOLDER_CONFLICT && condition.observed_generation == view.experiment.metadata.generation
+    });
+    if let Some(condition) = remembered {
+        return Some(Obstacle::new(FOLDER_CONFLICT, &condition.message));
+    }
+    let exists = |uid: &str| view.rivals.iter().any(|rival| rival.uid == uid && rival.standing != Standing::Leaving);
+    let message = match outcome(view)? {
+        Outcome::Refused(message) => message.clone(),
+        Outcome::Held(owner) if exists(&owner.uid) => format!(
+            "the folder {} belongs to the Experiment {}; choose another storage.path",
+            view.experiment.folder()?,
+            owner.name
+        ),
+        Outcome::Trials { trials, .. } => trials.iter().find_map(|stored| {
+            let error = Record::deserialize(&stored.record).err()?;
+            Some(format!("{}/trial.json can't be resumed: {error}", stored.trial))
+        })?,
+        _ => return None,
+    };
+    Some(Obstacle::new(FOLDER_CONFLICT, message))
+}
+
+/// Why the folder can't be had just yet.
+pub fn delay(view: &View) -> Option<Obstacle> {
+    let Outcome::Held(owner) = outcome(view)? else { return None };
+    let (folder, owner) = (view.experiment.folder()?, &owner.name);
+    let message = format!(
+        "the folder {folder} is in use by another Experiment {owner}; \
+         waiting for its pods to go or its heartbeat to stop"
+    );
+    Some(Obstacle::new("FolderInUse", message))
+}
+
+pub fn open_folder(view: &View) -> Vec<Step> {
+    if view.status().incarnation.is_some() || view.spec_error().is_some() {
+        return Vec::new();
+    }
+    let (folder, incarnation, seed) = match outcome(view) {
+        _ if view.spec().storage.is_none() => (None, 1, view.seed()),
+        Some(Outcome::Opened { folder, incarnation, seed }) => (Some(folder.clone()), *incarnation, *seed),
+        _ => return Vec::new(),
+    };
+    let place = match &folder {
+        Some(folder) => format!("in the folder {folder}"),
+        None => "with no storage".to_owned(),
+    };
+    let started = Event::normal("Started", format!("{} {place}, seed {seed}", count(view.uncreated_count(), "trial")));
+    let resuming = incarnation > 1;
+    let status = ExperimentStatus {
+        folder,
+        incarnation: Some(incarnation),
+        seed: Some(seed),
+        resuming_after: resuming.then(String::new),
+        ..view.status().clone()
+    };
+    vec![Step {
+        write: Some(Write::SetStatus(Box::new(status))),
+        events: Vec::from_iter((!resuming).then_some(started)),
+    }]
+}
+
+fn page(view: &View) -> Option<(&[StoredTrial], Option<&String>)> {
+    match outcome(view)? {
+        Outcome::Trials { trials, next } if conflict(view).is_none() => Some((trials, next.as_ref())),
+        _ => None,
+    }
+}
+
+pub fn restore_trials(view: &View) -> Vec<Step> {
+    let restore = |stored: &StoredTrial| {
+        let trial = restored(view, stored)?;
+        match view.trial(&stored.trial).or_else(|| view.strays.iter().find(|stray| stray.name() == stored.trial)) {
+            None => Some(Write::CreateTrial(Box::new(trial)).into()),
+            // The operator stopped between the create and the status, or a person applied the Trial again.
+            Some(bare) if bare.status.is_none() => {
+                let mut edit = Edit::of(bare);
+                edit.trial.metadata.owner_references = trial.metadata.owner_references;
+                (edit.trial.spec, edit.trial.status) = (trial.spec, trial.status);
+                edit.into_step()
+            }
+            Some(_) => None,
+        }
+    };
+    page(view).into_iter().flat_map(|(trials, _)| trials).filter_map(restore).collect()
+}
+
+/// The stored record, brought up to date with what its last run did.
+fn restored(view: &View, stored: &StoredTrial) -> Option<Trial> {
+    let Record { spec, status } = Record::deserialize(&stored.record).ok()?;
+    let trial = Trial { status: Some(status), ..population::new_trial(view, &stored.trial, spec) };
+    let mut edit = Edit::of(&Arc::new(trial));
+    let ended_run = stored.report.as_ref().filter(|report| matches!(report.state, RunState::Ended { .. }));
+    if let Some(report) = ended_run {
+        progress::absorb(view, &mut edit, report, None);
+    }
+    let status = edit.trial.state_mut();
+    if let Some(end) = &mut status.end {
+        // Its pods may have gone before they had collected everything.
+        end.unsettled = ended_run.is_some() && status.checkpoint.is_some();
+        return Some(edit.trial);
+    }
+    if status.worker.take().is_some() {
+        // The run never ended, so it may have collected what the record names. The next run finds what is there.
+        (status.checkpoint, status.best) = (None, None);
+        status.restart = Some(Restart { cause: "its pods were lost without a save".to_owned(), not_before: None });
+    }
+    if let Some(pbt) = &mut status.pbt {
+        pbt.entry = None;
+    }
+    (status.phase, status.message) = (TrialPhase::Paused, "found in the store, and waiting to go on".to_owned());
+    Some(edit.trial)
+}
+
+pub fn turn_page(view: &View) -> Vec<Step> {
+    let Some((_, next)) = page(view) else { return Vec::new() };
+    let unfinished = view.live_trials().count() as u64;
+    let note = format!(
+        "found {} and {unfinished} unfinished in the folder {}",
+        count(view.trials.len() as u64 - unfinished, "finished trial"),
+        view.status().folder.as_deref().unwrap_or_default()
+    );
+    let events = Vec::from_iter(next.is_none().then(|| Event::normal("Resumed", note)));
+    let status = ExperimentStatus { resuming_after: next.cloned(), ..view.status().clone() };
+    vec![Step { write: Some(Write::SetStatus(Box::new(status))), events }]
+}

@@ -1,0 +1,78 @@
+//! Which trial runs on which worker group, and which must make room.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use cultivar_api::{Trial, TrialPhase, Worker};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::{Edit, Step, halt};
+use crate::view::{Group, PodExt, TrialExt, View};
+
+/// Trials that could make progress if they had a group. The least trained come first.
+fn queue(view: &View) -> Vec<&Arc<Trial>> {
+    let backing_off = |trial: &Trial| {
+        let not_before = trial.state().restart.as_ref().and_then(|restart| restart.not_before.as_ref());
+        not_before.is_some_and(|time| time.0 > view.now)
+    };
+    let mut queue: Vec<_> = view
+        .live_trials()
+        .filter(|trial| trial.worker().is_none() && trial.entry().is_none() && !trial.spec.stop && !backing_off(trial))
+        .collect();
+    queue.sort_by_cached_key(|trial| (trial.passed(), view.ordinal(trial)));
+    queue
+}
+
+fn running(view: &View) -> impl Iterator<Item = &Arc<Trial>> {
+    view.trials.iter().filter(|trial| trial.worker().is_some())
+}
+
+pub fn assign(view: &View) -> Vec<Step> {
+    if !view.is_open() {
+        return Vec::new();
+    }
+    let room = if halt::is_active(view) { view.parallelism().saturating_sub(running(view).count()) } else { 0 };
+    let groups = view.groups();
+    let pairs: Vec<_> = queue(view).into_iter().zip(groups.iter().filter(|group| group.is_free())).take(room).collect();
+    let unplaced = |trial: &&Arc<Trial>| pairs.iter().all(|(placed, _)| placed.name() != trial.name());
+    let newcomers = view.trials.iter().filter(|trial| trial.status.is_none()).filter(unplaced).filter_map(|trial| {
+        let mut edit = Edit::of(trial);
+        "waiting for a worker group".clone_into(&mut edit.trial.state_mut().message);
+        edit.into_step()
+    });
+    pairs.iter().filter_map(|(trial, group)| start(view, trial, group)).chain(newcomers).collect()
+}
+
+fn start(view: &View, trial: &Arc<Trial>, group: &Group) -> Option<Step> {
+    let mut edit = Edit::of(trial);
+    let status = edit.trial.state_mut();
+    status.phase = TrialPhase::Running;
+    status.message.clear();
+    status.run += 1;
+    if status.attempts == 0 || status.restart.is_some() {
+        status.attempts += 1;
+    }
+    status.start_time.get_or_insert(Time(view.now));
+    status.worker = Some(Worker {
+        group: group.name.to_owned(),
+        lead_uid: group.lead()?.id().to_owned(),
+        template: group.template().to_owned(),
+        iteration_limit: view.spec().stop.iterations,
+    });
+    edit.into_step()
+}
+
+/// The running trials that should save and give up their group.
+pub fn leavers(view: &View) -> BTreeSet<&str> {
+    if !halt::is_active(view) {
+        return running(view).map(|trial| trial.name()).collect();
+    }
+    let (stopped, staying): (Vec<_>, Vec<_>) = running(view).partition(|trial| trial.spec.stop);
+    let (mut waiting, working): (Vec<_>, Vec<_>) = staying.into_iter().partition(|trial| trial.entry().is_some());
+    // A member at the barrier yields to one that has no group, or the round could never be complete.
+    waiting.sort_by_key(|trial| trial.state().checkpoint.is_none());
+    waiting.truncate(if waiting.is_empty() { 0 } else { queue(view).len() });
+    // After `parallelism` is lowered, those that can save make way. The others run to their end.
+    let excess = working.len().saturating_sub(view.parallelism());
+    let excess = working.into_iter().rev().filter(|trial| trial.state().checkpoint.is_some()).take(excess);
+    stopped.into_iter().chain(waiting).chain(excess).map(|trial| trial.name()).collect()
+}

@@ -1,0 +1,64 @@
+//! Follows people's edits: stops a trial, or lets an ended one go on.
+
+use std::sync::Arc;
+
+use cultivar_api::{Restart, Trial, TrialPhase};
+
+use super::{Edit, Event, Step, progress};
+use crate::view::{TrialExt, View};
+
+pub fn follow_edits(view: &View) -> Vec<Step> {
+    if !view.is_open() {
+        return Vec::new();
+    }
+    let follow = |trial: &Arc<Trial>| {
+        let mut edit;
+        // A running trial is told to leave first, and comes here once it has saved.
+        if trial.spec.stop && !trial.has_ended() && trial.worker().is_none() {
+            edit = Edit::of(trial);
+            let message = format!("stopped by spec.stop at iteration {}", trial.state().iteration);
+            edit.announce(Event::normal("Stopped", &message));
+            progress::finish(view, &mut edit.trial, TrialPhase::Stopped, message);
+        } else {
+            let reason = reason_to_go_on(view, trial)?;
+            edit = Edit::of(trial);
+            revive(view, &mut edit, reason);
+        }
+        edit.into_step()
+    };
+    view.trials.iter().filter_map(follow).collect()
+}
+
+fn template_changed(view: &View, trial: &Trial) -> bool {
+    trial.end().and_then(|end| end.failed_template.as_ref()).is_some_and(|template| *template != view.template)
+}
+
+fn reason_to_go_on(view: &View, trial: &Trial) -> Option<&'static str> {
+    // A settlement in flight would write over the new run's record.
+    let end = trial.end().filter(|end| !end.unsettled && !trial.spec.stop)?;
+    let status = trial.state();
+    let below_limit = view.spec().stop.iterations.is_none_or(|limit| status.iteration < limit);
+    match status.phase {
+        TrialPhase::Succeeded if end.at_limit && below_limit && !end.discarded => Some("stop.iterations was raised"),
+        TrialPhase::Stopped => Some("spec.stop was cleared"),
+        TrialPhase::Failed if template_changed(view, trial) => Some("the pod template changed"),
+        TrialPhase::Failed if status.failures <= progress::retries(view, trial) => Some("it was given more retries"),
+        _ => None,
+    }
+}
+
+fn revive(view: &View, edit: &mut Edit, reason: &str) {
+    let fresh_retries = template_changed(view, &edit.trial);
+    let status = edit.trial.state_mut();
+    if fresh_retries {
+        status.failures = 0;
+    }
+    if status.phase == TrialPhase::Failed {
+        let cause = status.message.lines().next().unwrap_or_default().trim_end_matches(". Its output ends:");
+        status.restart = Some(Restart { cause: cause.to_owned(), not_before: None });
+    }
+    let message = format!("going on, because {reason}");
+    (status.phase, status.end) = (TrialPhase::Pending, None);
+    status.message.clone_from(&message);
+    edit.events.push(Event { trial: Some(edit.old.name().to_owned()), ..Event::normal("Continued", message) });
+}

@@ -1,0 +1,208 @@
+//! The Experiment's status: its phase, its counts, its best result and one line that says what is going on.
+
+use std::cmp::Ordering;
+
+use cultivar_api::{BestTrial, ExperimentPhase, ExperimentStatus, Trial, TrialCounts, TrialPhase};
+use cultivar_tuning::Mode;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+
+use super::{Event, Step, Write, diagnosis, halt};
+use crate::{
+    text::{clip, count},
+    view::{Obstacle, TrialExt, View},
+};
+
+const MESSAGE_LIMIT: usize = 4096;
+const STUCK: &str = "Stuck";
+
+/// The phase, with the reason and message that its conditions give.
+struct Verdict {
+    phase: ExperimentPhase,
+    reason: String,
+    message: String,
+    stuck: bool,
+}
+
+impl Verdict {
+    fn new(phase: ExperimentPhase, reason: &str, message: &str) -> Self {
+        Self { phase, reason: reason.to_owned(), message: clip(message, MESSAGE_LIMIT).into_owned(), stuck: false }
+    }
+}
+
+pub fn summarize(view: &View) -> Vec<Step> {
+    if view.is_deleted() && view.experiment.metadata.finalizers.as_ref().is_none_or(Vec::is_empty) {
+        return Vec::new();
+    }
+    let old = view.status();
+    let (counts, best) = (counts(view), best(view));
+    let verdict = verdict(view, &counts, best.as_ref());
+    let ended = matches!(verdict.phase, ExperimentPhase::Succeeded | ExperimentPhase::Failed);
+    let status = ExperimentStatus {
+        observed_generation: view.experiment.metadata.generation.unwrap_or_default(),
+        phase: Some(verdict.phase),
+        message: verdict.message.clone(),
+        conditions: conditions(view, &verdict),
+        trials: Some(counts),
+        best,
+        start_time: old.start_time.clone().or(Some(Time(view.now))),
+        completion_time: ended.then(|| old.completion_time.clone().unwrap_or(Time(view.now))),
+        ..old.clone()
+    };
+    if status == *old {
+        return Vec::new();
+    }
+    vec![Step { write: Some(Write::SetStatus(Box::new(status))), events: Vec::from_iter(news(old, &verdict)) }]
+}
+
+/// Nothing will change unless an object does, so no timer is needed.
+pub fn is_at_rest(view: &View) -> bool {
+    let moving = matches!(view.status().phase, None | Some(ExperimentPhase::Pending | ExperimentPhase::Running));
+    !moving && view.pods.is_empty() && !view.is_deleted()
+}
+
+pub fn mode(view: &View) -> Option<Mode> {
+    view.spec().objective.as_ref().map(|objective| objective.mode.into())
+}
+
+/// The better trial is greater. A result with a checkpoint beats any without, and the earlier trial wins a tie.
+pub fn compare(view: &View, a: &Trial, b: &Trial) -> Ordering {
+    let saved = |trial: &Trial| trial.state().best.as_ref().is_some_and(|best| best.checkpoint.is_some());
+    let value = |trial: &Trial| trial.state().best.as_ref().map(|best| best.value);
+    let by_value = || mode(view).map_or(Ordering::Equal, |mode| mode.compare(value(a), value(b)));
+    saved(a).cmp(&saved(b)).then_with(by_value).then_with(|| view.ordinal(b).cmp(&view.ordinal(a)))
+}
+
+/// Five significant digits, for messages. Status fields keep the exact value.
+pub fn rounded(number: f64) -> String {
+    let short: f64 = format!("{number:.4e}").parse().unwrap_or(number);
+    format!("{short:?}").trim_end_matches(".0").to_owned()
+}
+
+fn best(view: &View) -> Option<BestTrial> {
+    let trial = view.trials.iter().max_by(|a, b| compare(view, a, b))?;
+    Some(BestTrial { trial: trial.name().to_owned(), result: trial.state().best.clone()? })
+}
+
+fn counts(view: &View) -> TrialCounts {
+    let mut counts = TrialCounts { total: view.trials.len() as u64 + view.uncreated_count(), ..TrialCounts::default() };
+    for trial in &view.trials {
+        *match trial.state().phase {
+            TrialPhase::Pending => &mut counts.pending,
+            TrialPhase::Running => &mut counts.running,
+            TrialPhase::Paused => &mut counts.paused,
+            TrialPhase::Succeeded => &mut counts.succeeded,
+            TrialPhase::Stopped => &mut counts.stopped,
+            TrialPhase::Failed => &mut counts.failed,
+        } += 1;
+    }
+    counts
+}
+
+fn verdict(view: &View, counts: &TrialCounts, best: Option<&BestTrial>) -> Verdict {
+    use ExperimentPhase::{Failed, Pending, Running, Succeeded, Suspended};
+
+    let ended = counts.succeeded + counts.stopped + counts.failed;
+    let settled = !view.trials.iter().any(|trial| trial.is_unsettled());
+    let progress = format!("{ended} of {} finished", count(counts.total, "trial"));
+    if view.is_deleted() {
+        let way_out = "set storage.reclaim to Retain to keep the folder and finish the deletion";
+        let verdict = Verdict::new(view.status().phase.unwrap_or(Pending), "Deleting", "being deleted");
+        return unless_stuck(view, verdict, way_out);
+    }
+    if let Some(Obstacle { reason, message }) = halt::cause(view) {
+        // A spec that can't be read can't be given the pod that would settle its trials either.
+        let quiet = counts.running == 0 && (settled || view.spec_error().is_some());
+        return Verdict::new(if quiet { Failed } else { Running }, &reason, &message);
+    }
+    if view.is_open() && ended == counts.total && settled {
+        if counts.failed == counts.total {
+            return Verdict::new(
+                Failed,
+                "AllTrialsFailed",
+                &format!("every trial failed; {}", halt::first_failure(view)),
+            );
+        }
+        return Verdict::new(Succeeded, "Completed", &format!("{progress}{}", result(view, counts, best, true)));
+    }
+    if view.spec().suspend {
+        return match view.pods.len() as u64 {
+            0 => Verdict::new(Suspended, "Suspended", &format!("suspended with {progress}")),
+            pods => {
+                Verdict::new(Running, "Suspending", &format!("suspending: waiting for {} to save", count(pods, "pod")))
+            }
+        };
+    }
+    let verdict = if view.status().resuming_after.is_some() {
+        Verdict::new(
+            Pending,
+            "Resuming",
+            &format!("reading the store: {} so far", count(view.trials.len() as u64, "trial")),
+        )
+    } else if view.trials.iter().all(|trial| trial.state().attempts == 0) {
+        Verdict::new(Pending, "Starting", "waiting for worker pods")
+    } else {
+        Verdict::new(Running, "Training", &format!("{progress}{}", result(view, counts, best, false)))
+    };
+    unless_stuck(view, verdict, &progress)
+}
+
+fn unless_stuck(view: &View, verdict: Verdict, context: &str) -> Verdict {
+    match diagnosis::obstacle(view) {
+        Some(Obstacle { reason, message }) => {
+            Verdict { stuck: true, ..Verdict::new(verdict.phase, &reason, &format!("{message} ({context})")) }
+        }
+        None => verdict,
+    }
+}
+
+fn result(view: &View, counts: &TrialCounts, best: Option<&BestTrial>, is_final: bool) -> String {
+    let failures = (counts.failed > 0).then(|| format!(", {} of them failed", counts.failed));
+    let best = view.spec().objective.as_ref().and_then(|objective| match best {
+        Some(best) => Some(format!("; best {} {} from {}", objective.metric, rounded(best.result.value), best.trial)),
+        None => is_final.then(|| format!("; no trial is best, because none reported a finite {}", objective.metric)),
+    });
+    let unsaved =
+        view.spec().storage.is_none().then(|| "; no checkpoints are kept, because there is no storage".to_owned());
+    [failures, best, unsaved].into_iter().flatten().collect()
+}
+
+fn conditions(view: &View, verdict: &Verdict) -> Vec<Condition> {
+    let failed = verdict.phase == ExperimentPhase::Failed;
+    let kinds = [
+        ("Complete", verdict.phase == ExperimentPhase::Succeeded),
+        ("Failed", failed),
+        (STUCK, verdict.stuck),
+        ("Reconciling", matches!(verdict.phase, ExperimentPhase::Pending | ExperimentPhase::Running)),
+        ("Stalled", failed),
+    ];
+    // Only those that hold are listed, as on a Job.
+    let holding = kinds.into_iter().filter(|(_, holds)| *holds).map(|(kind, _)| {
+        let before = view.status().conditions.iter().find(|condition| condition.type_ == kind);
+        Condition {
+            type_: kind.to_owned(),
+            status: "True".to_owned(),
+            reason: verdict.reason.clone(),
+            message: verdict.message.clone(),
+            observed_generation: view.experiment.metadata.generation,
+            last_transition_time: before.map_or(Time(view.now), |condition| condition.last_transition_time.clone()),
+        }
+    });
+    holding.collect()
+}
+
+fn news(old: &ExperimentStatus, verdict: &Verdict) -> Option<Event> {
+    let message = verdict.message.as_str();
+    if verdict.stuck {
+        let known =
+            old.conditions.iter().any(|condition| condition.type_ == STUCK && condition.reason == verdict.reason);
+        return (!known).then(|| Event::warning(&verdict.reason, message));
+    }
+    match (old.phase, verdict.phase) {
+        (before, now) if before == Some(now) => None,
+        (_, ExperimentPhase::Succeeded) => Some(Event::normal("Completed", message)),
+        (_, ExperimentPhase::Failed) => Some(Event::warning("Failed", message)),
+        (_, ExperimentPhase::Suspended) => Some(Event::normal("Suspended", message)),
+        (None | Some(ExperimentPhase::Pending | ExperimentPhase::Running), _) => None,
+        (Some(_), _) => Some(Event::normal("Continued", message)),
+    }
+}

@@ -1,0 +1,138 @@
+//! Decides when to run a pass: after any change to an Experiment, its Trials, its pods or its agents.
+
+use std::{
+    convert::Infallible,
+    net::{Ipv4Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+
+use cultivar_api::{EXPERIMENT_LABEL, Experiment, GROUP_LABEL};
+use futures::{StreamExt, channel::mpsc, future};
+use kube::{
+    Resource,
+    core::{ObjectMeta, PartialObjectMeta, PartialObjectMetaExt},
+    runtime::{
+        controller::{Action, Config, Controller},
+        reflector, watcher,
+    },
+};
+use tokio::{net::TcpListener, sync::watch::Sender};
+
+use super::{
+    Error, Operator,
+    cache::Family,
+    endpoint,
+    observe::observe,
+    watch::{News, feed},
+};
+use crate::{
+    pass::{self, WriteError},
+    plan,
+    view::PodExt,
+};
+
+/// Back-offs and deadlines are noticed within this time. A pass that finds nothing to do writes nothing.
+const TICK: Duration = Duration::from_secs(1);
+const AFTER_REFUSAL: Duration = Duration::from_secs(5);
+const CONCURRENT_EXPERIMENTS: u16 = 16;
+
+/// What kube's controller schedules: a family's name. The objects themselves are read from the caches.
+type Handle = PartialObjectMeta<Experiment>;
+
+pub async fn run(
+    operator: Arc<Operator>,
+    woken: mpsc::UnboundedReceiver<Family>,
+    address: SocketAddr,
+) -> Result<(), Error> {
+    let listed = [(); 3].map(|()| Sender::new(false));
+    let tell = |kind: usize| {
+        let (operator, listed) = (&operator, &listed[kind]);
+        move |news| match news {
+            News::Changed(family) => operator.wake(&family),
+            News::Listed => {
+                listed.send_replace(true);
+                let families = operator.experiments.all().into_iter();
+                families
+                    .filter_map(|experiment| operator.experiments.family_of(&experiment))
+                    .for_each(|family| operator.wake(&family));
+            }
+        }
+    };
+    let (client, everything) = (&operator.client, watcher::Config::default);
+    let watches = future::join3(
+        feed(client.clone(), everything(), &operator.experiments, tell(0)),
+        feed(client.clone(), everything().labels(EXPERIMENT_LABEL), &operator.trials, tell(1)),
+        feed(client.clone(), everything().labels(GROUP_LABEL), &operator.pods, tell(2)),
+    );
+    let work = async {
+        // A half-filled cache would look like lost pods and missing Trials.
+        for kind in &listed {
+            let _ = kind.subscribe().wait_for(|listed| *listed).await;
+        }
+        let listener = bind(address).await.map_err(Error::Listen)?;
+        future::join(endpoint::serve(operator.clone(), listener), reconcile_all(operator.clone(), woken)).await;
+        Ok(())
+    };
+    tokio::select! {
+        _ = watches => Ok(()),
+        outcome = work => outcome,
+    }
+}
+
+async fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
+    match TcpListener::bind(address).await {
+        // The kernel has no IPv6.
+        Err(_) if address.ip().is_unspecified() => TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await,
+        outcome => outcome,
+    }
+}
+
+async fn reconcile_all(operator: Arc<Operator>, woken: mpsc::UnboundedReceiver<Family>) {
+    let (store, mut handles) = reflector::store();
+    handles.apply_watcher_event(&watcher::Event::InitDone);
+    let triggers = woken.filter_map({
+        let operator = operator.clone();
+        move |family| {
+            let (namespace, name) = (Some(family.0.clone()), Some(family.1.clone()));
+            let handle: Handle = ObjectMeta { namespace, name, ..ObjectMeta::default() }.into_response_partial();
+            if operator.experiments.family(&family).is_empty() {
+                handles.apply_watcher_event(&watcher::Event::Delete(handle));
+                // Its pods stay connected while they save, or they would keep calling back.
+                let pods = operator.pods.family(&family);
+                operator.links.retain(&family, |uid| pods.iter().any(|pod| pod.id() == uid));
+                return future::ready(None);
+            }
+            handles.apply_watcher_event(&watcher::Event::Apply(handle.clone()));
+            future::ready(Some(Ok(handle)))
+        }
+    });
+    Controller::for_stream(triggers, store)
+        .with_config(Config::default().concurrency(CONCURRENT_EXPERIMENTS))
+        .run(reconcile, |_, never: &Infallible, _| match *never {}, operator)
+        .for_each(|_| future::ready(()))
+        .await;
+}
+
+async fn reconcile(handle: Arc<Handle>, operator: Arc<Operator>) -> Result<Action, Infallible> {
+    let meta = handle.meta().clone();
+    let family = (meta.namespace.unwrap_or_default(), meta.name.unwrap_or_default());
+    let Some(experiment) = operator.experiments.family(&family).pop() else { return Ok(Action::await_change()) };
+    let mut view = observe(&operator, &family, experiment).await;
+    let (namespace, name) = &family;
+    Ok(match pass::run(&*operator, &mut view).await {
+        Ok(messages) => {
+            operator.links.send(&family, messages);
+            // A link that this pass saw, and whose pod it didn't, has had its last report recorded.
+            let spent = |uid: &str| view.links.contains_key(uid) && view.pods.iter().all(|pod| pod.id() != uid);
+            let pods = operator.pods.family(&family);
+            operator.links.retain(&family, |uid| !spent(uid) || pods.iter().any(|pod| pod.id() == uid));
+            if plan::is_at_rest(&view) { Action::await_change() } else { Action::requeue(TICK) }
+        }
+        Err(WriteError::Stale) => Action::requeue(TICK),
+        Err(error) => {
+            tracing::warn!(namespace, name, %error, "a pass did not finish");
+            Action::requeue(if matches!(error, WriteError::Refused(_)) { AFTER_REFUSAL } else { TICK })
+        }
+    })
+}

@@ -1,0 +1,74 @@
+//! Keeps a cache fed from the API server.
+
+use std::{fmt::Debug, pin::pin};
+
+use futures::StreamExt;
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    core::DeserializeGuard,
+    runtime::{
+        WatchStreamExt,
+        watcher::{self, Event},
+    },
+};
+use serde::de::DeserializeOwned;
+
+use super::cache::{Cache, Family};
+
+pub enum News {
+    Changed(Family),
+    /// The cache has been filled, for the first time or again.
+    Listed,
+}
+
+/// Runs for ever. An object that doesn't parse is left out, so that it can't stop the others.
+pub async fn feed<K>(client: Client, config: watcher::Config, cache: &Cache<K>, mut tell: impl FnMut(News))
+where
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    let mut events = pin!(watcher::watcher(Api::<DeserializeGuard<K>>::all(client), config).default_backoff());
+    let (mut before, mut listing) = (Vec::new(), Vec::new());
+    while let Some(event) = events.next().await {
+        let changed = match event {
+            Ok(Event::Init) => {
+                (before, listing) = (cache.all(), Vec::new());
+                None
+            }
+            Ok(Event::InitApply(object)) => {
+                listing.extend(readable(object).ok());
+                None
+            }
+            Ok(Event::InitDone) => {
+                cache.relisted(&std::mem::take(&mut before), std::mem::take(&mut listing));
+                tell(News::Listed);
+                None
+            }
+            Ok(Event::Apply(object)) => match readable(object) {
+                Ok(object) => {
+                    let family = cache.family_of(&object);
+                    cache.watched(object);
+                    family
+                }
+                Err(unreadable) => cache.deleted(&*unreadable),
+            },
+            Ok(Event::Delete(object)) => cache.deleted(&object),
+            Err(error) => {
+                tracing::warn!(kind = %K::kind(&()), %error, "the watch failed and will be restarted");
+                None
+            }
+        };
+        if let Some(family) = changed {
+            tell(News::Changed(family));
+        }
+    }
+}
+
+fn readable<K: Resource<DynamicType = ()>>(object: DeserializeGuard<K>) -> Result<K, Box<DeserializeGuard<K>>> {
+    if let Err(error) = &object.0 {
+        let (kind, namespace, name) = (K::kind(&()), object.namespace(), object.name_any());
+        tracing::warn!(%kind, namespace, name, %error, "ignoring an object that can't be read");
+    }
+    let mut object = object.0.map_err(|invalid| Box::new(DeserializeGuard(Err(invalid))))?;
+    object.meta_mut().managed_fields = None;
+    Ok(object)
+}

@@ -1,0 +1,96 @@
+//! A pass's writes, against the real API server.
+
+use std::{sync::Arc, time::Duration};
+
+use cultivar_api::{Experiment, Trial};
+use k8s_openapi::{
+    NamespaceResourceScope,
+    api::core::v1::{ObjectReference, Pod},
+};
+use kube::{
+    Api, Resource, ResourceExt,
+    api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
+    core::Status,
+};
+use serde_json::json;
+
+use super::Operator;
+use crate::{
+    pass::{Cluster, WriteError},
+    plan::{Event, NAMESPACE_TERMINATING},
+    view::Obstacle,
+};
+
+/// The client retries by itself and has no deadline of its own.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(20);
+
+impl Operator {
+    fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self, object: &K) -> Api<K> {
+        Api::namespaced(self.client.clone(), &object.namespace().unwrap_or_default())
+    }
+}
+
+async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, WriteError> {
+    match tokio::time::timeout(WRITE_TIMEOUT, request).await {
+        Ok(Ok(result)) => Ok(result),
+        Ok(Err(kube::Error::Api(status))) => Err(classify(&status)),
+        Ok(Err(error)) => Err(WriteError::Unknown(error.to_string())),
+        Err(_) => Err(WriteError::Unknown("the API server did not answer in time".to_owned())),
+    }
+}
+
+fn classify(status: &Status) -> WriteError {
+    let mut causes = status.details.iter().flat_map(|details| &details.causes);
+    let reason = match status.code {
+        404 | 409 => return WriteError::Stale,
+        403 if causes.any(|cause| cause.reason == NAMESPACE_TERMINATING) => NAMESPACE_TERMINATING,
+        403 if status.message.contains("quota") => "QuotaExceeded",
+        400 | 403 | 413 | 422 => "WriteRefused",
+        _ => return WriteError::Unknown(status.message.clone()),
+    };
+    WriteError::Refused(Obstacle::new(reason, &status.message))
+}
+
+impl Cluster for Operator {
+    async fn create_trial(&self, trial: &Trial) -> Result<Arc<Trial>, WriteError> {
+        Ok(self.trials.written(call(self.api(trial).create(&PostParams::default(), trial)).await?))
+    }
+
+    async fn replace_trial(&self, trial: &Trial) -> Result<Arc<Trial>, WriteError> {
+        Ok(self.trials.written(call(self.api(trial).replace(&trial.name_any(), &PostParams::default(), trial)).await?))
+    }
+
+    async fn replace_trial_status(&self, trial: &Trial) -> Result<Arc<Trial>, WriteError> {
+        let written = call(self.api(trial).replace_status(&trial.name_any(), &PostParams::default(), trial)).await?;
+        Ok(self.trials.written(written))
+    }
+
+    async fn create_pod(&self, pod: &Pod) -> Result<Arc<Pod>, WriteError> {
+        Ok(self.pods.written(call(self.api(pod).create(&PostParams::default(), pod)).await?))
+    }
+
+    async fn delete_pod(&self, pod: &Pod) -> Result<Option<Arc<Pod>>, WriteError> {
+        let params = DeleteParams::default().preconditions(Preconditions { uid: pod.uid(), resource_version: None });
+        match call(self.api(pod).delete(&pod.name_any(), &params)).await {
+            Ok(result) => Ok(result.left().map(|terminating| self.pods.written(terminating))),
+            Err(WriteError::Stale) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn replace_status(&self, of: &Experiment) -> Result<Arc<Experiment>, WriteError> {
+        Ok(self
+            .experiments
+            .written(call(self.api(of).replace_status(&of.name_any(), &PostParams::default(), of)).await?))
+    }
+
+    async fn set_finalizers(&self, of: &Experiment) -> Result<Arc<Experiment>, WriteError> {
+        let patch = json!({"metadata": {"resourceVersion": of.resource_version(), "finalizers": of.finalizers()}});
+        let written = call(self.api(of).patch(&of.name_any(), &PatchParams::default(), &Patch::Merge(patch))).await?;
+        Ok(self.experiments.written(written))
+    }
+
+    fn announce(&self, regarding: ObjectReference, event: Event) {
+        self.events.publish(regarding, event);
+    }
+}

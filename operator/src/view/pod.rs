@@ -1,0 +1,134 @@
+//! Questions about one worker pod.
+
+use cultivar_api::GROUP_LABEL;
+use k8s_openapi::{
+    api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition},
+    jiff::{SignedDuration, Timestamp},
+};
+use kube::ResourceExt;
+
+use crate::worker_pod::INDEX_LABEL;
+
+/// Why a pod's agent will do no more.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PodLoss {
+    /// The cluster took the pod away.
+    Disrupted(String),
+    /// Its container died, which may well happen again.
+    Crashed(String),
+}
+
+pub trait PodExt {
+    fn pod(&self) -> &Pod;
+
+    fn name(&self) -> &str {
+        self.pod().metadata.name.as_deref().unwrap_or_default()
+    }
+
+    fn id(&self) -> &str {
+        self.pod().metadata.uid.as_deref().unwrap_or_default()
+    }
+
+    fn group(&self) -> &str {
+        self.pod().labels().get(GROUP_LABEL).map_or("", String::as_str)
+    }
+
+    fn index(&self) -> Option<u32> {
+        self.pod().labels().get(INDEX_LABEL)?.parse().ok()
+    }
+
+    fn age(&self, now: Timestamp) -> SignedDuration {
+        self.pod().creation_timestamp().map_or(SignedDuration::ZERO, |created| now.duration_since(created.0))
+    }
+
+    fn is_terminating(&self) -> bool {
+        self.pod().metadata.deletion_timestamp.is_some()
+    }
+
+    fn is_past_its_grace(&self, now: Timestamp) -> bool {
+        self.pod().metadata.deletion_timestamp.as_ref().is_some_and(|deadline| now > deadline.0)
+    }
+
+    fn phase(&self) -> &str {
+        self.pod().status.as_ref().and_then(|status| status.phase.as_deref()).unwrap_or("Pending")
+    }
+
+    fn condition(&self, kind: &str, status: &str) -> Option<&PodCondition> {
+        let conditions = self.pod().status.as_ref()?.conditions.as_deref()?;
+        conditions.iter().find(|condition| condition.type_ == kind && condition.status == status)
+    }
+
+    /// Init containers first.
+    fn containers(&self) -> impl Iterator<Item = &ContainerStatus> {
+        let status = self.pod().status.iter();
+        status.flat_map(|status| [&status.init_container_statuses, &status.container_statuses]).flatten().flatten()
+    }
+
+    /// Only the node controller makes a pod unready while its containers count as ready.
+    fn has_lost_its_node(&self) -> bool {
+        let gated = self.pod().spec.as_ref().is_some_and(|spec| spec.readiness_gates.is_some());
+        !gated && self.condition("Ready", "False").is_some() && self.condition("ContainersReady", "True").is_some()
+    }
+
+    /// How the agent's container ended, or an init container that kept it from starting.
+    fn termination(&self) -> Option<(&str, &ContainerStateTerminated)> {
+        let agent = &self.pod().spec.as_ref()?.containers.first()?.name;
+        let ended = self
+            .containers()
+            .filter_map(|container| Some((container.name.as_str(), container.state.as_ref()?.terminated.as_ref()?)));
+        // A sidecar may come and go, so another container counts only once the pod has failed.
+        let fatal = |&(name, end): &(&str, &ContainerStateTerminated)| {
+            name == agent || (end.exit_code != 0 && self.phase() == "Failed")
+        };
+        ended.filter(fatal).min_by_key(|&(name, _)| name != agent)
+    }
+
+    /// `connected`: the agent is in touch, which outweighs what the API says about its node.
+    fn loss(&self, now: Timestamp, connected: bool) -> Option<PodLoss> {
+        let name = self.name();
+        let ended = self.termination().is_some() || matches!(self.phase(), "Failed" | "Succeeded");
+        if !ended && !self.is_past_its_grace(now) {
+            let lost = self.has_lost_its_node() && !connected;
+            return lost.then(|| PodLoss::Disrupted(format!("the node of pod {name} stopped answering")));
+        }
+        if let Some(cause) = self.disruption() {
+            return Some(PodLoss::Disrupted(cause));
+        }
+        Some(match self.termination() {
+            Some((container, end)) if end.exit_code != 0 => {
+                let how = match end.reason.as_deref() {
+                    Some("OOMKilled") => "was OOMKilled".to_owned(),
+                    _ => format!("exited with code {}", end.exit_code),
+                };
+                let words = end.message.as_deref().map(|text| format!(": {}", text.trim_end())).unwrap_or_default();
+                let rank = self.index().unwrap_or_default();
+                PodLoss::Crashed(format!("container {container} of rank {rank}'s pod {name} {how}{words}"))
+            }
+            _ => PodLoss::Disrupted(format!("pod {name} was shut down")),
+        })
+    }
+
+    /// What the cluster did to the pod, if it is taking it away.
+    fn disruption(&self) -> Option<String> {
+        let name = self.name();
+        if let Some(target) = self.condition("DisruptionTarget", "True") {
+            return Some(format!(
+                "pod {name} was disrupted ({})",
+                target.reason.as_deref().unwrap_or("no reason given")
+            ));
+        }
+        // The kubelet gives a reason when it refuses or evicts a pod.
+        if let Some(status) = &self.pod().status
+            && let Some(reason) = &status.reason
+        {
+            return Some(format!("pod {name} ended as {reason}: {}", status.message.as_deref().unwrap_or_default()));
+        }
+        self.is_terminating().then(|| format!("pod {name} was deleted"))
+    }
+}
+
+impl PodExt for Pod {
+    fn pod(&self) -> &Pod {
+        self
+    }
+}

@@ -1,0 +1,231 @@
+//! Builds worker pods: the user's template, with the agent put in front of its command.
+
+use std::collections::BTreeMap;
+
+use cultivar_api::{EXPERIMENT_LABEL, Experiment, ExperimentSpec, GROUP_LABEL, SpecError};
+use cultivar_protocol::pod::{self, S3Location, Setup, StoreLocation};
+use k8s_openapi::api::core::v1::{
+    Capabilities, Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, ObjectFieldSelector,
+    PersistentVolumeClaimVolumeSource, Pod, PodSpec, ProjectedVolumeSource, ResourceRequirements, SeccompProfile,
+    SecretVolumeSource, SecurityContext, ServiceAccountTokenProjection, Volume, VolumeMount, VolumeProjection,
+};
+use kube::{Resource, ResourceExt, api::ObjectMeta};
+
+use crate::{names, view::Installation};
+
+pub const INDEX_LABEL: &str = "cultivar.dev/index";
+pub const HELPER_LABEL: &str = "cultivar.dev/helper";
+pub const REPLICAS_ANNOTATION: &str = "cultivar.dev/replicas";
+pub const TEMPLATE_ANNOTATION: &str = "cultivar.dev/template";
+
+const DEFAULT_GRACE_SECONDS: i64 = 300;
+const HOME_VOLUME: &str = "cultivar-home";
+const SHARED_MEMORY_DIR: &str = "/dev/shm";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Worker {
+        index: u32,
+    },
+    /// Does chores in the store when no worker is alive. It is a worker without its GPUs and companions, so it has the
+    /// same user and credentials.
+    Helper,
+}
+
+/// Changes when the spec asks for different pods. The installation plays no part, so an upgrade replaces none.
+pub fn template_digest(spec: &ExperimentSpec) -> String {
+    let store = spec.storage.as_ref().map(|storage| (&storage.pvc, &storage.s3));
+    names::digest(&(&spec.workers, store, &spec.checkpoints.staging_volume))
+}
+
+pub fn build(installation: &Installation, experiment: &Experiment, group: &str, role: Role) -> Result<Pod, SpecError> {
+    let template = experiment.spec.workers.pod_template()?;
+    let mut spec = template.spec.unwrap_or_default();
+    let (index, replicas) = match role {
+        Role::Worker { index } => (index, experiment.spec.workers.replicas),
+        Role::Helper => (0, 1),
+    };
+    if role == Role::Helper {
+        strip_for_chores(&mut spec);
+    }
+    // A retry restarts processes under the agent. If the agent itself dies, the whole group is replaced.
+    spec.restart_policy = Some("Never".to_owned());
+    spec.automount_service_account_token.get_or_insert(false);
+    if spec.host_network == Some(true) {
+        spec.dns_policy.get_or_insert_with(|| "ClusterFirstWithHostNet".to_owned());
+    }
+    let setup = Setup {
+        operator: installation.address.clone(),
+        index,
+        replicas,
+        store: mount_store(&mut spec, &experiment.spec),
+        home: pod::HOME.to_owned(),
+        staging: mount_staging(&mut spec, &experiment.spec),
+        token_path: format!("{}/{}", pod::IDENTITY_DIR, pod::TOKEN_FILE),
+        keep_working_dir: trainer(&mut spec).working_dir.is_some(),
+        grace_seconds: spec.termination_grace_period_seconds.get_or_insert(DEFAULT_GRACE_SECONDS).unsigned_abs(),
+    };
+    mount_identity(&mut spec);
+    mount_shared_memory(&mut spec);
+    inject_agent(&mut spec, installation, &setup);
+
+    let ObjectMeta { labels, annotations, .. } = template.metadata.unwrap_or_default();
+    let mut labels = labels.unwrap_or_default();
+    labels.insert(EXPERIMENT_LABEL.to_owned(), names::experiment_label(&experiment.name_any()));
+    labels.insert(GROUP_LABEL.to_owned(), group.to_owned());
+    labels.insert(INDEX_LABEL.to_owned(), index.to_string());
+    if role == Role::Helper {
+        labels.insert(HELPER_LABEL.to_owned(), "true".to_owned());
+    }
+    let mut annotations = annotations.unwrap_or_default();
+    annotations.insert(TEMPLATE_ANNOTATION.to_owned(), template_digest(&experiment.spec));
+    annotations.insert(REPLICAS_ANNOTATION.to_owned(), replicas.to_string());
+    annotations
+        .entry("kubectl.kubernetes.io/default-container".to_owned())
+        .or_insert_with(|| trainer(&mut spec).name.clone());
+    let metadata = ObjectMeta {
+        name: Some(names::pod(group, index)),
+        namespace: experiment.namespace(),
+        labels: Some(labels),
+        annotations: Some(annotations),
+        owner_references: experiment.controller_owner_ref(&()).map(|owner| vec![owner]),
+        ..ObjectMeta::default()
+    };
+    Ok(Pod { metadata, spec: Some(spec), status: None })
+}
+
+fn trainer(spec: &mut PodSpec) -> &mut Container {
+    spec.containers.first_mut().expect("the schema requires a first container")
+}
+
+fn strip_for_chores(spec: &mut PodSpec) {
+    spec.containers.truncate(1);
+    (spec.init_containers, spec.resource_claims) = (None, None);
+    let container = trainer(spec);
+    container.resources = container.resources.as_ref().map(cpu_and_memory);
+    (container.command, container.args, container.lifecycle) = (None, None, None);
+    (container.liveness_probe, container.readiness_probe, container.startup_probe) = (None, None, None);
+}
+
+fn inject_agent(spec: &mut PodSpec, installation: &Installation, setup: &Setup) {
+    mount(spec, pod::HOME, Volume { empty_dir: Some(EmptyDirVolumeSource::default()), ..volume(HOME_VOLUME) });
+    let container = trainer(spec);
+    let agent = [pod::AGENT_PATH, "run", "--"].map(str::to_owned);
+    container.command = Some(agent.into_iter().chain(container.command.take().unwrap_or_default()).collect());
+    container.termination_message_policy.get_or_insert_with(|| "FallbackToLogsOnError".to_owned());
+    let setup = serde_json::to_string(setup).expect("Setup has only string keys");
+    let pod_ip = ObjectFieldSelector { field_path: "status.podIP".to_owned(), api_version: None };
+    container.env.get_or_insert_default().extend([
+        // The kubelet would expand `$(NAME)`.
+        EnvVar { name: pod::SETUP_VAR.to_owned(), value: Some(setup.replace('$', "$$")), value_from: None },
+        EnvVar {
+            name: pod::POD_IP_VAR.to_owned(),
+            value: None,
+            value_from: Some(EnvVarSource { field_ref: Some(pod_ip), ..EnvVarSource::default() }),
+        },
+    ]);
+    let installer = Container {
+        name: "cultivar-agent".to_owned(),
+        image: Some(installation.agent_image.clone()),
+        image_pull_policy: installation.agent_image_pull_policy.clone(),
+        command: Some(vec!["/usr/local/bin/cultivar-agent".to_owned(), "install".to_owned()]),
+        volume_mounts: Some(vec![volume_mount(HOME_VOLUME, pod::HOME)]),
+        // The same amounts satisfy the same quotas, and change neither the pod's total nor its QoS class.
+        resources: container.resources.as_ref().map(cpu_and_memory),
+        security_context: Some(restricted()),
+        termination_message_policy: Some("FallbackToLogsOnError".to_owned()),
+        ..Container::default()
+    };
+    spec.init_containers.get_or_insert_default().push(installer);
+}
+
+fn cpu_and_memory(resources: &ResourceRequirements) -> ResourceRequirements {
+    let pick = |amounts: &Option<BTreeMap<String, _>>| {
+        let mut amounts = amounts.clone()?;
+        amounts.retain(|name, _| name == "cpu" || name == "memory");
+        Some(amounts)
+    };
+    ResourceRequirements { limits: pick(&resources.limits), requests: pick(&resources.requests), claims: None }
+}
+
+fn restricted() -> SecurityContext {
+    SecurityContext {
+        allow_privilege_escalation: Some(false),
+        capabilities: Some(Capabilities { drop: Some(vec!["ALL".to_owned()]), add: None }),
+        read_only_root_filesystem: Some(true),
+        seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".to_owned(), localhost_profile: None }),
+        ..SecurityContext::default()
+    }
+}
+
+fn mount_store(spec: &mut PodSpec, experiment: &ExperimentSpec) -> Option<StoreLocation> {
+    let storage = experiment.storage.as_ref()?;
+    if let Some(pvc) = &storage.pvc {
+        // The kubelet never starts a pod that has one claim under two volumes, so the template's own is reused.
+        let same_claim = |volume: &&Volume| {
+            volume.persistent_volume_claim.as_ref().is_some_and(|claim| claim.claim_name == pvc.claim_name)
+        };
+        if let Some(name) = spec.volumes.iter().flatten().find(same_claim).map(|volume| volume.name.clone()) {
+            mount_existing(spec, &name, pod::STORE_DIR);
+        } else {
+            let claim = PersistentVolumeClaimVolumeSource { claim_name: pvc.claim_name.clone(), read_only: None };
+            mount(spec, pod::STORE_DIR, Volume { persistent_volume_claim: Some(claim), ..volume("cultivar-store") });
+        }
+        return Some(StoreLocation::Volume { root: pod::STORE_DIR.to_owned() });
+    }
+    let s3 = storage.s3.as_ref()?;
+    if s3.secret_name.is_some() {
+        let secret = SecretVolumeSource { secret_name: s3.secret_name.clone(), ..SecretVolumeSource::default() };
+        mount(spec, pod::CREDENTIALS_DIR, Volume { secret: Some(secret), ..volume("cultivar-credentials") });
+    }
+    Some(StoreLocation::S3(S3Location {
+        bucket: s3.bucket.clone(),
+        endpoint: s3.endpoint.clone(),
+        region: s3.region.clone(),
+        path_style: s3.path_style(),
+        credentials_dir: s3.secret_name.as_ref().map(|_| pod::CREDENTIALS_DIR.to_owned()),
+        ca_bundle: s3.ca_bundle.clone(),
+    }))
+}
+
+fn mount_staging(spec: &mut PodSpec, experiment: &ExperimentSpec) -> Option<String> {
+    mount_existing(spec, experiment.checkpoints.staging_volume.as_ref()?, pod::STAGING_DIR);
+    Some(pod::STAGING_DIR.to_owned())
+}
+
+fn mount_identity(spec: &mut PodSpec) {
+    let token = ServiceAccountTokenProjection {
+        audience: Some(pod::TOKEN_AUDIENCE.to_owned()),
+        path: pod::TOKEN_FILE.to_owned(),
+        ..ServiceAccountTokenProjection::default()
+    };
+    let source = VolumeProjection { service_account_token: Some(token), ..VolumeProjection::default() };
+    let projected = ProjectedVolumeSource { sources: Some(vec![source]), ..ProjectedVolumeSource::default() };
+    mount(spec, pod::IDENTITY_DIR, Volume { projected: Some(projected), ..volume("cultivar-identity") });
+}
+
+/// The runtime's 64 MB are too few for NCCL and for PyTorch's data loaders.
+fn mount_shared_memory(spec: &mut PodSpec) {
+    let mut mounts = trainer(spec).volume_mounts.iter().flatten();
+    if !mounts.any(|mount| mount.mount_path.trim_end_matches('/') == SHARED_MEMORY_DIR) {
+        let memory = EmptyDirVolumeSource { medium: Some("Memory".to_owned()), ..EmptyDirVolumeSource::default() };
+        mount(spec, SHARED_MEMORY_DIR, Volume { empty_dir: Some(memory), ..volume("cultivar-shm") });
+    }
+}
+
+fn mount(spec: &mut PodSpec, path: &str, volume: Volume) {
+    mount_existing(spec, &volume.name, path);
+    spec.volumes.get_or_insert_default().push(volume);
+}
+
+fn mount_existing(spec: &mut PodSpec, name: &str, path: &str) {
+    trainer(spec).volume_mounts.get_or_insert_default().push(volume_mount(name, path));
+}
+
+fn volume(name: &str) -> Volume {
+    Volume { name: name.to_owned(), ..Volume::default() }
+}
+
+fn volume_mount(name: &str, path: &str) -> VolumeMount {
+    VolumeMount { name: name.to_owned(), mount_path: path.to_owned(), ..VolumeMount::default() }
+}
