@@ -1,7 +1,7 @@
 # The toy problem of the PBT paper (Jaderberg et al. 2017, figure 2), in a shell script.
 #
-# The goal is Q = 1.2 - (t0² + t1²), but training climbs 1.2 - (h0·t0² + h1·t1²). Each of the two trials starts with one
-# h at 0, so by itself it never moves that weight and stalls at Q = 0.39. PBT reaches the optimum, 1.2.
+# The goal is Q = 1.2 - (t0² + t1²), but training climbs 1.2 - (h0·t0² + h1·t1²). Each of the two trials starts
+# with one h at 0, so by itself it never moves that weight and stalls at Q = 0.39. PBT reaches the optimum, 1.2.
 apiVersion: cultivar.dev/v1alpha1
 kind: Experiment
 metadata: {name: toy-pbt}

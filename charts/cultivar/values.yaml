@@ -4,7 +4,7 @@ operator:
   imagePullPolicy: IfNotPresent
   imagePullSecrets: []
   # A RUST_LOG filter.
-  logLevel: info
+  logLevel: warn,cultivar_operator=info
   resources:
     requests: {cpu: 100m, memory: 128Mi}
   podAnnotations: {}

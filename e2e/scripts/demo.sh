@@ -41,8 +41,10 @@ show_new_events() {
 follow() {
   local objects phase now before='' start=$SECONDS moved=$SECONDS
   while sleep 3; do
-    objects=$({ kube get "cexp/$name" --output json && kube get ctrial --selector "cultivar.dev/experiment=$name" --output json; } |
-      jq --slurp '{items: ([.[0]] + .[1].items)}')
+    objects=$({
+      kube get "cexp/$name" --output json
+      kube get ctrial --selector "cultivar.dev/experiment=$name" --output json
+    } | jq --slurp '{items: ([.[0]] + .[1].items)}')
     status=$(jq '.items[0].status' <<<"$objects")
     phase=$(jq --raw-output '.phase // "Pending"' <<<"$status")
     show_new_events "$objects"

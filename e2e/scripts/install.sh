@@ -6,7 +6,7 @@ packages() { grep -v '^#' "$ROOT/e2e/packages/$1.txt"; }
 
 install_debian() {
   local package substitute missing=()
-  command -v dpkg-query >/dev/null || die "./dev needs Debian or a relative, for the packages in e2e/packages/debian.txt"
+  command -v dpkg-query >/dev/null || die "./dev needs Debian, for the packages in e2e/packages/debian.txt"
   while read -r package substitute; do
     [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
       { [[ $substitute ]] && command -v "$substitute" >/dev/null; } ||

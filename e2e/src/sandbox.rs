@@ -141,7 +141,8 @@ impl Sandbox {
         match &self.store {
             Store::Volume(_) => json!({"pvc": {"claimName": "checkpoints"}}),
             Store::Bucket(bucket) => json!({"s3": {
-                "bucket": bucket, "endpoint": "http://minio.default.svc:9000", "region": "us-east-1", "secretName": "minio",
+                "bucket": bucket, "endpoint": "http://minio.default.svc:9000", "region": "us-east-1",
+                "secretName": "minio",
             }}),
         }
     }
@@ -171,7 +172,8 @@ impl Sandbox {
     /// The Experiment in `examples/<name>.yaml`, with this sandbox's store in place of its own.
     pub fn example(&self, name: &str) -> Value {
         let file = format!("--filename=examples/{name}.yaml");
-        let mut manifest = yaml(&self.kubectl(&["create", "--dry-run=client", "--output=json", &file]));
+        let mut manifest = yaml(&run("kubectl", &["create", "--dry-run=client", "--output=json", &file]));
+        manifest["metadata"]["namespace"] = self.namespace.as_str().into();
         if let Some(storage) = manifest["spec"].get_mut("storage") {
             *storage = self.storage();
         }

@@ -1,12 +1,11 @@
 //! The files under `examples/`. The toy problem and the real trainer have modules of their own.
 
-use cultivar_e2e::{Backend, Json, Sandbox, repository};
+use cultivar_e2e::{Backend, Json, Sandbox, repository, run};
 use serde_json::json;
 
 #[test]
 fn the_api_server_accepts_every_example() {
-    let sandbox = Sandbox::new("examples");
-    let accepted = sandbox.kubectl(&["apply", "--dry-run=server", "--warnings-as-errors", "--filename=examples"]);
+    let accepted = run("kubectl", &["apply", "--dry-run=server", "--warnings-as-errors", "--filename=examples"]);
     let files = repository().join("examples").read_dir().unwrap();
     let examples = files.filter(|file| file.as_ref().unwrap().path().extension().is_some_and(|it| it == "yaml"));
     assert_eq!(accepted.lines().filter(|line| line.starts_with("experiment.")).count(), examples.count());

@@ -23,7 +23,12 @@ fn the_best_member_is_no_donor_while_it_has_no_checkpoint() {
     "#;
     let experiment = sandbox.start(
         "unsaved",
-        "{objective: {metric: score, mode: Maximize}, search: {samples: 3}, scheduler: {pbt: {}}, stop: {iterations: 2}}",
+        "
+        objective: {metric: score, mode: Maximize}
+        search: {samples: 3}
+        scheduler: {pbt: {}}
+        stop: {iterations: 2}
+        ",
         &[ORIGIN, script].concat(),
     );
 

@@ -97,7 +97,11 @@ fn keeping_only_the_best_still_resumes_from_the_latest() {
     let sandbox = Sandbox::new("latest");
     let experiment = sandbox.start(
         "latest",
-        "{objective: {metric: score, mode: Maximize}, stop: {iterations: 4}, checkpoints: {keepBest: 1, keepLatest: 0}}",
+        "
+        objective: {metric: score, mode: Maximize}
+        stop: {iterations: 4}
+        checkpoints: {keepBest: 1, keepLatest: 0}
+        ",
         r#"
         note started "$i $(cat "$state/weights" 2>/dev/null || echo scratch)"
         while next; do

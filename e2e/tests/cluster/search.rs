@@ -108,7 +108,12 @@ fn with_no_finite_score_there_is_no_best_trial_and_status_says_why() {
     let sandbox = Sandbox::new("all-nan");
     let experiment = sandbox.start(
         "diverged",
-        "{objective: {metric: perplexity, mode: Minimize}, search: {samples: 2}, parallelism: 1, stop: {iterations: 2}}",
+        "
+        objective: {metric: perplexity, mode: Minimize}
+        search: {samples: 2}
+        parallelism: 1
+        stop: {iterations: 2}
+        ",
         r#"while next; do report --checkpoint "$state" perplexity=nan; done"#,
     );
 
