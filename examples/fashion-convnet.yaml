@@ -1,5 +1,6 @@
 # Random search over a convnet on Fashion-MNIST: four trials of ten epochs, each a two-pod DDP job.
 # Each saves every third epoch and at the end, and keeps its best three checkpoints.
+# It takes some ten minutes of CPU time; a parameter train_examples shortens the epochs.
 apiVersion: cultivar.dev/v1alpha1
 kind: Experiment
 metadata:

@@ -9,9 +9,9 @@ spec:
   # On a validation split. The trainer also reports test_accuracy, which nothing is ranked by.
   objective: {metric: accuracy, mode: Maximize}
   parameters:
-  - {name: lr, float: {min: 0.001, max: 0.008, log: true}}
+  - {name: lr, float: {min: 0.0015, max: 0.008, log: true}}
   - {name: weight_decay, float: {min: 0.01, max: 0.2, log: true}}
-  - {name: dropout, float: {min: 0, max: 0.2}}
+  - {name: dropout, float: {min: 0, max: 0.15}}
   - {name: batch_size, choice: [250, 500]}
   - {name: hidden, choice: [192, 256], mutable: false}  # it shapes the model, so a clone takes its donor's
   - {name: model, value: mlp}
