@@ -1,0 +1,173 @@
+//! A rank's output folder, mirrored to `<trial>/worker_<rank>/`.
+
+mod plan;
+mod scan;
+
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use cultivar_protocol::ArtifactFilter;
+
+use self::{
+    plan::Rules,
+    scan::{Scan, Stamp},
+};
+use crate::{
+    Digest, Error, Result, Store, key,
+    tasks::{PARALLEL_FILES, blocking, in_parallel},
+};
+
+/// At the top of the output folder, these two are sent whatever the filter says, and don't count towards its size.
+pub const STDOUT_LOG: &str = "stdout.log";
+pub const STDERR_LOG: &str = "stderr.log";
+
+/// What one [`Mirror::sync`] did. Paths are relative to the output folder, and sorted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Synced {
+    pub sent: Vec<String>,
+    pub deleted: Vec<String>,
+    /// Everything that the store now lacks, or has an older version of.
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skipped {
+    pub path: String,
+    pub reason: Skip,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Skip {
+    #[error("artifacts.include or artifacts.exclude leaves it out")]
+    Filtered,
+    #[error("it would take the folder past artifacts.maxSize")]
+    OverSize,
+    #[error("it is a link, a socket or a pipe")]
+    NotAFile,
+    #[error("{0}")]
+    Unreadable(String),
+}
+
+/// What the store has at one path.
+#[derive(Clone, Copy, Debug, Default)]
+struct Stored {
+    /// Absent after an upload whose outcome is unknown.
+    digest: Option<Digest>,
+    /// The local file is known to have this content for as long as it has this stamp.
+    stamp: Option<Stamp>,
+}
+
+type Ledger = BTreeMap<String, Stored>;
+
+/// Remembers what it has restored and sent, so a sync never lists the store, and deletes only files that it has seen.
+#[derive(Debug)]
+pub struct Mirror {
+    store: Store,
+    folder: String,
+    local_dir: PathBuf,
+    rules: Arc<Rules>,
+    ledger: Mutex<Ledger>,
+    /// Overlapping syncs could land an older version last.
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Mirror {
+    /// A glob that doesn't parse is [`Error::Refused`].
+    pub fn new(
+        store: Store,
+        trial_folder: &str,
+        rank: u32,
+        local_dir: PathBuf,
+        filter: &ArtifactFilter,
+    ) -> Result<Self> {
+        Ok(Self {
+            store,
+            folder: format!("{trial_folder}/worker_{rank}"),
+            local_dir,
+            rules: Arc::new(Rules::new(filter)?),
+            ledger: Mutex::default(),
+            turn: tokio::sync::Mutex::default(),
+        })
+    }
+
+    /// Makes the local folder and brings back everything stored for the rank, whatever the filter now says.
+    pub async fn restore(&self) -> Result<()> {
+        let _turn = self.turn.lock().await;
+        tokio::fs::create_dir_all(&self.local_dir).await.map_err(Error::local("make", &self.local_dir))?;
+        let downloads = self.store.list_files(&self.folder).await?.into_iter().map(|path| async move {
+            let digest = self.store.get_file(&self.key(&path), &self.local_dir.join(&path)).await?;
+            Ok(digest.map(|digest| (path, Stored { digest: Some(digest), stamp: None })))
+        });
+        let restored = in_parallel(PARALLEL_FILES, downloads).await?;
+        self.ledger().extend(restored.into_iter().flatten());
+        Ok(())
+    }
+
+    /// Sends what has changed and deletes what has gone. A stored file stays for as long as it exists locally.
+    ///
+    /// The program may be writing meanwhile. A file that grows is sent as far as it had got, and again next time.
+    pub async fn sync(&self) -> Result<Synced> {
+        let _turn = self.turn.lock().await;
+        let (root, rules, ledger) = (self.local_dir.clone(), self.rules.clone(), self.ledger().clone());
+        let Scan { changed, unchanged, gone, mut skipped } =
+            blocking(move |caller| scan::scan(&root, &rules, &ledger, caller)).await?;
+
+        // Deletions come first, since a file may have become a folder. Until they are confirmed, the content is in doubt.
+        self.ledger().extend(unchanged.into_iter().chain(gone.iter().map(|path| (path.clone(), Stored::default()))));
+        let keys: Vec<_> = gone.iter().map(|path| self.key(path)).collect();
+        self.store.delete(&keys).await?;
+        self.ledger().retain(|path, _| gone.binary_search(path).is_err());
+
+        let (admitted, over_size) = self.rules.admit(changed, &self.ledger());
+        skipped.extend(over_size.into_iter().map(|file| Skipped { path: file.path, reason: Skip::OverSize }));
+        let uploads = admitted.into_iter().map(|file| self.send(file.path, file.stamp));
+        let mut sent = Vec::new();
+        for outcome in in_parallel(PARALLEL_FILES, uploads).await? {
+            match outcome {
+                Sending::Done(path) => sent.push(path),
+                Sending::Skipped(file) => skipped.push(file),
+                Sending::Vanished => {}
+            }
+        }
+        sent.sort();
+        skipped.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(Synced { sent, deleted: gone, skipped })
+    }
+
+    async fn send(&self, path: String, stamp: Option<Stamp>) -> Result<Sending> {
+        // Noted first: an upload that fails or is cancelled may land all the same.
+        self.ledger().insert(path.clone(), Stored::default());
+        let source = self.local_dir.join(&path);
+        match self.store.put_file(&self.key(&path), &source).await {
+            Ok(digest) => {
+                self.ledger().insert(path.clone(), Stored { digest: Some(digest), stamp });
+                Ok(Sending::Done(path))
+            }
+            Err(Error::Local(_)) if matches!(tokio::fs::try_exists(&source).await, Ok(false)) => Ok(Sending::Vanished),
+            Err(Error::Local(cause)) => Ok(Sending::Skipped(Skipped { path, reason: Skip::Unreadable(cause) })),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn key(&self, path: &str) -> String {
+        format!("{}/{path}", self.folder)
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+enum Sending {
+    Done(String),
+    Skipped(Skipped),
+    Vanished,
+}
+
+/// Whether a path within a trial's folder is in some rank's output folder.
+pub(crate) fn is_artifact(path: &str) -> bool {
+    path.split_once('/').is_some_and(|(folder, _)| key::is_ranked("worker_", folder))
+}

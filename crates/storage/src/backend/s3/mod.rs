@@ -1,0 +1,93 @@
+//! A bucket on AWS, or in any store that speaks its protocol.
+
+mod client;
+mod delete;
+mod download;
+mod failure;
+mod list;
+mod trust;
+mod upload;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::atomic::AtomicBool,
+};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use cultivar_protocol::pod::S3Location;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use self::client::Clients;
+use super::{Backend, Select};
+use crate::{Digest, Result};
+
+/// Larger files move in parts of this size. Parts are streamed, so it has no bearing on memory.
+const PART_BYTES: u64 = 16 << 20;
+const PARALLEL_PARTS: usize = 8;
+/// Bounds memory and connections over all files together. Manifests and records don't queue behind these.
+const PARALLEL_TRANSFERS: usize = 16;
+
+pub struct S3 {
+    location: S3Location,
+    clients: Clients,
+    transfers: Semaphore,
+    refuses_batch_deletes: AtomicBool,
+}
+
+impl S3 {
+    pub fn new(location: S3Location, fallback_roots: Option<PathBuf>) -> Self {
+        Self {
+            clients: Clients::new(location.clone(), fallback_roots),
+            location,
+            transfers: Semaphore::new(PARALLEL_TRANSFERS),
+            refuses_batch_deletes: AtomicBool::new(false),
+        }
+    }
+
+    async fn transfer_slot(&self) -> SemaphorePermit<'_> {
+        self.transfers.acquire().await.expect("the semaphore is never closed")
+    }
+}
+
+#[async_trait]
+impl Backend for S3 {
+    async fn get(&self, key: &str) -> Result<Option<Bytes>> {
+        self.download_bytes(key).await
+    }
+
+    async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
+        self.upload_bytes(key, bytes).await
+    }
+
+    async fn get_file(&self, key: &str, destination: &Path) -> Result<Option<Digest>> {
+        self.download_file(key, destination).await
+    }
+
+    async fn put_file(&self, key: &str, source: &Path) -> Result<Digest> {
+        self.upload_file(key, source).await
+    }
+
+    async fn list_files(&self, folder: &str) -> Result<Vec<String>> {
+        let keys = self.keys_below(folder).await?;
+        Ok(keys.iter().filter_map(|key| crate::key::below(folder, key)).map(str::to_owned).collect())
+    }
+
+    async fn list_folders(&self, folder: &str, after: Option<&str>, limit: usize) -> Result<Vec<String>> {
+        self.folders_in(folder, after, limit).await
+    }
+
+    async fn delete(&self, keys: &[String]) -> Result<()> {
+        self.delete_keys(keys).await
+    }
+
+    async fn delete_folder(&self, folder: &str) -> Result<()> {
+        self.delete_keys(&self.keys_below(folder).await?).await
+    }
+
+    async fn abort_uploads(&self, folder: &str, select: Select) -> Result<()> {
+        let mut uploads = self.uploads_below(folder).await?;
+        uploads.retain(|upload| select(&upload.key));
+        self.abort_all(&uploads).await
+    }
+}

@@ -1,0 +1,261 @@
+//! The file system calls that make a folder behave like a bucket: atomic, durable writes and no empty folders.
+
+use std::{
+    collections::BTreeSet,
+    fs::{self, File, Permissions},
+    io::{self, ErrorKind},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use walkdir::{FileType, WalkDir};
+
+use super::failure::failed;
+use crate::{
+    Error, Result,
+    key::{self, UNFINISHED_PREFIX},
+    local::unless_missing,
+    tasks::Caller,
+};
+
+/// How often a step is tried when another pod's work undoes it.
+const RACES: u32 = 20;
+
+/// What `statfs` calls NFS, SMB (three ways), CephFS, Lustre, GPFS, BeeGFS, 9P and FUSE.
+const NETWORK_FILE_SYSTEMS: [i128; 10] = [
+    0x6969,
+    0x517b,
+    0xff53_4d42,
+    0xfe53_4d42,
+    0x00c3_6400,
+    0x0bd0_0bd0,
+    0x4750_4653,
+    0x1983_0326,
+    0x0102_1997,
+    0x6573_5546,
+];
+
+pub struct Disk {
+    root: PathBuf,
+}
+
+impl Disk {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root }
+    }
+
+    /// Fails if the volume isn't there, which must never pass for a missing file.
+    pub fn is_network(&self) -> Result<bool> {
+        let found = nix::sys::statfs::statfs(&self.root.join(".")).map_err(|errno| {
+            Error::Trouble(format!("the storage volume is not available at {}: {}", self.root.display(), errno.desc()))
+        })?;
+        Ok(NETWORK_FILE_SYSTEMS.contains(&found.filesystem_type().0.into()))
+    }
+
+    /// Runs `step` on a path, and gives `None` only if the path is really missing.
+    fn find<T>(&self, verb: &'static str, key: &str, step: impl Fn(&Path) -> io::Result<T>) -> Result<Option<T>> {
+        let path = self.root.join(key);
+        let attempt = || unless_missing(step(&path)).map_err(failed(verb, key));
+        match attempt()? {
+            None if self.is_network()? => {
+                self.refresh(key);
+                attempt()
+            }
+            found => Ok(found),
+        }
+    }
+
+    /// Opening a folder makes NFS ask the server about it, and forget what it found missing there if it has changed.
+    fn refresh(&self, key: &str) {
+        for folder in std::iter::once("").chain(key::ancestors(key)) {
+            if fs::read_dir(self.root.join(folder)).is_err() {
+                break;
+            }
+        }
+    }
+
+    pub fn open(&self, key: &str) -> Result<Option<File>> {
+        let open = |path: &Path| {
+            let file = File::open(path)?;
+            Ok(file.metadata()?.is_file().then_some(file))
+        };
+        Ok(self.find("read", key, open)?.flatten())
+    }
+
+    /// Lets `produce` write a hidden file, then makes that durable and gives it its name.
+    pub fn write<T>(&self, key: &str, caller: &Caller, produce: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
+        let path = self.root.join(key);
+        let hidden = path.with_file_name(format!("{UNFINISHED_PREFIX}{:016x}", rand::random::<u64>()));
+        let failed = failed("write", key);
+        let write = || {
+            self.is_network()?;
+            let mut file = retry_races(|| self.create(key, &hidden)).map_err(&failed)?;
+            let produced = produce(&mut file)?;
+            // On NFS a full disk may show only here.
+            file.sync_all().map_err(&failed)?;
+            drop(file);
+            caller.still_waiting()?;
+            // Should NFS report a rename as failed that did happen, the caller's retry writes the same again.
+            fs::rename(&hidden, &path).and_then(|()| sync_parent(&path)).map_err(&failed)?;
+            Ok(produced)
+        };
+        write().inspect_err(|_| {
+            // Whatever stays is found by `delete_unfinished`.
+            fs::remove_file(&hidden).ok();
+            self.prune(key);
+        })
+    }
+
+    fn create(&self, key: &str, hidden: &Path) -> io::Result<File> {
+        let file = File::create_new(hidden).or_else(|_| {
+            key::ancestors(key).try_for_each(|folder| make_folder(&self.root.join(folder)))?;
+            File::create_new(hidden)
+        })?;
+        // Readable by pods with other UIDs, whatever the umask. Some network file systems have no modes.
+        file.set_permissions(Permissions::from_mode(0o644)).ok();
+        Ok(file)
+    }
+
+    /// Links to files count as files, as model caches are made of them. Links to folders are not followed.
+    pub fn list_files(&self, folder: &str) -> Result<Vec<String>> {
+        let mut entries = self.walk(folder)?;
+        entries.retain(|(path, kind)| {
+            kind.is_file() || (kind.is_symlink() && self.root.join(folder).join(path).is_file())
+        });
+        Ok(entries.into_iter().map(|(path, _)| path).collect())
+    }
+
+    /// Everything below a folder with its relative path, contents before their folder.
+    fn walk(&self, folder: &str) -> Result<Vec<(String, FileType)>> {
+        if self.find("list", folder, |path| fs::read_dir(path))?.is_none() {
+            return Ok(Vec::new());
+        }
+        let top = self.root.join(folder);
+        let mut entries = Vec::new();
+        for entry in WalkDir::new(&top).min_depth(1).contents_first(true) {
+            if let Some(entry) = unless_missing(entry.map_err(io::Error::from)).map_err(failed("list", folder))?
+                && let Some(path) = entry.path().strip_prefix(&top).ok().and_then(Path::to_str)
+            {
+                entries.push((path.to_owned(), entry.file_type()));
+            }
+        }
+        Ok(entries)
+    }
+
+    pub fn list_folders(&self, folder: &str) -> Result<Vec<String>> {
+        let list = |path: &Path| {
+            let mut names = Vec::new();
+            for entry in fs::read_dir(path)? {
+                let entry = entry?;
+                if unless_missing(entry.file_type())?.is_some_and(|kind| kind.is_dir()) {
+                    names.extend(entry.file_name().into_string());
+                }
+            }
+            Ok(names)
+        };
+        Ok(self.find("list", folder, list)?.unwrap_or_default())
+    }
+
+    pub fn delete(&self, keys: &[String], caller: &Caller) -> Result<()> {
+        use ErrorKind::{InvalidFilename, InvalidInput, IsADirectory};
+        // One key stands for each folder.
+        let mut folders = BTreeSet::new();
+        let mut touched = Vec::new();
+        for key in keys {
+            caller.still_waiting()?;
+            self.find("delete", key, |path| match fs::remove_file(path) {
+                // No file has this name, or could have it.
+                Err(error) if matches!(error.kind(), IsADirectory | InvalidFilename | InvalidInput) => Ok(()),
+                outcome => outcome,
+            })?;
+            if folders.insert(key::ancestors(key).last()) {
+                touched.push(key);
+            }
+        }
+        for key in touched {
+            // Or a crash could bring a manifest back after its files have gone.
+            sync_parent(&self.root.join(key)).map_err(failed("delete", key))?;
+            self.prune(key);
+        }
+        Ok(())
+    }
+
+    pub fn delete_folder(&self, folder: &str) -> Result<()> {
+        if self.find("delete", folder, Path::symlink_metadata)?.is_some() {
+            let path = self.root.join(folder);
+            retry_races(|| unless_missing(fs::remove_dir_all(&path))).map_err(failed("delete", folder))?;
+        }
+        self.prune(folder);
+        Ok(())
+    }
+
+    /// Deletes the hidden files and the empty folders that killed writers left.
+    pub fn delete_unfinished(&self, folder: &str, select: &dyn Fn(&str) -> bool, caller: &Caller) -> Result<()> {
+        let mut unfinished = Vec::new();
+        for (path, kind) in self.walk(folder)? {
+            let key = format!("{folder}/{path}");
+            if kind.is_dir() {
+                if select(&format!("{key}/{UNFINISHED_PREFIX}")) {
+                    fs::remove_dir(self.root.join(&key)).ok();
+                }
+            } else if path.split('/').any(|part| part.starts_with(UNFINISHED_PREFIX)) && select(&key) {
+                unfinished.push(key);
+            }
+        }
+        self.delete(&unfinished, caller)
+    }
+
+    /// Removes the folders above `key` that are now empty. A writer that was about to use one makes it again.
+    fn prune(&self, key: &str) {
+        let folders: Vec<_> = key::ancestors(key).collect();
+        for folder in folders.into_iter().rev() {
+            if unless_missing(fs::remove_dir(self.root.join(folder))).is_err() {
+                break;
+            }
+        }
+    }
+}
+
+fn make_folder(path: &Path) -> io::Result<()> {
+    match fs::create_dir(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(()),
+        made => made?,
+    }
+    // Pods with other UIDs must be able to add and delete here, and NFS ignores `fsGroup`. The setgid bit stays.
+    let mode = path.metadata()?.permissions().mode();
+    fs::set_permissions(path, Permissions::from_mode(mode | 0o777)).ok();
+    sync_parent(path)
+}
+
+/// Makes a change to the name `path` durable.
+fn sync_parent(path: &Path) -> io::Result<()> {
+    let folder = path.parent().expect("a key has at least one part");
+    match unless_missing(File::open(folder).and_then(|folder| folder.sync_all())) {
+        // SMB and some FUSE file systems can't sync a folder, and on NFS another pod may just have removed it.
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::InvalidInput | ErrorKind::Unsupported | ErrorKind::StaleNetworkFileHandle
+            ) =>
+        {
+            Ok(())
+        }
+        outcome => outcome.map(drop),
+    }
+}
+
+/// Repeats a step that failed because another pod removed a folder, filled one, or had yet to open its new one to all.
+fn retry_races<T>(step: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    use ErrorKind::{DirectoryNotEmpty, NotFound, PermissionDenied, StaleNetworkFileHandle};
+    for attempt in 0..RACES {
+        match step() {
+            Err(error)
+                if matches!(error.kind(), NotFound | StaleNetworkFileHandle | DirectoryNotEmpty | PermissionDenied) =>
+            {
+                std::thread::sleep(std::time::Duration::from_millis(attempt.into()));
+            }
+            outcome => return outcome,
+        }
+    }
+    step()
+}

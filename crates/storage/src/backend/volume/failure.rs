@@ -1,0 +1,24 @@
+//! A volume's errors in plain words.
+
+use std::io::{self, ErrorKind};
+
+use crate::Error;
+
+/// For `map_err`, with a verb such as `write`.
+pub fn failed(verb: &'static str, key: &str) -> impl Fn(io::Error) -> Error {
+    // What holds for the whole volume is told without the key, so that status doesn't change with each file tried.
+    move |error| match error.kind() {
+        ErrorKind::StorageFull => Error::Trouble("the storage volume is full (no space left on device)".into()),
+        ErrorKind::QuotaExceeded => Error::Trouble("the storage volume is full (disk quota exceeded)".into()),
+        ErrorKind::ReadOnlyFilesystem => Error::Trouble("the storage volume is read-only".into()),
+        ErrorKind::PermissionDenied => Error::Trouble(format!(
+            "the storage volume doesn't let user {} {verb} {key} (permission denied)",
+            nix::unistd::geteuid()
+        )),
+        // No wait would help these. SMB calls a name with a `:` or a `?` an invalid argument.
+        ErrorKind::InvalidFilename | ErrorKind::InvalidInput | ErrorKind::FileTooLarge => {
+            Error::Local(format!("the storage volume can't hold {key}: {error}"))
+        }
+        _ => Error::Trouble(format!("can't {verb} {key} on the storage volume: {error}")),
+    }
+}

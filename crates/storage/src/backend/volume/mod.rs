@@ -1,0 +1,124 @@
+//! A mounted volume, which pods on other nodes and with other UIDs may be using at the same time.
+
+mod disk;
+mod failure;
+
+use std::{
+    io::{Read, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use self::{disk::Disk, failure::failed};
+use super::{Backend, Select};
+use crate::{
+    Digest, Result,
+    local::{CHUNK_BYTES, Sink, Source},
+    tasks::{Caller, blocking},
+};
+
+/// NFS remembers for up to 60 seconds that a name wasn't there.
+const NETWORK_VISIBILITY_DELAY: Duration = Duration::from_secs(65);
+
+pub struct Volume(Arc<Disk>);
+
+impl Volume {
+    pub fn new(root: PathBuf) -> Self {
+        Self(Arc::new(Disk::new(root)))
+    }
+
+    async fn with_disk<T: Send + 'static>(
+        &self,
+        key: &str,
+        work: impl FnOnce(&Disk, &str, &Caller) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (disk, key) = (self.0.clone(), key.to_owned());
+        blocking(move |caller| work(&disk, &key, caller)).await
+    }
+}
+
+#[async_trait]
+impl Backend for Volume {
+    async fn get(&self, key: &str) -> Result<Option<Bytes>> {
+        self.with_disk(key, |disk, key, _| {
+            let Some(mut file) = disk.open(key)? else { return Ok(None) };
+            let mut bytes = Vec::new();
+            file.read_to_end(&mut bytes).map_err(failed("read", key))?;
+            Ok(Some(bytes.into()))
+        })
+        .await
+    }
+
+    async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
+        self.with_disk(key, move |disk, key, caller| {
+            disk.write(key, caller, |file| file.write_all(&bytes).map_err(failed("write", key)))
+        })
+        .await
+    }
+
+    async fn get_file(&self, key: &str, destination: &Path) -> Result<Option<Digest>> {
+        let destination = destination.to_owned();
+        self.with_disk(key, move |disk, key, caller| {
+            let Some(file) = disk.open(key)? else { return Ok(None) };
+            caller.still_waiting()?;
+            let sink = Sink::create(&destination)?;
+            let (mut digest, mut chunk) = (Digest::default(), Vec::new());
+            while (&file).take(CHUNK_BYTES).read_to_end(&mut chunk).map_err(failed("read", key))? > 0 {
+                caller.still_waiting()?;
+                sink.write(digest.size, &chunk)?;
+                digest.update(&chunk);
+                chunk.clear();
+            }
+            Ok(Some(digest))
+        })
+        .await
+    }
+
+    async fn put_file(&self, key: &str, source: &Path) -> Result<Digest> {
+        let source = source.to_owned();
+        self.with_disk(key, move |disk, key, caller| {
+            let source = Source::open(&source)?;
+            disk.write(key, caller, |file| {
+                source.read_all(caller, |chunk| file.write_all(chunk).map_err(failed("write", key)))
+            })
+        })
+        .await
+    }
+
+    async fn list_files(&self, folder: &str) -> Result<Vec<String>> {
+        self.with_disk(folder, |disk, folder, _| disk.list_files(folder)).await
+    }
+
+    async fn list_folders(&self, folder: &str, after: Option<&str>, limit: usize) -> Result<Vec<String>> {
+        let in_order = |name: &str| format!("{name}/");
+        let mut names = self.with_disk(folder, |disk, folder, _| disk.list_folders(folder)).await?;
+        if let Some(after) = after.map(in_order) {
+            names.retain(|name| in_order(name) > after);
+        }
+        names.sort_by_cached_key(|name| in_order(name));
+        names.truncate(limit);
+        Ok(names)
+    }
+
+    async fn delete(&self, keys: &[String]) -> Result<()> {
+        let (disk, keys) = (self.0.clone(), keys.to_vec());
+        blocking(move |caller| disk.delete(&keys, caller)).await
+    }
+
+    async fn delete_folder(&self, folder: &str) -> Result<()> {
+        self.with_disk(folder, |disk, folder, _| disk.delete_folder(folder)).await
+    }
+
+    async fn abort_uploads(&self, folder: &str, select: Select) -> Result<()> {
+        self.with_disk(folder, move |disk, folder, caller| disk.delete_unfinished(folder, &*select, caller)).await
+    }
+
+    async fn visibility_delay(&self) -> Result<Duration> {
+        let disk = self.0.clone();
+        Ok(if blocking(move |_| disk.is_network()).await? { NETWORK_VISIBILITY_DELAY } else { Duration::ZERO })
+    }
+}

@@ -1,0 +1,52 @@
+//! JSON files that carry a format version: manifests, `trial.json` and `experiment.json`.
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{Error, Result, Store};
+
+const FORMAT_VERSION: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Versioned<T> {
+    format_version: u64,
+    #[serde(flatten)]
+    content: T,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Header {
+    format_version: u64,
+}
+
+pub async fn write(store: &Store, key: &str, content: &impl Serialize) -> Result<()> {
+    store.put(key, pretty(&Versioned { format_version: FORMAT_VERSION, content })).await
+}
+
+pub async fn read<T: DeserializeOwned>(store: &Store, key: &str) -> Result<Option<T>> {
+    store.get(key).await?.map(|bytes| parse(key, &bytes)).transpose()
+}
+
+pub fn parse<T: DeserializeOwned>(key: &str, bytes: &[u8]) -> Result<T> {
+    let damaged = |error| Error::Damaged(format!("{key} is damaged: {error}"));
+    // The version comes first, because a newer file need not have today's fields.
+    let Header { format_version } = serde_json::from_slice(bytes).map_err(damaged)?;
+    if format_version > FORMAT_VERSION {
+        return Err(Error::Refused(format!(
+            "{key} has format version {format_version}, and this Cultivar reads up to {FORMAT_VERSION}: upgrade it"
+        )));
+    }
+    serde_json::from_slice(bytes).map_err(damaged)
+}
+
+/// Whether this is another tool's file that happens to have one of our names: sound JSON, without our version.
+pub fn is_foreign(bytes: &[u8]) -> bool {
+    serde_json::from_slice::<serde_json::Value>(bytes).is_ok_and(|value| !value["formatVersion"].is_u64())
+}
+
+pub fn pretty(value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = serde_json::to_vec_pretty(value).expect("every key is a string");
+    bytes.push(b'\n');
+    bytes
+}

@@ -1,0 +1,100 @@
+//! Lines of `result.json`, with Ray Tune's field names.
+
+use std::borrow::Cow;
+
+use cultivar_protocol::Params;
+use jiff::Timestamp;
+use serde::Serializer;
+use serde_json::{Map, Value, json};
+
+use super::Row;
+
+/// The fields that every row has, ahead of its metrics.
+pub const STANDARD: [&str; 6] = [ITERATION, "trial_id", "date", TIMESTAMP, DURATION, "time_total_s"];
+const ITERATION: &str = "training_iteration";
+const TIMESTAMP: &str = "timestamp";
+const DURATION: &str = "time_this_iter_s";
+const CONFIG: &str = "config";
+/// Goes before a metric that has one of those names.
+const ESCAPE: &str = "metrics/";
+
+/// A row's names and values, all but its parameters.
+pub type Fields<'a> = Vec<(Cow<'a, str>, Value)>;
+
+fn is_reserved(name: &str) -> bool {
+    name == CONFIG || STANDARD.contains(&name)
+}
+
+/// Also true of a name that looks escaped already, so that escaping can always be undone.
+fn needs_escape(name: &str) -> bool {
+    is_reserved(name.trim_start_matches(ESCAPE))
+}
+
+#[expect(clippy::cast_precision_loss, reason = "exact for 285,000 years of milliseconds")]
+pub fn seconds(ms: u64) -> f64 {
+    ms as f64 / 1000.0
+}
+
+pub fn fields<'a>(trial: &str, row: &'a Row, total_ms: u64) -> Fields<'a> {
+    let at = i64::try_from(row.at_ms).ok().and_then(|ms| Timestamp::from_millisecond(ms).ok()).unwrap_or_default();
+    let standard = [
+        json!(row.iteration),
+        json!(trial),
+        json!(at.strftime("%Y-%m-%d_%H-%M-%S").to_string()),
+        json!(at.as_second()),
+        json!(seconds(row.duration_ms)),
+        json!(seconds(total_ms)),
+    ];
+    let metrics = row.metrics.iter().map(|(name, value)| {
+        (if needs_escape(name) { format!("{ESCAPE}{name}").into() } else { name.into() }, value.clone())
+    });
+    STANDARD.into_iter().map(Cow::from).zip(standard).chain(metrics).collect()
+}
+
+pub fn encode(fields: &Fields, params: &Params) -> Vec<u8> {
+    let config = json!(params);
+    let entries = fields.iter().map(|(name, value)| (name.as_ref(), value)).chain([(CONFIG, &config)]);
+    let mut line = Vec::new();
+    serde_json::Serializer::new(&mut line).collect_map(entries).expect("every key is a string");
+    line.push(b'\n');
+    line
+}
+
+pub fn decode(line: &[u8]) -> Option<Row> {
+    let mut fields: Map<String, Value> = serde_json::from_slice(line).ok()?;
+    let iteration = fields.get(ITERATION)?.as_u64()?;
+    let at_ms = fields.get(TIMESTAMP)?.as_u64()?.checked_mul(1000)?;
+    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "rounded first, and it saturates")]
+    let duration_ms = (fields.get(DURATION)?.as_f64()? * 1000.0).round() as u64;
+    let params = serde_json::from_value(fields.remove(CONFIG)?).ok()?;
+    let metrics = fields
+        .into_iter()
+        .filter(|(name, _)| !is_reserved(name))
+        .map(|(name, value)| (if needs_escape(&name) { name[ESCAPE.len()..].to_owned() } else { name }, value));
+    Some(Row { iteration, metrics: metrics.collect(), params, at_ms, duration_ms })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn any_row_comes_back_whatever_its_metrics_are_called(
+            metrics in prop::collection::btree_map(
+                "(metrics/){0,2}(config|date|training_iteration|timestamp|loss|\\PC{0,3})",
+                any::<f64>().prop_map(cultivar_protocol::metric_value),
+                0..8,
+            ),
+            iteration: u64,
+            at: u32,
+            duration: u32,
+        ) {
+            let params = Params::from([("lr".into(), json!(1.0)), ("layers".into(), json!([1, null]))]);
+            let row = Row { iteration, metrics, params, at_ms: u64::from(at) * 1000, duration_ms: duration.into() };
+            prop_assert_eq!(decode(&encode(&fields("tour-0", &row, 0), &row.params)), Some(row));
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! `progress.csv`.
+//!
+//! Columns stay in the order in which they first appeared. A late metric therefore only adds empty cells to the end of
+//! earlier lines, which needn't be encoded again.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::Value;
+
+use super::json::{Fields, STANDARD};
+
+/// One row, without its line end.
+#[derive(Debug, PartialEq)]
+pub struct Line {
+    text: Vec<u8>,
+    /// How many columns there were.
+    width: usize,
+}
+
+/// Each column's position, by name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Columns(HashMap<String, usize>);
+
+impl Default for Columns {
+    fn default() -> Self {
+        Self(STANDARD.into_iter().map(String::from).zip(0..).collect())
+    }
+}
+
+impl Columns {
+    pub fn encode(&mut self, fields: &Fields) -> Line {
+        let mut cells = vec![String::new(); self.0.len()];
+        for (name, value) in flatten(fields.iter().map(|(name, value)| (name.as_ref(), value))) {
+            let position = *self.0.entry(name).or_insert(cells.len());
+            cells.resize(self.0.len(), String::new());
+            cells[position] = match value {
+                Value::Null => String::new(),
+                Value::String(text) => text.clone(),
+                other => other.to_string(),
+            };
+        }
+        Line { text: record(&cells), width: cells.len() }
+    }
+
+    /// Forgets the columns that came after `last`.
+    pub fn roll_back(&mut self, last: Option<&Line>) {
+        let width = last.map_or(STANDARD.len(), |line| line.width);
+        self.0.retain(|_, position| *position < width);
+    }
+
+    pub fn file<'a>(&self, lines: impl Iterator<Item = &'a Line>) -> Vec<u8> {
+        let mut names: Vec<_> = self.0.keys().collect();
+        names.sort_by_key(|name| self.0[*name]);
+        let mut file = record(&names);
+        file.push(b'\n');
+        for line in lines {
+            file.extend_from_slice(&line.text);
+            file.resize(file.len() + names.len() - line.width, b',');
+            file.push(b'\n');
+        }
+        file
+    }
+}
+
+fn record(cells: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    let mut writer = csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
+    writer.write_record(cells).expect("writing to memory can't fail");
+    let mut text = writer.into_inner().expect("writing to memory can't fail");
+    text.pop();
+    text
+}
+
+/// Spreads objects into `outer/inner` names. One that would take a name already in use stays whole.
+pub fn flatten<'a>(fields: impl Iterator<Item = (&'a str, &'a Value)>) -> BTreeMap<String, &'a Value> {
+    let mut flat: BTreeMap<_, _> = fields.map(|(name, value)| (name.to_owned(), value)).collect();
+    let objects: Vec<_> = flat.iter().filter_map(|(name, value)| Some((name.clone(), value.as_object()?))).collect();
+    for (outer, object) in objects {
+        let inner = flatten(object.iter().map(|(name, value)| (name.as_str(), value)).collect::<Vec<_>>().into_iter());
+        let spread: Vec<_> = inner.into_iter().map(|(name, value)| (format!("{outer}/{name}"), value)).collect();
+        if !spread.iter().any(|(name, _)| flat.contains_key(name)) {
+            flat.remove(&outer);
+            flat.extend(spread);
+        }
+    }
+    flat
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn flat(value: &Value) -> Value {
+        json!(flatten(value.as_object().unwrap().iter().map(|(name, value)| (name.as_str(), value))))
+    }
+
+    #[test]
+    fn nested_values_get_slashed_names() {
+        assert_eq!(flat(&json!({"a": {"b": 1, "c": {"d": 2}}})), json!({"a/b": 1, "a/c/d": 2}));
+    }
+
+    #[test]
+    fn flattening_never_overwrites_a_value() {
+        let clash = json!({"a": {"b": 1}, "a/b": 2});
+        assert_eq!(flat(&clash), clash);
+    }
+}

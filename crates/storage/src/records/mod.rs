@@ -1,0 +1,94 @@
+//! `experiment.json` and `trial.json`: what a new cluster needs to continue from the store alone.
+
+mod reclaim;
+
+use cultivar_protocol::{
+    Params,
+    chore::{Owner, StoredTrial},
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::reclaim::delete_experiment;
+use crate::{
+    Error, Result, Store, document,
+    tasks::{PARALLEL_FILES, in_parallel},
+};
+
+const EXPERIMENT: &str = "experiment.json";
+const TRIAL: &str = "trial.json";
+
+/// The content of `experiment.json`, beside its format version.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredExperiment {
+    pub owner: Owner,
+    /// When the owner was last known to be alive.
+    pub heartbeat: Timestamp,
+    pub incarnation: u32,
+    pub seed: u64,
+    /// The fields of the spec that must be equal for a resume.
+    pub identity: Params,
+    /// The whole spec, for people to read.
+    pub spec: Value,
+}
+
+pub async fn read_experiment(store: &Store, folder: &str) -> Result<Option<StoredExperiment>> {
+    document::read(store, &format!("{folder}/{EXPERIMENT}")).await
+}
+
+pub async fn write_experiment(store: &Store, folder: &str, experiment: &StoredExperiment) -> Result<()> {
+    document::write(store, &format!("{folder}/{EXPERIMENT}"), experiment).await
+}
+
+pub async fn read_trial(store: &Store, trial_folder: &str) -> Result<Option<StoredTrial>> {
+    document::read(store, &format!("{trial_folder}/{TRIAL}")).await
+}
+
+/// `phase` and `parameters` go at the top of the file, for people. Nothing reads them back.
+pub async fn write_trial(
+    store: &Store,
+    trial_folder: &str,
+    stored: &StoredTrial,
+    phase: &str,
+    parameters: &Params,
+) -> Result<()> {
+    #[derive(Serialize)]
+    struct File<'a> {
+        phase: &'a str,
+        parameters: &'a Params,
+        #[serde(flatten)]
+        stored: &'a StoredTrial,
+    }
+    document::write(store, &format!("{trial_folder}/{TRIAL}"), &File { phase, parameters, stored }).await
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TrialPage {
+    pub trials: Vec<StoredTrial>,
+    /// Folders whose `trial.json` is damaged, by name, each with the reason.
+    pub unreadable: Vec<(String, String)>,
+    /// The following page's `after`, absent on the last page.
+    pub next: Option<String>,
+}
+
+/// Reads `trial.json` from the next `limit` folders of an Experiment. Folders without one are passed over, so a page
+/// can be short, even empty, and yet not be the last.
+pub async fn read_trials(store: &Store, folder: &str, after: Option<&str>, limit: usize) -> Result<TrialPage> {
+    let limit = limit.max(1);
+    let mut names = store.list_folders(folder, after, limit.saturating_add(1)).await?;
+    let mut page = TrialPage { next: (names.len() > limit).then(|| names[limit - 1].clone()), ..TrialPage::default() };
+    names.truncate(limit);
+    let reads = names.into_iter().map(|name| async move {
+        let key = format!("{folder}/{name}/{TRIAL}");
+        let ours = store.get(&key).await?.filter(|bytes| !document::is_foreign(bytes));
+        Ok(ours.map(|bytes| (name, document::parse(&key, &bytes))))
+    });
+    for (name, parsed) in in_parallel(PARALLEL_FILES, reads).await?.into_iter().flatten() {
+        match parsed {
+            Err(Error::Damaged(cause)) => page.unreadable.push((name, cause)),
+            parsed => page.trials.push(parsed?),
+        }
+    }
+    Ok(page)
+}
