@@ -75,7 +75,7 @@ pub enum RestoreMode {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Artifacts {
-    /// Globs, relative to the output folder, of the files to store. By default all are.
+    /// Globs of the files to store, as in .gitignore: one without a slash matches at any depth. By default all are.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), inner(length(min = 1, max = 512)))]
     pub include: Vec<String>,

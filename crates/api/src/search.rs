@@ -44,14 +44,18 @@ fn any_value(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"x-kubernetes-preserve-unknown-fields": true})
 }
 
+fn any_value_or_null() -> Schema {
+    json_schema!({"x-kubernetes-preserve-unknown-fields": true, "nullable": true})
+}
+
 fn value_list(_: &mut SchemaGenerator) -> Schema {
-    let items = json_schema!({"x-kubernetes-preserve-unknown-fields": true, "nullable": true});
-    json_schema!({"type": "array", "minItems": 1, "maxItems": 1024, "items": items})
+    json_schema!({"type": "array", "minItems": 1, "maxItems": 1024, "items": any_value_or_null()})
 }
 
 fn point_list(_: &mut SchemaGenerator) -> Schema {
-    let items = json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    json_schema!({"type": "array", "maxItems": 256, "items": items})
+    // A map, because CEL takes two objects for equal when they differ only in the names of unknown fields.
+    let point = json_schema!({"type": "object", "maxProperties": 128, "additionalProperties": any_value_or_null()});
+    json_schema!({"type": "array", "maxItems": 256, "items": point})
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

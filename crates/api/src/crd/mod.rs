@@ -41,12 +41,15 @@ fn definition<Resource: CustomResourceExt>() -> Value {
     definition
 }
 
-/// Kubernetes knows no unsigned formats. The schema's minimum of 0 stays.
+/// Kubernetes knows no unsigned formats. It doesn't check the width either, and too large a value would be unreadable.
 fn use_signed_format(schema: &mut Map<String, Value>) {
-    if let Some(Value::String(format)) = schema.get_mut("format")
-        && format.starts_with("uint")
-    {
-        format.remove(0);
+    match schema.get("format").and_then(Value::as_str) {
+        Some("uint32") => {
+            schema["format"] = "int32".into();
+            schema.entry("maximum").or_insert(i32::MAX.into());
+        }
+        Some("uint64") => schema["format"] = "int64".into(),
+        _ => {}
     }
 }
 

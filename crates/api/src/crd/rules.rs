@@ -84,19 +84,16 @@ impl Rules<'_> {
     fn refuse_moving_an_opened_folder(&mut self) {
         for path in ["pvc.claimName", "s3.bucket", "s3.endpoint", "path", "resume"] {
             let path = format!("spec.storage.{path}");
-            let rule = format!("!({}) || {}", is_present("oldSelf", "status.folder"), unchanged(&path));
+            let rule = format!("!oldSelf.?status.?folder.hasValue() || {}", unchanged(&path));
             self.add("", &path, &rule, "can't be changed once the Experiment has opened its folder");
         }
     }
 }
 
-/// The field is absent before and after, or equal. CEL's optionals would be shorter, but count as unbounded in size.
+/// The field is absent before and after, or equal.
+///
+/// Each side is a list of one, because the API server would cost a bare optional as if it were infinitely long.
 fn unchanged(path: &str) -> String {
-    let (new, old) = (is_present("self", path), is_present("oldSelf", path));
-    format!("({new} ? {old} && self.{path} == oldSelf.{path} : !({old}))")
-}
-
-fn is_present(root: &str, path: &str) -> String {
-    let ends = path.match_indices('.').map(|(dot, _)| dot).chain([path.len()]);
-    ends.map(|end| format!("has({root}.{})", &path[..end])).collect::<Vec<_>>().join(" && ")
+    let optional = path.replace('.', ".?");
+    format!("[dyn(self).?{optional}] == [dyn(oldSelf).?{optional}]")
 }

@@ -188,7 +188,7 @@ proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn any_order_of_members_gives_the_same_sound_plan(mut members in population(), quantile in 0.01..=0.5, seed: u64) {
+    fn any_order_gives_the_same_sound_plan(mut members in population(), quantile in 0.01..=0.5, seed: u64) {
         let space = space([("x", float(0.0, 1.0))]);
         let plan = |members: &[Member]| pbt(quantile, 0.25, &[1.2]).plan_round(&space, Mode::Minimize, seed, 3, members);
         let exploits = plan(&members);

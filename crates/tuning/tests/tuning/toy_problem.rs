@@ -1,7 +1,7 @@
 //! The toy problem of the PBT paper (Jaderberg et al. 2017, figure 2), played in memory.
 //!
-//! The objective is 1.2 - (t0^2 + t1^2), but each worker trains on 1.2 - (h0 t0^2 + h1 t1^2). They start with h = (1, 0)
-//! and (0, 1), so alone each can fix only one coordinate.
+//! The objective is 1.2 - (t0^2 + t1^2), but each worker trains on 1.2 - (h0 t0^2 + h1 t1^2). They start with
+//! h = (1, 0) and (0, 1), so alone each can fix only one coordinate.
 
 use cultivar_tuning::{
     Mode, Params,

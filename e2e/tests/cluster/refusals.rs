@@ -1,0 +1,310 @@
+//! What the API server accepts and refuses at `kubectl apply`, before the operator sees anything.
+
+use std::fmt::Write;
+
+use cultivar_e2e::{Backend, Json, Sandbox, merge, wait_for, yaml};
+use serde_json::{Value, json};
+
+/// Every part of a spec is in use here, so that each case needs to change only one thing.
+const TOUR: &str = "
+apiVersion: cultivar.dev/v1alpha1
+kind: Experiment
+metadata: {name: tour}
+spec:
+  objective: {metric: accuracy, mode: Maximize}
+  parameters:
+  - {name: lr, float: {min: 1e-4, max: 0.5, log: true}}
+  - {name: batch_size, choice: [32, 64, 128]}
+  - {name: layers, int: {min: 1, max: 3}, mutable: false}
+  - {name: optimizer, grid: [sgd, adam]}
+  - {name: model, value: convnet}
+  - {name: head, choice: [0.1, null, true, text, [1, null], {width: 8}]}
+  search: {algorithm: Random, samples: 4, seed: 1, points: [{lr: 0.1, head: {width: 8}}]}
+  scheduler:
+    pbt: {interval: 1}
+  parallelism: 4
+  stop: {iterations: 10}
+  checkpoints: {every: 3, keepBest: 3}
+  storage:
+    pvc: {claimName: no-such-claim}
+  suspend: true
+  workers:
+    replicas: 2
+    template:
+      metadata: {labels: {team: vision}, annotations: {example.com/note: kept}}
+      spec:
+        containers:
+        - name: trainer
+          image: localhost/cultivar-trainer:dev
+          command: [cultivar-trainer]
+          resources: {requests: {cpu: 0.5, memory: 1Gi}, limits: {nvidia.com/gpu: 1}}
+";
+
+/// The object as the API server would store it, or its refusal.
+fn dry_run(sandbox: &Sandbox, manifest: &str) -> Result<Value, String> {
+    let args = ["apply", "--dry-run=server", "--warnings-as-errors", "--output=json", "--filename=-"];
+    sandbox.try_kubectl(&args, manifest).map(|stored| yaml(&stored))
+}
+
+/// Applies the tour with `change` merged into its spec.
+fn create_with(sandbox: &Sandbox, change: &str) -> Result<Value, String> {
+    let mut manifest = yaml(TOUR);
+    merge(&mut manifest["spec"], yaml(change));
+    dry_run(sandbox, &manifest.to_string())
+}
+
+/// Merges `change` into the spec of the existing Experiment `tour`.
+fn edit(sandbox: &Sandbox, change: &str) -> Result<String, String> {
+    let patch = format!("--patch={}", json!({"spec": yaml(change)}));
+    sandbox.try_kubectl(&["patch", "cexp/tour", "--dry-run=server", "--type=merge", &patch], "")
+}
+
+/// Each case is an input and a part of its refusal. All that go wrong are reported together.
+#[track_caller]
+fn assert_refused<T>(attempt: impl Fn(&str) -> Result<T, String>, cases: &[(&str, &str)]) {
+    let mut faults = String::new();
+    for (input, expected) in cases {
+        match attempt(input) {
+            Err(refusal) if refusal.contains(expected) => {}
+            Err(refusal) => writeln!(faults, "{input}\n  should say {expected:?}, but says: {refusal}").unwrap(),
+            Ok(_) => writeln!(faults, "{input}\n  was accepted").unwrap(),
+        }
+    }
+    assert!(faults.is_empty(), "{faults}");
+}
+
+#[test]
+fn a_full_spec_is_stored_as_written_with_defaults_added() {
+    let stored = dry_run(&Sandbox::new("accepted"), TOUR).unwrap();
+    let (spec, written) = (&stored["spec"], &yaml(TOUR)["spec"]);
+    assert_eq!(spec["parameters"][0]["float"]["min"], 0.0001);
+    assert_eq!(spec["parameters"][5]["choice"], written["parameters"][5]["choice"]);
+    assert_eq!(spec["search"], written["search"]);
+    assert_eq!(spec["workers"], written["workers"]);
+    assert_eq!(spec["scheduler"]["pbt"]["factors"], json!([1.2, 0.8]));
+    assert_eq!(spec["failures"], json!({"retries": 3}));
+}
+
+/// A client-side apply drops them before the API server sees them.
+#[test]
+fn nulls_in_maps_survive_a_server_side_apply() {
+    let manifest = TOUR.replace("{width: 8}", "{width: null}").replace("{lr: 0.1,", "{model: null,");
+    let args = ["apply", "--server-side", "--dry-run=server", "--output=json", "--filename=-"];
+    let stored = yaml(&Sandbox::new("nulls").try_kubectl(&args, &manifest).unwrap());
+    assert_eq!(stored["spec"]["search"]["points"], json!([{"model": null, "head": {"width": null}}]));
+    assert_eq!(stored["spec"]["parameters"][5]["choice"][5], json!({"width": null}));
+}
+
+#[test]
+fn applying_the_same_file_again_is_no_edit() {
+    let sandbox = Sandbox::new("again");
+    let manifest = TOUR.replace("head: {width: 8}}", "head: null}").replace("max: 0.5", "max: 1.0");
+    sandbox.apply(&manifest);
+    sandbox.apply(&manifest);
+    assert_eq!(sandbox.get("cexp/tour")["metadata"]["generation"], 1);
+}
+
+#[test]
+fn values_at_the_edge_of_what_makes_sense_are_accepted() {
+    let sandbox = Sandbox::new("edges");
+    for change in [
+        "parameters: [{name: a, float: {min: 1.0, max: 1.0}}, {name: model.b, int: {min: -2, max: -2}}]",
+        "parameters: [{name: a, value: false}, {name: b, value: {c: []}}, {name: d, choice: [null]}]",
+        "{checkpoints: {every: 0, period: 0s, keepBest: 0, keepLatest: 0}, failures: {retries: 0, maxFailedTrials: 0}}",
+        "{failures: {progressTimeout: 1h30m}, artifacts: {maxSize: 1.5Gi}, initialCheckpoint: base/v1..2}",
+        "{storage: {path: /a//b/./}, artifacts: {maxSize: 4096}}",
+        "{objective: null, parameters: null, search: null, scheduler: null, checkpoints: null, storage: null}",
+    ] {
+        assert_eq!(create_with(&sandbox, change).err(), None, "{change}");
+    }
+}
+
+#[test]
+fn a_misspelt_field_is_refused_by_name() {
+    let sandbox = Sandbox::new("misspelt");
+    assert_refused(
+        |change| create_with(&sandbox, change),
+        &[
+            ("checkpoints: {keepBests: 3}", r#"unknown field "spec.checkpoints.keepBests""#),
+            ("parameters: [{name: a, int: {min: 1, max: 2, lg: true}}]", r#""spec.parameters[0].int.lg""#),
+            ("workers: {template: {metadata: {label: {a: b}}}}", r#""spec.workers.template.metadata.label""#),
+            (
+                "workers: {template: {spec: {containers: [{name: a, command: [b], resources: {limit: {cpu: 1}}}]}}}",
+                r#""spec.workers.template.spec.containers[0].resources.limit""#,
+            ),
+        ],
+    );
+}
+
+#[test]
+fn an_impossible_parameter_is_refused_by_name() {
+    let sandbox = Sandbox::new("parameters");
+    assert_refused(
+        |parameter| create_with(&sandbox, &format!("parameters: [{{name: fine, value: 1}}, {{{parameter}}}]")),
+        &[
+            ("name: a, float: {min: 2, max: 1.5}", "spec.parameters[1].float.min"),
+            ("name: a, float: {min: 0, max: 1, log: true}", "must be above 0 on a log scale"),
+            ("name: a, float: {min: 0, max: 1, step: 0}", "spec.parameters[1].float.step"),
+            ("name: a, float: {min: 0}", "spec.parameters[1].float.max"),
+            ("name: a, int: {min: 2, max: 1}", "spec.parameters[1].int.min"),
+            ("name: a, int: {min: 0, max: 8, log: true}", "must be above 0 on a log scale"),
+            ("name: a, int: {min: 0, max: 8, step: 0}", "spec.parameters[1].int.step"),
+            ("name: a, int: {min: 0.5, max: 8}", "spec.parameters[1].int.min"),
+            ("name: a, choice: []", "spec.parameters[1].choice"),
+            ("name: a, grid: []", "spec.parameters[1].grid"),
+            ("name: a", "needs exactly one of"),
+            ("name: a, value: null", "needs exactly one of"),
+            ("name: a, value: 1, choice: [1]", "needs exactly one of"),
+            ("name: a, grid: [1], int: {min: 1, max: 2}", "needs exactly one of"),
+            ("name: a=b, value: 1", "spec.parameters[1].name"),
+            ("name: fine, value: 2", "spec.parameters[1]: Duplicate value"),
+        ],
+    );
+}
+
+#[test]
+fn an_impossible_setting_is_refused_by_name() {
+    let sandbox = Sandbox::new("settings");
+    assert_refused(
+        |change| create_with(&sandbox, change),
+        &[
+            ("objective: {mode: max}", "spec.objective.mode"),
+            ("parallelism: 0", "spec.parallelism"),
+            ("parallelism: 5000000000", "spec.parallelism"),
+            ("search: {samples: 0}", "spec.search.samples"),
+            ("search: {seed: -1}", "spec.search.seed"),
+            ("stop: {iterations: 0}", "spec.stop.iterations"),
+            ("scheduler: {pbt: {interval: 0}}", "spec.scheduler.pbt.interval"),
+            ("scheduler: {pbt: {synchronous: false}}", "spec.scheduler.pbt.synchronous"),
+            ("scheduler: {pbt: {quantile: 0.6}}", "spec.scheduler.pbt.quantile"),
+            ("scheduler: {pbt: {factors: [1.2, 0]}}", "spec.scheduler.pbt.factors[1]"),
+            ("checkpoints: {keepBest: -1}", "spec.checkpoints.keepBest"),
+            ("checkpoints: {maxPending: 0}", "spec.checkpoints.maxPending"),
+            ("checkpoints: {period: soon}", "spec.checkpoints.period"),
+            ("failures: {progressTimeout: 0s}", "spec.failures.progressTimeout"),
+            ("artifacts: {maxSize: 1GB}", "spec.artifacts.maxSize"),
+            ("artifacts: {maxSize: -1}", "spec.artifacts.maxSize"),
+            ("workers: {replicas: 0}", "spec.workers.replicas"),
+            ("workers: {template: {spec: null}}", "spec.workers.template.spec"),
+            ("workers: {template: {spec: {containers: []}}}", "needs a command"),
+            ("workers: {template: {spec: {containers: [{name: a}, {name: b, command: [c]}]}}}", "needs a command"),
+            (
+                "workers: {template: {spec: {containers: [{name: a, command: [b], resources: {limits: {memory: 1GB}}}]}}}",
+                "resources.limits.memory",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn an_impossible_location_is_refused_by_name() {
+    let sandbox = Sandbox::new("locations");
+    assert_refused(
+        |change| create_with(&sandbox, change),
+        &[
+            ("storage: {pvc: null}", "needs exactly one of pvc and s3"),
+            ("storage: {s3: {bucket: runs}}", "needs exactly one of pvc and s3"),
+            ("storage: {pvc: null, s3: {bucket: 's3://runs'}}", "spec.storage.s3.bucket"),
+            ("storage: {pvc: null, s3: {bucket: runs, endpoint: 'minio:9000'}}", "spec.storage.s3.endpoint"),
+            ("storage: {pvc: null, s3: {bucket: runs, caBundle: LS0tLS1CRUdJTg==}}", "spec.storage.s3.caBundle"),
+            ("storage: {path: a/../b}", "spec.storage.path"),
+            ("storage: {path: /./}", "spec.storage.path"),
+            ("storage: {path: ''}", "spec.storage.path"),
+            (r#"storage: {path: "a\n"}"#, "spec.storage.path"),
+            ("initialCheckpoint: ..", "spec.initialCheckpoint"),
+            ("initialCheckpoint: s3://runs/base", "spec.initialCheckpoint"),
+        ],
+    );
+}
+
+#[test]
+fn a_feature_is_refused_without_what_it_needs() {
+    let sandbox = Sandbox::new("needs");
+    assert_refused(
+        |change| create_with(&sandbox, change),
+        &[
+            ("storage: null", "needs spec.storage"),
+            ("objective: null", "needs spec.objective"),
+            (
+                "{scheduler: null, objective: null, checkpoints: {onImprovement: true}}",
+                "spec.checkpoints.onImprovement",
+            ),
+            ("{scheduler: null, objective: null, checkpoints: {keepTrials: 2}}", "spec.checkpoints.keepTrials"),
+            ("{scheduler: null, storage: null, initialCheckpoint: base}", "spec.initialCheckpoint"),
+        ],
+    );
+}
+
+#[test]
+fn the_search_can_only_be_extended() {
+    let sandbox = Sandbox::new("edits");
+    sandbox.apply(TOUR);
+    assert!(sandbox.get("cexp/tour")["status"]["observedGeneration"].is_i64());
+    assert_refused(
+        |change| edit(&sandbox, change),
+        &[
+            ("objective: {mode: Minimize}", "spec.objective"),
+            ("scheduler: null", "spec.scheduler"),
+            ("scheduler: {pbt: {interval: 2}}", "spec.scheduler"),
+            ("parameters: null", "spec.parameters"),
+            ("search: {samples: 3}", "can only be raised"),
+            ("search: {seed: null}", "spec.search.seed"),
+            ("search: {points: [{lr: 0.2, head: {width: 8}}]}", "spec.search.points"),
+            ("search: {points: [{layers: 1, head: {width: 8}}]}", "spec.search.points"),
+            ("search: {points: [{lr: 0.1, head: {depth: 8}}]}", "spec.search.points"),
+        ],
+    );
+
+    let with_parameters = |parameters: &[Value]| edit(&sandbox, &json!({"parameters": parameters}).to_string());
+    let declared = yaml(TOUR)["spec"]["parameters"].items().to_vec();
+    let replacing = |text: &str| {
+        let new = yaml(text);
+        with_parameters(
+            &declared
+                .iter()
+                .map(|old| if old["name"] == new["name"] { &new } else { old })
+                .cloned()
+                .collect::<Vec<_>>(),
+        )
+    };
+    assert_refused(
+        replacing,
+        &[
+            ("{name: lr, float: {min: 1e-4, max: 0.6, log: true}}", "spec.parameters"),
+            ("{name: batch_size, choice: [32, 64, 256]}", "spec.parameters"),
+            ("{name: batch_size, grid: [32, 64, 128]}", "spec.parameters"),
+            ("{name: model, value: mlp}", "spec.parameters"),
+        ],
+    );
+    let reversed: Vec<_> = declared.iter().rev().cloned().collect();
+    assert!(with_parameters(&reversed).unwrap_err().contains("spec.parameters"));
+
+    for change in [
+        "{search: {samples: 5}, stop: {iterations: 20}, parallelism: 1, suspend: false, checkpoints: {keepBest: 1}}",
+        "workers: {replicas: 1, template: {spec: {containers: [{name: other, command: [train]}]}}}",
+        // The claim doesn't exist, so no folder has been opened.
+        "storage: {pvc: {claimName: corrected}, path: elsewhere, resume: Never}",
+    ] {
+        assert_eq!(edit(&sandbox, change).err(), None, "{change}");
+    }
+}
+
+#[test]
+fn an_opened_folder_cannot_be_moved_but_its_credentials_can_be_replaced() {
+    let sandbox = Sandbox::on(Backend::S3, "opened");
+    sandbox.start("tour", "{}", "true");
+    wait_for("the folder to be opened", || sandbox.get("cexp/tour")["status"]["folder"].is_string());
+    assert_refused(
+        |change| edit(&sandbox, change),
+        &[
+            ("storage: null", "spec.storage"),
+            ("storage: {s3: null, pvc: {claimName: checkpoints}}", "spec.storage.pvc.claimName"),
+            ("storage: {s3: {bucket: other}}", "spec.storage.s3.bucket"),
+            ("storage: {s3: {endpoint: null}}", "spec.storage.s3.endpoint"),
+            ("storage: {path: elsewhere}", "spec.storage.path"),
+            ("storage: {resume: Never}", "spec.storage.resume"),
+        ],
+    );
+    let change = "storage: {reclaim: Delete, s3: {secretName: rotated, caBundle: '-----BEGIN CERTIFICATE-----'}}";
+    assert_eq!(edit(&sandbox, change).err(), None);
+}
