@@ -1,1 +1,0 @@
-//! Runs training processes in a worker pod and stores their work.

@@ -1,0 +1,65 @@
+//! Runs training processes in a worker pod and stores their work.
+//!
+//! ```text
+//! operator <──> lead (pod 0) <──> follower (every other pod)
+//!                 │                  │
+//!               runner             runner  ──> store
+//!                 │                  │
+//!               rank 0             rank n  ──> `cultivar-agent report`, or an SDK
+//! ```
+//!
+//! The lead decides for the whole group. Each pod's runner carries that out for its own rank.
+
+mod client;
+mod follower;
+mod install;
+mod lead;
+mod operator_link;
+mod pod;
+mod reaper;
+mod runner;
+mod wire;
+
+use std::{ffi::OsString, path::PathBuf, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+
+/// Reports to Cultivar from a training process in any language.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    #[command(flatten)]
+    Client(client::Verb),
+    /// Copy the agent into a worker pod (used by the operator)
+    Install {
+        #[arg(default_value = cultivar_protocol::pod::BIN_DIR)]
+        dir: PathBuf,
+    },
+    /// Be a worker pod's first process (used by the operator)
+    Run {
+        /// The training command. Without one, the pod only does chores in the store
+        #[arg(last = true)]
+        command: Vec<OsString>,
+    },
+}
+
+/// Apart from the answers 0, 1 and 3, and the same as for a mistake in the arguments.
+const ERROR_CODE: u8 = 2;
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().verb {
+        Verb::Client(verb) => client::ask(verb),
+        Verb::Install { dir } => install::install(&dir).map(|()| ExitCode::SUCCESS),
+        Verb::Run { command } => pod::run(command).map(|()| ExitCode::SUCCESS),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("cultivar-agent: {error:#}");
+        ExitCode::from(ERROR_CODE)
+    })
+}

@@ -1,0 +1,127 @@
+//! Says why a rank could not start or how it ended.
+
+use std::{
+    ffi::OsStr,
+    fs, io,
+    os::unix::process::ExitStatusExt,
+    path::{Path, PathBuf},
+    process::ExitStatus,
+};
+
+use nix::{errno::Errno, sys::signal::Signal};
+
+use super::invocation::Invocation;
+
+/// `image_dir` is where the container would have started without the agent.
+pub fn start_failure(error: &io::Error, invocation: &Invocation, image_dir: &Path) -> String {
+    let program = Path::new(&invocation.command[0]);
+    let name = program.display();
+    let search_path = invocation.variables.get(OsStr::new("PATH")).cloned().unwrap_or_default();
+    let is_path = program.as_os_str().as_encoded_bytes().contains(&b'/');
+    let folders = if is_path { vec![PathBuf::new()] } else { std::env::split_paths(&search_path).collect() };
+    let found_from = |dir: &Path| folders.iter().any(|folder| dir.join(folder).join(program).is_file());
+    let found = found_from(&invocation.working_dir);
+
+    match error.raw_os_error().map(Errno::from_raw) {
+        Some(Errno::ENOENT) if found => format!("the interpreter or loader that {name} asks for is not in the image"),
+        Some(Errno::ENOENT) if found_from(image_dir) => needs_working_dir(program, image_dir),
+        Some(Errno::ENOENT) if is_path => format!("command not found: {name}"),
+        // A folder on PATH that this user may not search turns "not found" into "permission denied".
+        Some(Errno::ENOENT | Errno::EACCES) if !is_path && !found => {
+            format!("command not found: {name} (PATH is {})", search_path.display())
+        }
+        Some(Errno::EACCES) => format!("{name} is not executable"),
+        Some(Errno::ENOEXEC) => format!("{name} is built for another architecture, or is a script with no #! line"),
+        _ => format!("{name}: {error}"),
+    }
+}
+
+/// The words that follow "rank N", or nothing after exit code 0.
+///
+/// `out_of_memory`: the kernel killed some process of the container while the rank ran.
+pub fn exit_failure(status: ExitStatus, out_of_memory: bool) -> Option<String> {
+    let ending = match (status.code(), status.signal().map(|number| (number, Signal::try_from(number)))) {
+        (Some(0), _) => return None,
+        (_, Some((_, Ok(Signal::SIGKILL)))) if out_of_memory => return Some("ran out of memory (OOMKilled)".into()),
+        (_, Some((_, Ok(signal)))) => format!("was killed by {signal}"),
+        (_, Some((number, Err(_)))) => format!("was killed by signal {number}"),
+        (code, None) => format!("exited with code {}", code.unwrap_or_default()),
+    };
+    Some(if out_of_memory { format!("{ending} after a process ran out of memory (OOMKilled)") } else { ending })
+}
+
+/// Explains a failure whose output mentions a file that the command names and only `image_dir` has.
+pub fn misplaced_file(invocation: &Invocation, image_dir: &Path, output: &str) -> Option<String> {
+    // Split up, to see into `--config=a.yaml` and `sh -c "python train.py"`.
+    let separator = |character: char| character.is_whitespace() || "=;&|()<>'\"".contains(character);
+    let words = invocation.command.iter().filter_map(|argument| argument.to_str()).flat_map(|it| it.split(separator));
+    let mut files = words.filter(|word| !word.is_empty()).flat_map(|word| {
+        // Of `python -m package.module`, the error names only the package.
+        let (package, module) = (word.split('.').next().unwrap_or(word), word.replace('.', "/"));
+        [(word, word.to_owned()), (package, format!("{module}.py")), (package, format!("{module}/__main__.py"))]
+    });
+    let (_, file) = files.find(|(mention, file)| {
+        output.contains(mention) && image_dir.join(file).is_file() && !invocation.working_dir.join(file).exists()
+    })?;
+    Some(needs_working_dir(Path::new(&file), image_dir))
+}
+
+fn needs_working_dir(file: &Path, image_dir: &Path) -> String {
+    let (file, dir) = (file.display(), image_dir.display());
+    format!(
+        "{file} is in {dir}, but a rank starts in its output folder; \
+         use an absolute path, or set `workingDir: {dir}` on the container"
+    )
+}
+
+/// How many processes the kernel has killed in this container for want of memory, if its cgroup can be read.
+pub fn oom_kills() -> Option<u64> {
+    let membership = fs::read_to_string("/proc/self/cgroup").ok()?;
+    oom_counter_files(&membership).iter().find_map(|file| oom_counter(&fs::read_to_string(file).ok()?))
+}
+
+fn oom_counter_files(membership: &str) -> Vec<String> {
+    let files = membership.lines().filter_map(|line| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
+        let (mount, file) = match controllers {
+            "" => ("/sys/fs/cgroup", "memory.events"),
+            "memory" => ("/sys/fs/cgroup/memory", "memory.oom_control"),
+            _ => return None,
+        };
+        // Without a cgroup namespace, the group's path is the host's while the mount may be the group itself.
+        Some([format!("{mount}{}/{file}", group.trim_end_matches('/')), format!("{mount}/{file}")])
+    });
+    files.flatten().collect()
+}
+
+fn oom_counter(text: &str) -> Option<u64> {
+    text.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_ending_is_named_by_code_signal_or_memory() {
+        let failure = |raw, out_of_memory| exit_failure(ExitStatus::from_raw(raw), out_of_memory);
+        assert_eq!(failure(0, true), None);
+        assert_eq!(failure(3 << 8, false).unwrap(), "exited with code 3");
+        assert_eq!(failure(9, false).unwrap(), "was killed by SIGKILL");
+        assert_eq!(failure(9, true).unwrap(), "ran out of memory (OOMKilled)");
+        assert_eq!(failure(40, false).unwrap(), "was killed by signal 40");
+        let wrapped = "exited with code 137 after a process ran out of memory (OOMKilled)";
+        assert_eq!(failure(137 << 8, true).unwrap(), wrapped);
+    }
+
+    #[test]
+    fn the_kill_counter_is_found_in_both_cgroup_versions() {
+        assert_eq!(oom_counter_files("0::/\n")[0], "/sys/fs/cgroup/memory.events");
+        assert_eq!(
+            oom_counter_files("5:cpu,cpuacct:/pod\n4:memory:/pod\n"),
+            ["/sys/fs/cgroup/memory/pod/memory.oom_control", "/sys/fs/cgroup/memory/memory.oom_control"]
+        );
+        assert_eq!(oom_counter("oom 5\noom_kill 2\noom_group_kill 0\n"), Some(2));
+        assert_eq!(oom_counter("oom_kill_disable 0\nunder_oom 0\noom_kill 1\n"), Some(1));
+    }
+}

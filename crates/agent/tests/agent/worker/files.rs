@@ -1,0 +1,79 @@
+//! A rank's output folder and logs.
+
+use super::*;
+
+const STORED: &str = "store/tour/tour-0/worker_1";
+
+#[test]
+fn a_failed_ranks_files_reach_the_store_and_are_back_in_the_next_run() {
+    let script = "mkdir -p plots; echo run >>plots/a; echo $(cat plots/a); echo oops >&2; [ -e once ] && rm once || touch once; exit 1";
+    let mut worker = Worker::with_script(script);
+    for _ in 0..2 {
+        worker.start(launch());
+        assert!(worker.exited().failure.is_some());
+        worker.finish();
+    }
+    assert_eq!(files_in(&worker.path(STORED)), ["plots/a", "stderr.log", "stdout.log"]);
+    assert_eq!(worker.read(&format!("{STORED}/stdout.log")), "run\nrun run\n");
+    assert_eq!(worker.read(&format!("{STORED}/stderr.log")), "oops\noops\n");
+    let pod_log = worker.read("log");
+    assert!(pod_log.contains("run run\n") && pod_log.contains("oops\n"), "{pod_log}");
+}
+
+#[test]
+fn files_reach_the_store_while_the_rank_runs_and_skipped_ones_are_told_once() {
+    let mut worker = Worker::with_script("echo plot >small; seq 1000 >big; touch cache.tmp; sleep 600");
+    let artifacts = ArtifactFilter { include: vec![], exclude: vec!["*.tmp".into()], max_bytes: 100 };
+    worker.start(Launch { artifacts, ..launch() });
+    let message = "rank 1: big is not stored: it would take the folder past artifacts.maxSize".into();
+    assert_eq!(worker.event(), Event::Notice { reason: "ArtifactsSkipped".into(), message });
+    assert_eq!(files_in(&worker.path(STORED)), ["small"]);
+    worker.finish();
+}
+
+#[test]
+fn a_run_that_never_started_leaves_the_stored_files_alone() {
+    let mut worker = Worker::with_script("true");
+    fs::create_dir_all(worker.path(STORED)).unwrap();
+    fs::write(worker.path(STORED).join("plot"), "").unwrap();
+    assert_eq!(worker.prepare(launch()), Event::Prepared);
+    worker.finish();
+    assert_eq!(files_in(&worker.path(STORED)), ["plot"]);
+}
+
+#[test]
+fn finish_waits_for_the_store_and_abandon_does_not() {
+    for abandon in [false, true] {
+        let mut worker = Worker::with_script("note started; touch plot");
+        worker.start(launch());
+        worker.held_note();
+        worker.break_store();
+        worker.send(&CONTINUE);
+        worker.succeeded();
+        worker.send(&Command::Finish);
+        assert!(matches!(worker.event(), Event::Trouble(Some(_))));
+
+        if abandon {
+            worker.send(&Command::Abandon);
+        } else {
+            worker.mend_store();
+        }
+        assert_eq!([worker.event(), worker.event()], [Event::Trouble(None), Event::Finished]);
+        assert_eq!(worker.path(STORED).join("plot").exists(), !abandon);
+        assert_eq!(files_in(&worker.path("home")), [""; 0]);
+    }
+}
+
+#[test]
+fn a_pod_without_storage_runs_trials_too() {
+    let mut worker = Worker::unjoined(&["sh", "-c", "touch plot; cultivar-agent report --checkpoint . a=1"], |setup| {
+        setup.store = None;
+    });
+    worker.join("key");
+    worker.start(Launch { folder: None, ..launch() });
+    worker.reported();
+    worker.send(&CONTINUE);
+    let exit = worker.exited();
+    assert_eq!((exit.failure, exit.still_offers), (None, false));
+    worker.finish();
+}
