@@ -190,7 +190,8 @@ proptest! {
     #[test]
     fn any_order_gives_the_same_sound_plan(mut members in population(), quantile in 0.01..=0.5, seed: u64) {
         let space = space([("x", float(0.0, 1.0))]);
-        let plan = |members: &[Member]| pbt(quantile, 0.25, &[1.2]).plan_round(&space, Mode::Minimize, seed, 3, members);
+        let pbt = pbt(quantile, 0.25, &[1.2]);
+        let plan = |members: &[Member]| pbt.plan_round(&space, Mode::Minimize, seed, 3, members);
         let exploits = plan(&members);
         members.sort_by_key(|member| member.index);
         prop_assert_eq!(&exploits, &plan(&members));
