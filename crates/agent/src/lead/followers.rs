@@ -1,0 +1,196 @@
+//! The connections of the group's other pods.
+
+use std::{collections::HashMap, io, net::IpAddr, time::Duration};
+
+use cultivar_protocol::{
+    control::LeadAddress,
+    peer::{Command, Event, Join},
+};
+use subtle::ConstantTimeEq;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
+    net::{TcpListener, TcpStream},
+    sync::mpsc,
+    time::{sleep, timeout},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::machine::turn::Input;
+use crate::wire;
+
+/// What a caller may cost before it has shown the key.
+const JOIN_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_JOIN_BYTES: u64 = 4096;
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Followers {
+    messages: mpsc::UnboundedReceiver<Message>,
+    /// By pod. Dropping a sender closes its connection.
+    links: HashMap<usize, (ConnectionId, mpsc::UnboundedSender<Command>)>,
+    _listener: AbortOnDropHandle<()>,
+}
+
+type ConnectionId = u64;
+
+struct Message {
+    connection: ConnectionId,
+    pod: usize,
+    body: Body,
+}
+
+enum Body {
+    Joined(IpAddr, mpsc::UnboundedSender<Command>),
+    Event(Event),
+    Closed,
+}
+
+#[derive(Clone)]
+struct Door {
+    key: String,
+    replicas: usize,
+    messages: mpsc::UnboundedSender<Message>,
+}
+
+impl Followers {
+    pub async fn listen(host: IpAddr, replicas: usize) -> io::Result<(Self, LeadAddress)> {
+        let listener = TcpListener::bind((host, 0)).await?;
+        let address = LeadAddress { address: listener.local_addr()?, key: hex::encode(rand::random::<[u8; 24]>()) };
+        let (sender, messages) = mpsc::unbounded_channel();
+        let door = Door { key: address.key.clone(), replicas, messages: sender };
+        let listener = AbortOnDropHandle::new(tokio::spawn(door.attend(listener)));
+        Ok((Self { messages, links: HashMap::new(), _listener: listener }, address))
+    }
+
+    /// Cancel-safe.
+    pub async fn next(&mut self) -> Input {
+        loop {
+            let Message { connection, pod, body } = self.messages.recv().await.expect("the listener keeps a sender");
+            let current = self.links.get(&pod).is_some_and(|(current, _)| *current == connection);
+            match body {
+                Body::Joined(host, commands) => {
+                    self.links.insert(pod, (connection, commands));
+                    return Input::Joined { pod, host };
+                }
+                Body::Event(event) if current => return Input::Event { pod, event },
+                Body::Closed if current => {
+                    self.links.remove(&pod);
+                    return Input::Lost { pod };
+                }
+                // From a pod whose place another has taken.
+                Body::Event(_) | Body::Closed => {}
+            }
+        }
+    }
+
+    /// A command for a pod that has gone is dropped, and the news of its loss is on its way.
+    pub fn send(&self, pod: usize, command: Command) {
+        if let Some((_, commands)) = self.links.get(&pod) {
+            let _ = commands.send(command);
+        }
+    }
+}
+
+impl Door {
+    async fn attend(self, listener: TcpListener) {
+        for connection in 0.. {
+            match listener.accept().await {
+                Ok((stream, caller)) => {
+                    let door = self.clone();
+                    tokio::spawn(async move {
+                        if let Err(error) = door.serve(connection, stream).await {
+                            tracing::warn!("dropped the connection from {caller}: {error}");
+                        }
+                    });
+                }
+                Err(error) => {
+                    tracing::warn!("cannot accept a follower: {error}");
+                    sleep(ACCEPT_PAUSE).await;
+                }
+            }
+        }
+    }
+
+    async fn serve(&self, connection: ConnectionId, stream: TcpStream) -> io::Result<()> {
+        wire::tune(&stream);
+        let mut stream = BufReader::new(stream);
+        let join = timeout(JOIN_TIMEOUT, self.admit(&mut stream)).await??;
+        let tell = |body| drop(self.messages.send(Message { connection, pod: join.index as usize, body }));
+        let (mut reader, mut writer) = wire::split::<Event, Command>(stream);
+        let (sender, mut commands) = mpsc::unbounded_channel();
+        tell(Body::Joined(join.host, sender));
+        let receive = async {
+            while let Some(event) = reader.next().await? {
+                tell(Body::Event(event));
+            }
+            Ok(())
+        };
+        let transmit = async {
+            while let Some(command) = commands.recv().await {
+                writer.send(&command).await?;
+            }
+            Ok(())
+        };
+        let result = tokio::select! {
+            // What the pod said before it went counts, even if a command for it has already failed.
+            biased;
+            result = receive => result,
+            result = transmit => result,
+        };
+        tell(Body::Closed);
+        result
+    }
+
+    async fn admit(&self, stream: &mut BufReader<TcpStream>) -> io::Result<Join> {
+        let mut line = Vec::new();
+        stream.take(MAX_JOIN_BYTES).read_until(b'\n', &mut line).await?;
+        let join: Join = serde_json::from_slice(&line)?;
+        if !bool::from(join.key.as_bytes().ct_eq(self.key.as_bytes())) {
+            return Err(io::Error::other("it has the wrong key"));
+        }
+        if !(1..self.replicas).contains(&(join.index as usize)) {
+            return Err(io::Error::other(format!("a group of {} has no follower {}", self.replicas, join.index)));
+        }
+        Ok(join)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::Ipv4Addr;
+
+    use super::*;
+
+    const HOST: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+
+    async fn join(lead: &LeadAddress, key: &str, index: u32) -> (wire::Reader<Command>, wire::Writer<Join>) {
+        let (reader, mut writer) = wire::split(TcpStream::connect(lead.address).await.unwrap());
+        writer.send(&Join { key: key.to_owned(), index, host: HOST }).await.unwrap();
+        (reader, writer)
+    }
+
+    #[tokio::test]
+    async fn only_a_follower_with_the_key_and_a_place_in_the_group_joins() {
+        let (mut followers, lead) = Followers::listen(HOST, 3).await.unwrap();
+        for (key, index) in [("wrong", 1), ("", 1), (lead.key.as_str(), 0), (lead.key.as_str(), 3)] {
+            let (mut reader, _writer) = join(&lead, key, index).await;
+            assert_eq!(reader.next().await.unwrap(), None);
+        }
+        let _link = join(&lead, &lead.key, 2).await;
+        assert!(matches!(followers.next().await, Input::Joined { pod: 2, .. }));
+    }
+
+    #[tokio::test]
+    async fn a_pod_that_joins_again_shuts_out_its_old_connection() {
+        let (mut followers, lead) = Followers::listen(HOST, 2).await.unwrap();
+        let (mut old, _old_writer) = join(&lead, &lead.key, 1).await;
+        followers.next().await;
+        let (mut new, new_writer) = join(&lead, &lead.key, 1).await;
+        assert!(matches!(followers.next().await, Input::Joined { pod: 1, .. }));
+        assert_eq!(old.next().await.unwrap(), None);
+
+        followers.send(1, Command::Kill);
+        assert_eq!(new.next().await.unwrap(), Some(Command::Kill));
+        drop((new, new_writer));
+        assert!(matches!(followers.next().await, Input::Lost { pod: 1 }));
+    }
+}

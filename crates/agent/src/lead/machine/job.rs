@@ -1,0 +1,99 @@
+//! What a run asks of the store. It has at most one [`Write`] and one [`Delete`] in flight, so a slow deletion never
+//! holds up a commit, and a full disk never holds up the deletion that would make room.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cultivar_protocol::{CheckpointId, CheckpointRef, Metrics, Params, Run, StoredFile, chore::StoredTrial};
+use cultivar_storage::history::Row;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TrialFolder {
+    /// The Experiment's folder.
+    pub experiment: String,
+    pub trial: String,
+    pub run: Run,
+    pub params: Params,
+    pub world_size: u32,
+}
+
+/// Tried until it works. Any that would write where a later run has taken over is answered with [`Answer::Fenced`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Write {
+    /// Read what the folder holds, and the donor's manifest.
+    Survey { donor: Option<CheckpointRef> },
+    /// Write `trial.json`.
+    Record(StoredTrial),
+    /// Rewrite the result files.
+    Results(HistoryChange),
+    /// Make the rows durable, then write the manifest.
+    Commit { history: HistoryChange, id: CheckpointId, state: Snapshot, files: Vec<StoredFile> },
+    /// Rewrite the result files, abort unfinished uploads, then write `trial.json`.
+    Seal { history: HistoryChange, stored: StoredTrial },
+}
+
+/// Tried once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Delete {
+    Manifests(BTreeSet<CheckpointId>),
+    /// Whatever the pods have left in these folders.
+    Remains(BTreeSet<CheckpointId>),
+}
+
+#[derive(Debug)]
+pub enum Answer {
+    Surveyed(Box<Survey>),
+    Written,
+    /// The write in flight has failed with this cause, and is being tried again.
+    Trouble(String),
+    Deleted(Result<(), String>),
+    /// The run must write nothing more, for this reason.
+    Fenced(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Survey {
+    pub stored: Option<StoredTrial>,
+    /// From `experiment.json`.
+    pub incarnation: Option<u32>,
+    pub inventory: Inventory,
+    pub rows: Vec<Row>,
+    /// Present if asked for: the donor's manifest, or why it can't be used.
+    pub donor: Option<Result<Snapshot, String>>,
+}
+
+/// A trial's checkpoint folders.
+#[derive(Clone, Debug, Default)]
+pub struct Inventory {
+    pub committed: BTreeMap<CheckpointId, Snapshot>,
+    /// Those whose manifest can't be understood, and why.
+    pub damaged: BTreeMap<CheckpointId, String>,
+    /// Those with no manifest.
+    pub unfinished: BTreeSet<CheckpointId>,
+}
+
+/// What a manifest says about the state that it holds.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Snapshot {
+    pub iteration: u64,
+    /// Empty for a save in the middle of an iteration.
+    pub metrics: Metrics,
+    pub params: Params,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HistoryChange {
+    /// First drop the rows after this iteration.
+    pub roll_back_to: Option<u64>,
+    pub rows: Vec<Row>,
+}
+
+/// Why `run` must keep out of a folder whose `trial.json` and `experiment.json` say this, if it must.
+pub fn fence(run: Run, stored_run: Option<Run>, incarnation: Option<u32>) -> Option<String> {
+    if incarnation.is_some_and(|stored| stored > run.incarnation) {
+        Some("another Experiment has adopted the folder in the store".to_owned())
+    } else if stored_run.is_some_and(|stored| stored > run) {
+        Some("a later run has taken over the trial's folder in the store".to_owned())
+    } else {
+        None
+    }
+}

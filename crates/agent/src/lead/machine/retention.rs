@@ -1,0 +1,131 @@
+//! Which of a trial's checkpoint folders go.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cultivar_protocol::{CheckpointId, CheckpointRef, Keep, Mode, Objective, Run, Settings, control::Best, score};
+use cultivar_tuning::retention::{self, Candidate};
+
+use super::job::{Inventory, Snapshot};
+
+#[derive(Clone, Copy)]
+pub struct Policy<'a> {
+    pub objective: Option<&'a Objective>,
+    pub keep: Keep,
+    /// The trial may run again, so its newest checkpoint stays whatever `keep` says.
+    pub resumable: bool,
+}
+
+/// A trial's checkpoint folders, less those that are being deleted.
+#[derive(Default)]
+pub struct Shelf {
+    /// The only ones that may be named or restored.
+    committed: BTreeMap<CheckpointId, Snapshot>,
+    /// Damaged, given up or half deleted.
+    condemned: BTreeSet<CheckpointId>,
+    /// Found with no manifest. For all we know, someone is still writing them.
+    unfinished: BTreeSet<CheckpointId>,
+    /// Those that overlap the initial checkpoint.
+    protected: BTreeSet<CheckpointId>,
+}
+
+impl Shelf {
+    /// Leaves out whatever belongs to a run later than `run`.
+    pub fn new(inventory: Inventory, trial: &str, run: Run, settings: &Settings) -> Self {
+        let Inventory { mut committed, damaged, mut unfinished } = inventory;
+        committed.retain(|id, _| id.run <= run);
+        unfinished.retain(|id| id.run <= run);
+        let condemned: BTreeSet<_> = damaged.into_keys().filter(|id| id.run <= run).collect();
+        let is_initial = |id: &CheckpointId| match (&settings.folder, &settings.initial_checkpoint) {
+            (Some(folder), Some(initial)) => {
+                overlap(initial, &CheckpointRef { trial: trial.to_owned(), id: *id }.folder(folder))
+            }
+            _ => false,
+        };
+        let protected = committed.keys().chain(&condemned).chain(&unfinished).copied().filter(is_initial).collect();
+        Self { committed, condemned, unfinished, protected }
+    }
+
+    pub fn committed(&self) -> &BTreeMap<CheckpointId, Snapshot> {
+        &self.committed
+    }
+
+    pub fn commit(&mut self, id: CheckpointId, state: Snapshot) {
+        self.committed.insert(id, state);
+    }
+
+    pub fn condemn(&mut self, id: CheckpointId) {
+        self.committed.remove(&id);
+        self.condemned.insert(id);
+    }
+
+    /// For when no run is alive, so nobody can be writing.
+    pub fn condemn_unfinished(&mut self) {
+        self.condemned.append(&mut self.unfinished);
+    }
+
+    /// The newest checkpoint unless the policy lets it go, and the best that the policy keeps.
+    pub fn latest_and_best(&self, policy: Policy) -> (Option<CheckpointId>, Option<Best>) {
+        let kept = self.kept(policy);
+        let latest = self.committed.keys().next_back().copied().filter(|id| kept.contains(id));
+        let mut candidates = self.candidates(policy);
+        candidates.retain(|candidate| kept.contains(&candidate.id));
+        let best = policy.objective.and_then(|objective| {
+            let best = retention::best(&candidates, ranking(objective))?;
+            let Snapshot { iteration, params, .. } = &self.committed[&best.id];
+            Some(Best { score: best.score?, iteration: *iteration, params: params.clone(), checkpoint: Some(best.id) })
+        });
+        (latest, best)
+    }
+
+    /// The folders that go unless a hold keeps them.
+    pub fn surplus(&self, policy: Policy) -> BTreeSet<CheckpointId> {
+        let kept = self.kept(policy);
+        let newest = self.committed.keys().next_back();
+        let debris = self.unfinished.iter().filter(|id| Some(*id) < newest);
+        let unwanted = self.committed.keys().filter(|id| !kept.contains(id)).chain(&self.condemned).chain(debris);
+        unwanted.filter(|id| !self.protected.contains(id)).copied().collect()
+    }
+
+    /// Hands over what is to be deleted now. From this moment it can't be named.
+    pub fn take_unheld(&mut self, policy: Policy, is_held: impl Fn(&CheckpointId) -> bool) -> BTreeSet<CheckpointId> {
+        let mut doomed = self.surplus(policy);
+        doomed.retain(|id| !is_held(id));
+        for id in &doomed {
+            self.committed.remove(id);
+            self.condemned.remove(id);
+            self.unfinished.remove(id);
+        }
+        doomed
+    }
+
+    fn kept(&self, policy: Policy) -> BTreeSet<CheckpointId> {
+        let Policy { objective, keep, resumable } = policy;
+        retention::kept(&self.candidates(policy), objective.map(ranking), keep.best, keep.latest, resumable)
+    }
+
+    fn candidates(&self, policy: Policy) -> Vec<Candidate<CheckpointId>> {
+        let score_of = |state: &Snapshot| score(&state.metrics, &policy.objective?.metric);
+        self.committed.iter().map(|(id, state)| Candidate { id: *id, score: score_of(state) }).collect()
+    }
+}
+
+fn ranking(objective: &Objective) -> cultivar_tuning::Mode {
+    match objective.mode {
+        Mode::Maximize => cultivar_tuning::Mode::Maximize,
+        Mode::Minimize => cultivar_tuning::Mode::Minimize,
+    }
+}
+
+/// Whether `score` is strictly better than `other`. Any score beats none.
+pub fn beats(objective: &Objective, score: f64, other: Option<f64>) -> bool {
+    other.is_none_or(|other| match objective.mode {
+        Mode::Maximize => score > other,
+        Mode::Minimize => score < other,
+    })
+}
+
+/// Whether two paths in the store are the same or one lies inside the other, however they are spelt.
+fn overlap(a: &str, b: &str) -> bool {
+    let is_name = |part: &&str| !matches!(*part, "" | ".");
+    a.split('/').filter(is_name).zip(b.split('/').filter(is_name)).all(|(a, b)| a == b)
+}

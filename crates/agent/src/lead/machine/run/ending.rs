@@ -1,0 +1,132 @@
+//! From the last process's exit to a folder that is committed, flushed, recorded and tidy, in that order.
+
+use std::collections::BTreeSet;
+
+use cultivar_protocol::{
+    control::{Ending, RunState},
+    peer::Command,
+};
+
+use super::{Rank, Stage, Step, Surroundings, TrialRun, interrupt::Signal};
+use crate::lead::machine::{
+    OPERATOR_PATIENCE,
+    turn::{Effect, Turn},
+};
+
+impl TrialRun {
+    pub(super) fn advance_ending(&mut self, around: &Surroundings, turn: &mut Turn) {
+        match &self.stage {
+            Stage::Training if self.ranks.iter().all(Rank::is_gone) => {
+                if let Some(ending) = self.conclude(turn) {
+                    self.stage = Stage::Draining(ending);
+                }
+            }
+            Stage::Draining(ending) if self.saves.is_empty() => {
+                let command = if self.fenced.is_some() { Command::Abandon } else { Command::Finish };
+                for rank in self.tell(|rank| rank.engaged, &command, turn) {
+                    self.ranks[rank].told_to_finish = true;
+                }
+                let ending = if *ending == Ending::Completed { self.check_completion(turn) } else { ending.clone() };
+                self.stage = Stage::Flushing(ending);
+            }
+            Stage::Flushing(ending) if !self.ranks.iter().any(|rank| rank.engaged) && self.writer.is_idle() => {
+                if self.fenced.is_some() || self.settings.folder.is_none() {
+                    self.end(ending.clone(), turn);
+                } else if !self.hands_over() {
+                    self.collector.retry_now();
+                    self.stage = Stage::Sealing(ending.clone());
+                } else if self.collector.is_idle() && !self.history.has_unwritten_rows() {
+                    self.end(ending.clone(), turn);
+                }
+            }
+            Stage::Collecting { ending, finishing } if self.collector.is_idle() => {
+                let surplus = self.shelf.surplus(self.policy());
+                let held = self.position.is_some() && surplus.iter().any(|id| self.collector.is_held(id, around));
+                match *finishing {
+                    _ if !held || self.hands_over() => self.end(ending.clone(), turn),
+                    None => {
+                        self.stage = Stage::Collecting { ending: ending.clone(), finishing: Some((turn.now, false)) }
+                    }
+                    Some(_) => {}
+                }
+                if let Stage::Collecting { ending, finishing: Some((since, fresh)) } = &self.stage
+                    && (*fresh || (around.hurry && turn.reached(since + OPERATOR_PATIENCE)))
+                {
+                    self.end(ending.clone(), turn);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// How the run ends now that every process has gone, unless a last save or the first cause is still to come.
+    fn conclude(&mut self, turn: &mut Turn) -> Option<Ending> {
+        if let Some(abort) = &self.abort {
+            return self.aborted_ending(abort, turn);
+        }
+        if matches!(self.step, Step::Queued(_) | Step::Staging { .. }) {
+            return None;
+        }
+
+        if let Some(ranks) = self.leftover_offer() {
+            self.step = Step::Queued(ranks);
+            return None;
+        }
+        let position = self.position();
+        // Any failure that counts has aborted the run. A program that exits on seeing an interrupt has not finished.
+        let undisturbed = self.interrupt.is_none() || (position.last && self.signal == Signal::None);
+        let by_choice = undisturbed && !position.leaving;
+        Some(if by_choice || self.is_limit(position.iteration) {
+            Ending::Completed
+        } else if let Some(disruption) = self.disruption() {
+            disruption
+        } else if self.interrupt.is_some() {
+            Ending::Left
+        } else {
+            Ending::Disrupted { cause: "the program left in the middle of an iteration without being asked".to_owned() }
+        })
+    }
+
+    /// The ranks whose folders still hold the unsaved state of the last report, if all that offered it do.
+    fn leftover_offer(&self) -> Option<BTreeSet<usize>> {
+        let position = self.position();
+        let intact =
+            self.ranks_where(|rank| rank.exit.as_ref().is_some_and(|exit| exit.still_offers && exit.failure.is_none()));
+        let unsaved = self.settings.folder.is_some() && position.saved_as.is_none() && position.save_failure.is_none();
+        (unsaved && !position.offered_by.is_empty() && position.offered_by.is_subset(&intact))
+            .then(|| position.offered_by.clone())
+    }
+
+    /// Asked once nothing more can be committed.
+    fn check_completion(&self, turn: &mut Turn) -> Ending {
+        let position = self.position();
+        if let Some(cause) = &position.save_failure {
+            return self.failure(format!("the final checkpoint could not be saved: {cause}"), 0);
+        }
+        let objective = self.settings.objective.as_ref();
+        if let Some(cause) = objective.and_then(|objective| self.history.never_reported(&objective.metric)) {
+            return self.failure(cause, 0);
+        }
+        if self.settings.folder.is_some() && position.saved_as.is_none() && !position.offered_by.is_empty() {
+            let message = format!(
+                "the program exited after iteration {} without having marked that report as its last, so that \
+                 checkpoint was not saved; stop.iterations also marks it",
+                position.iteration
+            );
+            self.notice("CheckpointSkipped", message, turn);
+        }
+        Ending::Completed
+    }
+
+    pub(super) fn end(&mut self, ending: Ending, turn: &mut Turn) {
+        turn.effects.push(Effect::CloseTrial);
+        self.stage = Stage::Over(ending);
+    }
+
+    pub(super) fn ended(&self, ending: &Ending) -> RunState {
+        let untidy = !self.shelf.surplus(self.final_policy(ending)).is_empty()
+            || !self.collector.is_idle()
+            || !self.collector.discarded.is_empty();
+        RunState::Ended { ending: ending.clone(), surplus: untidy && self.fenced.is_none() }
+    }
+}

@@ -1,0 +1,280 @@
+//! One iteration: gather the ranks' reports, have them save if that is wanted, and give all the same verdict.
+
+use std::collections::BTreeSet;
+
+use cultivar_protocol::{CheckpointId, Metrics, control::Arrival, peer::Command, process::Verdict, score};
+use cultivar_storage::history::Row;
+
+use super::{Stage, TrialRun, name_ranks};
+use crate::lead::machine::turn::{Millis, Turn};
+
+/// How long some ranks may wait for the others before status names those.
+const STRAGGLER_PATIENCE: Millis = 10_000;
+
+/// Why a process waits for a verdict.
+pub enum Stop {
+    Report { metrics: Metrics, offers: bool, last: bool },
+    Leaving,
+}
+
+pub enum Step {
+    Gathering {
+        since: Millis,
+        first_stop: Option<Millis>,
+        overdue: bool,
+    },
+    /// These ranks are to save as soon as the queue has room.
+    Queued(BTreeSet<usize>),
+    Staging {
+        since: Millis,
+    },
+    /// The verdict is due, unless a barrier holds it.
+    Deciding,
+    /// The ranks have been told to leave.
+    Dismissed {
+        since: Millis,
+    },
+}
+
+impl Step {
+    pub fn gathering(since: Millis) -> Self {
+        Self::Gathering { since, first_stop: None, overdue: false }
+    }
+}
+
+/// The state that the trial has reached, and what has become of saving it.
+#[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
+pub struct Position {
+    pub iteration: u64,
+    pub metrics: Metrics,
+    /// The state has moved on since `metrics` were measured.
+    pub mid_iteration: bool,
+    /// The ranks that offered a checkpoint of it.
+    pub offered_by: BTreeSet<usize>,
+    /// Committed, or on its way.
+    pub saved_as: Option<CheckpointId>,
+    pub save_failure: Option<String>,
+    /// The program has said that no report follows.
+    pub last: bool,
+    /// The processes can't go on from here.
+    pub leaving: bool,
+    /// It came from a donor, and the program has yet to show that it could load it.
+    pub untried_clone: bool,
+}
+
+impl Position {
+    pub fn new(iteration: u64, metrics: Metrics) -> Self {
+        Self { iteration, metrics, ..Self::default() }
+    }
+}
+
+impl TrialRun {
+    pub(super) fn position(&self) -> &Position {
+        self.position.as_ref().expect("the run has restored")
+    }
+
+    pub(super) fn position_mut(&mut self) -> &mut Position {
+        self.position.as_mut().expect("the run has restored")
+    }
+
+    pub(super) fn iteration(&self) -> u64 {
+        self.position().iteration
+    }
+
+    pub(super) fn is_limit(&self, iteration: u64) -> bool {
+        self.settings.iterations.is_some_and(|limit| iteration >= limit)
+    }
+
+    /// The barrier that holds a trial at `iteration`. None holds one that has reached its limit.
+    pub(super) fn barrier_at(&self, iteration: u64) -> Option<u64> {
+        self.terms?.barrier.filter(|barrier| iteration >= *barrier && !self.is_limit(iteration))
+    }
+
+    fn score(&self) -> Option<f64> {
+        let position = Some(self.position()).filter(|position| !position.mid_iteration)?;
+        score(&position.metrics, &self.settings.objective.as_ref()?.metric)
+    }
+
+    /// Present while the trial waits at the barrier with everything committed.
+    pub(super) fn arrival(&self) -> Option<Arrival> {
+        let held = matches!((&self.stage, &self.step), (Stage::Parked, _) | (Stage::Training, Step::Deciding));
+        if !held || !self.saves.is_empty() || self.abort.is_some() {
+            return None;
+        }
+        let barrier = self.barrier_at(self.iteration())?;
+        Some(Arrival { barrier, score: self.score(), checkpoint: self.position().saved_as })
+    }
+
+    pub(super) fn take_stop(&mut self, rank: usize, stop: Stop, turn: &mut Turn) {
+        match &mut self.step {
+            _ if !matches!(self.stage, Stage::Training) => {}
+            Step::Dismissed { .. } => turn.command(rank, Command::Verdict(Verdict::Leave)),
+            Step::Gathering { first_stop, .. } => {
+                first_stop.get_or_insert(turn.now);
+                self.ranks[rank].has_offered |= matches!(stop, Stop::Leaving | Stop::Report { offers: true, .. });
+                self.ranks[rank].stop = Some(stop);
+            }
+            Step::Queued(_) | Step::Staging { .. } | Step::Deciding => {}
+        }
+    }
+
+    pub(super) fn advance_iteration(&mut self, turn: &mut Turn) {
+        if !matches!(self.stage, Stage::Training) || self.abort.is_some() {
+            return;
+        }
+        match &self.step {
+            Step::Gathering { since, .. } if self.silent_ranks().is_empty() => self.end_iteration(*since, turn),
+            Step::Gathering { since, first_stop, .. } => {
+                let some_exited = self.ranks.iter().any(|rank| rank.reports && rank.is_gone());
+                let (since, first_stop) = (*since, first_stop.or(some_exited.then_some(turn.now)));
+                let overdue = first_stop.is_some_and(|time| turn.reached(time + STRAGGLER_PATIENCE));
+                self.step = Step::Gathering { since, first_stop, overdue };
+                self.check_progress(since, &self.silent_ranks(), "report", turn);
+            }
+            Step::Queued(ranks) if self.saves.has_room(self.settings.save.max_pending) => {
+                self.save(ranks.clone(), turn);
+            }
+            Step::Staging { since } => match self.saves.staging() {
+                None => self.step = Step::Deciding,
+                Some(ranks) => {
+                    let untroubled = ranks.iter().copied().filter(|rank| self.ranks[*rank].trouble.is_none()).collect();
+                    self.check_progress(*since, &untroubled, "finish saving", turn);
+                }
+            },
+            Step::Deciding => self.decide(turn),
+            Step::Queued(_) | Step::Dismissed { .. } => {}
+        }
+    }
+
+    fn silent_ranks(&self) -> BTreeSet<usize> {
+        self.ranks_where(|rank| rank.reports && !rank.is_gone() && rank.stop.is_none())
+    }
+
+    pub(super) fn stragglers(&self) -> Option<String> {
+        let overdue = matches!((&self.stage, &self.step), (Stage::Training, Step::Gathering { overdue: true, .. }));
+        let silent = Some(self.silent_ranks()).filter(|silent| overdue && !silent.is_empty())?;
+        if !self.ranks.iter().any(|rank| rank.stop.is_some()) {
+            return Some(format!("waiting for {} to exit, as the other ranks have", name_ranks(&silent)));
+        }
+        Some(format!(
+            "waiting for {} to report iteration {}; if only rank 0 reports, set metrics.ranks to First",
+            name_ranks(&silent),
+            self.iteration() + 1
+        ))
+    }
+
+    fn check_progress(&mut self, since: Millis, awaited: &BTreeSet<usize>, deed: &str, turn: &mut Turn) {
+        let (Some(timeout), Some(first)) = (self.settings.progress_timeout_ms, awaited.first()) else { return };
+        if self.interrupt.is_none() && turn.reached(since + timeout) {
+            let span = if timeout % 1000 == 0 { format!("{}s", timeout / 1000) } else { format!("{timeout}ms") };
+            let cause = format!("{} did not {deed} within the progress timeout of {span}", name_ranks(awaited));
+            self.fail(cause, *first, turn.now);
+        }
+    }
+
+    /// Every live rank that reports has stopped.
+    fn end_iteration(&mut self, since: Millis, turn: &mut Turn) {
+        let stopped = self.ranks_where(|rank| rank.stop.is_some());
+        let leaving = self.ranks_where(|rank| matches!(rank.stop, Some(Stop::Leaving)));
+        let offering = |stop: &Stop| matches!(stop, Stop::Leaving | Stop::Report { offers: true, .. });
+        let mut offered_by = self.ranks_where(|rank| rank.stop.as_ref().is_some_and(offering));
+        if stopped.is_empty() {
+            // Every rank that reports has exited, so any other has nothing left to work for.
+            return self.dismiss(turn);
+        }
+        self.step = Step::Deciding;
+        if self.ranks[0].is_gone() && self.interrupt.is_none() {
+            let cause = format!("rank 0 exited with code 0 while {} went on reporting", name_ranks(&stopped));
+            return self.fail(cause, 0, turn.now);
+        }
+        if self.ranks[0].is_gone() || !(leaving.is_empty() || leaving == stopped) {
+            let message = "the ranks stopped at different points, so no checkpoint was saved; they must agree on an \
+                           interrupt through a collective";
+            self.notice("CheckpointSkipped", message.to_owned(), turn);
+            let position = self.position_mut();
+            (position.leaving, position.offered_by) = (true, BTreeSet::new());
+            return;
+        }
+        let departed = self.ranks_where(|rank| rank.is_gone() && rank.has_offered);
+        if !departed.is_empty() && !offered_by.is_empty() {
+            let message =
+                format!("{} exited before the others, so no later checkpoint is whole", name_ranks(&departed));
+            self.notice("CheckpointSkipped", message, turn);
+            offered_by.clear();
+        }
+        self.move_on(offered_by, since, turn.now);
+        let position = self.position();
+        let offered = !position.offered_by.is_empty();
+        let wanted = self.must_save(position.iteration)
+            || position.last
+            || position.leaving
+            || self.triggers.wants(position.iteration, self.score(), turn.now, &self.settings);
+        if offered {
+            self.triggers.program_offers = Some(true);
+        } else if self.triggers.announced == Some(true) {
+            self.triggers.program_offers.get_or_insert(false);
+        }
+        match (wanted && self.settings.folder.is_some(), offered) {
+            (true, true) => self.step = Step::Queued(stopped),
+            (true, false) => self.triggers.owed = true,
+            (false, _) => {}
+        }
+    }
+
+    /// Takes rank 0's word for where the trial now stands.
+    fn move_on(&mut self, offered_by: BTreeSet<usize>, since: Millis, now: Millis) {
+        let Position { iteration, metrics, .. } = std::mem::take(self.position_mut());
+        let position = if let Some(Stop::Report { metrics, last, .. }) = &self.ranks[0].stop {
+            let (iteration, params) = (iteration + 1, self.assignment.params.clone());
+            let row = Row { iteration, metrics: metrics.clone(), params, at_ms: now, duration_ms: now - since };
+            self.history.append(row, self.settings.objective.as_ref());
+            Position { last: *last, ..Position::new(iteration, metrics.clone()) }
+        } else {
+            Position { mid_iteration: true, leaving: true, ..Position::new(iteration, metrics) }
+        };
+        self.position = Some(Position { offered_by, ..position });
+    }
+
+    fn must_save(&self, iteration: u64) -> bool {
+        self.interrupt.is_some() || self.is_limit(iteration) || self.barrier_at(iteration).is_some()
+    }
+
+    fn decide(&mut self, turn: &mut Turn) {
+        let position = self.position();
+        if position.leaving || self.is_limit(position.iteration) {
+            self.dismiss(turn);
+        } else if position.last {
+            self.resume(turn);
+        } else if self.interrupt.is_some() {
+            if self.awaits_offer(turn) { self.resume(turn) } else { self.dismiss(turn) }
+        } else if self.barrier_at(position.iteration).is_none() {
+            self.resume(turn);
+        } else if let Some(cause) = &position.save_failure {
+            self.fail(format!("the checkpoint at the barrier could not be saved: {cause}"), 0, turn.now);
+        }
+    }
+
+    fn resume(&mut self, turn: &mut Turn) {
+        self.announce_wish(turn);
+        self.tell(|rank| rank.stop.is_some(), &Command::Verdict(Verdict::Continue), turn);
+        self.ranks.iter_mut().for_each(|rank| rank.stop = None);
+        self.step = Step::gathering(turn.now);
+    }
+
+    fn dismiss(&mut self, turn: &mut Turn) {
+        self.tell(|rank| !rank.is_gone(), &Command::Verdict(Verdict::Leave), turn);
+        self.ranks.iter_mut().for_each(|rank| rank.stop = None);
+        self.step = Step::Dismissed { since: turn.now };
+    }
+
+    /// Tells the ranks whether the next report may want a checkpoint, if that has changed.
+    pub(super) fn announce_wish(&mut self, turn: &mut Turn) {
+        let next = self.iteration() + 1;
+        let wants_checkpoint = self.settings.folder.is_some()
+            && (self.must_save(next) || self.triggers.may_want(next, turn.now, &self.settings));
+        if self.triggers.announced.replace(wants_checkpoint) != Some(wants_checkpoint) {
+            self.tell(|rank| !rank.is_gone(), &Command::Expect { wants_checkpoint }, turn);
+        }
+    }
+}

@@ -1,0 +1,339 @@
+//! One run of one trial, from reading its folder to leaving it tidy.
+//!
+//! ```text
+//! Surveying → Preparing → Parked → Training → Draining → Flushing → Sealing → Collecting → Over
+//! └─────────── start ───────────┘  iteration  └──────────────────── ending ───────────────────┘
+//! ```
+//!
+//! Beside these, `saves` queues checkpoints, `writes` feeds the store and `collector` deletes. `interrupt` and `abort`
+//! bring training to an early end, the first with a last save and the second without.
+
+mod abort;
+mod collector;
+mod ending;
+mod history;
+mod interrupt;
+mod iteration;
+mod save_policy;
+mod saves;
+mod start;
+mod writes;
+
+use std::{collections::BTreeSet, mem::discriminant};
+
+use cultivar_protocol::{
+    CheckpointId, Settings,
+    control::{Assignment, Directive, Ending, Hosts, Notice, Orders, Progress, Report, RunState, TrialReport},
+    peer::{Command, Event, Exit},
+};
+
+use self::{
+    abort::Abort,
+    collector::Collector,
+    history::History,
+    interrupt::{Interrupt, Signal},
+    iteration::{Position, Step, Stop},
+    save_policy::SaveTriggers,
+    saves::Saves,
+    start::Preparation,
+    writes::Writer,
+};
+use super::{
+    job::Answer,
+    retention::{Policy, Shelf},
+    turn::{Millis, Turn},
+};
+
+pub struct TrialRun {
+    /// As the operator last sent it.
+    assignment: Assignment,
+    /// The part of the assignment that `trial.json` records, which alone takes effect.
+    terms: Option<Terms>,
+    settings: Settings,
+    /// The assignment has given way to a later run of the same trial.
+    replaced: bool,
+    hosts: Hosts,
+    grace: Millis,
+    ranks: Vec<Rank>,
+    stage: Stage,
+    step: Step,
+    /// Known once every pod has restored.
+    position: Option<Position>,
+    setback: Option<String>,
+    history: History,
+    triggers: SaveTriggers,
+    saves: Saves,
+    shelf: Shelf,
+    writer: Writer,
+    collector: Collector,
+    interrupt: Option<Interrupt>,
+    abort: Option<Abort>,
+    signal: Signal,
+    /// Why the run must keep out of the store.
+    fenced: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Terms {
+    barrier: Option<u64>,
+    directive: Directive,
+}
+
+enum Stage {
+    Surveying,
+    Preparing(Preparation),
+    /// Restored, with no process yet.
+    Parked,
+    Training,
+    /// The processes have gone, and their saves are being committed.
+    Draining(Ending),
+    /// The pods are flushing their output folders.
+    Flushing(Ending),
+    /// The final `trial.json` is being written.
+    Sealing(Ending),
+    Collecting {
+        ending: Ending,
+        /// Since when the run has been waiting for fresh holds, and whether they have come.
+        finishing: Option<(Millis, bool)>,
+    },
+    Over(Ending),
+}
+
+#[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own, and any combination occurs")]
+struct Rank {
+    /// The lead waits for its reports.
+    reports: bool,
+    /// Its pod has been told to prepare, and has not finished since.
+    engaged: bool,
+    told_to_finish: bool,
+    /// Where its process stands waiting for a verdict.
+    stop: Option<Stop>,
+    has_offered: bool,
+    /// The lead has sent it a signal while it lived.
+    signalled: bool,
+    exit: Option<Exit>,
+    trouble: Option<String>,
+    terminating: bool,
+    /// Its connection has gone. Whoever joins under the same index is a stranger to this run.
+    lost: bool,
+}
+
+impl Rank {
+    fn is_gone(&self) -> bool {
+        self.lost || self.exit.is_some()
+    }
+
+    fn finish(&mut self) {
+        // Otherwise it is the previous run's answer to an `Abandon` that crossed its `Finished`.
+        if self.told_to_finish {
+            (self.engaged, self.trouble) = (false, None);
+        }
+    }
+}
+
+/// What the rest of the lead knows that bears on a run.
+pub struct Surroundings {
+    /// The trial's checkpoints that unacknowledged reports name.
+    pub offered: BTreeSet<CheckpointId>,
+    /// A pod is shutting down or another run is queued.
+    pub hurry: bool,
+}
+
+impl TrialRun {
+    pub fn new(assignment: Assignment, orders: &Orders, hosts: Hosts, grace: Millis, turn: &mut Turn) -> Self {
+        let mut run = Self {
+            terms: None,
+            settings: orders.settings.clone(),
+            replaced: false,
+            ranks: hosts.iter().map(|_| Rank::default()).collect(),
+            hosts,
+            grace,
+            stage: Stage::Surveying,
+            step: Step::Deciding,
+            position: None,
+            setback: None,
+            history: History::default(),
+            triggers: SaveTriggers::default(),
+            saves: Saves::default(),
+            shelf: Shelf::default(),
+            writer: Writer::default(),
+            collector: Collector::default(),
+            interrupt: None,
+            abort: None,
+            signal: Signal::None,
+            fenced: None,
+            assignment,
+        };
+        run.collector.take_holds(&run.assignment.trial, &orders.holds);
+        run.begin(turn);
+        run
+    }
+
+    pub fn assignment(&self) -> &Assignment {
+        &self.assignment
+    }
+
+    pub fn is_over(&self) -> bool {
+        matches!(self.stage, Stage::Over(_))
+    }
+
+    /// The trial's next run starts here as soon as this one ends, and does all the reporting and tidying up.
+    pub fn hands_over(&self) -> bool {
+        self.replaced && !self.ranks.iter().any(|rank| rank.lost || rank.terminating)
+    }
+
+    pub fn take_orders(&mut self, orders: &Orders, acknowledged: Option<&Report>, now: Millis) {
+        self.settings = Settings { folder: self.settings.folder.take(), ..orders.settings.clone() };
+        let Assignment { uid, run, directive, .. } = self.assignment.clone();
+        let of_trial = || orders.assignments.iter().filter(|assignment| assignment.uid == uid);
+        let heard = acknowledged.and_then(|report| report.trials.iter().find(|trial| trial.uid == uid));
+        // Orders that know nothing of this trial list no holds for it, which is not to say that it has none.
+        if heard.is_some() || of_trial().next().is_some() {
+            self.collector.take_holds(&self.assignment.trial, &orders.holds);
+        }
+        if let (Stage::Collecting { finishing: Some((_, fresh)), .. }, Some(heard)) = (&mut self.stage, heard) {
+            *fresh |= heard.run == run && heard.state == RunState::Finishing;
+        }
+        self.replaced = of_trial().any(|assignment| assignment.run > run);
+        match of_trial().find(|assignment| assignment.run == run).filter(|_| !self.replaced) {
+            Some(assignment) if directive == Directive::Continue => self.assignment = assignment.clone(),
+            Some(assignment) => self.assignment = Assignment { directive, ..assignment.clone() },
+            None => self.interrupt(now),
+        }
+    }
+
+    pub fn take_event(&mut self, rank: usize, event: Event, turn: &mut Turn) {
+        if self.ranks[rank].lost {
+            return;
+        }
+        match event {
+            Event::Prepared => self.take_preparation(rank, None),
+            Event::RestoreFailed { cause } => self.take_preparation(rank, Some(cause)),
+            Event::Reported { metrics, offers, last } => {
+                self.take_stop(rank, Stop::Report { metrics, offers, last }, turn);
+            }
+            Event::Leaving => self.take_stop(rank, Stop::Leaving, turn),
+            Event::Staged { id } => self.saves.staged(rank, id),
+            Event::Stored { id, files } => self.saves.stored(rank, id, files),
+            Event::SaveFailed { id, cause } => self.saves.failed(rank, id, &cause),
+            Event::Trouble(trouble) => self.ranks[rank].trouble = trouble,
+            Event::Notice { reason, message } => self.notice(&reason, message, turn),
+            Event::Collected { folders, .. } => self.collector.collected(rank, &folders),
+            Event::Exited(exit) => self.take_exit(rank, exit, turn),
+            Event::Finished => self.ranks[rank].finish(),
+            Event::Terminating => {
+                self.ranks[rank].terminating = true;
+                self.interrupt(turn.now);
+            }
+        }
+    }
+
+    pub fn take_answer(&mut self, answer: Answer, turn: &mut Turn) {
+        match answer {
+            Answer::Surveyed(survey) => self.take_survey(*survey, turn),
+            Answer::Written => self.take_written(),
+            Answer::Trouble(cause) => self.writer.trouble = Some(cause),
+            Answer::Deleted(result) => self.take_deleted(result, turn),
+            Answer::Fenced(cause) => self.fence(cause, turn),
+        }
+    }
+
+    pub fn advance(&mut self, around: &Surroundings, turn: &mut Turn) {
+        let mark = |run: &Self, turn: &Turn| (discriminant(&run.stage), discriminant(&run.step), turn.effects.len());
+        while !self.is_over() {
+            let before = mark(self, turn);
+            self.advance_writes(turn);
+            self.advance_interrupt(turn);
+            self.advance_abort(turn);
+            self.advance_start(turn);
+            self.advance_saves(turn);
+            self.advance_iteration(turn);
+            self.advance_collector(around, turn);
+            self.advance_ending(around, turn);
+            if mark(self, turn) == before {
+                break;
+            }
+        }
+    }
+
+    pub fn report(&self) -> TrialReport {
+        let state = match &self.stage {
+            Stage::Over(ending) => self.ended(ending),
+            Stage::Collecting { finishing: Some(_), .. } => RunState::Finishing,
+            _ => self.arrival().map_or(RunState::Running, RunState::Waiting),
+        };
+        self.report_with(state, self.policy())
+    }
+
+    fn report_with(&self, state: RunState, policy: Policy) -> TrialReport {
+        let Assignment { trial, uid, run, clone, .. } = &self.assignment;
+        // Whoever has taken the folder over may delete anything that this run would name.
+        let progress = self.position.as_ref().filter(|_| self.fenced.is_none()).map(|position| {
+            let (latest, best) = self.shelf.latest_and_best(policy);
+            let best = best.or_else(|| self.history.best().cloned());
+            Progress { iteration: position.iteration, metrics: position.metrics.clone(), latest, best }
+        });
+        let newest = self.shelf.committed().keys().next_back().filter(|_| progress.is_some());
+        let live = !matches!(state, RunState::Ended { .. });
+        TrialReport {
+            trial: trial.clone(),
+            uid: uid.clone(),
+            run: *run,
+            state,
+            progress,
+            clone_saved: clone.as_ref().zip(newest).is_some_and(|(clone, newest)| newest.run >= clone.since),
+            problem: self.problem().filter(|_| live),
+            setback: self.setback.clone(),
+        }
+    }
+
+    fn problem(&self) -> Option<String> {
+        let of_pods = || {
+            let mut ranks = self.ranks.iter().enumerate();
+            ranks.find_map(|(index, rank)| Some(format!("rank {index}: {}", rank.trouble.as_ref()?)))
+        };
+        self.writer.trouble.clone().or_else(of_pods).or_else(|| self.stragglers())
+    }
+
+    /// The newest checkpoint stays until `trial.json` says that no resume will need it.
+    fn policy(&self) -> Policy<'_> {
+        match &self.stage {
+            Stage::Collecting { ending, .. } | Stage::Over(ending) => self.final_policy(ending),
+            _ => Policy { objective: self.settings.objective.as_ref(), keep: self.settings.keep, resumable: true },
+        }
+    }
+
+    fn final_policy(&self, ending: &Ending) -> Policy<'_> {
+        let resumable = *ending != Ending::Completed;
+        Policy { objective: self.settings.objective.as_ref(), keep: self.settings.keep, resumable }
+    }
+
+    fn ranks_where(&self, test: impl Fn(&Rank) -> bool) -> BTreeSet<usize> {
+        self.ranks.iter().enumerate().filter(|(_, rank)| test(rank)).map(|(index, _)| index).collect()
+    }
+
+    /// Returns the ranks that it was sent to.
+    fn tell(&self, test: impl Fn(&Rank) -> bool, command: &Command, turn: &mut Turn) -> BTreeSet<usize> {
+        let ranks = self.ranks_where(|rank| !rank.lost && test(rank));
+        for rank in &ranks {
+            turn.command(*rank, command.clone());
+        }
+        ranks
+    }
+
+    fn notice(&self, reason: &str, message: String, turn: &mut Turn) {
+        turn.notices.push(Notice { trial: self.assignment.trial.clone(), reason: reason.to_owned(), message });
+    }
+}
+
+/// `rank 1`, or `ranks 1, 3`.
+fn name_ranks(ranks: &BTreeSet<usize>) -> String {
+    const SHOWN: usize = 8;
+    let shown: Vec<_> = ranks.iter().take(SHOWN).map(usize::to_string).collect();
+    match ranks.len() {
+        1 => format!("rank {}", shown[0]),
+        ..=SHOWN => format!("ranks {}", shown.join(", ")),
+        all => format!("ranks {} and {} more", shown.join(", "), all - SHOWN),
+    }
+}

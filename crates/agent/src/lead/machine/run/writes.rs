@@ -1,0 +1,102 @@
+//! The run's writes to the store, one at a time and the most urgent first.
+
+use cultivar_protocol::{
+    CheckpointRef,
+    chore::StoredTrial,
+    control::{Assignment, Ending, TrialReport},
+};
+
+use super::{Stage, Terms, TrialRun};
+use crate::lead::machine::{
+    job::Write,
+    turn::{Effect, Turn},
+};
+
+#[derive(Default)]
+pub struct Writer {
+    in_flight: Option<InFlight>,
+    pub trouble: Option<String>,
+}
+
+enum InFlight {
+    Survey,
+    Record(Terms),
+    Results,
+    Commit,
+    Seal(Ending),
+}
+
+impl Writer {
+    pub fn is_idle(&self) -> bool {
+        self.in_flight.is_none()
+    }
+
+    pub fn survey(&mut self, donor: Option<CheckpointRef>, turn: &mut Turn) {
+        self.begin(InFlight::Survey, Write::Survey { donor }, turn);
+    }
+
+    pub fn finish(&mut self) {
+        *self = Self::default();
+    }
+
+    fn begin(&mut self, what: InFlight, write: Write, turn: &mut Turn) {
+        self.in_flight = Some(what);
+        turn.effects.push(Effect::Write(Box::new(write)));
+    }
+}
+
+impl TrialRun {
+    pub(super) fn advance_writes(&mut self, turn: &mut Turn) {
+        let ordered = Terms { barrier: self.assignment.barrier, directive: self.assignment.directive };
+        if self.settings.folder.is_none() {
+            self.terms = Some(ordered);
+            self.history.take_for_rewrite();
+            return;
+        }
+        if !self.writer.is_idle() || self.fenced.is_some() {
+            return;
+        }
+        let live = matches!(self.stage, Stage::Preparing(_) | Stage::Parked | Stage::Training);
+        if live && self.terms != Some(ordered) {
+            self.writer.begin(InFlight::Record(ordered), Write::Record(self.stored(None)), turn);
+        } else if let Some(save) = self.saves.committable() {
+            let history = self.history.take_for_commit();
+            let commit = Write::Commit { history, id: save.id, state: save.state.clone(), files: save.files.clone() };
+            self.writer.begin(InFlight::Commit, commit, turn);
+        } else if let Stage::Sealing(ending) = &self.stage {
+            let stored = self.stored(Some(self.report_with(self.ended(ending), self.final_policy(ending))));
+            let seal = Write::Seal { history: self.history.take_for_rewrite(), stored };
+            self.writer.begin(InFlight::Seal(ending.clone()), seal, turn);
+        } else if self.is_rewrite_due(live, turn) {
+            self.writer.begin(InFlight::Results, Write::Results(self.history.take_for_rewrite()), turn);
+        }
+    }
+
+    /// A run that hands over is not sealed, and its successor knows only the rows that are in the store.
+    fn is_rewrite_due(&self, live: bool, turn: &mut Turn) -> bool {
+        if self.hands_over() {
+            matches!(self.stage, Stage::Flushing(_)) && self.history.has_unwritten_rows()
+        } else {
+            live && self.history.is_rewrite_due(turn)
+        }
+    }
+
+    fn stored(&self, report: Option<TrialReport>) -> StoredTrial {
+        let Assignment { trial, run, record, .. } = &self.assignment;
+        StoredTrial { trial: trial.clone(), run: *run, record: record.clone(), report }
+    }
+
+    pub(super) fn take_written(&mut self) {
+        match self.writer.in_flight.take() {
+            Some(InFlight::Record(terms)) => self.terms = Some(terms),
+            Some(InFlight::Commit) => {
+                if let Some(save) = self.saves.take_committed() {
+                    self.shelf.commit(save.id, save.state);
+                }
+            }
+            Some(InFlight::Seal(ending)) => self.stage = Stage::Collecting { ending, finishing: None },
+            Some(InFlight::Survey | InFlight::Results) | None => {}
+        }
+        self.writer.finish();
+    }
+}

@@ -1,0 +1,83 @@
+use cultivar_protocol::{
+    chore::{Chore, ChoreReport, Outcome},
+    control::{Assignment, Directive, Ending, RunState},
+};
+
+use super::sim::{Lane, Sim, assignment};
+use crate::lead::machine::turn::Input;
+
+fn finish(sim: &mut Sim, outcome: Outcome) {
+    let chore = sim.orders.chore.clone().unwrap();
+    sim.send(Input::ChoreDone(Box::new(ChoreReport { chore, outcome })));
+}
+
+#[test]
+fn progress_is_coalesced_and_an_ending_is_not() {
+    let mut sim = Sim::running(1, |settings| (settings.progress_interval_ms, settings.iterations) = (5000, Some(51)));
+    let sent = sim.reports.len();
+    sim.train(&[1.0; 50]);
+    assert_eq!(sim.reports.len(), sent);
+    sim.pass(60_000);
+    assert_eq!((sim.reports.len(), sim.progress().iteration), (sent + 1, 50));
+    sim.train(&[1.0]);
+    assert_eq!(sim.ending(), Some(&Ending::Completed));
+}
+
+#[test]
+fn only_one_report_is_unacknowledged_and_an_ending_is_repeated_until_one_is() {
+    let mut sim = Sim::new(1, |settings| settings.iterations = Some(3));
+    sim.stall(Lane::Operator);
+    let sent = sim.reports.len();
+    sim.assign(assignment("a", 1));
+    sim.train(&[1.0, 2.0, 3.0]);
+    assert_eq!(sim.reports.len(), sent + 1);
+    for _ in 0..2 {
+        sim.lose_acknowledgement();
+        assert!(matches!(sim.reports.last().unwrap().trials[0].state, RunState::Ended { .. }));
+    }
+    sim.unstall(Lane::Operator);
+    assert_eq!((sim.reports.last().unwrap().trials.len(), sim.starts()), (0, 1));
+}
+
+#[test]
+fn assignments_wait_for_the_whole_group_and_then_for_each_other() {
+    let mut sim = Sim::new(2, |settings| settings.iterations = Some(1));
+    sim.lose(1);
+    let declined = Assignment { directive: Directive::Leave, ..assignment("c", 1) };
+    sim.order(|orders| orders.assignments = vec![assignment("a", 1), assignment("b", 1), declined]);
+    assert_eq!((sim.starts(), sim.reports.last().unwrap().ready), (0, false));
+    assert_eq!(sim.recorded["c"].state, RunState::Ended { ending: Ending::Left, surplus: false });
+
+    sim.join(1);
+    assert_eq!(sim.starts(), 1);
+    sim.train(&[1.0, 2.0]);
+    assert_eq!((sim.starts(), sim.saved("a"), sim.saved("b")), (2, vec![1], vec![1]));
+}
+
+#[test]
+fn a_chore_is_done_once_unless_it_fails() {
+    let mut sim = Sim::new(1, |_| {});
+    sim.order(|orders| orders.chore = Some(Chore::ReadTrials { after: None }));
+    sim.pass(60_000);
+    finish(&mut sim, Outcome::Failed("away".into()));
+    assert_eq!(sim.errands.len(), 1);
+    sim.pass(3000);
+    finish(&mut sim, Outcome::Done);
+    sim.pass(60_000);
+    assert_eq!((sim.errands.len(), &sim.reports.last().unwrap().chore.as_ref().unwrap().outcome), (2, &Outcome::Done));
+
+    sim.order(|orders| orders.chore = None);
+    assert_eq!(sim.reports.last().unwrap().chore, None);
+}
+
+#[test]
+fn the_heartbeat_beats_every_ten_seconds_until_the_folder_is_reclaimed() {
+    let mut sim = Sim::new(1, |_| {});
+    sim.order(|orders| orders.heartbeat = Some("uid".into()));
+    sim.pass(25_000);
+    assert_eq!(sim.errands.len(), 3);
+    sim.order(|orders| orders.chore = Some(Chore::Reclaim { owner: "uid".into() }));
+    sim.errands.clear();
+    sim.pass(60_000);
+    assert_eq!(sim.errands, []);
+}

@@ -1,0 +1,165 @@
+use cultivar_protocol::{
+    Keep,
+    control::{Arrival, Assignment, Ending, RunState},
+    peer::{Command, Source},
+};
+
+use super::sim::{Lane, Sim, assignment, checkpoint, id, scored};
+
+fn retry(reached: u64) -> Assignment {
+    Assignment { reached, restart_cause: Some("the node went away".into()), ..assignment("a", 2) }
+}
+
+#[test]
+fn keeping_only_the_best_still_resumes_from_the_latest() {
+    let mut sim = Sim::running(2, |settings| settings.keep = Keep { best: 1, latest: 0 });
+    sim.train(&[0.9, 0.5, 0.4]);
+    sim.crash();
+    sim.assign(retry(3));
+    assert_eq!(sim.restored(), (Some(checkpoint("a", 1, 3)), 3));
+    assert_eq!((sim.saved("a"), &sim.status().setback), (vec![1, 3], &None));
+    assert_eq!(sim.named(), [checkpoint("a", 1, 1), checkpoint("a", 1, 3)].into());
+}
+
+#[test]
+fn a_resume_finds_commits_that_the_operator_never_heard_of() {
+    let mut sim = Sim::running(1, |settings| settings.keep = Keep { best: 0, latest: 1 });
+    sim.train(&[1.0]);
+    sim.stall(Lane::Operator);
+    sim.train(&[2.0, 3.0, 4.0, 5.0, 6.0]);
+    sim.crash();
+    sim.assign(retry(1));
+    assert_eq!((sim.restored(), sim.saved("a")), ((Some(checkpoint("a", 1, 6)), 6), vec![6]));
+}
+
+#[test]
+fn going_back_says_how_far_and_why_and_each_iteration_is_recorded_once() {
+    let mut sim = Sim::running(1, |settings| (settings.save.every, settings.iterations) = (3, Some(6)));
+    sim.train(&[1.0; 5]);
+    sim.pass(1000);
+    sim.crash();
+    sim.assign(retry(4));
+    let setback = "went back to the checkpoint at iteration 3, losing 2 iterations (the node went away)";
+    assert_eq!((sim.status().setback.as_deref(), sim.notices("ProgressLost")), (Some(setback), vec![setback]));
+    sim.train(&[1.0; 3]);
+    assert_eq!(sim.rows("a"), [1, 2, 3, 4, 5, 6]);
+}
+
+#[test]
+fn starting_over_is_never_silent() {
+    let mut sim = Sim::running(1, |_| {});
+    assert_eq!(sim.status().setback, None);
+    sim.all(&scored(1.0, false));
+    sim.crash();
+    sim.assign(retry(1));
+    let setback = "started over, as the trial has no usable checkpoint, losing 1 iteration (the node went away)";
+    assert_eq!(sim.status().setback.as_deref(), Some(setback));
+}
+
+#[test]
+fn a_save_cut_short_is_invisible_and_is_swept_once_a_later_one_is_committed() {
+    for unfinished in [Lane::Uploads(1), Lane::Writes] {
+        let mut sim = Sim::running(2, |_| {});
+        sim.train(&[1.0]);
+        sim.stall(unfinished);
+        sim.train(&[2.0]);
+        sim.crash();
+        sim.assign(retry(2));
+        assert_eq!((sim.restored().1, sim.folders("a")), (1, vec![Some(1), None]));
+        sim.train(&[2.0]);
+        assert_eq!(sim.saved("a"), [2]);
+    }
+}
+
+#[test]
+fn a_damaged_checkpoint_gives_way_to_the_one_before_and_is_no_longer_named_or_kept() {
+    let mut sim = Sim::running(2, |settings| settings.keep = Keep { best: 1, latest: 2 });
+    sim.train(&[1.0, 2.0]);
+    sim.crash();
+    sim.store.trial("a").checkpoints.get_mut(&id(1, 2)).unwrap().ranks.remove(&1);
+    sim.assign(retry(2));
+    assert_eq!(sim.restored(), (Some(checkpoint("a", 1, 1)), 1));
+    assert_eq!((sim.named(), sim.saved("a")), ([checkpoint("a", 1, 1)].into(), vec![1]));
+    assert_eq!(sim.notices("CheckpointDamaged").len(), 1);
+    assert!(sim.status().setback.as_ref().unwrap().contains("losing 1 iteration"));
+}
+
+#[test]
+fn the_initial_checkpoint_serves_only_a_trial_with_none_of_its_own() {
+    let mut sim = Sim::running(1, |settings| settings.initial_checkpoint = Some("models/base".into()));
+    assert_eq!(sim.pods[0].launch.as_ref().unwrap().source, Some(Source::Initial("models/base".into())));
+    sim.train(&[1.0]);
+    sim.crash();
+    sim.assign(retry(1));
+    assert_eq!(sim.restored(), (Some(checkpoint("a", 1, 1)), 1));
+}
+
+#[test]
+fn a_missing_initial_checkpoint_fails_by_name() {
+    let sim = Sim::running(2, |settings| settings.initial_checkpoint = Some("models/missing".into()));
+    assert!(sim.failure().cause.starts_with("initialCheckpoint models/missing can't be restored"));
+    assert_eq!(sim.starts(), 0);
+}
+
+#[test]
+fn a_restore_at_the_limit_completes_without_a_process() {
+    let mut sim = Sim::running(1, |settings| settings.iterations = Some(2));
+    sim.pods[0].stubborn = true;
+    sim.train(&[1.0, 2.0]);
+    sim.crash();
+    sim.assign(retry(1));
+    assert_eq!((sim.starts(), sim.progress().iteration, sim.ending()), (0, 2, Some(&Ending::Completed)));
+}
+
+#[test]
+fn a_trial_recorded_as_completed_runs_again_only_if_its_limit_was_raised() {
+    for (limit, starts) in [(2, 0), (3, 1)] {
+        let mut sim = Sim::running(1, |settings| settings.iterations = Some(2));
+        sim.stall(Lane::Operator);
+        (0..2).for_each(|_| sim.all(&scored(1.0, false)));
+        sim.crash();
+        sim.orders.settings.iterations = Some(limit);
+        sim.assign(retry(0));
+        assert_eq!((sim.starts(), sim.ending().is_some(), sim.rows("a")), (starts, starts == 0, vec![1, 2]));
+    }
+}
+
+#[test]
+fn a_restore_at_the_barrier_waits_with_the_stored_score_and_starts_when_released() {
+    let mut sim = Sim::running(1, |_| {});
+    sim.train(&[0.7]);
+    sim.crash();
+    sim.assign(Assignment { barrier: Some(1), ..retry(1) });
+    let arrival = Arrival { barrier: 1, score: Some(0.7), checkpoint: Some(id(1, 1)) };
+    assert_eq!((sim.starts(), &sim.status().state), (0, &RunState::Waiting(arrival)));
+    sim.assign(Assignment { barrier: Some(2), ..retry(1) });
+    assert_eq!((sim.starts(), &sim.status().state), (1, &RunState::Running));
+}
+
+#[test]
+fn a_run_that_finds_its_folder_taken_writes_nothing() {
+    for (number, incarnation) in [(1, 1), (2, 1), (3, 2)] {
+        let mut sim = Sim::new(1, |_| {});
+        sim.assign(assignment("a", 2));
+        sim.train(&[1.0]);
+        sim.crash();
+        sim.store.incarnation = Some(incarnation);
+        let before = sim.store.clone();
+        sim.assign(assignment("a", number));
+        assert!(sim.disruption().contains("folder in the store"));
+        assert_eq!((sim.store, sim.pods[0].commands.as_slice()), (before, [].as_slice()));
+    }
+}
+
+#[test]
+fn a_run_that_is_overtaken_commits_and_deletes_nothing_more() {
+    let mut sim = Sim::running(2, |_| {});
+    sim.train(&[1.0]);
+    sim.store.trial("a").stored.as_mut().unwrap().run.number = 2;
+    let record = sim.store.trial("a").stored.clone();
+    sim.train(&[2.0]);
+    assert_eq!(sim.disruption(), "a later run has taken over the trial's folder in the store");
+    assert_eq!((sim.folders("a"), sim.rows("a")), (vec![Some(1), None], vec![1]));
+    assert_eq!((sim.count(&Command::Abandon), sim.count(&Command::Finish)), (vec![1, 1], vec![0, 0]));
+    assert_eq!(sim.store.trial("a").stored, record);
+}

@@ -1,0 +1,94 @@
+//! The lead's connection to the operator, made again whenever it breaks.
+
+use std::{io, time::Duration};
+
+use cultivar_protocol::{
+    control::{Down, LeadAddress, Report, Up},
+    pod::Setup,
+};
+use tokio::{sync::mpsc, time::sleep};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::machine::turn::Input;
+use crate::{
+    operator_link,
+    wire::{Reader, Writer},
+};
+
+const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
+
+pub struct Operator {
+    news: mpsc::UnboundedReceiver<News>,
+    /// One for each connection, so that a report meant for one never arrives on the next.
+    reports: Option<mpsc::UnboundedSender<Box<Report>>>,
+    _task: AbortOnDropHandle<()>,
+}
+
+enum News {
+    Connected(mpsc::UnboundedSender<Box<Report>>),
+    Input(Input),
+}
+
+impl Operator {
+    pub fn connect(setup: Setup, address: LeadAddress) -> Self {
+        let (sender, news) = mpsc::unbounded_channel();
+        let task = AbortOnDropHandle::new(tokio::spawn(stay_connected(setup, address, sender)));
+        Self { news, reports: None, _task: task }
+    }
+
+    /// Cancel-safe.
+    pub async fn next(&mut self) -> Input {
+        match self.news.recv().await.expect("the task runs until it is dropped") {
+            News::Connected(reports) => {
+                self.reports = Some(reports);
+                Input::OperatorConnected
+            }
+            News::Input(input) => input,
+        }
+    }
+
+    /// A report that finds the connection gone is dropped, and the next connection starts with a fresh one.
+    pub fn send(&self, report: Box<Report>) {
+        if let Some(reports) = &self.reports {
+            let _ = reports.send(report);
+        }
+    }
+}
+
+async fn stay_connected(setup: Setup, address: LeadAddress, news: mpsc::UnboundedSender<News>) {
+    let mut logged = String::new();
+    loop {
+        let (reader, writer) = operator_link::connect(&setup, Some(address.clone())).await;
+        let (sender, reports) = mpsc::unbounded_channel();
+        let _ = news.send(News::Connected(sender));
+        let ended = tokio::select! {
+            result = receive(reader, &news) => result,
+            result = transmit(writer, reports) => result,
+        };
+        let cause = ended.map_or_else(|error| error.to_string(), |()| "it closed the connection".to_owned());
+        if cause != logged {
+            tracing::warn!("lost the operator: {cause}");
+            logged = cause;
+        }
+        let _ = news.send(News::Input(Input::OperatorLost));
+        sleep(RECONNECT_PAUSE).await;
+    }
+}
+
+async fn receive(mut reader: Reader<Down>, news: &mpsc::UnboundedSender<News>) -> io::Result<()> {
+    while let Some(message) = reader.next().await? {
+        match message {
+            Down::Orders(orders) => drop(news.send(News::Input(Input::Orders(orders)))),
+            Down::Refused(reason) => return Err(io::Error::other(format!("it refused this pod: {reason}"))),
+            Down::Lead(_) => {}
+        }
+    }
+    Ok(())
+}
+
+async fn transmit(mut writer: Writer<Up>, mut reports: mpsc::UnboundedReceiver<Box<Report>>) -> io::Result<()> {
+    while let Some(report) = reports.recv().await {
+        writer.send(&Up::Report(report)).await?;
+    }
+    Ok(())
+}

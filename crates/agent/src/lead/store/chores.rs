@@ -1,0 +1,148 @@
+//! Carries out the operator's chores, and keeps the heartbeat in `experiment.json`.
+
+use std::{future::pending, sync::Arc};
+
+use cultivar_protocol::{
+    Settings,
+    chore::{Chore, ChoreReport, Open, Outcome, Resume},
+};
+use cultivar_storage::{Error, Result, Store, records};
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use tokio::{sync::Mutex, task::JoinSet};
+
+use super::{
+    claim::{Decision, Found, decide},
+    settle::settle,
+};
+
+const TRIALS_PER_PAGE: usize = 64;
+const PARALLEL_SETTLEMENTS: usize = 8;
+
+pub struct Chores {
+    store: Option<Store>,
+    /// Held while `experiment.json` is read and written, or a late heartbeat could bring back a reclaimed folder.
+    record: Arc<Mutex<()>>,
+    running: JoinSet<ChoreReport>,
+}
+
+impl Chores {
+    pub fn new(store: Option<Store>) -> Self {
+        Self { store, record: Arc::default(), running: JoinSet::new() }
+    }
+
+    pub fn begin(&mut self, chore: Chore, settings: Settings) {
+        let (store, record) = (self.store.clone(), self.record.clone());
+        self.running.spawn(async move {
+            let outcome = match &store {
+                Some(store) => carry_out(store, &record, &chore, &settings).await,
+                None => Err(Error::Refused("this pod has no store".to_owned())),
+            };
+            ChoreReport { outcome: outcome.unwrap_or_else(|error| Outcome::Failed(error.to_string())), chore }
+        });
+    }
+
+    /// Cancel-safe.
+    pub async fn next(&mut self) -> ChoreReport {
+        match self.running.join_next().await {
+            Some(report) => report.expect("a chore neither panics nor is cancelled"),
+            None => pending().await,
+        }
+    }
+
+    /// Skips the beat if the last one is still under way.
+    pub fn beat(&self, folder: String, owner: String) {
+        let (Some(store), Ok(guard)) = (self.store.clone(), self.record.clone().try_lock_owned()) else { return };
+        tokio::spawn(async move {
+            if let Err(error) = refresh_heartbeat(&store, &folder, &owner).await {
+                tracing::warn!("cannot refresh the heartbeat in {folder}: {error}");
+            }
+            drop(guard);
+        });
+    }
+}
+
+async fn carry_out(store: &Store, record: &Mutex<()>, chore: &Chore, settings: &Settings) -> Result<Outcome> {
+    let folder = || settings.folder.as_deref().ok_or_else(|| Error::Refused("no folder has been opened".to_owned()));
+    match chore {
+        Chore::Open(request) => {
+            let _guard = record.lock().await;
+            open(store, request).await
+        }
+        Chore::ReadTrials { after } => {
+            let page = records::read_trials(store, folder()?, after.as_deref(), TRIALS_PER_PAGE).await?;
+            for (trial, cause) in page.unreadable {
+                tracing::warn!("{trial} will go on from its checkpoints alone: {cause}");
+            }
+            Ok(Outcome::Trials { trials: page.trials, next: page.next })
+        }
+        Chore::Settle(settlements) => {
+            let folder = folder()?;
+            let work: Vec<_> =
+                settlements.iter().map(|settlement| settle(store, folder, settings, settlement)).collect();
+            let results: Vec<_> = stream::iter(work).buffer_unordered(PARALLEL_SETTLEMENTS).collect().await;
+            results.into_iter().collect::<Result<()>>().map(|()| Outcome::Done)
+        }
+        Chore::Reclaim { owner } => {
+            let (_guard, folder) = (record.lock().await, folder()?);
+            if records::read_experiment(store, folder).await?.is_none_or(|stored| stored.owner.uid == *owner) {
+                records::delete_experiment(store, folder, settings.initial_checkpoint.as_deref()).await?;
+            }
+            Ok(Outcome::Done)
+        }
+    }
+}
+
+async fn open(store: &Store, request: &Open) -> Result<Outcome> {
+    let mut folder = request.folder.clone();
+    let mut suffix = 1;
+    loop {
+        let decision = match look_into(store, &folder).await {
+            Err(Error::Damaged(_)) if request.resume == Resume::Never => Decision::TryNext,
+            found => decide(request, &folder, found?, Timestamp::now()),
+        };
+        match decision {
+            Decision::Claim(claim) => {
+                records::write_experiment(store, &folder, &claim).await?;
+                // Not every store has conditional writes. Of two claims that cross, this turns most losers away.
+                return Ok(match records::read_experiment(store, &folder).await? {
+                    Some(stored) if stored.owner.uid != claim.owner.uid => Outcome::Held(stored.owner),
+                    _ => Outcome::Opened { folder, incarnation: claim.incarnation, seed: claim.seed },
+                });
+            }
+            Decision::Held(owner) => return Ok(Outcome::Held(owner)),
+            Decision::Refuse(conflict) => return Ok(Outcome::Refused(conflict)),
+            Decision::TryNext => {
+                suffix += 1;
+                folder = format!("{}-{suffix}", request.folder);
+            }
+        }
+    }
+}
+
+async fn look_into(store: &Store, folder: &str) -> Result<Found> {
+    if let Some(stored) = records::read_experiment(store, folder).await? {
+        return Ok(Found::Experiment(Box::new(stored)));
+    }
+    let mut after = None;
+    loop {
+        let page = records::read_trials(store, folder, after.as_deref(), TRIALS_PER_PAGE).await?;
+        if !page.trials.is_empty() || !page.unreadable.is_empty() {
+            return Ok(Found::Orphans);
+        }
+        after = page.next;
+        if after.is_none() {
+            return Ok(Found::Nothing);
+        }
+    }
+}
+
+async fn refresh_heartbeat(store: &Store, folder: &str, owner: &str) -> Result<()> {
+    match records::read_experiment(store, folder).await? {
+        Some(mut stored) if stored.owner.uid == owner => {
+            stored.heartbeat = Timestamp::now();
+            records::write_experiment(store, folder, &stored).await
+        }
+        _ => Ok(()),
+    }
+}

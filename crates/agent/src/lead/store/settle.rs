@@ -1,0 +1,35 @@
+//! Recording and tidying a trial that no run is alive in.
+
+use cultivar_protocol::{Params, Settings, chore::Settlement};
+use cultivar_storage::{Result, Store, checkpoint, records};
+
+use super::{Ownership, abort_uploads, take_inventory};
+use crate::lead::machine::retention::{Policy, Shelf};
+
+pub async fn settle(
+    store: &Store,
+    experiment_folder: &str,
+    settings: &Settings,
+    settlement: &Settlement,
+) -> Result<()> {
+    let Settlement { run, keep, holds, stored } = settlement;
+    let folder = format!("{experiment_folder}/{}", stored.trial);
+    if Ownership::read(store, experiment_folder, &folder).await?.fence(*run).is_some() {
+        return Ok(());
+    }
+    // The record goes first: a resume that took the trial for unfinished would need what is about to be deleted.
+    let phase = stored.record["status"]["phase"].as_str().unwrap_or("Unknown");
+    let parameters = stored.record["spec"]["parameters"].as_object().into_iter().flatten();
+    let parameters: Params = parameters.map(|(name, value)| (name.clone(), value.clone())).collect();
+    records::write_trial(store, &folder, stored, phase, &parameters).await?;
+
+    let mut shelf = Shelf::new(take_inventory(store, &folder).await?, &stored.trial, *run, settings);
+    shelf.condemn_unfinished();
+    let policy = Policy { objective: settings.objective.as_ref(), keep: *keep, resumable: false };
+    let mut outcome = Ok(());
+    for id in shelf.take_unheld(policy, |id| holds.contains(id)) {
+        outcome = outcome.and(checkpoint::delete(store, &checkpoint::folder(&folder, id)).await);
+    }
+    abort_uploads(store, &folder, *run).await;
+    outcome
+}

@@ -1,0 +1,203 @@
+//! Carries out a run's writes and deletions in its trial's folder.
+
+use std::sync::Arc;
+
+use cultivar_protocol::{
+    CheckpointRef,
+    chore::StoredTrial,
+    control::{Ending, RunState},
+};
+use cultivar_storage::{
+    Error, Result, Store,
+    checkpoint::{self, Manifest},
+    history::History,
+    persist, records,
+};
+use futures::{StreamExt, stream};
+use tokio::{sync::mpsc, task::JoinSet};
+
+use super::{Ownership, abort_uploads, snapshot, take_inventory};
+use crate::lead::machine::job::{Answer, Delete, Snapshot, Survey, TrialFolder, Write};
+
+const PARALLEL_DELETES: usize = 8;
+
+/// Dropping it cancels what is in flight.
+pub struct TrialStore {
+    place: Arc<Place>,
+    writes: mpsc::UnboundedSender<Write>,
+    answers: mpsc::UnboundedReceiver<Answer>,
+    tasks: JoinSet<()>,
+}
+
+struct Place {
+    store: Store,
+    trial: TrialFolder,
+    folder: String,
+    answers: mpsc::UnboundedSender<Answer>,
+}
+
+impl TrialStore {
+    pub fn open(store: Store, trial: TrialFolder) -> Self {
+        let (sender, answers) = mpsc::unbounded_channel();
+        let folder = format!("{}/{}", trial.experiment, trial.trial);
+        let place = Arc::new(Place { store, trial, folder, answers: sender });
+        let (writes, queue) = mpsc::unbounded_channel();
+        let mut tasks = JoinSet::new();
+        tasks.spawn(place.clone().serve_writes(queue));
+        Self { place, writes, answers, tasks }
+    }
+
+    pub fn write(&self, write: Write) {
+        self.writes.send(write).expect("the task runs until it is dropped");
+    }
+
+    pub fn delete(&mut self, delete: Delete) {
+        while self.tasks.try_join_next().is_some() {}
+        let place = self.place.clone();
+        self.tasks.spawn(async move {
+            let failed = |error: Error| Answer::Deleted(Err(error.to_string()));
+            place.answer(place.delete(delete).await.unwrap_or_else(failed));
+        });
+    }
+
+    /// Cancel-safe.
+    pub async fn next(&mut self) -> Answer {
+        self.answers.recv().await.expect("the place keeps a sender")
+    }
+}
+
+impl Place {
+    fn answer(&self, answer: Answer) {
+        let _ = self.answers.send(answer);
+    }
+
+    async fn serve_writes(self: Arc<Self>, mut queue: mpsc::UnboundedReceiver<Write>) {
+        let mut history = History::new(&self.trial.trial);
+        while let Some(mut write) = queue.recv().await {
+            let answer = match &mut write {
+                Write::Survey { donor } => {
+                    let survey;
+                    (survey, history) = self.insist(|| self.survey(donor.as_ref())).await;
+                    Answer::Surveyed(Box::new(survey))
+                }
+                Write::Record(_) => self.insist(|| self.write(&write, &history, false)).await,
+                Write::Results(change)
+                | Write::Commit { history: change, .. }
+                | Write::Seal { history: change, .. } => {
+                    let changed = change.roll_back_to.is_some() || !change.rows.is_empty();
+                    if let Some(iteration) = change.roll_back_to {
+                        history.roll_back(iteration);
+                    }
+                    change.rows.drain(..).for_each(|row| history.push(row));
+                    self.insist(|| self.write(&write, &history, changed)).await
+                }
+            };
+            self.answer(answer);
+        }
+    }
+
+    /// Every error is waited out, even one that only a person can mend: status names it, and no work is lost.
+    async fn insist<T, F: Future<Output = Result<T>>>(&self, operation: impl Fn() -> F) -> T {
+        let attempt = || {
+            let attempt = operation();
+            async { attempt.await.map_err(|error| Error::Trouble(error.to_string())) }
+        };
+        let on_trouble = |cause: Option<String>| {
+            if let Some(cause) = cause {
+                tracing::warn!("cannot use {}, still trying: {cause}", self.folder);
+                self.answer(Answer::Trouble(cause));
+            }
+        };
+        persist(attempt, on_trouble).await.expect("trouble is retried for ever")
+    }
+
+    async fn ownership(&self) -> Result<Ownership> {
+        Ownership::read(&self.store, &self.trial.experiment, &self.folder).await
+    }
+
+    async fn survey(&self, donor: Option<&CheckpointRef>) -> Result<(Survey, History)> {
+        let (store, run) = (&self.store, self.trial.run);
+        let (ownership, inventory, history, donor) = tokio::try_join!(
+            self.ownership(),
+            take_inventory(store, &self.folder),
+            History::load(store, &self.folder),
+            self.read_donor(donor),
+        )?;
+        if history.unreadable_lines() > 0 {
+            tracing::warn!("{} lines of {}/result.json are damaged", history.unreadable_lines(), self.folder);
+        }
+        // A run that hands over to a clone leaves no ending either, but no uploads, and the clone should start at once.
+        let cut_short = ownership.stored.as_ref().is_some_and(|stored| stored.run < run && stored.report.is_none());
+        if cut_short && donor.is_none() && ownership.fence(run).is_none() {
+            abort_uploads(store, &self.folder, run).await;
+        }
+        let Ownership { stored, incarnation } = ownership;
+        Ok((Survey { stored, incarnation, inventory, rows: history.rows().cloned().collect(), donor }, history))
+    }
+
+    async fn read_donor(&self, donor: Option<&CheckpointRef>) -> Result<Option<Result<Snapshot, String>>> {
+        let Some(donor) = donor else { return Ok(None) };
+        match checkpoint::read_manifest(&self.store, &donor.folder(&self.trial.experiment)).await {
+            Err(Error::Damaged(cause)) => Ok(Some(Err(cause))),
+            read => Ok(Some(Ok(snapshot(read?)))),
+        }
+    }
+
+    async fn write(&self, write: &Write, history: &History, history_changed: bool) -> Result<Answer> {
+        let Self { store, folder, trial, .. } = self;
+        if let Some(cause) = self.ownership().await?.fence(trial.run) {
+            return Ok(Answer::Fenced(cause));
+        }
+        match write {
+            Write::Survey { .. } => {}
+            Write::Record(stored) => records::write_trial(store, folder, stored, phase(stored), &trial.params).await?,
+            Write::Results(_) => history.write_all(store, folder, &trial.params).await?,
+            Write::Commit { id, state, files, .. } => {
+                if history_changed {
+                    history.write_results(store, folder).await?;
+                }
+                let Snapshot { iteration, metrics, params } = state.clone();
+                let (scored, world_size, mut files) = (!metrics.is_empty(), trial.world_size, files.clone());
+                files.sort_by(|a, b| (a.rank, &a.path).cmp(&(b.rank, &b.path)));
+                let manifest = Manifest { id: *id, iteration, metrics, params, scored, world_size, files };
+                checkpoint::commit(store, &checkpoint::folder(folder, *id), &manifest).await?;
+            }
+            Write::Seal { stored, .. } => {
+                abort_uploads(store, folder, trial.run).await;
+                history.write_all(store, folder, &trial.params).await?;
+                records::write_trial(store, folder, stored, phase(stored), &trial.params).await?;
+            }
+        }
+        Ok(Answer::Written)
+    }
+
+    async fn delete(&self, delete: Delete) -> Result<Answer> {
+        let (ids, manifests_only) = match delete {
+            Delete::Manifests(ids) => (ids, true),
+            Delete::Remains(ids) => (ids, false),
+        };
+        if manifests_only && let Some(cause) = self.ownership().await?.fence(self.trial.run) {
+            return Ok(Answer::Fenced(cause));
+        }
+        let deletions = stream::iter(ids).map(|id| async move {
+            let folder = checkpoint::folder(&self.folder, id);
+            if manifests_only {
+                checkpoint::uncommit(&self.store, &folder).await
+            } else {
+                checkpoint::delete(&self.store, &folder).await
+            }
+        });
+        let results: Vec<_> = deletions.buffer_unordered(PARALLEL_DELETES).collect().await;
+        results.into_iter().collect::<Result<()>>().map(|()| Answer::Deleted(Ok(())))
+    }
+}
+
+/// For people who read `trial.json`. Whether a run that ended early is tried again is for the operator to say.
+fn phase(stored: &StoredTrial) -> &'static str {
+    match stored.report.as_ref().map(|report| &report.state) {
+        Some(RunState::Ended { ending: Ending::Completed, .. }) => "Succeeded",
+        Some(RunState::Ended { ending: Ending::Failed(_), .. }) => "Failed",
+        Some(RunState::Ended { .. }) => "Paused",
+        _ => "Running",
+    }
+}
