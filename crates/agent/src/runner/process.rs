@@ -74,7 +74,7 @@ impl Process {
         Exit { failure, output, at_ms, still_offers: false }
     }
 
-    /// Kills whatever is left, and completes the logs.
+    /// Kills whatever is left, also outside the group, and completes the logs.
     pub async fn end(mut self) {
         self.group.signal(Signal::SIGKILL);
         let mark = format!("{SOCKET_VAR}={}", self.socket.display());

@@ -85,7 +85,7 @@ impl Run {
             let rank_gone = CancellationToken::new();
             let attend = async {
                 let mut process = process;
-                self.finish.run_until_cancelled(self.attend(&prepared, &mut process, commands)).await;
+                self.attend(&prepared, &mut process, commands).await;
                 process.end().await;
                 rank_gone.cancel();
             };
@@ -145,7 +145,8 @@ impl Run {
         Process::start(&self.pod, invocation, &self.paths)
     }
 
-    async fn attend(&self, prepared: &Prepared, process: &mut Process, commands: Commands) -> Infallible {
+    /// Serves the rank until `finish`.
+    async fn attend(&self, prepared: &Prepared, process: &mut Process, commands: Commands) {
         let (orders, desk_orders) = mpsc::unbounded_channel();
         let (calls, desk_calls) = mpsc::unbounded_channel();
         let (desk_uploads, staged) = mpsc::unbounded_channel();
@@ -154,14 +155,20 @@ impl Run {
         let group = process.group;
         let watch = async {
             let _ = exit.send(process.exit(&self.pod.container.working_dir).await);
-            pending().await
+            pending::<Infallible>().await
+        };
+        // Killed while its connections are still open, or the rank's last words would be about their closing.
+        let finish = async {
+            self.finish.cancelled().await;
+            group.signal(Signal::SIGKILL);
         };
         tokio::select! {
-            never = self.obey(commands, group, orders) => never,
-            never = socket::serve(&prepared.listener, &self.wants_checkpoint, calls) => never,
-            never = desk.serve(desk_orders, desk_calls) => never,
-            never = uploads::serve(self, staged) => never,
-            never = watch => never,
+            () = finish => {}
+            never = self.obey(commands, group, orders) => match never {},
+            never = socket::serve(&prepared.listener, &self.wants_checkpoint, calls) => match never {},
+            never = desk.serve(desk_orders, desk_calls) => match never {},
+            never = uploads::serve(self, staged) => match never {},
+            never = watch => match never {},
         }
     }
 
