@@ -4,8 +4,8 @@ mod plan;
 mod scan;
 
 use std::{
-    collections::BTreeMap,
-    path::PathBuf,
+    collections::{BTreeMap, HashSet},
+    path::{Component, Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -70,6 +70,7 @@ pub struct Mirror {
     local_dir: PathBuf,
     rules: Arc<Rules>,
     ledger: Mutex<Ledger>,
+    left_out: Mutex<HashSet<PathBuf>>,
     /// Overlapping syncs could land an older version last.
     turn: tokio::sync::Mutex<()>,
 }
@@ -89,6 +90,7 @@ impl Mirror {
             local_dir,
             rules: Arc::new(Rules::new(filter)?),
             ledger: Mutex::default(),
+            left_out: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
         })
     }
@@ -106,16 +108,25 @@ impl Mirror {
         Ok(())
     }
 
+    /// Treats a folder within the output folder as if it weren't there, because it holds an offered checkpoint.
+    ///
+    /// What a sync has already sent from it is deleted by the next.
+    pub fn leave_out(&self, relative_folder: &Path) {
+        let folder = relative_folder.components().filter(|part| *part != Component::CurDir).collect();
+        lock(&self.left_out).insert(folder);
+    }
+
     /// Sends what has changed and deletes what has gone. A stored file stays for as long as it exists locally.
     ///
     /// The program may be writing meanwhile. A file that grows is sent as far as it had got, and again next time.
     pub async fn sync(&self) -> Result<Synced> {
         let _turn = self.turn.lock().await;
         let (root, rules, ledger) = (self.local_dir.clone(), self.rules.clone(), self.ledger().clone());
+        let left_out = lock(&self.left_out).clone();
         let Scan { changed, unchanged, gone, mut skipped } =
-            blocking(move |caller| scan::scan(&root, &rules, &ledger, caller)).await?;
+            blocking(move |caller| scan::scan(&root, &rules, &left_out, &ledger, caller)).await?;
 
-        // Deletions come first, since a file may have become a folder. Until they are confirmed, the content is in doubt.
+        // Deletions come first, since a file may have become a folder. One that fails may land all the same.
         self.ledger().extend(unchanged.into_iter().chain(gone.iter().map(|path| (path.clone(), Stored::default()))));
         let keys: Vec<_> = gone.iter().map(|path| self.key(path)).collect();
         self.store.delete(&keys).await?;
@@ -157,8 +168,12 @@ impl Mirror {
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.ledger)
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 enum Sending {

@@ -49,7 +49,7 @@ impl Rules {
     }
 }
 
-fn is_log(path: &str) -> bool {
+pub fn is_log(path: &str) -> bool {
     [STDOUT_LOG, STDERR_LOG].contains(&path)
 }
 

@@ -4,12 +4,15 @@ use std::{
     collections::HashSet,
     fs::{self, Metadata},
     os::unix::fs::MetadataExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use walkdir::WalkDir;
 
-use super::{Ledger, Skip, Skipped, Stored, plan::Rules};
+use super::{
+    Ledger, Skip, Skipped, Stored,
+    plan::{Rules, is_log},
+};
 use crate::{
     Error, Result, key,
     local::{Source, unless_missing},
@@ -52,10 +55,12 @@ pub struct Scan {
     pub skipped: Vec<Skipped>,
 }
 
-pub fn scan(root: &Path, rules: &Rules, ledger: &Ledger, caller: &Caller) -> Result<Scan> {
+pub fn scan(root: &Path, rules: &Rules, left_out: &HashSet<PathBuf>, ledger: &Ledger, caller: &Caller) -> Result<Scan> {
     let mut scan = Scan::default();
     let mut seen = HashSet::new();
-    for entry in WalkDir::new(root).min_depth(1) {
+    let is_left_out =
+        |path: &Path| path.ancestors().any(|folder| left_out.contains(folder)) && !path.to_str().is_some_and(is_log);
+    for entry in WalkDir::new(root).min_depth(1).into_iter().filter_entry(|entry| !is_left_out(entry.relative_path())) {
         caller.still_waiting()?;
         let mut skip = |path: &Path, reason| {
             let path = path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
@@ -85,7 +90,8 @@ pub fn scan(root: &Path, rules: &Rules, ledger: &Ledger, caller: &Caller) -> Res
             }
         }
     }
-    scan.gone = ledger.keys().filter(|path| !seen.contains(*path) && is_gone(&root.join(path))).cloned().collect();
+    let unseen = ledger.keys().filter(|path| !seen.contains(*path));
+    scan.gone = unseen.filter(|path| is_left_out(Path::new(path)) || is_gone(&root.join(path))).cloned().collect();
     // Checked last: the loss of the whole folder, even during the scan, is no wish to delete every stored file.
     fs::read_dir(root).map_err(Error::local("read", root))?;
     Ok(scan)

@@ -9,7 +9,7 @@ mod table;
 
 use std::sync::Arc;
 
-use cultivar_protocol::{Metrics, Mode, Objective, Params, score};
+use cultivar_protocol::{Metrics, Params};
 
 use self::table::{Columns, Line};
 use crate::{Result, Store, document, key};
@@ -102,22 +102,6 @@ impl History {
         self.entries.iter().map(|entry| &entry.row)
     }
 
-    pub fn last(&self) -> Option<&Row> {
-        self.entries.last().map(|entry| &entry.row)
-    }
-
-    /// The earliest row with the best finite score, and that score.
-    pub fn best(&self, objective: &Objective) -> Option<(f64, &Row)> {
-        let beats = |a, b| match objective.mode {
-            Mode::Maximize => a > b,
-            Mode::Minimize => a < b,
-        };
-        self.entries
-            .iter()
-            .filter_map(|entry| Some((score(&entry.row.metrics, &objective.metric)?, &entry.row)))
-            .reduce(|best, next| if beats(next.0, best.0) { next } else { best })
-    }
-
     /// Writes `result.json` alone. It must hold a checkpoint's rows before that checkpoint is committed.
     pub async fn write_results(&self, store: &Store, trial_folder: &str) -> Result<()> {
         let lines: Vec<_> = self.entries.iter().map(|entry| entry.json.as_slice()).collect();
@@ -152,18 +136,6 @@ mod tests {
         history
     }
 
-    fn best(losses: &[f64], mode: Mode) -> Option<u64> {
-        history(losses).best(&Objective { metric: "loss".into(), mode }).map(|(_, row)| row.iteration)
-    }
-
-    #[test]
-    fn the_best_row_is_the_earliest_finite_one() {
-        let losses = [f64::NAN, 1.0, 3.0, f64::INFINITY, f64::NEG_INFINITY, 1.0, 3.0];
-        assert_eq!(best(&losses, Mode::Minimize), Some(2));
-        assert_eq!(best(&losses, Mode::Maximize), Some(3));
-        assert_eq!(best(&[f64::NAN], Mode::Maximize), None);
-    }
-
     #[test]
     fn a_rollback_leaves_no_trace_of_later_rows() {
         let mut longer = history(&[1.0, 2.0]);
@@ -178,7 +150,7 @@ mod tests {
     #[test]
     fn a_repeated_iteration_replaces_the_rows_from_there_on() {
         let mut repeated = history(&[1.0, 2.0, 3.0]);
-        repeated.push(history(&[1.0, 5.0]).last().unwrap().clone());
+        repeated.push(history(&[1.0, 5.0]).rows().last().unwrap().clone());
         assert_eq!(repeated, history(&[1.0, 5.0]));
     }
 }

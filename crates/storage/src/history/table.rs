@@ -72,10 +72,13 @@ fn record(cells: &[impl AsRef<[u8]>]) -> Vec<u8> {
 
 /// Spreads objects into `outer/inner` names. One that would take a name already in use stays whole.
 pub fn flatten<'a>(fields: impl Iterator<Item = (&'a str, &'a Value)>) -> BTreeMap<String, &'a Value> {
-    let mut flat: BTreeMap<_, _> = fields.map(|(name, value)| (name.to_owned(), value)).collect();
+    spread_objects(fields.map(|(name, value)| (name.to_owned(), value)).collect())
+}
+
+fn spread_objects(mut flat: BTreeMap<String, &Value>) -> BTreeMap<String, &Value> {
     let objects: Vec<_> = flat.iter().filter_map(|(name, value)| Some((name.clone(), value.as_object()?))).collect();
     for (outer, object) in objects {
-        let inner = flatten(object.iter().map(|(name, value)| (name.as_str(), value)).collect::<Vec<_>>().into_iter());
+        let inner = spread_objects(object.iter().map(|(name, value)| (name.clone(), value)).collect());
         let spread: Vec<_> = inner.into_iter().map(|(name, value)| (format!("{outer}/{name}"), value)).collect();
         if !spread.iter().any(|(name, _)| flat.contains_key(name)) {
             flat.remove(&outer);

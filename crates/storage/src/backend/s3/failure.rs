@@ -16,7 +16,8 @@ impl S3 {
         E: ProvideErrorMetadata + StdError + 'static,
     {
         move |error| match (&error, error.code(), status(&error)) {
-            (_, Some(code), _) => self.refused(verb, code, error.message()),
+            // The SDK makes that code up for a 404 with no body.
+            (_, Some(code), _) if code != "NotFound" => self.refused(verb, code, error.message()),
             (_, _, Some(status @ 300..)) => self.trouble(&format!("answers HTTP {status}")),
             (_, _, Some(_)) => self.not_s3(),
             (SdkError::TimeoutError(_), ..) => self.silent(),

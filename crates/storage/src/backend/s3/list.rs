@@ -67,7 +67,7 @@ impl S3 {
 
     pub(super) async fn uploads_below(&self, folder: &str) -> Result<Vec<Upload>> {
         let mut uploads = self.uploads_with_prefix(Some(format!("{folder}/"))).await?;
-        // MinIO takes the prefix for one exact key, but does list the whole bucket's uploads.
+        // MinIO takes a prefix for one exact key. With none it lists every bucket's uploads, but aborts only ours.
         if uploads.is_empty() && self.location.endpoint.is_some() {
             uploads = self.uploads_with_prefix(None).await?;
         }

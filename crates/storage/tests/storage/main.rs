@@ -1,0 +1,27 @@
+//! The storage crate against a folder and a real MinIO.
+//!
+//! Needs `minio`, `openssl` and `unshare` on the path, and `CULTIVAR_PYTHON` naming a Python with pandas and
+//! TensorBoard. `./dev test` sees to that.
+
+/// Runs each `async fn(Rig)` once on a volume and once on S3.
+macro_rules! on_both_stores {
+    ($($test:ident),* $(,)?) => {
+        mod on_volume {
+            $(#[tokio::test] async fn $test() { super::$test(crate::rig::Rig::volume()).await })*
+        }
+        mod on_s3 {
+            $(#[tokio::test] async fn $test() { super::$test(crate::rig::Rig::s3().await).await })*
+        }
+    };
+}
+
+mod artifacts;
+mod backend;
+mod checkpoints;
+mod crashes;
+mod records;
+mod results;
+mod rig;
+mod s3_faults;
+mod s3_setup;
+mod volume;
