@@ -1,4 +1,5 @@
 //! Drives the real agent binary, with real shell processes as ranks and a temporary folder as the store.
 
 mod commands;
+mod group;
 mod worker;

@@ -35,10 +35,10 @@ impl Chores {
         let (store, record) = (self.store.clone(), self.record.clone());
         self.running.spawn(async move {
             let outcome = match &store {
-                Some(store) => carry_out(store, &record, &chore, &settings).await,
-                None => Err(Error::Refused("this pod has no store".to_owned())),
+                Some(store) => carry_out(store, &record, &chore, &settings, Timestamp::now()).await,
+                None => Outcome::Failed("this pod has no store".to_owned()),
             };
-            ChoreReport { outcome: outcome.unwrap_or_else(|error| Outcome::Failed(error.to_string())), chore }
+            ChoreReport { chore, outcome }
         });
     }
 
@@ -54,7 +54,7 @@ impl Chores {
     pub fn beat(&self, folder: String, owner: String) {
         let (Some(store), Ok(guard)) = (self.store.clone(), self.record.clone().try_lock_owned()) else { return };
         tokio::spawn(async move {
-            if let Err(error) = refresh_heartbeat(&store, &folder, &owner).await {
+            if let Err(error) = refresh_heartbeat(&store, &folder, &owner, Timestamp::now()).await {
                 tracing::warn!("cannot refresh the heartbeat in {folder}: {error}");
             }
             drop(guard);
@@ -62,12 +62,28 @@ impl Chores {
     }
 }
 
-async fn carry_out(store: &Store, record: &Mutex<()>, chore: &Chore, settings: &Settings) -> Result<Outcome> {
+pub async fn carry_out(
+    store: &Store,
+    record: &Mutex<()>,
+    chore: &Chore,
+    settings: &Settings,
+    now: Timestamp,
+) -> Outcome {
+    attempt(store, record, chore, settings, now).await.unwrap_or_else(|error| Outcome::Failed(error.to_string()))
+}
+
+async fn attempt(
+    store: &Store,
+    record: &Mutex<()>,
+    chore: &Chore,
+    settings: &Settings,
+    now: Timestamp,
+) -> Result<Outcome> {
     let folder = || settings.folder.as_deref().ok_or_else(|| Error::Refused("no folder has been opened".to_owned()));
     match chore {
         Chore::Open(request) => {
             let _guard = record.lock().await;
-            open(store, request).await
+            open(store, request, now).await
         }
         Chore::ReadTrials { after } => {
             let page = records::read_trials(store, folder()?, after.as_deref(), TRIALS_PER_PAGE).await?;
@@ -93,13 +109,13 @@ async fn carry_out(store: &Store, record: &Mutex<()>, chore: &Chore, settings: &
     }
 }
 
-async fn open(store: &Store, request: &Open) -> Result<Outcome> {
+async fn open(store: &Store, request: &Open, now: Timestamp) -> Result<Outcome> {
     let mut folder = request.folder.clone();
     let mut suffix = 1;
     loop {
         let decision = match look_into(store, &folder).await {
             Err(Error::Damaged(_)) if request.resume == Resume::Never => Decision::TryNext,
-            found => decide(request, &folder, found?, Timestamp::now()),
+            found => decide(request, &folder, found?, now),
         };
         match decision {
             Decision::Claim(claim) => {
@@ -137,10 +153,10 @@ async fn look_into(store: &Store, folder: &str) -> Result<Found> {
     }
 }
 
-async fn refresh_heartbeat(store: &Store, folder: &str, owner: &str) -> Result<()> {
+pub async fn refresh_heartbeat(store: &Store, folder: &str, owner: &str, now: Timestamp) -> Result<()> {
     match records::read_experiment(store, folder).await? {
         Some(mut stored) if stored.owner.uid == owner => {
-            stored.heartbeat = Timestamp::now();
+            stored.heartbeat = now;
             records::write_experiment(store, folder, &stored).await
         }
         _ => Ok(()),

@@ -5,6 +5,8 @@ pub mod trial;
 
 mod claim;
 mod settle;
+#[cfg(test)]
+mod tests;
 
 use cultivar_protocol::{Metrics, Run, chore::StoredTrial};
 use cultivar_storage::{Error, Result, Store, checkpoint, records};

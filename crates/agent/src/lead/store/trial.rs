@@ -13,11 +13,11 @@ use cultivar_storage::{
     history::History,
     persist, records,
 };
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryFutureExt, stream};
 use tokio::{sync::mpsc, task::JoinSet};
 
 use super::{Ownership, abort_uploads, snapshot, take_inventory};
-use crate::lead::machine::job::{Answer, Delete, Snapshot, Survey, TrialFolder, Write};
+use crate::lead::machine::job::{Answer, Delete, HistoryChange, Snapshot, Survey, TrialFolder, Write};
 
 const PARALLEL_DELETES: usize = 8;
 
@@ -25,26 +25,19 @@ const PARALLEL_DELETES: usize = 8;
 pub struct TrialStore {
     place: Arc<Place>,
     writes: mpsc::UnboundedSender<Write>,
+    answer: mpsc::UnboundedSender<Answer>,
     answers: mpsc::UnboundedReceiver<Answer>,
     tasks: JoinSet<()>,
 }
 
-struct Place {
-    store: Store,
-    trial: TrialFolder,
-    folder: String,
-    answers: mpsc::UnboundedSender<Answer>,
-}
-
 impl TrialStore {
     pub fn open(store: Store, trial: TrialFolder) -> Self {
-        let (sender, answers) = mpsc::unbounded_channel();
-        let folder = format!("{}/{}", trial.experiment, trial.trial);
-        let place = Arc::new(Place { store, trial, folder, answers: sender });
+        let place = Arc::new(Place::new(store, trial));
+        let (answer, answers) = mpsc::unbounded_channel();
         let (writes, queue) = mpsc::unbounded_channel();
         let mut tasks = JoinSet::new();
-        tasks.spawn(place.clone().serve_writes(queue));
-        Self { place, writes, answers, tasks }
+        tasks.spawn(serve_writes(place.clone(), queue, answer.clone()));
+        Self { place, writes, answer, answers, tasks }
     }
 
     pub fn write(&self, write: Write) {
@@ -53,62 +46,90 @@ impl TrialStore {
 
     pub fn delete(&mut self, delete: Delete) {
         while self.tasks.try_join_next().is_some() {}
-        let place = self.place.clone();
-        self.tasks.spawn(async move {
-            let failed = |error: Error| Answer::Deleted(Err(error.to_string()));
-            place.answer(place.delete(delete).await.unwrap_or_else(failed));
-        });
+        let (place, answer) = (self.place.clone(), self.answer.clone());
+        self.tasks.spawn(async move { drop(answer.send(place.try_delete(delete).await)) });
     }
 
     /// Cancel-safe.
     pub async fn next(&mut self) -> Answer {
-        self.answers.recv().await.expect("the place keeps a sender")
+        self.answers.recv().await.expect("this holds a sender")
     }
 }
 
-impl Place {
-    fn answer(&self, answer: Answer) {
-        let _ = self.answers.send(answer);
-    }
-
-    async fn serve_writes(self: Arc<Self>, mut queue: mpsc::UnboundedReceiver<Write>) {
-        let mut history = History::new(&self.trial.trial);
-        while let Some(mut write) = queue.recv().await {
-            let answer = match &mut write {
-                Write::Survey { donor } => {
-                    let survey;
-                    (survey, history) = self.insist(|| self.survey(donor.as_ref())).await;
-                    Answer::Surveyed(Box::new(survey))
-                }
-                Write::Record(_) => self.insist(|| self.write(&write, &history, false)).await,
-                Write::Results(change)
-                | Write::Commit { history: change, .. }
-                | Write::Seal { history: change, .. } => {
-                    let changed = change.roll_back_to.is_some() || !change.rows.is_empty();
-                    if let Some(iteration) = change.roll_back_to {
-                        history.roll_back(iteration);
-                    }
-                    change.rows.drain(..).for_each(|row| history.push(row));
-                    self.insist(|| self.write(&write, &history, changed)).await
-                }
-            };
-            self.answer(answer);
-        }
-    }
-
-    /// Every error is waited out, even one that only a person can mend: status names it, and no work is lost.
-    async fn insist<T, F: Future<Output = Result<T>>>(&self, operation: impl Fn() -> F) -> T {
-        let attempt = || {
-            let attempt = operation();
-            async { attempt.await.map_err(|error| Error::Trouble(error.to_string())) }
-        };
+/// Every error is waited out, even one that only a person can mend: status names it, and no work is lost.
+async fn serve_writes(
+    place: Arc<Place>,
+    mut queue: mpsc::UnboundedReceiver<Write>,
+    answers: mpsc::UnboundedSender<Answer>,
+) {
+    let mut history = History::new(&place.trial.trial);
+    while let Some(write) = queue.recv().await {
+        let attempt = || place.try_write(&write, &history).map_err(|error| Error::Trouble(error.to_string()));
         let on_trouble = |cause: Option<String>| {
             if let Some(cause) = cause {
-                tracing::warn!("cannot use {}, still trying: {cause}", self.folder);
-                self.answer(Answer::Trouble(cause));
+                tracing::warn!("cannot use {}, still trying: {cause}", place.folder);
+                let _ = answers.send(Answer::Trouble(cause));
             }
         };
-        persist(attempt, on_trouble).await.expect("trouble is retried for ever")
+        let (answer, written) = persist(attempt, on_trouble).await.expect("trouble is retried for ever");
+        history = written;
+        let _ = answers.send(answer);
+    }
+}
+
+/// A run's view of its trial's folder. Each method tries once.
+pub struct Place {
+    store: Store,
+    trial: TrialFolder,
+    folder: String,
+}
+
+impl Place {
+    pub fn new(store: Store, trial: TrialFolder) -> Self {
+        Self { folder: format!("{}/{}", trial.experiment, trial.trial), store, trial }
+    }
+
+    /// Takes the history that the previous write returned, and returns it as the store now has it.
+    pub async fn try_write(&self, write: &Write, history: &History) -> Result<(Answer, History)> {
+        let Self { store, folder, trial } = self;
+        let mut history = history.clone();
+        if let Write::Survey { donor } = write {
+            let (survey, history) = self.survey(donor.as_ref()).await?;
+            return Ok((Answer::Surveyed(Box::new(survey)), history));
+        }
+        if let Some(cause) = self.ownership().await?.fence(trial.run) {
+            return Ok((Answer::Fenced(cause), history));
+        }
+        match write {
+            Write::Survey { .. } => {}
+            Write::Record(stored) => records::write_trial(store, folder, stored, phase(stored), &trial.params).await?,
+            Write::Results(change) => {
+                apply(change, &mut history);
+                history.write_all(store, folder, &trial.params).await?;
+            }
+            Write::Commit { history: change, id, state, files } => {
+                if *change != HistoryChange::default() {
+                    apply(change, &mut history);
+                    history.write_results(store, folder).await?;
+                }
+                let Snapshot { iteration, metrics, params } = state.clone();
+                let (scored, world_size, mut files) = (!metrics.is_empty(), trial.world_size, files.clone());
+                files.sort_by(|a, b| (a.rank, &a.path).cmp(&(b.rank, &b.path)));
+                let manifest = Manifest { id: *id, iteration, metrics, params, scored, world_size, files };
+                checkpoint::commit(store, &checkpoint::folder(folder, *id), &manifest).await?;
+            }
+            Write::Seal { history: change, stored } => {
+                abort_uploads(store, folder, trial.run).await;
+                apply(change, &mut history);
+                history.write_all(store, folder, &trial.params).await?;
+                records::write_trial(store, folder, stored, phase(stored), &trial.params).await?;
+            }
+        }
+        Ok((Answer::Written, history))
+    }
+
+    pub async fn try_delete(&self, delete: Delete) -> Answer {
+        self.delete(delete).await.unwrap_or_else(|error| Answer::Deleted(Err(error.to_string())))
     }
 
     async fn ownership(&self) -> Result<Ownership> {
@@ -143,34 +164,6 @@ impl Place {
         }
     }
 
-    async fn write(&self, write: &Write, history: &History, history_changed: bool) -> Result<Answer> {
-        let Self { store, folder, trial, .. } = self;
-        if let Some(cause) = self.ownership().await?.fence(trial.run) {
-            return Ok(Answer::Fenced(cause));
-        }
-        match write {
-            Write::Survey { .. } => {}
-            Write::Record(stored) => records::write_trial(store, folder, stored, phase(stored), &trial.params).await?,
-            Write::Results(_) => history.write_all(store, folder, &trial.params).await?,
-            Write::Commit { id, state, files, .. } => {
-                if history_changed {
-                    history.write_results(store, folder).await?;
-                }
-                let Snapshot { iteration, metrics, params } = state.clone();
-                let (scored, world_size, mut files) = (!metrics.is_empty(), trial.world_size, files.clone());
-                files.sort_by(|a, b| (a.rank, &a.path).cmp(&(b.rank, &b.path)));
-                let manifest = Manifest { id: *id, iteration, metrics, params, scored, world_size, files };
-                checkpoint::commit(store, &checkpoint::folder(folder, *id), &manifest).await?;
-            }
-            Write::Seal { stored, .. } => {
-                abort_uploads(store, folder, trial.run).await;
-                history.write_all(store, folder, &trial.params).await?;
-                records::write_trial(store, folder, stored, phase(stored), &trial.params).await?;
-            }
-        }
-        Ok(Answer::Written)
-    }
-
     async fn delete(&self, delete: Delete) -> Result<Answer> {
         let (ids, manifests_only) = match delete {
             Delete::Manifests(ids) => (ids, true),
@@ -189,6 +182,15 @@ impl Place {
         });
         let results: Vec<_> = deletions.buffer_unordered(PARALLEL_DELETES).collect().await;
         results.into_iter().collect::<Result<()>>().map(|()| Answer::Deleted(Ok(())))
+    }
+}
+
+fn apply(change: &HistoryChange, history: &mut History) {
+    if let Some(iteration) = change.roll_back_to {
+        history.roll_back(iteration);
+    }
+    for row in &change.rows {
+        history.push(row.clone());
     }
 }
 

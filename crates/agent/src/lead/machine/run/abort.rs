@@ -88,12 +88,16 @@ impl TrialRun {
 
     pub(super) fn advance_abort(&mut self, turn: &mut Turn) {
         let (Stage::Training, Some(abort)) = (&self.stage, &self.abort) else { return };
-        let culprit_unknown = abort.finding.is_none()
-            && !self.ranks.iter().any(|rank| rank.lost)
-            && self.first_failure().is_some_and(|(_, exit)| is_broken_connection(exit));
-        if !culprit_unknown || turn.reached(abort.since + CULPRIT_PATIENCE) {
+        if !self.is_culprit_unknown(abort) || turn.reached(abort.since + CULPRIT_PATIENCE) {
             self.signal(Signal::Kill, turn);
         }
+    }
+
+    /// So far there is nothing but a broken connection.
+    fn is_culprit_unknown(&self, abort: &Abort) -> bool {
+        abort.finding.is_none()
+            && !self.ranks.iter().any(|rank| rank.lost)
+            && self.first_failure().is_some_and(|(_, exit)| is_broken_connection(exit))
     }
 
     /// Asked once every rank has exited or been lost.
@@ -103,6 +107,10 @@ impl TrialRun {
         }
         if !turn.reached(abort.since + SETTLING_TIME) {
             return None;
+        }
+        // A rank that exits on seeing an interrupt cuts off its peers, and that is no fault of the trial's.
+        if self.interrupt.is_some() && self.is_culprit_unknown(abort) {
+            return Some(Ending::Left);
         }
         let (cause, rank) = abort.finding.clone().or_else(|| {
             let (rank, exit) = self.first_failure()?;

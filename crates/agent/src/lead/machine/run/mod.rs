@@ -240,7 +240,9 @@ impl TrialRun {
     }
 
     pub fn advance(&mut self, around: &Surroundings, turn: &mut Turn) {
-        let mark = |run: &Self, turn: &Turn| (discriminant(&run.stage), discriminant(&run.step), turn.effects.len());
+        let mark = |run: &Self, turn: &Turn| {
+            (discriminant(&run.stage), discriminant(&run.step), run.abort.is_some(), turn.effects.len())
+        };
         while !self.is_over() {
             let before = mark(self, turn);
             self.advance_writes(turn);

@@ -119,11 +119,15 @@ fn a_program_that_offers_checkpoints_gets_no_sigterm_and_is_killed_within_the_gr
 }
 
 #[test]
-fn a_program_that_exits_on_seeing_the_interrupt_has_not_completed() {
-    let mut sim = saving_only_when_asked(1);
-    direct_to_leave(&mut sim);
-    sim.exit(0, None, "");
-    assert_eq!(sim.ending(), Some(&Ending::Left));
+fn a_program_that_exits_on_seeing_the_interrupt_has_neither_completed_nor_failed() {
+    for (failure, output) in [(None, ""), (Some("exited with code 1"), "Connection closed by peer")] {
+        let mut sim = saving_only_when_asked(2);
+        direct_to_leave(&mut sim);
+        sim.exit(0, None, "");
+        sim.exit(1, failure, output);
+        sim.pass(200);
+        assert_eq!(sim.ending(), Some(&Ending::Left));
+    }
 }
 
 #[test]

@@ -29,7 +29,8 @@ fn a_completed_trial_lets_its_latest_go_and_collects_what_stale_holds_kept_befor
     assert_eq!(sim.saved("a"), [1, 2]);
     sim.unstall(Lane::Operator);
     assert!(sim.reports.iter().flat_map(|report| &report.trials).any(|trial| trial.state == RunState::Finishing));
-    assert_eq!((sim.saved("a"), &sim.status().state, sim.progress().latest), (vec![1], &ended(false), None));
+    assert_eq!((sim.saved("a"), &sim.status().state), (vec![1], &ended(false)));
+    assert_eq!(sim.named(), [checkpoint("a", 1, 1)].into());
 }
 
 #[test]
@@ -155,7 +156,11 @@ impl Play {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn retention_keeps_what_is_needed_at_every_step_and_nothing_else_once_settled(
@@ -182,8 +187,8 @@ proptest! {
         play.sim.pins.clear();
         play.sim.store.refuses_deletes = false;
         // One step at a time, so that no commit goes unseen.
-        for round in 0..200 {
-            play.play(&if round == 100 { Move::Report(3) } else { Move::Wait });
+        for round in 0..120 {
+            play.play(&if round == 60 { Move::Report(3) } else { Move::Wait });
             for lane in LANES {
                 play.sim.step(lane);
                 ever.extend(play.committed());

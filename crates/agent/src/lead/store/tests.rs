@@ -1,0 +1,207 @@
+//! Chores against a real folder.
+
+use cultivar_protocol::{
+    ArtifactFilter, CheckpointId, Keep, Metrics, Mode, Objective, Params, Ranks, RestoreMode, Run, SavePolicy,
+    Settings,
+    chore::{Chore, Open, Outcome, Owner, Resume, Settlement, StoredTrial},
+    pod::StoreLocation,
+};
+use cultivar_storage::{
+    Store,
+    checkpoint::{self, Manifest},
+    records,
+};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::sync::Mutex;
+
+use super::chores::{carry_out, refresh_heartbeat};
+
+struct Volume {
+    root: TempDir,
+    store: Store,
+    settings: Settings,
+}
+
+fn run(number: u32) -> Run {
+    Run { incarnation: 1, number }
+}
+
+fn id(number: u32, sequence: u64) -> CheckpointId {
+    CheckpointId { run: run(number), sequence }
+}
+
+fn stored(trial: &str, number: u32) -> StoredTrial {
+    let record = json!({"spec": {"parameters": {"lr": 0.5}}, "status": {"phase": "Stopped"}});
+    StoredTrial { trial: trial.into(), run: run(number), record, report: None }
+}
+
+fn opened(folder: &str, incarnation: u32) -> Outcome {
+    Outcome::Opened { folder: folder.into(), incarnation, seed: 7 }
+}
+
+impl Volume {
+    fn new() -> Self {
+        let root = tempfile::tempdir().unwrap();
+        let store = Store::open(&StoreLocation::Volume { root: root.path().to_str().unwrap().into() }, None);
+        let settings = Settings {
+            folder: Some("tour".into()),
+            objective: Some(Objective { metric: "score".into(), mode: Mode::Maximize }),
+            iterations: None,
+            save: SavePolicy { every: 1, period_ms: 0, on_improvement: false, max_pending: 2 },
+            keep: Keep { best: 9, latest: 9 },
+            restore: RestoreMode::Own,
+            initial_checkpoint: None,
+            artifacts: ArtifactFilter { include: Vec::new(), exclude: Vec::new(), max_bytes: 0 },
+            ranks: Ranks::All,
+            progress_timeout_ms: None,
+            progress_interval_ms: 0,
+        };
+        Self { root, store, settings }
+    }
+
+    async fn chore(&self, chore: Chore) -> Outcome {
+        carry_out(&self.store, &Mutex::new(()), &chore, &self.settings, Timestamp::UNIX_EPOCH).await
+    }
+
+    async fn open(&self, uid: &str, resume: Resume) -> Outcome {
+        let owner = Owner { uid: uid.into(), name: "team/tour".into(), installation: "here".into() };
+        let (folder, identity) = ("tour".into(), Params::new());
+        self.chore(Chore::Open(Open { folder, resume, owner, rivals: vec![], identity, spec: json!({}), seed: 7 }))
+            .await
+    }
+
+    async fn settle(&self, number: u32, keep: Keep, holds: Vec<CheckpointId>) {
+        let settlement = Settlement { run: run(number), keep, holds, stored: stored("a", number) };
+        assert_eq!(self.chore(Chore::Settle(vec![settlement])).await, Outcome::Done);
+    }
+
+    async fn record(&self, trial: &str, number: u32) {
+        let folder = format!("tour/{trial}");
+        records::write_trial(&self.store, &folder, &stored(trial, number), "Running", &Params::new()).await.unwrap();
+    }
+
+    /// Leaves the checkpoint unfinished if it has no score.
+    async fn save(&self, id: CheckpointId, score: Option<i32>) {
+        let folder = checkpoint::folder("tour/a", id);
+        self.store.put(&format!("{folder}/rank_0/weights"), "w").await.unwrap();
+        if let Some(score) = score {
+            let (metrics, params) = (Metrics::from([("score".into(), score.into())]), Params::new());
+            let manifest = Manifest { id, iteration: 1, metrics, params, scored: true, world_size: 1, files: vec![] };
+            checkpoint::commit(&self.store, &folder, &manifest).await.unwrap();
+        }
+    }
+
+    async fn checkpoints(&self) -> Vec<CheckpointId> {
+        let names = self.store.list_folders("tour/a/checkpoints", None, 100).await.unwrap();
+        names.iter().map(|name| name.parse().unwrap()).collect()
+    }
+
+    fn json(&self, path: &str) -> Value {
+        serde_json::from_slice(&std::fs::read(self.root.path().join(path)).unwrap()).unwrap()
+    }
+}
+
+#[tokio::test]
+async fn never_resuming_takes_the_first_free_folder_and_finds_it_again() {
+    let mut volume = Volume::new();
+    volume.settings.folder = None;
+    assert_eq!(volume.open("first", Resume::Never).await, opened("tour", 1));
+    for (uid, folder) in [("second", "tour-2"), ("third", "tour-3"), ("second", "tour-2")] {
+        assert_eq!(volume.open(uid, Resume::Never).await, opened(folder, 1));
+    }
+    assert_eq!(volume.open("heir", Resume::Auto).await, opened("tour", 2));
+}
+
+#[tokio::test]
+async fn a_folder_with_a_strangers_files_is_free_but_one_with_trials_or_a_damaged_record_is_not() {
+    let volume = Volume::new();
+    volume.store.put("tour/pretrained/weights", "w").await.unwrap();
+    assert_eq!(volume.open("first", Resume::Auto).await, opened("tour", 1));
+
+    volume.store.put("tour/experiment.json", "{").await.unwrap();
+    assert!(matches!(volume.open("second", Resume::Auto).await, Outcome::Failed(text) if text.contains("damaged")));
+
+    volume.store.delete(&["tour/experiment.json".into()]).await.unwrap();
+    volume.record("a", 1).await;
+    assert!(matches!(volume.open("second", Resume::Auto).await, Outcome::Refused(_)));
+    assert_eq!(volume.store.get("tour/experiment.json").await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn trials_are_read_page_by_page_and_other_folders_are_passed_over() {
+    let volume = Volume::new();
+    let names: Vec<_> = (100..170).map(|index| format!("tour-{index}")).collect();
+    for name in &names {
+        volume.record(name, 1).await;
+    }
+    volume.store.put("tour/notes/todo.txt", "").await.unwrap();
+    let (mut read, mut pages) = (Vec::new(), vec![None]);
+    while let Some(after) = pages.pop() {
+        let Outcome::Trials { trials, next } = volume.chore(Chore::ReadTrials { after }).await else { panic!() };
+        read.extend(trials.into_iter().map(|stored| stored.trial));
+        pages.extend(next.map(Some));
+    }
+    assert_eq!(read, names);
+}
+
+#[tokio::test]
+async fn settling_records_the_trial_and_keeps_only_what_the_policy_and_the_holds_say() {
+    let volume = Volume::new();
+    for (sequence, score) in [(1, Some(9)), (2, Some(1)), (3, Some(2)), (4, None)] {
+        volume.save(id(1, sequence), score).await;
+    }
+    volume.settle(1, Keep { best: 1, latest: 0 }, vec![id(1, 2)]).await;
+    assert_eq!(volume.checkpoints().await, [id(1, 1), id(1, 2)]);
+    let file = volume.json("tour/a/trial.json");
+    assert_eq!((&file["phase"], &file["parameters"]), (&json!("Stopped"), &json!({"lr": 0.5})));
+
+    volume.settle(1, Keep { best: 0, latest: 0 }, vec![id(1, 2)]).await;
+    assert_eq!(volume.checkpoints().await, [id(1, 2)]);
+}
+
+#[tokio::test]
+async fn settling_touches_nothing_of_a_later_run() {
+    let volume = Volume::new();
+    volume.save(id(1, 1), Some(1)).await;
+    volume.save(id(2, 1), None).await;
+    volume.settle(1, Keep { best: 1, latest: 0 }, vec![]).await;
+    assert_eq!(volume.checkpoints().await, [id(1, 1), id(2, 1)]);
+
+    volume.record("a", 2).await;
+    volume.settle(1, Keep { best: 0, latest: 0 }, vec![]).await;
+    assert_eq!(volume.checkpoints().await, [id(1, 1), id(2, 1)]);
+    assert_eq!(volume.json("tour/a/trial.json")["phase"], "Running");
+}
+
+#[tokio::test]
+async fn only_the_owner_reclaims_a_folder_and_the_initial_checkpoint_stays() {
+    let mut volume = Volume::new();
+    volume.settings.initial_checkpoint = Some(checkpoint::folder("tour/a", id(1, 1)));
+    volume.open("owner", Resume::Auto).await;
+    volume.record("a", 1).await;
+    volume.save(id(1, 1), Some(1)).await;
+    volume.save(id(1, 2), Some(2)).await;
+    let before = volume.store.list_files("tour").await.unwrap();
+    assert_eq!(volume.chore(Chore::Reclaim { owner: "other".into() }).await, Outcome::Done);
+    assert_eq!(volume.store.list_files("tour").await.unwrap(), before);
+
+    assert_eq!(volume.chore(Chore::Reclaim { owner: "owner".into() }).await, Outcome::Done);
+    let kept = ["manifest.json", "rank_0/weights"].map(|file| format!("a/checkpoints/{}/{file}", id(1, 1)));
+    assert_eq!(volume.store.list_files("tour").await.unwrap(), kept);
+}
+
+#[tokio::test]
+async fn a_heartbeat_refreshes_its_owners_record_and_no_other() {
+    let (volume, later) = (Volume::new(), Timestamp::from_second(60).unwrap());
+    refresh_heartbeat(&volume.store, "tour", "owner", later).await.unwrap();
+    assert_eq!(volume.store.get("tour/experiment.json").await.unwrap(), None);
+
+    volume.open("owner", Resume::Auto).await;
+    for (uid, heartbeat) in [("other", Timestamp::UNIX_EPOCH), ("owner", later)] {
+        refresh_heartbeat(&volume.store, "tour", uid, later).await.unwrap();
+        let stored = records::read_experiment(&volume.store, "tour").await.unwrap().unwrap();
+        assert_eq!((stored.owner.uid.as_str(), stored.heartbeat), ("owner", heartbeat));
+    }
+}
