@@ -18,17 +18,17 @@ ip link set lan up
 
 daemon etcd --data-dir "$STATE/etcd" --logger zap
 daemon kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address="$BRIDGE" \
-  --service-cluster-ip-range=10.96.0.0/16 --tls-cert-file="$pki/cert.pem" --tls-private-key-file="$pki/key.pem" \
-  --token-auth-file="$pki/tokens.csv" --authorization-mode=RBAC \
+  --tls-cert-file="$pki/server.crt" --tls-private-key-file="$pki/server.key" \
+  --service-cluster-ip-range=10.96.0.0/16 --token-auth-file="$pki/tokens.csv" --authorization-mode=RBAC \
   --enable-admission-plugins=OwnerReferencesPermissionEnforcement \
-  --service-account-issuer=https://kubernetes.default.svc --service-account-key-file="$pki/key.pem" \
-  --service-account-signing-key-file="$pki/key.pem" --kubelet-preferred-address-types=InternalIP --allow-privileged
+  --service-account-issuer=https://kubernetes.default.svc --service-account-key-file="$pki/server.key" \
+  --service-account-signing-key-file="$pki/server.key" --kubelet-preferred-address-types=InternalIP --allow-privileged
 MINIO_ROOT_USER=$MINIO_USER MINIO_ROOT_PASSWORD=$MINIO_PASSWORD MINIO_UPDATE=off MINIO_BROWSER=off \
   daemon minio server --address "$BRIDGE:9000" --certs-dir "$STATE/minio/certs" "$STATE/minio/data"
 retry kubectl get --raw /readyz
 
 daemon kube-controller-manager --kubeconfig="$KUBECONFIG" --leader-elect=false --secure-port=0 \
-  --root-ca-file="$pki/cert.pem" --service-account-private-key-file="$pki/key.pem" \
+  --root-ca-file="$pki/ca.crt" --service-account-private-key-file="$pki/server.key" \
   --flex-volume-plugin-dir="$STATE/flex"
 daemon kube-scheduler --kubeconfig="$KUBECONFIG" --leader-elect=false --secure-port=0
 cat >"$STATE/Corefile" <<END

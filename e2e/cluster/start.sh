@@ -2,14 +2,22 @@
 # Starts an empty cluster with MinIO and the claim `checkpoints`, unless one is running.
 . "$(dirname "$0")/env.sh"
 
+# certificate NAME OPTION...
+certificate() {
+  local output
+  output=$(openssl req -x509 -newkey rsa:2048 -nodes -days 365 -subj "/CN=$1" \
+    -keyout "$STATE/pki/$1.key" -out "$STATE/pki/$1.crt" "${@:2}" 2>&1) || die "$output"
+}
+
 write_credentials() {
   local pki=$STATE/pki token
-  openssl req -x509 -newkey rsa:2048 -nodes -days 365 -subj /CN=cultivar \
-    -addext "subjectAltName=IP:$BRIDGE,IP:10.96.0.1,DNS:kubernetes.default.svc" \
-    -keyout "$pki/key.pem" -out "$pki/cert.pem" 2>/dev/null
+  # Two, because rustls refuses a server whose certificate is its own authority.
+  certificate ca
+  certificate server -CA "$pki/ca.crt" -CAkey "$pki/ca.key" -addext basicConstraints=critical,CA:FALSE \
+    -addext "subjectAltName=IP:$BRIDGE,IP:10.96.0.1,DNS:kubernetes.default.svc"
   token=$(openssl rand -hex 16)
   echo "$token,admin,admin,system:masters" >"$pki/tokens.csv"
-  kubectl config set-cluster cultivar --server="https://$BRIDGE:6443" --certificate-authority="$pki/cert.pem"
+  kubectl config set-cluster cultivar --server="https://$BRIDGE:6443" --certificate-authority="$pki/ca.crt"
   kubectl config set-credentials admin --token="$token"
   kubectl config set-context cultivar --cluster=cultivar --user=admin
   kubectl config use-context cultivar

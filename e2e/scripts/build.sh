@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# build.sh NAME...: compiles and packs images. One whose program and recipe are unchanged is left as it is.
+# Compiles and packs the images. One whose program and recipe are unchanged is left as it is.
 . "$(dirname "$0")/../env.sh"
 cd "$ROOT"
 umask 022
@@ -12,14 +12,8 @@ case $profile in
 esac
 
 compile() {
-  case $1 in
-    # Static, because it runs in users' images.
-    cultivar-agent)
-      cargo rustc --locked --profile "$profile" -p cultivar-agent --bin cultivar-agent -- -C target-feature=+crt-static
-      ;;
-    # One selection for both, so that they share their dependencies' builds.
-    *) cargo build --locked --profile "$profile" -p cultivar-operator -p cultivar-trainer ;;
-  esac
+  step "Compiling $1 ($profile)"
+  cargo "$2" --locked --profile "$profile" "${@:3}"
 }
 
 fill_busybox() {
@@ -57,15 +51,13 @@ image() {
   echo "$inputs" >"$stamp"
 }
 
-for name; do
-  case $name in
-    busybox) image busybox /bin/busybox '{"Cmd": ["sh"]}' ;;
-    pause) image pause /bin/busybox '{"Entrypoint": ["sleep", "inf"], "User": "65535:65535"}' ;;
-    cultivar-agent | cultivar-operator | cultivar-trainer)
-      step "Compiling $name ($profile)"
-      compile "$name"
-      image "$name" "$built/$name" "{\"Entrypoint\": [\"$name\"], \"User\": \"65532:65532\"}"
-      ;;
-    *) die "there is no image called $name" ;;
-  esac
-done
+program_image() { image "$1" "$built/$1" "{\"Entrypoint\": [\"$1\"], \"User\": \"65532:65532\"}"; }
+
+# Static, because it runs in users' images.
+compile "the agent" rustc -p cultivar-agent --bin cultivar-agent -- -C target-feature=+crt-static
+program_image cultivar-agent
+compile "the operator and the trainer" build -p cultivar-operator -p cultivar-trainer
+program_image cultivar-operator
+program_image cultivar-trainer
+image busybox /bin/busybox '{"Cmd": ["sh"]}'
+image pause /bin/busybox '{"Entrypoint": ["sleep", "inf"], "User": "65535:65535"}'
