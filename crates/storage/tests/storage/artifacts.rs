@@ -6,6 +6,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
 use cultivar_protocol::ArtifactFilter;
@@ -63,6 +64,22 @@ async fn only_changes_are_sent_and_deletions_are_mirrored(rig: Rig) {
     assert_eq!(synced.sent, ["edited", "new"]);
     assert_eq!(synced.deleted, ["plots/gone"]);
     assert_eq!(rig.stored(WORKER).await, on_disk(&out));
+}
+
+#[tokio::test]
+async fn an_edit_to_a_file_that_had_long_been_still_is_noticed() {
+    let rig = Rig::volume();
+    let mirror = unfiltered(&rig).await;
+    let out = rig.folder("out", &[("still", "1"), ("edited", "1")]);
+    // Long enough for the mirror to go by the files' times, where it would read fresh ones again.
+    let age = || tokio::time::sleep(Duration::from_millis(3100));
+    age().await;
+    assert_eq!(mirror.sync().await.unwrap().sent, ["edited", "still"]);
+
+    let modified = out.join("edited").metadata().unwrap().modified().unwrap();
+    File::open(rig.file("out/edited", "2")).unwrap().set_modified(modified).unwrap();
+    age().await;
+    assert_eq!(mirror.sync().await.unwrap().sent, ["edited"]);
 }
 
 async fn a_restored_folder_is_not_sent_again(rig: Rig) {

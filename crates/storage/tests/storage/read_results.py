@@ -36,7 +36,8 @@ assert_equal([config["lr"] for config in results["config"]], [0.5, 0.5, 0.25, 0.
 assert_array_equal(progress["eval/top 1"], [nan, nan, 0.75, nan])
 
 events = EventAccumulator(str(trial)).Reload()
-assert_equal(set(events.Tags()["scalars"]), {"loss", "diverged", "training_iteration", "eval/top 1", "late", "params/lr"})
+tags = {"loss", "diverged", "training_iteration", "eval/top 1", "late", "params/lr"}
+assert_equal(set(events.Tags()["scalars"]), tags)
 assert_array_equal([(point.step, point.value) for point in events.Scalars("loss")], list(enumerate(LOSS, 1)))
 assert_equal([point.value for point in events.Scalars("params/lr")], [0.5, 0.5, 0.25, 0.25])
 assert_equal([(point.step, point.value, point.wall_time) for point in events.Scalars("late")], [(4, 7, 1767323049)])

@@ -1,4 +1,4 @@
-//! A real store seen by a pod that dies or loses a reply after so many changes, or that is slow to see other pods' files.
+//! A real store seen by a pod that dies, loses a reply, or is slow to see other pods' files.
 
 use std::{
     collections::HashSet,
