@@ -1,28 +1,7 @@
-//! Runs training processes in a worker pod and stores their work.
-//!
-//! ```text
-//! operator <──> lead (pod 0) <──> follower (every other pod)
-//!                 │                  │
-//!               runner             runner  ──> store
-//!                 │                  │
-//!               rank 0             rank n  ──> `cultivar-agent report`, or an SDK
-//! ```
-//!
-//! The lead decides for the whole group. Each pod's runner carries that out for its own rank.
-
-mod client;
-mod follower;
-mod install;
-mod lead;
-mod operator_link;
-mod pod;
-mod reaper;
-mod runner;
-mod wire;
-
 use std::{ffi::OsString, path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
+use cultivar_agent::{client, install, pod};
 
 /// Reports to Cultivar from a training process in any language.
 #[derive(Parser)]

@@ -9,9 +9,9 @@
 //! [`machine`] makes every decision. The rest only carries its inputs and effects.
 
 mod followers;
-mod machine;
+pub mod machine;
 mod operator;
-mod store;
+pub mod store;
 
 use std::{
     future::pending,
