@@ -1,10 +1,32 @@
 //! Wording shared by status messages and Events.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet};
+
+use cultivar_tuning::Params;
+use serde_json::Value;
 
 /// `1 trial`, `2 trials`.
 pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Five significant digits. Status fields keep the exact value.
+pub fn rounded(number: f64) -> String {
+    let short: f64 = format!("{number:.4e}").parse().unwrap_or(number);
+    format!("{short:?}").trim_end_matches(".0").to_owned()
+}
+
+/// `lr 0.1 -> 0.12, momentum unset -> 0.9`.
+pub fn describe_changes(old: &Params, new: &Params) -> String {
+    let show = |value: Option<&Value>| match value {
+        Some(Value::Number(number)) if number.is_f64() => number.as_f64().map(rounded).unwrap_or_default(),
+        Some(value) => value.to_string(),
+        None => "unset".to_owned(),
+    };
+    let names: BTreeSet<_> = old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name)).collect();
+    let changes: Vec<_> =
+        names.into_iter().map(|name| format!("{name} {} -> {}", show(old.get(name)), show(new.get(name)))).collect();
+    if changes.is_empty() { "the same parameters".to_owned() } else { changes.join(", ") }
 }
 
 /// Cuts the middle out of a text that is over `limit` bytes. A cause leads a message, and a traceback's point ends it.

@@ -45,6 +45,12 @@ pub struct ExperimentStatus {
     /// When the operator first saw the Experiment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start_time: Option<Time>,
+    /// The time that counts against stop.experimentTime, up to activeSince.
+    #[serde(default)]
+    pub active_seconds: u64,
+    /// Since when the Experiment has been pending or running without a break.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub active_since: Option<Time>,
     /// When the Experiment succeeded or failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub completion_time: Option<Time>,

@@ -1,5 +1,7 @@
 //! The Trial resource: one configuration's way through training, and every decision taken about it.
 
+mod record;
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -7,6 +9,7 @@ use kube::CustomResource;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+pub use self::record::*;
 use crate::BestResult;
 
 /// On Trials and worker pods: the Experiment's name, shortened if it is too long for a label.
@@ -62,12 +65,23 @@ pub struct TrialSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CloneRecord {
-    /// The iteration at which the two were compared.
+    /// Which of this trial's rounds it was, counted from 1.
+    pub round: u64,
+    /// The iteration that this trial had reached.
     pub iteration: u64,
+    /// The Experiment's incarnation at the time.
+    pub incarnation: u32,
+    /// This trial's run at the time. Only the checkpoints of later runs descend from the donor.
+    pub run: u32,
     /// The Trial that was cloned.
     pub donor: String,
     /// The donor's checkpoint: a folder relative to the claim or bucket. It is kept until the clone has its own.
     pub source: String,
+    /// That checkpoint's iteration, from which this trial goes on.
+    pub donor_iteration: u64,
+    /// The parameters that the donor had reached it with.
+    #[schemars(schema_with = "any_values")]
+    pub donor_parameters: Values,
     /// The donor's score.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub donor_score: Option<f64>,
@@ -97,7 +111,8 @@ pub struct TrialStatus {
     #[serde(default, skip_serializing_if = "Values::is_empty")]
     #[schemars(schema_with = "any_values")]
     pub metrics: Values,
-    /// The best result that has a checkpoint behind it or, with no such checkpoint, the best reported.
+    /// The trial's score: its best result, or its last under objective.score Last. Where there are checkpoints, only
+    /// results with one behind them count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub best: Option<BestResult>,
     /// The latest checkpoint: a folder relative to the claim or bucket.
@@ -117,9 +132,12 @@ pub struct TrialStatus {
     /// The last failure or disruption, until the trial has started again and reported.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restart: Option<Restart>,
-    /// Where the trial stands in PBT's rounds.
+    /// What the scheduler knows of the trial.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pbt: Option<PbtStatus>,
+    pub scheduler: Option<SchedulerRecord>,
+    /// Why a scheduler, a stop rule, a time limit or the goal ends the trial early.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_reason: Option<String>,
     /// Set once the trial has ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub end: Option<TrialEnd>,
@@ -167,41 +185,6 @@ pub struct Restart {
     /// The back-off: the trial isn't started before this time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_before: Option<Time>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct PbtStatus {
-    /// The iteration of the last round that the trial has left behind.
-    pub passed: u64,
-    /// The trial's entry in the next round, frozen until the round is decided.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub entry: Option<RoundEntry>,
-    /// Present from a clone until the trial has a checkpoint of its own again.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub unsaved_clone: Option<UnsavedClone>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct RoundEntry {
-    /// The objective's value at the round's iteration, absent if it was missing or not finite.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub score: Option<f64>,
-    /// The checkpoint that a clone of this trial would start from.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub checkpoint: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct UnsavedClone {
-    /// The Experiment's incarnation at the clone.
-    pub incarnation: u32,
-    /// The clone's first run. The trial's checkpoints from earlier runs are not resumed from.
-    pub run: u32,
-    /// The program has already failed once on the donor's checkpoint.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub failed_once: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -15,6 +15,8 @@ pub enum Chore {
     Open(Open),
     /// Read the next few `trial.json` files, in the order of their folders' names.
     ReadTrials { after: Option<String> },
+    /// Find the parameters that the line of ancestors of a checkpoint, given as a folder, had after `iteration`.
+    ReadSchedule { checkpoint: String, iteration: u64 },
     /// Record ended trials as they now stand, and apply retention to them.
     Settle(Vec<Settlement>),
     /// Delete the Experiment's folder, if `experiment.json` is gone or names this UID. The initial checkpoint stays.
@@ -102,6 +104,11 @@ pub enum Outcome {
     Trials {
         trials: Vec<StoredTrial>,
         next: Option<String>,
+    },
+    /// `until` is the last iteration that they hold for, absent if they hold to the end.
+    Schedule {
+        params: Params,
+        until: Option<u64>,
     },
     Done,
     Failed(String),

@@ -14,7 +14,7 @@ use std::net::{IpAddr, SocketAddr};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CheckpointId, CheckpointRef, Metrics, Params, Run, Settings,
+    CheckpointId, CheckpointRef, CloneEntry, Metrics, Params, Run, Settings,
     chore::{Chore, ChoreReport},
 };
 
@@ -79,8 +79,10 @@ pub struct Assignment {
     pub params: Params,
     pub seed: u64,
     pub clone: Option<CloneOrder>,
-    /// The iteration after which the trial commits a checkpoint and waits. Raising it lets the trial go on.
-    pub barrier: Option<u64>,
+    /// The trial's latest clone, finished or not, which the lead puts on record in the store.
+    pub lineage: Option<CloneEntry>,
+    /// Where the trial next waits for a decision. Moving it on lets the trial go on.
+    pub barrier: Option<Barrier>,
     /// Once it has seen anything but `Continue`, the lead doesn't go back to that.
     pub directive: Directive,
     /// The iteration that the trial is known to have reached, to tell how much a restore loses.
@@ -89,6 +91,35 @@ pub struct Assignment {
     pub restart_cause: Option<String>,
     /// The operator's own record of the trial. The lead puts it in `trial.json` before the assignment takes effect.
     pub record: serde_json::Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Barrier {
+    /// Counts the trial's decisions, from 1.
+    pub number: u64,
+    pub due: Due,
+    pub need: Need,
+}
+
+/// A barrier holds the first report that is this far along.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Due {
+    Iteration(u64),
+    /// The iterations after `since` have taken `ms` between them.
+    TrainingTime {
+        since: u64,
+        ms: u64,
+    },
+}
+
+/// What the decision at a barrier is taken on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Need {
+    /// The trial saves, and arrives once that is committed.
+    Checkpoint,
+    /// The trial arrives at once. A report that lacks the objective passes.
+    Score,
 }
 
 /// Where a clone starts from.
@@ -152,7 +183,8 @@ pub struct Progress {
     pub metrics: Metrics,
     /// The newest committed checkpoint of the trial, unless the policy lets it go.
     pub latest: Option<CheckpointId>,
-    /// The best scored checkpoint that the policy keeps or, when there is none, the best report.
+    /// The trial's score by [`Objective::score`](crate::Objective::score): of the checkpoints that the policy keeps or,
+    /// when none is scored, of the reports.
     pub best: Option<Best>,
 }
 
@@ -169,7 +201,7 @@ pub struct Best {
 #[serde(rename_all = "camelCase")]
 pub enum RunState {
     Running,
-    /// At the barrier, with this iteration's checkpoint committed if one was offered.
+    /// At the barrier, with what it needs.
     Waiting(Arrival),
     /// The processes have gone, and the lead waits for fresh holds to collect what the old ones kept.
     Finishing,
@@ -183,8 +215,9 @@ pub enum RunState {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Arrival {
-    /// The assignment's `barrier` that this answers.
+    /// The number of the barrier that this answers.
     pub barrier: u64,
+    pub iteration: u64,
     /// Absent when the objective was missing or not finite.
     pub score: Option<f64>,
     pub checkpoint: Option<CheckpointId>,
@@ -195,6 +228,10 @@ pub struct Arrival {
 pub enum Ending {
     /// It reached the iteration limit, or every rank exited with 0 unasked.
     Completed,
+    /// A stop rule, the time limit or the goal ended it.
+    Stopped {
+        reason: String,
+    },
     /// As directed, or because its assignment was withdrawn.
     Left,
     /// A pod of the group was terminated or lost, or a later run has taken over the trial's folder.
@@ -206,6 +243,13 @@ pub enum Ending {
     CloneUnusable {
         cause: String,
     },
+}
+
+impl Ending {
+    /// The trial has done all that was asked of it.
+    pub fn is_final(&self) -> bool {
+        matches!(self, Self::Completed | Self::Stopped { .. })
+    }
 }
 
 /// The first thing that went wrong.

@@ -17,9 +17,11 @@ mod checkpoint;
 mod metrics;
 mod settings;
 
-pub use checkpoint::{CheckpointId, CheckpointRef, ParseIdError, Run, StoredFile};
+pub use checkpoint::{CheckpointId, CheckpointRef, CloneEntry, ParseIdError, Run, StoredFile};
 pub use metrics::{Metrics, metric_value, score};
-pub use settings::{ArtifactFilter, Keep, Mode, Objective, Ranks, RestoreMode, SavePolicy, Settings};
+pub use settings::{
+    ArtifactFilter, Keep, Mode, Objective, Plateau, Ranks, RestoreMode, SavePolicy, Score, Settings, StopRules,
+};
 
 /// A trial's parameter values by name.
 pub type Params = std::collections::BTreeMap<String, serde_json::Value>;

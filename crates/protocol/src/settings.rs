@@ -10,6 +10,8 @@ pub struct Settings {
     pub objective: Option<Objective>,
     /// A trial completes with this iteration.
     pub iterations: Option<u64>,
+    #[serde(default)]
+    pub stop: StopRules,
     pub save: SavePolicy,
     pub keep: Keep,
     pub restore: RestoreMode,
@@ -27,6 +29,37 @@ pub struct Settings {
 pub struct Objective {
     pub metric: String,
     pub mode: Mode,
+    #[serde(default)]
+    pub score: Score,
+}
+
+/// Which of a trial's results stands for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Score {
+    #[default]
+    Best,
+    Last,
+}
+
+/// What ends a trial before its iteration limit. The lead checks these at each report.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StopRules {
+    /// CEL.
+    pub when: Vec<String>,
+    pub plateau: Option<Plateau>,
+    pub training_ms: Option<u64>,
+    /// A value of the objective.
+    pub goal: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plateau {
+    pub metric: String,
+    pub std: f64,
+    pub window: u32,
+    pub grace: u64,
+    pub threshold: Option<(f64, Mode)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,9 +1,18 @@
 //! Reads a parameter as the type that the program asks for.
 
+use cultivar_protocol::Params;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::Error;
+
+pub(crate) fn find<'a>(params: &'a Params, name: &str) -> Option<&'a Value> {
+    let mut parts = name.split('.');
+    params.get(name).or_else(|| {
+        let top = params.get(parts.next()?)?;
+        parts.try_fold(top, |value, part| value.get(part))
+    })
+}
 
 /// JSON doesn't tell 32 from 32.0 reliably, so either reads as an integer or a float.
 pub(crate) fn read<T: DeserializeOwned>(name: &str, value: &Value) -> Result<T, Error> {
@@ -38,6 +47,14 @@ mod tests {
         assert_eq!(read::<usize>("n", &json!(32.0)).unwrap(), 32);
         assert_eq!(read::<Vec<i64>>("n", &json!([-1.0, 2, 1e3])).unwrap(), [-1, 2, 1000]);
         assert_eq!(read::<f64>("n", &json!(1)).unwrap().to_string(), "1");
+    }
+
+    #[test]
+    fn a_dotted_name_leads_into_nested_values() {
+        let params = Params::from([("optimizer".to_owned(), json!({"lr": 0.1}))]);
+        assert_eq!(find(&params, "optimizer.lr"), Some(&json!(0.1)));
+        assert_eq!(find(&params, "optimizer"), Some(&json!({"lr": 0.1})));
+        assert_eq!(find(&params, "optimizer.momentum"), None);
     }
 
     #[test]

@@ -62,9 +62,11 @@ impl Trial {
 
     /// A parameter as any type that JSON can hold. A whole float reads as an integer, and the reverse.
     ///
+    /// Dotted names arrive nested: `optimizer.lr` is one value, and `optimizer` all that begin so.
+    ///
     /// Apply parameters after loading a checkpoint, or a clone trains with its donor's values.
     pub fn param<T: DeserializeOwned>(&self, name: &str) -> Result<T, Error> {
-        match self.params.get(name) {
+        match param::find(&self.params, name) {
             Some(value) => param::read(name, value),
             None => Err(Error::MissingParam { name: name.to_owned(), known: self.params.keys().cloned().collect() }),
         }
@@ -72,7 +74,7 @@ impl Trial {
 
     /// As [`Self::param`], with a default for an absent parameter. One of the wrong type is still an error.
     pub fn param_or<T: DeserializeOwned>(&self, name: &str, default: T) -> Result<T, Error> {
-        self.params.get(name).map_or(Ok(default), |value| param::read(name, value))
+        param::find(&self.params, name).map_or(Ok(default), |value| param::read(name, value))
     }
 
     /// The same on every rank.

@@ -16,6 +16,7 @@ pub mod artifacts;
 pub mod backend;
 pub mod checkpoint;
 pub mod history;
+pub mod lineage;
 pub mod records;
 
 mod digest;

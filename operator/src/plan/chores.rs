@@ -6,7 +6,7 @@ use cultivar_protocol::{
     chore::{Chore, ChoreReport, Outcome, Settlement, StoredTrial},
 };
 
-use super::{Edit, Step, holds, opening, reclaim};
+use super::{Edit, Step, holds, opening, reclaim, scheduling};
 use crate::view::{Group, TrialExt, View};
 
 /// Keeps a message small, and lets finished work be recorded while more is done.
@@ -19,6 +19,10 @@ pub fn wanted(view: &View) -> Option<Chore> {
     if !view.is_open() {
         return opening::chore(view);
     }
+    scheduling::replay::chore(view).or_else(|| settle(view))
+}
+
+fn settle(view: &View) -> Option<Chore> {
     let donors = holds::clone_sources(view);
     let due = view
         .trials

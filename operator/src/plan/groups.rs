@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::{api::core::v1::Pod, jiff::SignedDuration};
 use kube::ResourceExt;
 
-use super::{Step, Write, chores, halt};
+use super::{Step, Write, chores, halt, population};
 use crate::{
     names,
     view::{Group, PodExt, PodLoss, View},
@@ -47,7 +47,7 @@ fn wanted_workers(view: &View) -> usize {
     if !halt::is_active(view) {
         return 0;
     }
-    let uncreated = usize::try_from(view.uncreated_count()).unwrap_or(usize::MAX);
+    let uncreated = usize::try_from(population::still_to_create(view)).unwrap_or(usize::MAX);
     view.parallelism().min(view.live_trials().count().saturating_add(uncreated))
 }
 

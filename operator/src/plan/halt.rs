@@ -4,7 +4,7 @@ use cultivar_api::{Trial, TrialPhase};
 
 use super::opening;
 use crate::{
-    text::count,
+    text::{count, rounded},
     view::{Obstacle, TrialExt, View},
 };
 
@@ -16,6 +16,18 @@ pub fn cause(view: &View) -> Option<Obstacle> {
         return Some(Obstacle::new("InvalidSpec", error));
     }
     opening::conflict(view).or_else(|| too_many_failures(view))
+}
+
+/// Why the Experiment needs no more training, though it has not failed.
+pub fn early_end(view: &View) -> Option<String> {
+    if view.spec().stop.experiment_time().is_some_and(|limit| view.active_time() >= limit) {
+        return Some("stop.experimentTime has passed".to_owned());
+    }
+    let objective = view.spec().objective.as_ref()?;
+    let goal = objective.goal?;
+    let reaches = |trial: &Trial| trial.state().best.as_ref().is_some_and(|best| objective.is_reached_by(best.value));
+    let winner = view.trials.iter().find(|trial| reaches(trial))?;
+    Some(format!("{} reached the goal of {}", winner.name(), rounded(goal)))
 }
 
 /// Trials may be made and started.

@@ -5,12 +5,15 @@
 
 use std::collections::BTreeSet;
 
+use cultivar_api::Score;
 use cultivar_protocol::{CheckpointRef, Keep};
 
 use crate::view::{TrialExt, View};
 
 pub fn policy(view: &View) -> Keep {
-    Keep { best: view.spec().checkpoints.keep_best, latest: view.spec().checkpoints.keep_latest }
+    let (checkpoints, objective) = (&view.spec().checkpoints, view.spec().objective.as_ref());
+    let scored_by_last = objective.is_some_and(|objective| objective.score == Score::Last);
+    Keep { best: checkpoints.keep_best, latest: checkpoints.keep_latest.max(scored_by_last.into()) }
 }
 
 /// The donors' checkpoints that clones still depend on.

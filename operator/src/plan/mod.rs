@@ -14,11 +14,12 @@ mod placement;
 mod population;
 mod progress;
 mod reclaim;
-mod rounds;
+mod scheduling;
+mod settings;
 mod steering;
 mod summary;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use cultivar_api::{ExperimentStatus, Trial};
 use k8s_openapi::api::core::v1::Pod;
@@ -39,11 +40,14 @@ pub const STAGES: &[Stage] = &[
     opening::turn_page,
     progress::record,
     chores::record_settled,
+    steering::stop_all_if_done,
     steering::follow_edits,
     population::adopt_strays,
     population::create_trials,
-    rounds::write_clones,
-    rounds::release,
+    scheduling::cloning::write_clones,
+    scheduling::cloning::release,
+    scheduling::pruning::judge,
+    scheduling::replay::follow,
     population::discard_losers,
     placement::assign,
     groups::scale,
@@ -107,6 +111,10 @@ impl From<Write> for Step {
     }
 }
 
+fn milliseconds(duration: Duration) -> u64 {
+    u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
+}
+
 /// A change to one Trial in the making.
 struct Edit {
     old: Arc<Trial>,
@@ -121,6 +129,11 @@ impl Edit {
 
     fn announce(&mut self, event: Event) {
         self.events.extend(event.on_both(self.old.name()));
+    }
+
+    /// For news that is too common to put on the Experiment too.
+    fn announce_on_trial(&mut self, event: Event) {
+        self.events.push(Event { trial: Some(self.old.name().to_owned()), ..event });
     }
 
     /// Nothing, if nothing changed.

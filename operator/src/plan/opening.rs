@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cultivar_api::{ExperimentStatus, Restart, Resume, Trial, TrialPhase, TrialSpec, TrialStatus};
+use cultivar_api::{ExperimentStatus, Objective, Restart, Resume, Trial, TrialPhase, TrialSpec, TrialStatus};
 use cultivar_protocol::{
     chore::{self, Chore, Open, Outcome, Owner, StoredTrial},
     control::RunState,
@@ -45,7 +45,7 @@ pub fn chore(view: &View) -> Option<Chore> {
     let identity = [
         // Trials' folders are named after it.
         ("metadata.name", json!(name)),
-        ("objective", json!(spec.objective)),
+        ("objective", json!(spec.objective.clone().map(|objective| Objective { goal: None, ..objective }))),
         ("parameters", json!(spec.parameters)),
         ("search.algorithm", json!(spec.search.algorithm)),
         ("search.points", json!(spec.search.points)),
@@ -188,8 +188,9 @@ fn restored(view: &View, stored: &StoredTrial) -> Option<Trial> {
         (status.checkpoint, status.best) = (None, None);
         status.restart = Some(Restart { cause: "its pods were lost without a save".to_owned(), not_before: None });
     }
-    if let Some(pbt) = &mut status.pbt {
-        pbt.entry = None;
+    // The next run arrives again, with the checkpoint that it finds.
+    if let Some(record) = &mut status.scheduler {
+        record.withdraw();
     }
     (status.phase, status.message) = (TrialPhase::Paused, "found in the store, and waiting to go on".to_owned());
     Some(edit.trial)

@@ -1,19 +1,15 @@
 //! What each agent should be told, given that the Trials are as the view has them.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
-use cultivar_api::{self as api, Trial};
+use cultivar_api::Trial;
 use cultivar_protocol::{
-    ArtifactFilter, CheckpointRef, Mode, Objective, Ranks, RestoreMode, Run, SavePolicy, Settings,
+    CheckpointRef, CloneEntry, Run,
     control::{Assignment, CloneOrder, Directive, Down, Orders},
 };
 
-use super::{chores, holds, opening, placement};
+use super::{chores, holds, opening, placement, scheduling, settings::settings};
 use crate::view::{PodExt, TrialExt, View};
-
-/// Progress costs a status write. Spacing reports by this much for each running trial bounds an Experiment's writes.
-const PROGRESS_MS_PER_TRIAL: u64 = 50;
-const LEAST_PROGRESS_INTERVAL_MS: u64 = 1000;
 
 /// Messages by pod UID.
 pub fn orders(view: &View) -> Vec<(String, Down)> {
@@ -47,7 +43,7 @@ pub fn orders(view: &View) -> Vec<(String, Down)> {
 
 fn assignment(view: &View, trial: &Trial, leave: bool) -> Assignment {
     let status = trial.state();
-    let cause = status.restart.as_ref().map_or("it was paused before it could save", |restart| &restart.cause);
+    let paused = || (status.iteration > 0).then(|| "it was paused before it could save".to_owned());
     Assignment {
         trial: trial.name().to_owned(),
         uid: trial.metadata.uid.clone().unwrap_or_default(),
@@ -55,57 +51,35 @@ fn assignment(view: &View, trial: &Trial, leave: bool) -> Assignment {
         params: view.typed(&trial.spec.parameters),
         seed: cultivar_tuning::trial_seed(view.seed(), view.ordinal(trial)),
         clone: clone_order(trial),
-        barrier: view.barrier(trial),
+        lineage: lineage(view, trial),
+        barrier: scheduling::barrier(view, trial),
         directive: if leave { Directive::Leave } else { Directive::Continue },
         reached: status.iteration,
-        restart_cause: Some(cause.to_owned()),
+        restart_cause: status.restart.as_ref().map(|restart| restart.cause.clone()).or_else(paused),
         record: opening::record_of(trial),
     }
 }
 
 fn clone_order(trial: &Trial) -> Option<CloneOrder> {
-    let since = trial.unsaved_clone()?;
+    let clone = trial.unsaved_clone().and(trial.unfinished_clone())?;
     Some(CloneOrder {
-        source: CheckpointRef::from_folder(&trial.unfinished_clone()?.source)?,
-        since: Run { incarnation: since.incarnation, number: since.run },
+        source: CheckpointRef::from_folder(&clone.source)?,
+        since: Run { incarnation: clone.incarnation, number: clone.run + 1 },
     })
 }
 
-fn settings(view: &View) -> Settings {
-    let spec = view.spec();
-    let milliseconds = |duration: Duration| u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
-    Settings {
-        folder: view.status().folder.clone(),
-        objective: spec.objective.as_ref().map(|objective| Objective {
-            metric: objective.metric.clone(),
-            mode: match objective.mode {
-                api::Mode::Maximize => Mode::Maximize,
-                api::Mode::Minimize => Mode::Minimize,
-            },
-        }),
-        iterations: spec.stop.iterations,
-        save: SavePolicy {
-            every: spec.checkpoints.every(),
-            period_ms: milliseconds(spec.checkpoints.period()),
-            on_improvement: spec.checkpoints.on_improvement,
-            max_pending: spec.checkpoints.max_pending,
-        },
-        keep: holds::policy(view),
-        restore: match spec.checkpoints.restore {
-            api::RestoreMode::Own => RestoreMode::Own,
-            api::RestoreMode::Merged => RestoreMode::Merged,
-        },
-        initial_checkpoint: spec.initial_checkpoint(),
-        artifacts: ArtifactFilter {
-            include: spec.artifacts.include.clone(),
-            exclude: spec.artifacts.exclude.clone(),
-            max_bytes: spec.artifacts.max_bytes(),
-        },
-        ranks: match spec.metrics.ranks {
-            api::Ranks::All => Ranks::All,
-            api::Ranks::First => Ranks::First,
-        },
-        progress_timeout_ms: spec.failures.progress_timeout().map(milliseconds),
-        progress_interval_ms: LEAST_PROGRESS_INTERVAL_MS.max(PROGRESS_MS_PER_TRIAL * view.parallelism() as u64),
-    }
+fn lineage(view: &View, trial: &Trial) -> Option<CloneEntry> {
+    let clone = trial.spec.clone.as_ref()?;
+    Some(CloneEntry {
+        after: Run { incarnation: clone.incarnation, number: clone.run },
+        iteration: clone.iteration,
+        score: clone.score,
+        previous_parameters: view.typed(&clone.previous_parameters),
+        donor: CheckpointRef::from_folder(&clone.source)?,
+        donor_iteration: clone.donor_iteration,
+        donor_score: clone.donor_score,
+        donor_parameters: view.typed(&clone.donor_parameters),
+        parameters: view.typed(&trial.spec.parameters),
+        abandoned: clone.abandoned.clone(),
+    })
 }

@@ -1,11 +1,11 @@
 //! Which trial runs on which worker group, and which must make room.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
 use cultivar_api::{Trial, TrialPhase, Worker};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{Edit, Step, halt};
+use super::{Edit, Step, halt, scheduling};
 use crate::view::{Group, PodExt, TrialExt, View};
 
 /// Trials that could make progress if they had a group. The least trained come first.
@@ -16,9 +16,14 @@ fn queue(view: &View) -> Vec<&Arc<Trial>> {
     };
     let mut queue: Vec<_> = view
         .live_trials()
-        .filter(|trial| trial.worker().is_none() && trial.entry().is_none() && !trial.spec.stop && !backing_off(trial))
+        .filter(|trial| {
+            trial.worker().is_none()
+                && !scheduling::is_waiting(view, trial)
+                && !trial.is_to_stop()
+                && !backing_off(trial)
+        })
         .collect();
-    queue.sort_by_cached_key(|trial| (trial.passed(), view.ordinal(trial)));
+    queue.sort_by_cached_key(|trial| (trial.decisions(), view.ordinal(trial)));
     queue
 }
 
@@ -56,7 +61,7 @@ fn start(view: &View, trial: &Arc<Trial>, group: &Group) -> Option<Step> {
         group: group.name.to_owned(),
         lead_uid: group.lead()?.id().to_owned(),
         template: group.template().to_owned(),
-        iteration_limit: view.spec().stop.iterations,
+        iteration_limit: view.spec().iteration_limit(),
     });
     edit.into_step()
 }
@@ -66,11 +71,17 @@ pub fn leavers(view: &View) -> BTreeSet<&str> {
     if !halt::is_active(view) {
         return running(view).map(|trial| trial.name()).collect();
     }
-    let (stopped, staying): (Vec<_>, Vec<_>) = running(view).partition(|trial| trial.spec.stop);
+    let (stopped, staying): (Vec<_>, Vec<_>) = running(view).partition(|trial| trial.is_to_stop());
     let (mut waiting, working): (Vec<_>, Vec<_>) = staying.into_iter().partition(|trial| trial.entry().is_some());
     // A member at the barrier yields to one that has no group, or the round could never be complete.
     waiting.sort_by_key(|trial| trial.state().checkpoint.is_none());
     waiting.truncate(if waiting.is_empty() { 0 } else { queue(view).len() });
+    if scheduling::cloning::takes_turns_unasked(view) {
+        let mut fresh: Vec<_> = working.iter().filter(|trial| trial.state().iteration == trial.decided_at()).collect();
+        fresh.sort_by_key(|trial| Reverse(trial.decisions()));
+        let ahead = fresh.into_iter().zip(queue(view)).filter(|(trial, next)| trial.decisions() > next.decisions());
+        waiting.extend(ahead.map(|(trial, _)| *trial));
+    }
     // After `parallelism` is lowered, those that can save make way. The others run to their end.
     let excess = working.len().saturating_sub(view.parallelism());
     let excess = working.into_iter().rev().filter(|trial| trial.state().checkpoint.is_some()).take(excess);

@@ -1,6 +1,7 @@
 //! Which Trials exist, and which of the ended ones keep their checkpoints.
 
-use cultivar_api::{EXPERIMENT_LABEL, Trial, TrialSpec};
+use cultivar_api::{EXPERIMENT_LABEL, Trial, TrialPhase, TrialSpec};
+use cultivar_tuning::{Observation, Outcome, Params, Search, scheduler::Scheduler};
 use kube::{Resource, ResourceExt};
 
 use super::{Edit, Step, Write, halt, summary};
@@ -11,6 +12,8 @@ use crate::{
 
 /// A large population is made over several passes, so that reports are not kept waiting.
 const CREATES_PER_PASS: usize = 64;
+/// The same for suggestions that fit a model.
+const SUGGESTIONS_PER_PASS: usize = 4;
 
 pub fn new_trial(view: &View, name: &str, spec: TrialSpec) -> Trial {
     let mut trial = Trial::new(name, spec);
@@ -26,29 +29,55 @@ pub fn adopt_strays(view: &View) -> Vec<Step> {
     let adopt = |stray| {
         let mut edit = Edit::of(stray);
         edit.trial.owner_references_mut().extend(view.experiment.controller_owner_ref(&()));
-        for (name, value) in search.suggest(view.seed(), view.ordinal(stray) % search.total()) {
-            edit.trial.spec.parameters.entry(name).or_insert(value);
-        }
+        edit.trial.spec.parameters = search.complete(view.seed(), view.ordinal(stray), &stray.spec.parameters);
         edit.into_step()
     };
     view.strays.iter().filter_map(adopt).collect()
 }
 
+/// How many more Trials the search will make.
+pub fn still_to_create(view: &View) -> u64 {
+    if halt::early_end(view).is_some() { 0 } else { view.uncreated_count() }
+}
+
 pub fn create_trials(view: &View) -> Vec<Step> {
-    let Some(search) = view.search().filter(|_| view.is_open() && halt::is_active(view)) else { return Vec::new() };
     // A population exists all at once, because its members are compared with each other.
-    let room = match view.spec().pbt() {
-        Some(_) => CREATES_PER_PASS,
-        None => view.parallelism().saturating_sub(view.live_trials().count()).min(CREATES_PER_PASS),
+    let room = match view.scheduler {
+        Some(Scheduler::Population(_)) => CREATES_PER_PASS,
+        _ => view.parallelism().saturating_sub(view.live_trials().count()).min(CREATES_PER_PASS),
     };
-    if room == 0 {
-        return Vec::new();
-    }
-    let create = |index| {
-        let spec = TrialSpec { parameters: search.suggest(view.seed(), index), ..TrialSpec::default() };
+    let due = room > 0 && view.is_open() && halt::is_active(view) && still_to_create(view) > 0;
+    let Some(search) = view.search().filter(|_| due) else { return Vec::new() };
+    let create = |(index, parameters)| {
+        let spec = TrialSpec { parameters, ..TrialSpec::default() };
         Write::CreateTrial(Box::new(new_trial(view, &names::trial(&view.experiment.name_any(), index), spec))).into()
     };
-    view.uncreated().take(room).map(create).collect()
+    suggestions(view, search, view.uncreated().take(room)).into_iter().map(create).collect()
+}
+
+fn suggestions(view: &View, search: &Search, indexes: impl Iterator<Item = u64>) -> Vec<(u64, Params)> {
+    let Some(mode) = view.mode().filter(|_| search.is_adaptive()) else {
+        return indexes.map(|index| (index, search.suggest(view.seed(), index))).collect();
+    };
+    let mut planned: Vec<(u64, Params)> = Vec::new();
+    for index in indexes.take(SUGGESTIONS_PER_PASS) {
+        let earlier =
+            planned.iter().map(|(index, params)| Observation { index: *index, params, outcome: Outcome::Running });
+        let history: Vec<_> = view.trials.iter().map(|trial| observation(view, trial)).chain(earlier).collect();
+        planned.push((index, search.suggest_from(view.seed(), index, mode, &history)));
+    }
+    planned
+}
+
+fn observation<'a>(view: &View, trial: &'a Trial) -> Observation<'a> {
+    let score = trial.state().best.as_ref().map(|best| best.value);
+    let outcome = match trial.state().phase {
+        TrialPhase::Pending | TrialPhase::Running | TrialPhase::Paused => Outcome::Running,
+        TrialPhase::Succeeded => Outcome::Finished(score),
+        TrialPhase::Stopped => Outcome::Stopped(score),
+        TrialPhase::Failed => Outcome::Failed,
+    };
+    Observation { index: view.ordinal(trial), params: &trial.spec.parameters, outcome }
 }
 
 /// Applies `checkpoints.keepTrials`. Status stops naming the checkpoints here, and a settlement deletes them later.

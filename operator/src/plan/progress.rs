@@ -1,6 +1,6 @@
 //! Records in Trials what their runs have done, and what became of their pods.
 
-use cultivar_api::{BestResult, Restart, RoundEntry, Trial, TrialEnd, TrialPhase, Values};
+use cultivar_api::{BestResult, Entry, Restart, Trial, TrialEnd, TrialPhase, Values};
 use cultivar_protocol::{
     CheckpointId, CheckpointRef, Metrics,
     control::{Ending, Failure, Progress, RunState, TrialReport},
@@ -8,7 +8,7 @@ use cultivar_protocol::{
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::SignedDuration};
 use serde_json::Value;
 
-use super::{Edit, Event, Step};
+use super::{Edit, Event, Step, scheduling};
 use crate::{
     text::{clip, count},
     view::{Group, PodExt, PodLoss, TrialExt, View},
@@ -64,17 +64,18 @@ pub(super) fn absorb(view: &View, edit: &mut Edit, report: &TrialReport, group: 
     if let Some(progress) = &report.progress {
         advance(view, &mut edit.trial, progress);
     }
-    let barrier = view.barrier(&edit.trial);
+    let barrier = edit.trial.decisions() + 1;
     let status = edit.trial.state_mut();
-    if let Some(pbt) = status.pbt.as_mut().filter(|_| report.clone_saved) {
-        pbt.unsaved_clone = None;
+    if let Some(record) = status.scheduler.as_mut().filter(|_| report.clone_saved) {
+        record.unsaved_clone = None;
     }
     status.message = report.problem.clone().or_else(|| report.setback.clone()).unwrap_or_default();
     match &report.state {
         // The lead repeats its arrival until it hears that the barrier has moved on.
-        RunState::Waiting(arrival) if Some(arrival.barrier) == barrier => {
+        RunState::Waiting(arrival) if arrival.barrier == barrier => {
             let checkpoint = arrival.checkpoint.and_then(|id| folder(view, &report.trial, id));
-            status.pbt.get_or_insert_default().entry.get_or_insert(RoundEntry { score: arrival.score, checkpoint });
+            let entry = Entry { iteration: arrival.iteration, score: arrival.score, checkpoint };
+            scheduling::enter(view, &mut edit.trial, entry);
         }
         RunState::Running | RunState::Waiting(_) | RunState::Finishing => {}
         RunState::Ended { ending, surplus } => {
@@ -125,12 +126,16 @@ fn end_run(view: &View, edit: &mut Edit, ending: &Ending, group: Option<&Group>)
         Ending::Completed => {
             let iteration = edit.trial.state().iteration;
             // The limit that the run knew counts too, since the spec's may have been raised in the meantime.
-            let limits = [view.spec().stop.iterations, edit.trial.worker().and_then(|worker| worker.iteration_limit)];
+            let limits = [view.spec().iteration_limit(), edit.trial.worker().and_then(|worker| worker.iteration_limit)];
             let message = format!("completed {}", count(iteration, "iteration"));
             finish(view, &mut edit.trial, TrialPhase::Succeeded, message).at_limit =
                 limits.into_iter().flatten().any(|limit| iteration >= limit);
         }
-        Ending::Left => pause(view, &mut edit.trial),
+        Ending::Stopped { reason } => {
+            edit.trial.state_mut().stop_reason = Some(clip(reason, MESSAGE_LIMIT).into_owned());
+            stop(view, edit);
+        }
+        Ending::Left => pause(&mut edit.trial),
         Ending::Disrupted { cause } => {
             // The API knows more than the lead about why a pod went.
             let known = group.and_then(|group| {
@@ -150,7 +155,7 @@ fn end_run(view: &View, edit: &mut Edit, ending: &Ending, group: Option<&Group>)
 
 fn lose(view: &View, edit: &mut Edit, loss: &PodLoss) {
     match loss {
-        PodLoss::Disrupted(_) if view.spec().suspend => pause(view, &mut edit.trial),
+        PodLoss::Disrupted(_) if view.spec().suspend => pause(&mut edit.trial),
         PodLoss::Disrupted(cause) => {
             let message = format!("{cause}; the trial goes on from its latest checkpoint, and no retry is spent");
             edit.announce(Event::warning("Disrupted", &message));
@@ -160,9 +165,9 @@ fn lose(view: &View, edit: &mut Edit, loss: &PodLoss) {
     }
 }
 
-fn pause(view: &View, trial: &mut Trial) {
-    let message = match view.barrier(trial).filter(|_| trial.entry().is_some()) {
-        Some(barrier) => format!("waiting for the other members to reach iteration {barrier}"),
+fn pause(trial: &mut Trial) {
+    let message = match trial.entry() {
+        Some(entry) => format!("waiting at iteration {} for the other members", entry.iteration),
         None => format!("paused at iteration {}", trial.state().iteration),
     };
     let status = trial.state_mut();
@@ -209,7 +214,7 @@ fn fail(view: &View, edit: &mut Edit, cause: &str, output: &str) {
 /// One failure may be chance. A second shows that the program can't load the donor's checkpoint. Neither is the
 /// trial's fault, so neither spends a retry.
 fn fail_clone(edit: &mut Edit, failure: &Failure) {
-    let Some(clone) = edit.trial.state_mut().pbt.as_mut().and_then(|pbt| pbt.unsaved_clone.as_mut()) else { return };
+    let Some(clone) = edit.trial.record_mut().unsaved_clone.as_mut() else { return };
     if std::mem::replace(&mut clone.failed_once, true) {
         let advice = "if a mutated parameter changes the model's shape, give it `mutable: false`";
         let headline = format!("the program failed twice on the donor's checkpoint ({advice}): {}", failure.cause);
@@ -221,22 +226,34 @@ fn fail_clone(edit: &mut Edit, failure: &Failure) {
 }
 
 fn abandon_clone(edit: &mut Edit, cause: &str) {
-    let spec = &mut edit.trial.spec;
-    if let Some(clone) = &mut spec.clone {
-        spec.parameters.clone_from(&clone.previous_parameters);
+    let trial = &mut edit.trial;
+    if let Some(clone) = &mut trial.spec.clone {
         clone.abandoned = Some(cause.to_owned());
+        trial.spec.parameters.clone_from(&clone.previous_parameters);
+        let own = Entry { iteration: clone.iteration, score: clone.score, checkpoint: None };
+        trial.state_mut().iteration = own.iteration;
+        trial.record_mut().last = Some(own);
     }
-    edit.trial.state_mut().pbt.get_or_insert_default().unsaved_clone = None;
+    trial.record_mut().unsaved_clone = None;
     let message = format!("going back to its own checkpoint and parameters: {cause}");
     edit.announce(Event::warning("CloneAbandoned", &message));
     requeue(&mut edit.trial, message, None);
 }
 
-pub(super) fn finish<'a>(view: &View, trial: &'a mut Trial, phase: TrialPhase, message: String) -> &'a mut TrialEnd {
+/// Ends a trial that [is to stop](TrialExt::is_to_stop).
+pub(super) fn stop(view: &View, edit: &mut Edit) {
+    let status = edit.trial.state();
+    let reason = status.stop_reason.as_deref().unwrap_or("spec.stop is set");
+    let message = format!("stopped at iteration {}: {reason}", status.iteration);
+    edit.announce_on_trial(Event::normal("Stopped", &message));
+    finish(view, &mut edit.trial, TrialPhase::Stopped, message);
+}
+
+fn finish<'a>(view: &View, trial: &'a mut Trial, phase: TrialPhase, message: String) -> &'a mut TrialEnd {
     let status = trial.state_mut();
     (status.phase, status.message, status.worker, status.restart) = (phase, message, None, None);
-    if let Some(pbt) = &mut status.pbt {
-        pbt.entry = None;
+    if let Some(record) = &mut status.scheduler {
+        record.withdraw();
     }
     status.end.insert(TrialEnd {
         time: Time(view.now),

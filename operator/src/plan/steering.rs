@@ -1,11 +1,22 @@
-//! Follows people's edits: stops a trial, or lets an ended one go on.
+//! Ends the trials that are to stop, and lets ended ones go on after an edit.
 
 use std::sync::Arc;
 
 use cultivar_api::{Restart, Trial, TrialPhase};
 
-use super::{Edit, Event, Step, progress};
+use super::{Edit, Event, Step, halt, progress};
 use crate::view::{TrialExt, View};
+
+/// Passes the Experiment's goal or time limit on to the trials that are still alive.
+pub fn stop_all_if_done(view: &View) -> Vec<Step> {
+    let Some(reason) = halt::early_end(view).filter(|_| view.is_open()) else { return Vec::new() };
+    let stop = |trial| {
+        let mut edit = Edit::of(trial);
+        edit.trial.state_mut().stop_reason = Some(reason.clone());
+        edit.into_step()
+    };
+    view.live_trials().filter(|trial| trial.state().stop_reason.is_none()).filter_map(stop).collect()
+}
 
 pub fn follow_edits(view: &View) -> Vec<Step> {
     if !view.is_open() {
@@ -14,11 +25,9 @@ pub fn follow_edits(view: &View) -> Vec<Step> {
     let follow = |trial: &Arc<Trial>| {
         let mut edit;
         // A running trial is told to leave first, and comes here once it has saved.
-        if trial.spec.stop && !trial.has_ended() && trial.worker().is_none() {
+        if trial.is_to_stop() && !trial.has_ended() && trial.worker().is_none() {
             edit = Edit::of(trial);
-            let message = format!("stopped by spec.stop at iteration {}", trial.state().iteration);
-            edit.announce(Event::normal("Stopped", &message));
-            progress::finish(view, &mut edit.trial, TrialPhase::Stopped, message);
+            progress::stop(view, &mut edit);
         } else {
             let reason = reason_to_go_on(view, trial)?;
             edit = Edit::of(trial);
@@ -35,9 +44,9 @@ fn template_changed(view: &View, trial: &Trial) -> bool {
 
 fn reason_to_go_on(view: &View, trial: &Trial) -> Option<&'static str> {
     // A settlement in flight would write over the new run's record.
-    let end = trial.end().filter(|end| !end.unsettled && !trial.spec.stop)?;
+    let end = trial.end().filter(|end| !end.unsettled && !trial.is_to_stop())?;
     let status = trial.state();
-    let below_limit = view.spec().stop.iterations.is_none_or(|limit| status.iteration < limit);
+    let below_limit = view.spec().iteration_limit().is_none_or(|limit| status.iteration < limit);
     match status.phase {
         TrialPhase::Succeeded if end.at_limit && below_limit && !end.discarded => Some("stop.iterations was raised"),
         TrialPhase::Stopped => Some("spec.stop was cleared"),
@@ -60,5 +69,5 @@ fn revive(view: &View, edit: &mut Edit, reason: &str) {
     let message = format!("going on, because {reason}");
     (status.phase, status.end) = (TrialPhase::Pending, None);
     status.message.clone_from(&message);
-    edit.events.push(Event { trial: Some(edit.old.name().to_owned()), ..Event::normal("Continued", message) });
+    edit.announce_on_trial(Event::normal("Continued", message));
 }

@@ -3,12 +3,11 @@
 use std::cmp::Ordering;
 
 use cultivar_api::{BestTrial, ExperimentPhase, ExperimentStatus, Trial, TrialCounts, TrialPhase};
-use cultivar_tuning::Mode;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
-use super::{Event, Step, Write, diagnosis, halt};
+use super::{Event, Step, Write, diagnosis, halt, milliseconds, population};
 use crate::{
-    text::{clip, count},
+    text::{clip, count, rounded},
     view::{Obstacle, TrialExt, View},
 };
 
@@ -37,7 +36,11 @@ pub fn summarize(view: &View) -> Vec<Step> {
     let (counts, best) = (counts(view), best(view));
     let verdict = verdict(view, &counts, best.as_ref());
     let ended = matches!(verdict.phase, ExperimentPhase::Succeeded | ExperimentPhase::Failed);
+    let active = matches!(verdict.phase, ExperimentPhase::Pending | ExperimentPhase::Running);
     let status = ExperimentStatus {
+        // Rounded up, so that a limit that was reached stays reached.
+        active_seconds: if active { old.active_seconds } else { milliseconds(view.active_time()).div_ceil(1000) },
+        active_since: active.then(|| old.active_since.clone().unwrap_or(Time(view.now))),
         observed_generation: view.experiment.metadata.generation.unwrap_or_default(),
         phase: Some(verdict.phase),
         message: verdict.message.clone(),
@@ -60,22 +63,12 @@ pub fn is_at_rest(view: &View) -> bool {
     !moving && view.pods.is_empty() && !view.is_deleted()
 }
 
-pub fn mode(view: &View) -> Option<Mode> {
-    view.spec().objective.as_ref().map(|objective| objective.mode.into())
-}
-
 /// The better trial is greater. A result with a checkpoint beats any without, and the earlier trial wins a tie.
 pub fn compare(view: &View, a: &Trial, b: &Trial) -> Ordering {
     let saved = |trial: &Trial| trial.state().best.as_ref().is_some_and(|best| best.checkpoint.is_some());
     let value = |trial: &Trial| trial.state().best.as_ref().map(|best| best.value);
-    let by_value = || mode(view).map_or(Ordering::Equal, |mode| mode.compare(value(a), value(b)));
+    let by_value = || view.mode().map_or(Ordering::Equal, |mode| mode.compare(value(a), value(b)));
     saved(a).cmp(&saved(b)).then_with(by_value).then_with(|| view.ordinal(b).cmp(&view.ordinal(a)))
-}
-
-/// Five significant digits, for messages. Status fields keep the exact value.
-pub fn rounded(number: f64) -> String {
-    let short: f64 = format!("{number:.4e}").parse().unwrap_or(number);
-    format!("{short:?}").trim_end_matches(".0").to_owned()
 }
 
 fn best(view: &View) -> Option<BestTrial> {
@@ -84,7 +77,8 @@ fn best(view: &View) -> Option<BestTrial> {
 }
 
 fn counts(view: &View) -> TrialCounts {
-    let mut counts = TrialCounts { total: view.trials.len() as u64 + view.uncreated_count(), ..TrialCounts::default() };
+    let mut counts =
+        TrialCounts { total: view.trials.len() as u64 + population::still_to_create(view), ..TrialCounts::default() };
     for trial in &view.trials {
         *match trial.state().phase {
             TrialPhase::Pending => &mut counts.pending,
@@ -115,14 +109,15 @@ fn verdict(view: &View, counts: &TrialCounts, best: Option<&BestTrial>) -> Verdi
         return Verdict::new(if quiet { Failed } else { Running }, &reason, &message);
     }
     if view.is_open() && ended == counts.total && settled {
-        if counts.failed == counts.total {
+        if counts.failed > 0 && counts.failed == counts.total {
             return Verdict::new(
                 Failed,
                 "AllTrialsFailed",
                 &format!("every trial failed; {}", halt::first_failure(view)),
             );
         }
-        return Verdict::new(Succeeded, "Completed", &format!("{progress}{}", result(view, counts, best, true)));
+        let why = halt::early_end(view).map(|why| format!("; {why}")).unwrap_or_default();
+        return Verdict::new(Succeeded, "Completed", &format!("{progress}{}{why}", result(view, counts, best, true)));
     }
     if view.spec().suspend {
         return match view.pods.len() as u64 {

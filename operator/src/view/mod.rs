@@ -7,6 +7,7 @@ mod trial;
 use std::{
     collections::HashMap,
     sync::{Arc, LazyLock},
+    time::Duration,
 };
 
 use cultivar_api::{Experiment, ExperimentSpec, ExperimentStatus, Trial};
@@ -14,7 +15,7 @@ use cultivar_protocol::{
     Run,
     control::{LeadAddress, Report},
 };
-use cultivar_tuning::{Params, Search};
+use cultivar_tuning::{Mode, Params, Search, scheduler::Scheduler};
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::{Resource, ResourceExt};
 
@@ -104,6 +105,7 @@ pub struct View {
     pub label: String,
     /// The digest that up-to-date pods carry.
     pub template: String,
+    pub scheduler: Option<Scheduler>,
     search: Option<Search>,
     spec_error: Option<String>,
 }
@@ -119,6 +121,7 @@ impl View {
         Self {
             label: names::experiment_label(&experiment.name_any()),
             template: worker_pod::template_digest(&experiment.spec),
+            scheduler: experiment.spec.scheduler(),
             search: experiment.spec.search().ok(),
             spec_error: experiment.spec.validate().err().map(|error| error.to_string()),
             installation,
@@ -158,6 +161,25 @@ impl View {
         self.search.as_ref()
     }
 
+    pub fn mode(&self) -> Option<Mode> {
+        self.spec().objective.as_ref().map(|objective| objective.mode.into())
+    }
+
+    /// How many trials the search makes.
+    fn total(&self) -> u64 {
+        match self.scheduler {
+            Some(Scheduler::Replay { .. }) => 1,
+            _ => self.search().map_or(0, Search::total),
+        }
+    }
+
+    /// How long the Experiment has been at work, suspensions aside.
+    pub fn active_time(&self) -> Duration {
+        let since = self.status().active_since.as_ref();
+        let current = since.and_then(|since| Duration::try_from(self.now.duration_since(since.0)).ok());
+        Duration::from_secs(self.status().active_seconds) + current.unwrap_or_default()
+    }
+
     pub fn parallelism(&self) -> usize {
         self.spec().parallelism as usize
     }
@@ -194,22 +216,17 @@ impl View {
     pub fn uncreated(&self) -> impl Iterator<Item = u64> + use<> {
         let mut created: Vec<u64> = self.trials.iter().map(|trial| self.ordinal(trial)).collect();
         created.sort_unstable();
-        (0..self.search().map_or(0, Search::total)).filter(move |index| created.binary_search(index).is_err())
+        (0..self.total()).filter(move |index| created.binary_search(index).is_err())
     }
 
     pub fn uncreated_count(&self) -> u64 {
-        let total = self.search().map_or(0, Search::total);
+        let total = self.total();
         total - self.trials.iter().filter(|trial| self.ordinal(trial) < total).count() as u64
     }
 
     /// Stored parameters with their declared types, which the API server forgets for whole floats.
     pub fn typed(&self, stored: &Params) -> Params {
         self.search().map_or_else(|| stored.clone(), |search| search.space().normalize(stored))
-    }
-
-    /// The iteration of the trial's next PBT round.
-    pub fn barrier(&self, trial: &Trial) -> Option<u64> {
-        Some(trial.passed() + self.spec().scheduler.as_ref()?.pbt.interval)
     }
 
     /// Sorted by name.

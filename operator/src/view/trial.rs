@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use cultivar_api::{CloneRecord, RoundEntry, Trial, TrialEnd, TrialStatus, UnsavedClone, Worker};
+use cultivar_api::{CloneRecord, Entry, SchedulerRecord, Trial, TrialEnd, TrialStatus, UnsavedClone, Worker};
 use cultivar_protocol::CheckpointRef;
 
 pub trait TrialExt {
@@ -12,6 +12,9 @@ pub trait TrialExt {
     fn state_mut(&mut self) -> &mut TrialStatus;
     /// The clone whose donor's checkpoint the trial still depends on.
     fn unfinished_clone(&self) -> Option<&CloneRecord>;
+
+    /// A person or the operator has decided that it should end early.
+    fn is_to_stop(&self) -> bool;
 
     fn has_ended(&self) -> bool {
         self.state().phase.has_ended()
@@ -29,23 +32,40 @@ pub trait TrialExt {
         self.state().worker.as_ref()
     }
 
-    fn passed(&self) -> u64 {
-        self.state().pbt.as_ref().map_or(0, |pbt| pbt.passed)
+    fn record(&self) -> &SchedulerRecord {
+        static BLANK: LazyLock<SchedulerRecord> = LazyLock::new(SchedulerRecord::default);
+        self.state().scheduler.as_ref().unwrap_or(&BLANK)
     }
 
-    fn entry(&self) -> Option<&RoundEntry> {
-        self.state().pbt.as_ref()?.entry.as_ref()
+    fn record_mut(&mut self) -> &mut SchedulerRecord {
+        self.state_mut().scheduler.get_or_insert_default()
+    }
+
+    fn decisions(&self) -> u64 {
+        self.record().decisions
+    }
+
+    /// The iteration that the last decision left the trial at.
+    fn decided_at(&self) -> u64 {
+        self.record().last.as_ref().map_or(0, |last| last.iteration)
+    }
+
+    fn entry(&self) -> Option<&Entry> {
+        self.record().entry.as_ref()
     }
 
     fn unsaved_clone(&self) -> Option<&UnsavedClone> {
-        self.state().pbt.as_ref()?.unsaved_clone.as_ref()
+        self.record().unsaved_clone.as_ref()
     }
 
     /// The trial's own checkpoints that its status names.
     fn named_checkpoints(&self) -> impl Iterator<Item = CheckpointRef> {
         let best = self.state().best.as_ref().and_then(|best| best.checkpoint.as_deref());
-        let entry = self.entry().and_then(|entry| entry.checkpoint.as_deref());
-        [self.state().checkpoint.as_deref(), best, entry].into_iter().flatten().filter_map(CheckpointRef::from_folder)
+        let [entry, last] = [&self.record().entry, &self.record().last].map(|at| at.as_ref()?.checkpoint.as_deref());
+        [self.state().checkpoint.as_deref(), best, entry, last]
+            .into_iter()
+            .flatten()
+            .filter_map(CheckpointRef::from_folder)
     }
 }
 
@@ -63,8 +83,12 @@ impl TrialExt for Trial {
         self.status.get_or_insert_default()
     }
 
+    fn is_to_stop(&self) -> bool {
+        self.spec.stop || self.state().stop_reason.is_some()
+    }
+
     fn unfinished_clone(&self) -> Option<&CloneRecord> {
         let clone = self.spec.clone.as_ref().filter(|clone| clone.abandoned.is_none())?;
-        (clone.iteration > self.passed() || self.unsaved_clone().is_some()).then_some(clone)
+        (clone.round > self.decisions() || self.unsaved_clone().is_some()).then_some(clone)
     }
 }

@@ -1,7 +1,7 @@
 //! Works out a rank's command line, variables and working directory.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     ffi::{OsStr, OsString},
     path::PathBuf,
 };
@@ -37,22 +37,16 @@ pub struct Invocation {
     pub command: Vec<OsString>,
     pub variables: BTreeMap<OsString, OsString>,
     pub working_dir: PathBuf,
-    /// Parameters that the template names and the trial lacks. The arguments and variables that name them are left out.
-    pub absent: BTreeSet<String>,
 }
 
 impl Invocation {
     pub fn new(container: &Container, launch: &Launch, paths: &RunPaths, rank: u32, master_port: u16) -> Self {
-        let mut absent = BTreeSet::new();
-        let mut fill = |text: &OsString| match text.to_str().map(|text| substitute(text, &launch.params)) {
+        // An argument or variable that names an inactive parameter is left out.
+        let fill = |text: &OsString| match text.to_str() {
+            Some(text) => substitute(text, &launch.params).ok().map(OsString::from),
             None => Some(text.clone()),
-            Some(Ok(filled)) => Some(filled.into()),
-            Some(Err(name)) => {
-                absent.insert(name.to_owned());
-                None
-            }
         };
-        let command: Vec<_> = container.command.iter().map(&mut fill).collect();
+        let command: Vec<_> = container.command.iter().map(fill).collect();
         // Without its program, the first argument must not run in its place.
         let command =
             if matches!(command[..], [None, ..]) { Vec::new() } else { command.into_iter().flatten().collect() };
@@ -73,14 +67,14 @@ impl Invocation {
         let texts = trial_variables(launch).chain(rank_variables(launch, rank, master_port));
         variables.extend(texts.map(|(name, value)| (name.into(), value.into())));
         variables.extend(path_variables(launch, paths).map(|(name, path)| (name.into(), path.into())));
-        Self { command, variables, working_dir, absent }
+        Self { command, variables, working_dir }
     }
 }
 
 fn trial_variables(launch: &Launch) -> impl Iterator<Item = (String, String)> {
     let trial = [
         (process::TRIAL_VAR, launch.trial.clone()),
-        (process::PARAMS_VAR, json!(launch.params).to_string()),
+        (process::PARAMS_VAR, json!(cultivar_tuning::nest(&launch.params)).to_string()),
         (process::SEED_VAR, launch.seed.to_string()),
         (process::ITERATION_VAR, launch.iteration.to_string()),
     ];
@@ -168,7 +162,6 @@ mod tests {
         let invocation = invoke(&container(&command, &[("DECAY", "${params.decay}"), ("LR", "${params.lr}")]));
         assert_eq!(invocation.command, ["train", "--lr=0.5"]);
         assert_eq!([variable(&invocation, "DECAY"), variable(&invocation, "LR")], [None, Some("0.5")]);
-        assert_eq!(Vec::from_iter(invocation.absent), ["beta", "decay"]);
         assert!(invoke(&container(&["${params.program}", "train"], &[])).command.is_empty());
     }
 

@@ -129,13 +129,6 @@ impl Run {
 
     fn spawn(&self, master_port: u16) -> Result<Process, String> {
         let invocation = Invocation::new(&self.pod.container, &self.launch, &self.paths, self.rank(), master_port);
-        if self.rank() == 0 {
-            for name in &invocation.absent {
-                let message =
-                    format!("the trial has no parameter {name:?}, so whatever uses ${{params.{name}}} is left out");
-                self.emit(Event::Notice { reason: "UnknownParameter".into(), message });
-            }
-        }
         tracing::info!(
             "starting rank {} of {} after iteration {}",
             self.rank(),

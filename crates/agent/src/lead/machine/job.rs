@@ -3,7 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cultivar_protocol::{CheckpointId, CheckpointRef, Metrics, Params, Run, StoredFile, chore::StoredTrial};
+use cultivar_protocol::{
+    CheckpointId, CheckpointRef, CloneEntry, Metrics, Params, Run, StoredFile, chore::StoredTrial,
+};
 use cultivar_storage::history::Row;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,8 +23,8 @@ pub struct TrialFolder {
 pub enum Write {
     /// Read what the folder holds, and the donor's manifest.
     Survey { donor: Option<CheckpointRef> },
-    /// Write `trial.json`.
-    Record(StoredTrial),
+    /// Put the clone on record, then write `trial.json`.
+    Record { stored: StoredTrial, clone: Option<CloneEntry> },
     /// Rewrite the result files.
     Results(HistoryChange),
     /// Make the rows durable, then write the manifest.

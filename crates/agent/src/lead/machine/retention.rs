@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cultivar_protocol::{CheckpointId, CheckpointRef, Keep, Mode, Objective, Run, Settings, control::Best, score};
+use cultivar_protocol::{
+    CheckpointId, CheckpointRef, Keep, Mode, Objective, Run, Score, Settings, control::Best, score,
+};
 use cultivar_tuning::retention::{self, Candidate};
 
 use super::job::{Inventory, Snapshot};
@@ -70,7 +72,10 @@ impl Shelf {
         let mut candidates = self.candidates(policy);
         candidates.retain(|candidate| kept.contains(&candidate.id));
         let best = policy.objective.and_then(|objective| {
-            let best = retention::best(&candidates, ranking(objective))?;
+            let best = match objective.score {
+                Score::Best => retention::best(&candidates, ranking(objective.mode))?,
+                Score::Last => candidates.last()?,
+            };
             let Snapshot { iteration, params, .. } = &self.committed[&best.id];
             Some(Best { score: best.score?, iteration: *iteration, params: params.clone(), checkpoint: Some(best.id) })
         });
@@ -100,7 +105,13 @@ impl Shelf {
 
     fn kept(&self, policy: Policy) -> BTreeSet<CheckpointId> {
         let Policy { objective, keep, resumable } = policy;
-        retention::kept(&self.candidates(policy), objective.map(ranking), keep.best, keep.latest, resumable)
+        retention::kept(
+            &self.candidates(policy),
+            objective.map(|objective| ranking(objective.mode)),
+            keep.best,
+            keep.latest,
+            resumable,
+        )
     }
 
     fn candidates(&self, policy: Policy) -> Vec<Candidate<CheckpointId>> {
@@ -109,8 +120,8 @@ impl Shelf {
     }
 }
 
-fn ranking(objective: &Objective) -> cultivar_tuning::Mode {
-    match objective.mode {
+pub fn ranking(mode: Mode) -> cultivar_tuning::Mode {
+    match mode {
         Mode::Maximize => cultivar_tuning::Mode::Maximize,
         Mode::Minimize => cultivar_tuning::Mode::Minimize,
     }

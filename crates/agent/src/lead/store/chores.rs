@@ -6,7 +6,7 @@ use cultivar_protocol::{
     Settings,
     chore::{Chore, ChoreReport, Open, Outcome, Resume},
 };
-use cultivar_storage::{Error, Result, Store, records};
+use cultivar_storage::{Error, Result, Store, lineage, records};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use tokio::{sync::Mutex, task::JoinSet};
@@ -91,6 +91,12 @@ async fn attempt(
                 tracing::warn!("{trial} will go on from its checkpoints alone: {cause}");
             }
             Ok(Outcome::Trials { trials: page.trials, next: page.next })
+        }
+        Chore::ReadSchedule { checkpoint, iteration } => {
+            let mut stretches = lineage::schedule(store, checkpoint).await?;
+            let later = stretches.split_off(stretches.partition_point(|stretch| stretch.after <= *iteration));
+            let params = stretches.pop().expect("a schedule begins at iteration 0").params;
+            Ok(Outcome::Schedule { params, until: later.first().map(|stretch| stretch.after) })
         }
         Chore::Settle(settlements) => {
             let folder = folder()?;

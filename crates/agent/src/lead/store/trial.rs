@@ -11,7 +11,7 @@ use cultivar_storage::{
     Error, Result, Store,
     checkpoint::{self, Manifest},
     history::History,
-    persist, records,
+    lineage, persist, records,
 };
 use futures::{StreamExt, TryFutureExt, stream};
 use tokio::{sync::mpsc, task::JoinSet};
@@ -102,7 +102,12 @@ impl Place {
         }
         match write {
             Write::Survey { .. } => {}
-            Write::Record(stored) => records::write_trial(store, folder, stored, phase(stored), &trial.params).await?,
+            Write::Record { stored, clone } => {
+                if let Some(clone) = clone {
+                    lineage::record(store, folder, clone).await?;
+                }
+                records::write_trial(store, folder, stored, phase(stored), &trial.params).await?;
+            }
             Write::Results(change) => {
                 apply(change, &mut history);
                 history.write_all(store, folder, &trial.params).await?;
@@ -198,6 +203,7 @@ fn apply(change: &HistoryChange, history: &mut History) {
 fn phase(stored: &StoredTrial) -> &'static str {
     match stored.report.as_ref().map(|report| &report.state) {
         Some(RunState::Ended { ending: Ending::Completed, .. }) => "Succeeded",
+        Some(RunState::Ended { ending: Ending::Stopped { .. }, .. }) => "Stopped",
         Some(RunState::Ended { ending: Ending::Failed(_), .. }) => "Failed",
         Some(RunState::Ended { .. }) => "Paused",
         _ => "Running",

@@ -26,7 +26,7 @@ impl TrialRun {
                 for rank in self.tell(|rank| rank.engaged, &command, turn) {
                     self.ranks[rank].told_to_finish = true;
                 }
-                let ending = if *ending == Ending::Completed { self.check_completion(turn) } else { ending.clone() };
+                let ending = if ending.is_final() { self.check_completion(ending, turn) } else { ending.clone() };
                 self.stage = Stage::Flushing(ending);
             }
             Stage::Flushing(ending) if !self.ranks.iter().any(|rank| rank.engaged) && self.writer.is_idle() => {
@@ -76,7 +76,9 @@ impl TrialRun {
         // Any failure that counts has aborted the run. A program that exits on seeing an interrupt has not finished.
         let undisturbed = self.interrupt.is_none() || (position.last && self.signal == Signal::None);
         let by_choice = undisturbed && !position.leaving;
-        Some(if by_choice || self.is_limit(position.iteration) {
+        Some(if let Some(ending) = self.final_ending() {
+            ending
+        } else if by_choice {
             Ending::Completed
         } else if let Some(disruption) = self.disruption() {
             disruption
@@ -92,13 +94,11 @@ impl TrialRun {
         let position = self.position();
         let intact =
             self.ranks_where(|rank| rank.exit.as_ref().is_some_and(|exit| exit.still_offers && exit.failure.is_none()));
-        let unsaved = self.settings.folder.is_some() && position.saved_as.is_none() && position.save_failure.is_none();
-        (unsaved && !position.offered_by.is_empty() && position.offered_by.is_subset(&intact))
-            .then(|| position.offered_by.clone())
+        (self.has_unsaved_offer() && position.offered_by.is_subset(&intact)).then(|| position.offered_by.clone())
     }
 
     /// Asked once nothing more can be committed.
-    fn check_completion(&self, turn: &mut Turn) -> Ending {
+    fn check_completion(&self, ending: &Ending, turn: &mut Turn) -> Ending {
         let position = self.position();
         if let Some(cause) = &position.save_failure {
             return self.failure(format!("the final checkpoint could not be saved: {cause}"), 0);
@@ -115,7 +115,10 @@ impl TrialRun {
             );
             self.notice("CheckpointSkipped", message, turn);
         }
-        Ending::Completed
+        if self.history.has_grown() {
+            self.warn_of_idle_rules(turn);
+        }
+        ending.clone()
     }
 
     pub(super) fn end(&mut self, ending: Ending, turn: &mut Turn) {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, mem};
 
-use cultivar_protocol::{Metrics, Objective, control::Best, score};
+use cultivar_protocol::{Metrics, Objective, Score, control::Best, score};
 use cultivar_storage::history::Row;
 
 use crate::lead::machine::{
@@ -27,6 +27,8 @@ pub struct History {
     rewrite_at: Option<Millis>,
     interval: Millis,
     best: Option<Best>,
+    /// Each iteration, and the time that it and all before it took.
+    clock: Vec<(u64, Millis)>,
     /// Every metric that the trial has reported.
     names: BTreeSet<String>,
 }
@@ -39,6 +41,16 @@ impl History {
         self.stored = rows;
     }
 
+    pub fn stored(&self) -> &[Row] {
+        &self.stored
+    }
+
+    /// How long the iterations after this one took.
+    pub fn training_time_after(&self, iteration: u64) -> Millis {
+        let total = |clock: &[(u64, Millis)]| clock.last().map_or(0, |(_, total)| *total);
+        total(&self.clock) - total(&self.clock[..self.clock.partition_point(|(done, _)| *done <= iteration)])
+    }
+
     pub fn last_stored_iteration(&self) -> u64 {
         self.stored.last().map_or(0, |row| row.iteration)
     }
@@ -49,7 +61,7 @@ impl History {
         let mut rows = mem::take(&mut self.stored);
         rows.retain(|row| row.iteration <= iteration);
         for row in &rows {
-            self.rank(row, objective);
+            self.count(row, objective);
         }
         rows.pop().map(|row| row.metrics)
     }
@@ -60,7 +72,7 @@ impl History {
 
     pub fn append(&mut self, row: Row, objective: Option<&Objective>) {
         self.note_names(&row.metrics);
-        self.rank(&row, objective);
+        self.count(&row, objective);
         self.rewrite_at.get_or_insert(row.at_ms + self.interval.max(FIRST_INTERVAL));
         self.unwritten.rows.push(row);
         (self.deferred, self.grown) = (false, true);
@@ -74,15 +86,23 @@ impl History {
         }
     }
 
-    fn rank(&mut self, row: &Row, objective: Option<&Objective>) {
+    fn count(&mut self, row: &Row, objective: Option<&Objective>) {
+        self.clock.push((row.iteration, self.training_time_after(0) + row.duration_ms));
         let Some(objective) = objective else { return };
-        let to_beat = self.best.as_ref().map(|best| best.score);
-        if let Some(score) = score(&row.metrics, &objective.metric).filter(|score| beats(objective, *score, to_beat)) {
-            self.best = Some(Best { score, iteration: row.iteration, params: row.params.clone(), checkpoint: None });
+        let score = score(&row.metrics, &objective.metric);
+        let takes_over = match objective.score {
+            Score::Best => {
+                score.is_some_and(|score| beats(objective, score, self.best.as_ref().map(|best| best.score)))
+            }
+            Score::Last => row.metrics.contains_key(&objective.metric),
+        };
+        if takes_over {
+            let params = row.params.clone();
+            self.best = score.map(|score| Best { score, iteration: row.iteration, params, checkpoint: None });
         }
     }
 
-    /// The best report.
+    /// The report that stands for the trial.
     pub fn best(&self) -> Option<&Best> {
         self.best.as_ref()
     }

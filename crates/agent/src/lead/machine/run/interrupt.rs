@@ -96,7 +96,7 @@ impl TrialRun {
         self.settings.folder.is_some()
             && position.offered_by.is_empty()
             && self.triggers.program_offers != Some(false)
-            && self.barrier_at(position.iteration).is_none()
+            && self.barrier().is_none()
             && !self.ranks.iter().any(|rank| rank.is_gone() || rank.signalled)
             && self.last_call().is_some_and(|time| !turn.reached(time))
     }

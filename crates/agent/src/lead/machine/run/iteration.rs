@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cultivar_protocol::{CheckpointId, Metrics, control::Arrival, peer::Command, process::Verdict, score};
+use cultivar_protocol::{CheckpointId, Metrics, peer::Command, process::Verdict, score};
 use cultivar_storage::history::Row;
 
 use super::{Stage, TrialRun, name_ranks};
@@ -57,6 +57,8 @@ pub struct Position {
     pub save_failure: Option<String>,
     /// The program has said that no report follows.
     pub last: bool,
+    /// Why a stop rule ends the trial here.
+    pub stop_reason: Option<String>,
     /// The processes can't go on from here.
     pub leaving: bool,
     /// It came from a donor, and the program has yet to show that it could load it.
@@ -67,6 +69,10 @@ impl Position {
     pub fn new(iteration: u64, metrics: Metrics) -> Self {
         Self { iteration, metrics, ..Self::default() }
     }
+}
+
+pub fn describe_span(span: Millis) -> String {
+    if span.is_multiple_of(1000) { format!("{}s", span / 1000) } else { format!("{span}ms") }
 }
 
 impl TrialRun {
@@ -82,28 +88,9 @@ impl TrialRun {
         self.position().iteration
     }
 
-    pub(super) fn is_limit(&self, iteration: u64) -> bool {
-        self.settings.iterations.is_some_and(|limit| iteration >= limit)
-    }
-
-    /// The barrier that holds a trial at `iteration`. None holds one that has reached its limit.
-    pub(super) fn barrier_at(&self, iteration: u64) -> Option<u64> {
-        self.terms?.barrier.filter(|barrier| iteration >= *barrier && !self.is_limit(iteration))
-    }
-
-    fn score(&self) -> Option<f64> {
+    pub(super) fn score(&self) -> Option<f64> {
         let position = Some(self.position()).filter(|position| !position.mid_iteration)?;
         score(&position.metrics, &self.settings.objective.as_ref()?.metric)
-    }
-
-    /// Present while the trial waits at the barrier with everything committed.
-    pub(super) fn arrival(&self) -> Option<Arrival> {
-        let held = matches!((&self.stage, &self.step), (Stage::Parked, _) | (Stage::Training, Step::Deciding));
-        if !held || !self.saves.is_empty() || self.abort.is_some() {
-            return None;
-        }
-        let barrier = self.barrier_at(self.iteration())?;
-        Some(Arrival { barrier, score: self.score(), checkpoint: self.position().saved_as })
     }
 
     pub(super) fn take_stop(&mut self, rank: usize, stop: Stop, turn: &mut Turn) {
@@ -167,7 +154,7 @@ impl TrialRun {
     fn check_progress(&mut self, since: Millis, awaited: &BTreeSet<usize>, deed: &str, turn: &mut Turn) {
         let (Some(timeout), Some(first)) = (self.settings.progress_timeout_ms, awaited.first()) else { return };
         if self.interrupt.is_none() && turn.reached(since + timeout) {
-            let span = if timeout % 1000 == 0 { format!("{}s", timeout / 1000) } else { format!("{timeout}ms") };
+            let span = describe_span(timeout);
             let cause = format!("{} did not {deed} within the progress timeout of {span}", name_ranks(awaited));
             self.fail(cause, *first, turn.now);
         }
@@ -204,9 +191,10 @@ impl TrialRun {
             offered_by.clear();
         }
         self.move_on(offered_by, since, turn.now);
+        self.judge(turn);
         let position = self.position();
         let offered = !position.offered_by.is_empty();
-        let wanted = self.must_save(position.iteration)
+        let wanted = self.must_save()
             || position.last
             || position.leaving
             || self.triggers.wants(position.iteration, self.score(), turn.now, &self.settings);
@@ -236,21 +224,30 @@ impl TrialRun {
         self.position = Some(Position { offered_by, ..position });
     }
 
-    fn must_save(&self, iteration: u64) -> bool {
-        self.interrupt.is_some() || self.is_limit(iteration) || self.barrier_at(iteration).is_some()
+    fn must_save(&self) -> bool {
+        self.interrupt.is_some() || self.final_ending().is_some() || self.barrier_needs_checkpoint()
+    }
+
+    /// The last report's offer was passed over, as nothing called for it at the time.
+    pub(super) fn has_unsaved_offer(&self) -> bool {
+        let position = self.position();
+        let untried = position.saved_as.is_none() && position.save_failure.is_none();
+        untried && !position.offered_by.is_empty() && self.settings.folder.is_some()
     }
 
     fn decide(&mut self, turn: &mut Turn) {
         let position = self.position();
-        if position.leaving || self.is_limit(position.iteration) {
+        if self.must_save() && self.has_unsaved_offer() {
+            self.step = Step::Queued(self.ranks_where(|rank| rank.stop.is_some()));
+        } else if position.leaving || self.final_ending().is_some() {
             self.dismiss(turn);
         } else if position.last {
             self.resume(turn);
         } else if self.interrupt.is_some() {
             if self.awaits_offer(turn) { self.resume(turn) } else { self.dismiss(turn) }
-        } else if self.barrier_at(position.iteration).is_none() {
+        } else if self.barrier().is_none() {
             self.resume(turn);
-        } else if let Some(cause) = &position.save_failure {
+        } else if let Some(cause) = position.save_failure.as_ref().filter(|_| self.barrier_needs_checkpoint()) {
             self.fail(format!("the checkpoint at the barrier could not be saved: {cause}"), 0, turn.now);
         }
     }
@@ -271,8 +268,9 @@ impl TrialRun {
     /// Tells the ranks whether the next report may want a checkpoint, if that has changed.
     pub(super) fn announce_wish(&mut self, turn: &mut Turn) {
         let next = self.iteration() + 1;
-        let wants_checkpoint = self.settings.folder.is_some()
-            && (self.must_save(next) || self.triggers.may_want(next, turn.now, &self.settings));
+        let may_leave = self.interrupt.is_some() || self.may_end_at(next) || self.may_wait_at(next);
+        let wants_checkpoint =
+            self.settings.folder.is_some() && (may_leave || self.triggers.may_want(next, turn.now, &self.settings));
         if self.triggers.announced.replace(wants_checkpoint) != Some(wants_checkpoint) {
             self.tell(|rank| !rank.is_gone(), &Command::Expect { wants_checkpoint }, turn);
         }

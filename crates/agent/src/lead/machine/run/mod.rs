@@ -9,6 +9,7 @@
 //! bring training to an early end, the first with a last save and the second without.
 
 mod abort;
+mod barrier;
 mod collector;
 mod ending;
 mod history;
@@ -17,13 +18,14 @@ mod iteration;
 mod save_policy;
 mod saves;
 mod start;
+mod stopping;
 mod writes;
 
 use std::{collections::BTreeSet, mem::discriminant};
 
 use cultivar_protocol::{
     CheckpointId, Settings,
-    control::{Assignment, Directive, Ending, Hosts, Notice, Orders, Progress, Report, RunState, TrialReport},
+    control::{Assignment, Barrier, Directive, Ending, Hosts, Notice, Orders, Progress, Report, RunState, TrialReport},
     peer::{Command, Event, Exit},
 };
 
@@ -36,6 +38,7 @@ use self::{
     save_policy::SaveTriggers,
     saves::Saves,
     start::Preparation,
+    stopping::Stopper,
     writes::Writer,
 };
 use super::{
@@ -62,6 +65,7 @@ pub struct TrialRun {
     setback: Option<String>,
     history: History,
     triggers: SaveTriggers,
+    stopper: Stopper,
     saves: Saves,
     shelf: Shelf,
     writer: Writer,
@@ -75,7 +79,7 @@ pub struct TrialRun {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Terms {
-    barrier: Option<u64>,
+    barrier: Option<Barrier>,
     directive: Directive,
 }
 
@@ -155,6 +159,7 @@ impl TrialRun {
             setback: None,
             history: History::default(),
             triggers: SaveTriggers::default(),
+            stopper: Stopper::default(),
             saves: Saves::default(),
             shelf: Shelf::default(),
             writer: Writer::default(),
@@ -172,6 +177,10 @@ impl TrialRun {
 
     pub fn assignment(&self) -> &Assignment {
         &self.assignment
+    }
+
+    pub fn is_finishing(&self) -> bool {
+        matches!(self.stage, Stage::Collecting { finishing: Some(_), .. })
     }
 
     pub fn is_over(&self) -> bool {
@@ -262,7 +271,7 @@ impl TrialRun {
     pub fn report(&self) -> TrialReport {
         let state = match &self.stage {
             Stage::Over(ending) => self.ended(ending),
-            Stage::Collecting { finishing: Some(_), .. } => RunState::Finishing,
+            _ if self.is_finishing() => RunState::Finishing,
             _ => self.arrival().map_or(RunState::Running, RunState::Waiting),
         };
         self.report_with(state, self.policy())
@@ -307,7 +316,7 @@ impl TrialRun {
     }
 
     fn final_policy(&self, ending: &Ending) -> Policy<'_> {
-        let resumable = *ending != Ending::Completed;
+        let resumable = !ending.is_final();
         Policy { objective: self.settings.objective.as_ref(), keep: self.settings.keep, resumable }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cultivar_protocol::{
     CheckpointId, CheckpointRef, Ranks,
     chore::StoredTrial,
-    control::{Directive, Ending, Failure, RunState},
+    control::{Directive, Ending, Failure, RunState, TrialReport},
     peer::{Command, Launch, Source},
 };
 
@@ -63,23 +63,25 @@ impl TrialRun {
         }
         self.shelf = Shelf::new(survey.inventory, &self.assignment.trial, run, &self.settings);
         self.history.take_stored(survey.rows);
-        if let Some(position) = survey.stored.and_then(|stored| self.completed_before(stored)) {
+        if let Some((position, ending)) = survey.stored.and_then(|stored| self.completed_before(stored)) {
             self.history.go_back_to(position.iteration, self.settings.objective.as_ref());
             self.position = Some(position);
-            self.stage = Stage::Draining(Ending::Completed);
+            self.stage = Stage::Draining(ending);
         } else {
             self.prepare(survey.donor, turn);
         }
     }
 
-    /// An earlier run may have reached the limit without the operator hearing of it, and with no checkpoint there.
-    fn completed_before(&self, stored: StoredTrial) -> Option<Position> {
-        let report = stored.report?;
-        let progress = report.progress?;
-        let completed = matches!(report.state, RunState::Ended { ending: Ending::Completed, .. })
-            && self.is_limit(progress.iteration)
-            && self.assignment.clone.as_ref().is_none_or(|clone| report.run >= clone.since);
-        completed.then(|| Position::new(progress.iteration, progress.metrics))
+    /// An earlier run may have reached the end without the operator hearing of it, and with no checkpoint there.
+    fn completed_before(&self, stored: StoredTrial) -> Option<(Position, Ending)> {
+        let TrialReport { run, state: RunState::Ended { ending, .. }, progress: Some(progress), .. } = stored.report?
+        else {
+            return None;
+        };
+        let stands =
+            matches!(ending, Ending::Stopped { .. }) || (ending.is_final() && self.is_limit(progress.iteration));
+        let current = self.assignment.clone.as_ref().is_none_or(|clone| run >= clone.since);
+        (stands && current).then(|| (Position::new(progress.iteration, progress.metrics), ending))
     }
 
     fn prepare(&mut self, donor: Option<Result<Snapshot, String>>, turn: &mut Turn) {
@@ -160,10 +162,9 @@ impl TrialRun {
                 }
             }
             Stage::Parked if self.terms.is_some() => {
-                let iteration = self.iteration();
-                if self.is_limit(iteration) {
-                    self.stage = Stage::Draining(Ending::Completed);
-                } else if self.barrier_at(iteration).is_none() {
+                if let Some(ending) = self.final_ending() {
+                    self.stage = Stage::Draining(ending);
+                } else if self.barrier().is_none() {
                     self.announce_wish(turn);
                     turn.effects.push(Effect::StartRanks);
                     (self.stage, self.step) = (Stage::Training, Step::gathering(turn.now));
@@ -196,6 +197,7 @@ impl TrialRun {
         if let Some(setback) = self.setback.clone() {
             self.notice("ProgressLost", setback, turn);
         }
+        self.recall_before(state.iteration + u64::from(state.metrics.is_empty()));
         let objective = self.settings.objective.as_ref();
         let last_row = self.history.go_back_to(state.iteration, objective);
         self.history.note_names(&state.metrics);
@@ -214,6 +216,10 @@ impl TrialRun {
         self.triggers = SaveTriggers::new(state.iteration, turn.now, self.shelf.committed().values(), objective);
         self.triggers.program_offers = matches!(origin, Origin::Own(_) | Origin::Donor(_)).then_some(true);
         (self.position, self.stage) = (Some(position), Stage::Parked);
+        // The run that saved it may have been cut short between that and recording that a rule had stopped it.
+        if matches!(origin, Origin::Own(_)) {
+            self.judge(turn);
+        }
     }
 
     fn describe_setback(&self, origin: &Origin, iteration: u64) -> Option<String> {

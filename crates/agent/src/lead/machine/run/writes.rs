@@ -58,7 +58,8 @@ impl TrialRun {
         }
         let live = matches!(self.stage, Stage::Preparing(_) | Stage::Parked | Stage::Training);
         if live && self.terms != Some(ordered) {
-            self.writer.begin(InFlight::Record(ordered), Write::Record(self.stored(None)), turn);
+            let clone = self.assignment.lineage.clone().filter(|_| self.terms.is_none());
+            self.writer.begin(InFlight::Record(ordered), Write::Record { stored: self.stored(None), clone }, turn);
         } else if let Some(save) = self.saves.committable() {
             let history = self.history.take_for_commit();
             let commit = Write::Commit { history, id: save.id, state: save.state.clone(), files: save.files.clone() };

@@ -1,0 +1,90 @@
+//! Whether the trial has done all that is asked of it: the iteration limit, the goal, its time, and the stop rules.
+
+use cultivar_protocol::{Plateau, StopRules, control::Ending};
+use cultivar_tuning::stopping::{self, Finding, Rules, Watch};
+
+use super::{TrialRun, iteration::describe_span};
+use crate::lead::machine::{retention::ranking, turn::Turn};
+
+#[derive(Default)]
+pub struct Stopper {
+    /// What `rules` was compiled from. The spec's may be edited while the trial runs.
+    source: StopRules,
+    rules: Rules,
+    watch: Watch,
+}
+
+impl Stopper {
+    fn follow(&mut self, source: &StopRules) {
+        if self.source != *source {
+            let plateau = source.plateau.clone().map(|Plateau { metric, std, window, grace, threshold }| {
+                let threshold = threshold.map(|(value, mode)| (value, ranking(mode)));
+                stopping::Plateau { metric, std, window, grace, threshold }
+            });
+            // The operator names a rule that doesn't compile, and has the trial leave.
+            self.rules = Rules::compile(&source.when, plateau).unwrap_or_default();
+            self.source = source.clone();
+        }
+    }
+}
+
+impl TrialRun {
+    pub(super) fn is_limit(&self, iteration: u64) -> bool {
+        self.settings.iterations.is_some_and(|limit| iteration >= limit)
+    }
+
+    /// How the trial ends where it stands, if it does.
+    pub(super) fn final_ending(&self) -> Option<Ending> {
+        if self.is_limit(self.iteration()) {
+            return Some(Ending::Completed);
+        }
+        self.position().stop_reason.clone().map(|reason| Ending::Stopped { reason })
+    }
+
+    /// Whether the report of `iteration`, which is still to come, may be the last.
+    pub(super) fn may_end_at(&self, iteration: u64) -> bool {
+        self.is_limit(iteration) || self.settings.stop != StopRules::default()
+    }
+
+    /// Shows the rules the stored reports that came before `iteration`.
+    pub(super) fn recall_before(&mut self, iteration: u64) {
+        self.stopper.follow(&self.settings.stop);
+        for row in self.history.stored().iter().take_while(|row| row.iteration < iteration) {
+            self.stopper.rules.recall(&mut self.stopper.watch, &row.metrics);
+        }
+    }
+
+    /// Applies the rules to the report that the trial stands at.
+    pub(super) fn judge(&mut self, turn: &mut Turn) {
+        self.stopper.follow(&self.settings.stop);
+        let Some(position) = self.position.as_ref().filter(|position| !position.mid_iteration) else { return };
+        let Stopper { rules, watch, .. } = &mut self.stopper;
+        let by_rule = match rules.check(watch, position.iteration, &self.assignment.params, &position.metrics) {
+            Some(Finding::Stop(reason)) => Some(reason),
+            Some(Finding::Warning(warning)) => {
+                self.notice("StopRuleSkipped", warning, turn);
+                None
+            }
+            None => None,
+        };
+        self.position_mut().stop_reason = self.goal_reached().or(by_rule).or_else(|| self.time_spent());
+    }
+
+    fn goal_reached(&self) -> Option<String> {
+        let (goal, objective, score) = (self.settings.stop.goal?, self.settings.objective.as_ref()?, self.score()?);
+        let reached = ranking(objective.mode).compare(Some(score), Some(goal)).is_ge();
+        reached.then(|| format!("{} reached the goal of {goal}", objective.metric))
+    }
+
+    fn time_spent(&self) -> Option<String> {
+        let limit = self.settings.stop.training_ms.filter(|limit| self.history.training_time_after(0) >= *limit)?;
+        Some(format!("it has trained for its stop.trialTime of {}", describe_span(limit)))
+    }
+
+    /// A misspelt metric stops nothing, so this is the only sign of it.
+    pub(super) fn warn_of_idle_rules(&self, turn: &mut Turn) {
+        for warning in self.stopper.rules.never_evaluated(&self.stopper.watch) {
+            self.notice("StopRuleSkipped", warning, turn);
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! PBT and PB2. Entries are frozen in Trials, then the clones are written, and only then does anyone leave.
+
+use std::sync::Arc;
+
+use cultivar_api::{CloneRecord, Entry, Trial, UnsavedClone};
+use cultivar_tuning::{
+    Params,
+    scheduler::{self, Exploit, Member, Population, Scheduler},
+};
+
+use crate::{
+    plan::{Edit, Event, Step, population::still_to_create},
+    text::{describe_changes, rounded},
+    view::{TrialExt, View},
+};
+
+/// A trial as the scheduler compares it.
+struct Contestant<'a> {
+    trial: &'a Arc<Trial>,
+    index: u64,
+    entry: &'a Entry,
+    /// Those that earned the entry's score.
+    params: Params,
+    trail: Vec<scheduler::Step>,
+}
+
+impl<'a> Contestant<'a> {
+    fn of(view: &View, trial: &'a Arc<Trial>) -> Option<Self> {
+        let params = written_clone(trial).map_or(&trial.spec.parameters, |clone| &clone.previous_parameters);
+        Some(Self {
+            trial,
+            index: view.ordinal(trial),
+            entry: trial.entry().or(trial.record().last.as_ref())?,
+            params: view.typed(params),
+            trail: trial.record().trail(),
+        })
+    }
+
+    fn member(&self) -> Member<'_> {
+        let Self { index, entry, params, trail, .. } = self;
+        Member { index: *index, score: entry.score, has_checkpoint: entry.checkpoint.is_some(), params, trail }
+    }
+}
+
+fn population(view: &View) -> Option<&Population> {
+    match view.scheduler.as_ref().filter(|_| view.is_open())? {
+        Scheduler::Population(population) => Some(population),
+        _ => None,
+    }
+}
+
+/// The clone that the trial's spec records and its status has yet to follow.
+fn written_clone(trial: &Trial) -> Option<&CloneRecord> {
+    trial.spec.clone.as_ref().filter(|clone| clone.round > trial.decisions())
+}
+
+/// The trials whose decision is due: each as it arrives or, in step, the earliest round once all its members have.
+fn due<'a>(view: &'a View, population: &Population) -> Vec<&'a Arc<Trial>> {
+    // One that is being stopped has left the barrier, as an ended one has.
+    let members = || view.live_trials().filter(|trial| !trial.is_to_stop());
+    if !population.synchronous {
+        return members().filter(|trial| trial.entry().is_some()).collect();
+    }
+    let earliest = members().map(|trial| trial.decisions()).min();
+    let round: Vec<_> = members().filter(|trial| Some(trial.decisions()) == earliest).collect();
+    let complete = round.iter().all(|member| member.entry().is_some()) && still_to_create(view) == 0;
+    if complete { round } else { Vec::new() }
+}
+
+pub fn write_clones(view: &View) -> Vec<Step> {
+    let (Some(population), Some(search), Some(mode)) = (population(view), view.search(), view.mode()) else {
+        return Vec::new();
+    };
+    let due = due(view, population);
+    let Some(round) = due.first().map(|trial| trial.decisions() + 1) else { return Vec::new() };
+    let field = if population.synchronous { due.clone() } else { view.live_trials().collect() };
+    let field: Vec<_> = field.into_iter().filter_map(|trial| Contestant::of(view, trial)).collect();
+    let members: Vec<_> = field.iter().map(Contestant::member).collect();
+    let (space, seed) = (search.space(), view.seed());
+    let exploits = if !population.synchronous {
+        let alone = |trial: &&Arc<Trial>| {
+            population.decide_alone(space, mode, seed, trial.decisions() + 1, view.ordinal(trial), &members)
+        };
+        due.iter().filter_map(alone).collect()
+    } else if view.trials.iter().any(|trial| trial.decisions() >= round) {
+        // Someone has left, so the round was decided. Whoever is still here is the rest of it, or has joined late.
+        Vec::new()
+    } else {
+        population.plan_round(space, mode, seed, round, &members)
+    };
+    let find = |index| field.iter().find(|contestant| contestant.index == index);
+    let write = |Exploit { loser, donor, params }| {
+        // The plan depends only on what is frozen, so after a crash it is the same, less the clones already written.
+        let loser = find(loser).filter(|loser| written_clone(loser.trial).is_none())?;
+        clone_into(view, loser, find(donor)?, params)
+    };
+    exploits.into_iter().filter_map(write).collect()
+}
+
+fn clone_into(view: &View, loser: &Contestant, donor: &Contestant, params: Params) -> Option<Step> {
+    let run = view.run(loser.trial.state().run);
+    let record = CloneRecord {
+        round: loser.trial.decisions() + 1,
+        iteration: loser.entry.iteration,
+        incarnation: run.incarnation,
+        run: run.number,
+        donor: donor.trial.name().to_owned(),
+        source: donor.entry.checkpoint.clone()?,
+        donor_iteration: donor.entry.iteration,
+        donor_parameters: donor.params.clone(),
+        donor_score: donor.entry.score,
+        score: loser.entry.score,
+        previous_parameters: loser.params.clone(),
+        abandoned: None,
+    };
+    let score = |score: Option<f64>| score.map_or_else(|| "no finite score".to_owned(), rounded);
+    let note = format!(
+        "cloned from {} at iteration {} ({} against {}), with {}",
+        record.donor,
+        record.donor_iteration,
+        score(record.donor_score),
+        score(record.score),
+        describe_changes(&donor.params, &params)
+    );
+    let mut edit = Edit::of(loser.trial);
+    edit.announce(Event::normal("Cloned", note));
+    (edit.trial.spec.parameters, edit.trial.spec.clone) = (params, Some(record));
+    edit.into_step()
+}
+
+pub fn release(view: &View) -> Vec<Step> {
+    let Some(population) = population(view) else { return Vec::new() };
+    let leave = |trial: &Arc<Trial>| {
+        let mut edit = Edit::of(trial);
+        let mut last = trial.entry()?.clone();
+        // Only an asynchronous decision can choose a checkpoint after its trial has moved on.
+        last.checkpoint.take_if(|_| population.synchronous);
+        if let Some(clone) = written_clone(trial) {
+            last = Entry { iteration: clone.donor_iteration, score: clone.donor_score, checkpoint: None };
+            let status = edit.trial.state_mut();
+            (status.clones, status.run, status.iteration) = (status.clones + 1, status.run + 1, last.iteration);
+            edit.trial.record_mut().unsaved_clone = Some(UnsavedClone::default());
+        }
+        super::pass(&mut edit.trial, last);
+        edit.into_step()
+    };
+    due(view, population).into_iter().filter_map(leave).collect()
+}
+
+/// Under asynchronous rounds nobody waits at a barrier, so a trial that has just passed one gives way instead.
+pub fn takes_turns_unasked(view: &View) -> bool {
+    population(view).is_some_and(|population| !population.synchronous)
+}

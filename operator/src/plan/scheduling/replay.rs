@@ -1,0 +1,50 @@
+//! Retrains one model on the schedule that a population found.
+//!
+//! A schedule can be longer than any object may be, so it is read from the store one stretch at a time.
+
+use std::sync::Arc;
+
+use cultivar_api::{Entry, Trial};
+use cultivar_protocol::chore::{Chore, Outcome};
+use cultivar_tuning::scheduler::Scheduler;
+
+use crate::{
+    plan::{Edit, Event, Step, chores},
+    text::describe_changes,
+    view::{TrialExt, View},
+};
+
+/// The chore that finds the trial's next parameters, if it waits for them.
+pub fn awaited(view: &View, trial: &Trial) -> Option<Chore> {
+    let Some(Scheduler::Replay { checkpoint }) = &view.scheduler else { return None };
+    let iteration = if trial.decisions() == 0 { 0 } else { trial.entry()?.iteration };
+    Some(Chore::ReadSchedule { checkpoint: checkpoint.clone(), iteration })
+}
+
+pub fn chore(view: &View) -> Option<Chore> {
+    view.live_trials().find_map(|trial| awaited(view, trial))
+}
+
+pub fn follow(view: &View) -> Vec<Step> {
+    let change = |trial: &Arc<Trial>| {
+        let Outcome::Schedule { params, until } = chores::outcome_of(view, &awaited(view, trial)?)? else {
+            return None;
+        };
+        let mut edit = Edit::of(trial);
+        let last = Entry { checkpoint: None, ..trial.entry().cloned().unwrap_or_default() };
+        if trial.decisions() > 0 {
+            let changes = describe_changes(&view.typed(&trial.spec.parameters), &view.typed(params));
+            edit.announce(Event::normal(
+                "Replayed",
+                format!("going on from iteration {} with {changes}", last.iteration),
+            ));
+            // A process gets its parameters at its start.
+            edit.trial.state_mut().run += 1;
+        }
+        edit.trial.spec.parameters.clone_from(params);
+        edit.trial.record_mut().next_change = *until;
+        super::pass(&mut edit.trial, last);
+        edit.into_step()
+    };
+    view.live_trials().filter_map(change).collect()
+}
