@@ -28,7 +28,7 @@ declare -A shown
 show_new_events() {
   local uid text
   while read -r uid text; do
-    [[ ${shown[$uid]:-} ]] || echo "    $text"
+    [[ ${shown[$uid]:-} ]] || echo "  * $text"
     shown[$uid]=1
   done < <(kube get events --field-selector involvedObject.apiVersion=cultivar.dev/v1alpha1 --output json |
     jq --raw-output --argjson uids "$(jq '[.items[].metadata.uid]' <<<"$1")" '

@@ -35,7 +35,7 @@ fn a_retry_goes_on_from_the_latest_checkpoint_in_the_same_pod_and_says_what_it_l
     let status = &experiment.trial(0)["status"];
     assert_eq!((status["attempts"].count(), status["failures"].count()), (2, 1));
     assert!(experiment.wait_for_trial_event(0, "Retrying")[0].contains("code 7"));
-    experiment.wait_for_trial_event(0, "WentBack");
+    experiment.wait_for_trial_event(0, "ProgressLost");
 }
 
 #[test]
