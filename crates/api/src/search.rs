@@ -1,4 +1,4 @@
-//! The spec's search space, searcher and scheduler, and their translation for the tuning crate.
+//! The spec's search space and searcher, and their translation for the tuning crate.
 
 use cultivar_tuning::{self as tuning, Domain, SearchError};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -10,7 +10,7 @@ use crate::{ExperimentSpec, SpecError, Values};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Parameter {
     /// The program sees it in CULTIVAR_PARAMS and as `PARAM_<name>`, and `${params.<name>}` stands for it in the first
-    /// container's command, args and env.
+    /// container's command, args and env. In CULTIVAR_PARAMS, a name with dots is nested: `a.b` is `b` inside `a`.
     #[schemars(length(max = 63), pattern(r"^[A-Za-z_][A-Za-z0-9_.-]*$"))]
     pub name: String,
     /// A float from min to max, both included.
@@ -19,6 +19,9 @@ pub struct Parameter {
     /// An integer from min to max, both included.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub int: Option<IntRange>,
+    /// A float from a normal distribution, cut off four standard deviations from the mean.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub normal: Option<Normal>,
     /// One of these JSON values, drawn at random. PBT moves to a neighbour in the list, so keep it in order.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "value_list")]
@@ -31,6 +34,16 @@ pub struct Parameter {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_value")]
     pub value: Option<Value>,
+    /// A value computed from other parameters, in CEL, such as `6400 / batch_size`. It is computed again after a
+    /// mutation, and is absent where it reads an inactive parameter.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1024))]
+    pub expression: Option<String>,
+    /// A condition on other parameters, in CEL, such as `optimizer == 'sgd'`. Where it is false, or reads an inactive
+    /// parameter, this one is inactive: the trial has no value for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1024))]
+    pub when: Option<String>,
     /// False makes a PBT clone take its donor's value unchanged, as a parameter that shapes the model needs.
     #[serde(default = "default_mutable")]
     pub mutable: bool,
@@ -91,9 +104,23 @@ pub struct IntRange {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Normal {
+    /// The centre.
+    pub mean: f64,
+    /// The standard deviation.
+    #[schemars(range(min = 0), extend("exclusiveMinimum" = true))]
+    pub std: f64,
+    /// Draws are rounded to multiples of this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0), extend("exclusiveMinimum" = true))]
+    pub step: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SearchSpec {
-    /// Random is the only one.
+    /// Random and Sobol ignore results, and Sobol covers the space more evenly. TPE and Bayesian learn from the trials
+    /// that have ended, once ten have a score, and need an objective.
     pub algorithm: Algorithm,
     /// Trials for each combination of grid values. A finite space is not drawn twice, except to fill a PBT
     /// population. With nothing to draw, samples are repeats under different seeds.
@@ -105,7 +132,7 @@ pub struct SearchSpec {
     #[schemars(range(max = 9_007_199_254_740_991_u64))]
     pub seed: Option<u64>,
     /// Maps of parameter values to try first. They count as samples. What a point leaves out is drawn, and it runs
-    /// with every value of a grid that it leaves out.
+    /// with every value of a grid that it leaves out, wherever the parameters that it names are active.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "point_list")]
     pub points: Vec<Values>,
@@ -120,76 +147,62 @@ impl Default for SearchSpec {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Algorithm {
     Random,
+    Sobol,
+    #[serde(rename = "TPE")]
+    Tpe,
+    Bayesian,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Scheduler {
-    /// Population based training: at each round the worst trials take over the state of the best, with mutated
-    /// parameters. It needs an objective and storage.
-    pub pbt: PbtSpec,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct PbtSpec {
-    /// Iterations from one round to the next.
-    #[schemars(range(min = 1))]
-    pub interval: u64,
-    /// Trials wait for each other, so that they are compared at the same iteration. Only true is supported.
-    pub synchronous: bool,
-    /// The share of the population that is replaced in a round, and the share that donates: above 0, up to 0.5.
-    #[schemars(range(min = 0, max = 0.5), extend("exclusiveMinimum" = true))]
-    pub quantile: f64,
-    /// The chance, for each parameter, that a clone draws it afresh instead of moving the donor's value.
-    #[schemars(range(min = 0, max = 1))]
-    pub resample_probability: f64,
-    /// A number moves by one of these factors, and stays within its range and on its steps.
-    #[schemars(length(min = 1, max = 16))]
-    pub factors: Vec<f64>,
-}
-
-impl Default for PbtSpec {
-    fn default() -> Self {
-        Self { interval: 1, synchronous: true, quantile: 0.25, resample_probability: 0.25, factors: vec![1.2, 0.8] }
+impl From<Algorithm> for tuning::Algorithm {
+    fn from(algorithm: Algorithm) -> Self {
+        match algorithm {
+            Algorithm::Random => Self::Random,
+            Algorithm::Sobol => Self::Sobol,
+            Algorithm::Tpe => Self::Tpe,
+            Algorithm::Bayesian => Self::Bayesian,
+        }
     }
 }
 
 impl ExperimentSpec {
     pub fn search(&self) -> Result<tuning::Search, SpecError> {
         let parameters = self.parameters.iter().map(Parameter::to_tuning).collect::<Result<_, _>>()?;
-        let space = tuning::Space::new(parameters).map_err(|error| SpecError::new("parameters", error))?;
-        tuning::Search::new(space, self.search.samples, &self.search.points, self.scheduler.is_some()).map_err(
-            |error| {
-                let field = match &error {
-                    SearchError::UnknownName { point, .. } | SearchError::OutsideSpace { point, .. } => {
-                        format!("search.points[{point}]")
-                    }
-                    SearchError::TooManyPointTrials => "search.points".to_owned(),
-                    SearchError::TooManyTrials => "search.samples".to_owned(),
-                };
-                SpecError::new(field, error)
-            },
-        )
-    }
-
-    pub fn pbt(&self) -> Option<tuning::pbt::Pbt> {
-        let PbtSpec { quantile, resample_probability, factors, .. } = self.scheduler.as_ref()?.pbt.clone();
-        Some(tuning::pbt::Pbt { quantile, resample_probability, factors })
+        let space = tuning::Space::new(parameters)
+            .map_err(|error| SpecError::new(format!("parameters[{}]", error.parameter), error.fault))?;
+        let search = tuning::Search::new(space, self.search.samples, &self.search.points, self.has_population());
+        let search = search.map_err(|error| {
+            let field = match &error {
+                SearchError::UnknownName { point, .. }
+                | SearchError::OutsideSpace { point, .. }
+                | SearchError::Inactive { point, .. } => format!("search.points[{point}]"),
+                SearchError::TooManyPointTrials => "search.points".to_owned(),
+                SearchError::TooManyTrials | SearchError::Uncountable { .. } => "search.samples".to_owned(),
+                SearchError::TooManyBranches => "parameters".to_owned(),
+            };
+            SpecError::new(field, error)
+        })?;
+        Ok(search.with_algorithm(self.search.algorithm.into()))
     }
 }
 
 impl Parameter {
     fn to_tuning(&self) -> Result<tuning::Parameter, SpecError> {
         let field = format!("parameters[{}]", self.name);
-        let (kind, domain) = match (&self.float, &self.int, &self.choice, &self.grid, &self.value) {
-            (Some(r), None, None, None, None) => ("float", Domain::float(r.min, r.max, r.log, r.step)),
-            (None, Some(r), None, None, None) => ("int", Domain::int(r.min, r.max, r.log, r.step)),
-            (None, None, Some(values), None, None) => ("choice", Domain::choice(values.clone())),
-            (None, None, None, Some(values), None) => ("grid", Domain::grid(values.clone())),
-            (None, None, None, None, Some(value)) => ("value", Ok(Domain::value(value.clone()))),
-            _ => return Err(SpecError::new(field, "needs exactly one of float, int, choice, grid and value")),
+        let kinds = [
+            self.float.as_ref().map(|r| ("float", Domain::float(r.min, r.max, r.log, r.step))),
+            self.int.as_ref().map(|r| ("int", Domain::int(r.min, r.max, r.log, r.step))),
+            self.normal.as_ref().map(|n| ("normal", Domain::normal(n.mean, n.std, n.step))),
+            self.choice.clone().map(|values| ("choice", Domain::choice(values))),
+            self.grid.clone().map(|values| ("grid", Domain::grid(values))),
+            self.value.clone().map(|value| ("value", Ok(Domain::value(value)))),
+            self.expression.as_deref().map(|source| ("expression", Domain::expression(source))),
+        ];
+        let mut kinds = kinds.into_iter().flatten();
+        let (Some((kind, domain)), None) = (kinds.next(), kinds.next()) else {
+            let message = "needs exactly one of float, int, normal, choice, grid, value and expression";
+            return Err(SpecError::new(field, message));
         };
         let domain = domain.map_err(|error| SpecError::new(format!("{field}.{kind}"), error))?;
-        Ok(tuning::Parameter { name: self.name.clone(), domain, mutable: self.mutable })
+        Ok(tuning::Parameter { name: self.name.clone(), domain, mutable: self.mutable, when: self.when.clone() })
     }
 }

@@ -16,6 +16,11 @@ pub(crate) enum Stream {
     Point { cell: u64, point: u64 },
     TieBreak { round: u64, member: u64 },
     Exploit { round: u64, member: u64 },
+    Bracket { trial: u64 },
+    Probe,
+    Scramble { cell: u64 },
+    Model { trial: u64 },
+    Complete { trial: u64 },
 }
 
 pub(crate) struct Dice(ChaCha8Rng);
@@ -29,6 +34,11 @@ impl Dice {
             Stream::Point { cell, point } => [seed, 3, cell, point],
             Stream::TieBreak { round, member } => [seed, 4, round, member],
             Stream::Exploit { round, member } => [seed, 5, round, member],
+            Stream::Bracket { trial } => [seed, 6, trial, 0],
+            Stream::Probe => [seed, 20, 0, 0],
+            Stream::Scramble { cell } => [seed, 21, cell, 0],
+            Stream::Model { trial } => [seed, 22, trial, 0],
+            Stream::Complete { trial } => [seed, 23, trial, 0],
         };
         let mut key = [0; 32];
         key.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
@@ -42,6 +52,11 @@ impl Dice {
     /// Uniform in `[0, 1)`.
     pub fn fraction(&mut self) -> f64 {
         f64::from_bits(1f64.to_bits() | (self.bits() >> 12)) - 1.0
+    }
+
+    /// From the standard normal distribution.
+    pub fn normal(&mut self) -> f64 {
+        crate::normal::quantile(self.fraction() + f64::EPSILON / 2.0)
     }
 
     pub fn chance(&mut self, probability: f64) -> bool {

@@ -4,16 +4,20 @@ use serde_json::Value;
 
 use crate::{
     dice::Dice,
-    range::{Interval, Ladder},
-    shuffle,
+    expression::{Expression, ExpressionError},
+    range::{Interval, Ladder, Spread},
+    shuffle::Deal,
 };
 
 /// Integers up to this size survive every JSON reader.
 const MAX_INTEGER: i64 = 1_000_000_000_000_000;
+/// A normal distribution is cut off this many deviations from its mean, which loses one draw in 16,000. Searchers
+/// and mutations need ends, and try them.
+const NORMAL_REACH: f64 = 4.0;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DomainError {
-    #[error("min, max and step must be finite")]
+    #[error("the range and its step must be finite")]
     NotFinite,
     #[error("min must not be above max")]
     Reversed,
@@ -21,6 +25,8 @@ pub enum DomainError {
     LogOfNonPositive,
     #[error("step must be above 0")]
     NonPositiveStep,
+    #[error("std must be above 0")]
+    NonPositiveStd,
     #[error("step is too small for this range")]
     StepTooSmall,
     #[error("min and max must be between -{MAX_INTEGER} and {MAX_INTEGER}")]
@@ -29,6 +35,17 @@ pub enum DomainError {
     Empty,
     #[error("{0} is listed twice")]
     Repeated(Value),
+    #[error(transparent)]
+    Expression(#[from] ExpressionError),
+}
+
+/// How a model sees a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Axis {
+    /// From 0 to 1, with random draws spread evenly.
+    Number,
+    /// A position in a list of this length. Neighbours are no more alike than others.
+    Category(u64),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +57,7 @@ enum Kind {
     Stepped(Ladder),
     Choice(Vec<Value>),
     Grid(Vec<Value>),
+    Derived(Expression),
 }
 
 impl Domain {
@@ -49,7 +67,7 @@ impl Domain {
             return Err(DomainError::NotFinite);
         }
         check_range(min, max, log, step)?;
-        let bounds = Interval { min, max, log };
+        let bounds = Interval { min, max, spread: Spread::log_if(log) };
         if step.is_none() && min < max {
             return Ok(Self(Kind::Continuous(bounds)));
         }
@@ -64,6 +82,23 @@ impl Domain {
             return Err(DomainError::IntegerTooLarge);
         }
         Ok(Self(Kind::Stepped(Ladder::integers(min, max, step.unwrap_or(1), log))))
+    }
+
+    /// Floats from a normal distribution. With a step, they are rounded to its multiples.
+    pub fn normal(mean: f64, std: f64, step: Option<f64>) -> Result<Self, DomainError> {
+        let (min, max) = (mean - NORMAL_REACH * std, mean + NORMAL_REACH * std);
+        if ![min, max].into_iter().chain(step).all(f64::is_finite) {
+            return Err(DomainError::NotFinite);
+        }
+        if min >= max {
+            return Err(DomainError::NonPositiveStd);
+        }
+        check_range(min, max, false, step)?;
+        let bounds = Interval { min, max, spread: Spread::Normal { mean, std } };
+        Ok(Self(match step {
+            Some(step) => Kind::Stepped(Ladder::multiples(bounds, step).ok_or(DomainError::StepTooSmall)?),
+            None => Kind::Continuous(bounds),
+        }))
     }
 
     /// One of the values, drawn at random.
@@ -83,28 +118,38 @@ impl Domain {
         Self(Kind::Choice(vec![value]))
     }
 
+    /// Computed from other parameters, in CEL.
+    pub fn expression(source: &str) -> Result<Self, DomainError> {
+        Ok(Self(Kind::Derived(Expression::compile(source)?)))
+    }
+
+    pub(crate) fn formula(&self) -> Option<&Expression> {
+        if let Kind::Derived(expression) = &self.0 { Some(expression) } else { None }
+    }
+
     pub(crate) fn is_grid(&self) -> bool {
         matches!(self.0, Kind::Grid(_))
     }
 
-    /// A clone can't differ from its donor in a grid or a constant.
+    /// A clone can't differ from its donor in a grid or a constant, and a derived value only follows others.
     pub(crate) fn can_mutate(&self) -> bool {
         !self.is_grid() && self.len() != Some(1)
     }
 
-    /// How many values there are, unless they are continuous.
+    /// How many values there are to choose from, unless they are continuous.
     pub(crate) fn len(&self) -> Option<u64> {
         match &self.0 {
             Kind::Continuous(_) => None,
             Kind::Stepped(ladder) => Some(ladder.len()),
             Kind::Choice(values) | Kind::Grid(values) => Some(values.len() as u64),
+            Kind::Derived(_) => Some(1),
         }
     }
 
     /// The value at a position below [`Self::len`].
     pub(crate) fn at(&self, position: u64) -> Value {
         match &self.0 {
-            Kind::Continuous(_) => unreachable!("a continuous range has no positions"),
+            Kind::Continuous(_) | Kind::Derived(_) => unreachable!("only lists and steps have positions"),
             Kind::Stepped(ladder) => ladder.value(position),
             Kind::Choice(values) | Kind::Grid(values) => {
                 values[usize::try_from(position).expect("a position in a list")].clone()
@@ -114,7 +159,7 @@ impl Domain {
 
     pub(crate) fn position(&self, value: &Value) -> Option<u64> {
         match &self.0 {
-            Kind::Continuous(_) => None,
+            Kind::Continuous(_) | Kind::Derived(_) => None,
             Kind::Stepped(ladder) => ladder.position(value.as_f64()?),
             Kind::Choice(values) | Kind::Grid(values) => {
                 values.iter().position(|listed| same(listed, value)).map(|position| position as u64)
@@ -145,14 +190,15 @@ impl Domain {
             Kind::Continuous(_) => value.as_f64().map(Value::from),
             Kind::Stepped(ladder) => value.as_f64().map(|number| ladder.typed(number)),
             Kind::Choice(_) | Kind::Grid(_) => self.member(value),
+            Kind::Derived(_) => None,
         };
         typed.unwrap_or_else(|| value.clone())
     }
 
     pub(crate) fn draw(&self, dice: &mut Dice) -> Value {
         match &self.0 {
-            Kind::Continuous(range) => range.draw(dice).into(),
-            _ => self.at(shuffle::nth(&[self], dice.bits(), 0)[0]),
+            Kind::Continuous(range) => range.quantile(dice.fraction()).into(),
+            _ => self.at(Deal { key: dice.bits(), rank: 0 }.positions(&[self])[0]),
         }
     }
 
@@ -166,7 +212,67 @@ impl Domain {
                 let neighbour = if dice.chance(0.5) { position + 1 } else { position.saturating_sub(1) };
                 Some(self.at(neighbour.min(self.len()? - 1)))
             }
+            Kind::Derived(_) => None,
         }
+    }
+}
+
+/// Values as coordinates, for models and quasi-random sequences.
+#[expect(
+    clippy::cast_precision_loss,
+    clippy::cast_possible_truncation,
+    clippy::cast_sign_loss,
+    reason = "lists are short, and casts saturate"
+)]
+impl Domain {
+    /// Constants and derived values have none.
+    pub(crate) fn axis(&self) -> Option<Axis> {
+        match &self.0 {
+            _ if self.len() == Some(1) => None,
+            Kind::Choice(values) | Kind::Grid(values) => Some(Axis::Category(values.len() as u64)),
+            _ => Some(Axis::Number),
+        }
+    }
+
+    /// Where the value lies on the axis, unless it is of the wrong type or not listed.
+    pub(crate) fn encode(&self, value: &Value) -> Option<f64> {
+        match &self.0 {
+            Kind::Continuous(range) => Some(range.share(value.as_f64()?)),
+            Kind::Stepped(ladder) => {
+                let [from, to] = ladder.shares(ladder.nearest(value.as_f64()?));
+                Some(from.midpoint(to))
+            }
+            _ => self.position(value).map(|position| position as f64),
+        }
+    }
+
+    /// The value nearest to a place on the axis.
+    pub(crate) fn decode(&self, coordinate: f64) -> Value {
+        match &self.0 {
+            Kind::Choice(values) | Kind::Grid(values) => values[(coordinate as usize).min(values.len() - 1)].clone(),
+            _ => self.quantile(coordinate),
+        }
+    }
+
+    /// The stretch of the axis that decodes to the same step as this place.
+    pub(crate) fn step_around(&self, coordinate: f64) -> Option<[f64; 2]> {
+        if let Kind::Stepped(ladder) = &self.0 { Some(ladder.shares(ladder.quantile(coordinate))) } else { None }
+    }
+
+    /// The value that this share of all draws lies below.
+    pub(crate) fn quantile(&self, share: f64) -> Value {
+        match &self.0 {
+            Kind::Continuous(range) => range.quantile(share).into(),
+            _ => self.at(self.quantile_position(share)),
+        }
+    }
+
+    pub(crate) fn quantile_position(&self, share: f64) -> u64 {
+        if let Kind::Stepped(ladder) = &self.0 {
+            return ladder.quantile(share);
+        }
+        let len = self.len().expect("only lists and steps have positions");
+        ((share * len as f64) as u64).min(len - 1)
     }
 }
 

@@ -2,7 +2,9 @@
 //!
 //! ```text
 //! Space ──> Search::suggest(seed, index) ──> a trial's parameters
-//!   └─────> Pbt::plan_round(seed, round, members) ──> who clones whom, with which parameters
+//!   ├─────> Search::suggest_from(seed, index, history) ──> the same, learning from results
+//!   └─────> scheduler ──> who stops, and who clones whom with which parameters
+//! stopping::Rules::check(report) ──> whether a trial stops on its own account
 //! retention::kept(checkpoints) ──> which of them stay
 //! ```
 //!
@@ -10,21 +12,27 @@
 
 mod dice;
 mod domain;
+pub mod expression;
+mod gp;
 mod mode;
-pub mod pbt;
+mod nest;
+mod normal;
 mod range;
 pub mod retention;
+pub mod scheduler;
 mod search;
 mod shuffle;
 mod space;
+pub mod stopping;
 
 use std::collections::BTreeMap;
 
 pub use dice::trial_seed;
 pub use domain::{Domain, DomainError};
 pub use mode::Mode;
-pub use search::{Search, SearchError};
-pub use space::{Parameter, Space, SpaceError};
+pub use nest::nest;
+pub use search::{Algorithm, Observation, Outcome, Search, SearchError};
+pub use space::{Parameter, Space, SpaceError, SpaceFault};
 
 /// A trial's parameter values by name.
 pub type Params = BTreeMap<String, serde_json::Value>;

@@ -2,22 +2,64 @@
 
 use serde_json::Value;
 
-use crate::dice::Dice;
+use crate::normal;
+
+/// How the chances are spread over a range.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Spread {
+    Even,
+    Log,
+    Normal { mean: f64, std: f64 },
+}
+
+impl Spread {
+    pub fn log_if(log: bool) -> Self {
+        if log { Self::Log } else { Self::Even }
+    }
+
+    /// Onto a line where the chances are even.
+    fn flatten(self, number: f64) -> f64 {
+        match self {
+            Self::Even => number,
+            Self::Log => number.ln(),
+            Self::Normal { mean, std } => normal::below((number - mean) / std),
+        }
+    }
+
+    fn unflatten(self, flat: f64) -> f64 {
+        match self {
+            Self::Even => flat,
+            Self::Log => flat.exp(),
+            Self::Normal { mean, std } => mean + std * normal::quantile(flat),
+        }
+    }
+}
 
 /// Every float from `min` to `max`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Interval {
     pub min: f64,
     pub max: f64,
-    pub log: bool,
+    pub spread: Spread,
 }
 
 impl Interval {
-    pub fn draw(self, dice: &mut Dice) -> f64 {
-        let share = dice.fraction();
-        let between = |low: f64, high: f64| low * (1.0 - share) + high * share;
-        let drawn = if self.log { between(self.min.ln(), self.max.ln()).exp() } else { between(self.min, self.max) };
-        drawn.clamp(self.min, self.max)
+    /// The number that this share of all draws lies below.
+    pub fn quantile(self, share: f64) -> f64 {
+        // The way there and back may miss an end by a rounding error.
+        if share <= 0.0 || share >= 1.0 {
+            return if share <= 0.0 { self.min } else { self.max };
+        }
+        let flat = self.spread.flatten(self.min) * (1.0 - share) + self.spread.flatten(self.max) * share;
+        self.spread.unflatten(flat).clamp(self.min, self.max)
+    }
+
+    /// The inverse of [`Self::quantile`]. A number outside the range counts as the nearer end.
+    pub fn share(self, number: f64) -> f64 {
+        // Halved, so that the widest range doesn't overflow.
+        let flat = |number| self.spread.flatten(number) / 2.0;
+        let (low, high) = (flat(self.min), flat(self.max));
+        if low < high { (flat(number.clamp(self.min, self.max)) - low) / (high - low) } else { 0.5 }
     }
 
     /// Multiplies, within the bounds. No factor moves zero, so zero moves by the same share of the range.
@@ -61,8 +103,14 @@ impl Ladder {
         Some(ladder)
     }
 
+    /// The multiples of `step` that the numbers within the bounds round to.
+    pub fn multiples(bounds: Interval, step: f64) -> Option<Self> {
+        let round = |number: f64| reparse(&format!("{:.*}", decimal_places(step), (number / step).round() * step));
+        Self::floats(Interval { min: round(bounds.min), max: round(bounds.max), ..bounds }, step)
+    }
+
     pub fn integers(min: i64, max: i64, step: i64, log: bool) -> Self {
-        let bounds = Interval { min: min as f64, max: max as f64, log };
+        let bounds = Interval { min: min as f64, max: max as f64, spread: Spread::log_if(log) };
         Self { bounds, step: step as f64, len: max.abs_diff(min) / step.unsigned_abs() + 1, integer: true, decimals: 0 }
     }
 
@@ -98,14 +146,38 @@ impl Ladder {
         }
     }
 
-    /// How likely the positions `from..to` are, in arbitrary units. Each value stands for the step above it.
+    /// How likely the positions `from..to` are, in arbitrary units.
     pub fn weight(self, from: u64, to: u64) -> f64 {
         let count = (to - from) as f64;
-        if self.bounds.log { (count * self.step / (self.bounds.min + from as f64 * self.step)).ln_1p() } else { count }
+        match self.bounds.spread {
+            Spread::Even => count,
+            Spread::Log => (count * self.step / self.edge(from)).ln_1p(),
+            spread @ Spread::Normal { .. } => spread.flatten(self.edge(to)) - spread.flatten(self.edge(from)),
+        }
     }
 
-    fn nearest(self, number: f64) -> u64 {
+    /// The position that this share of all draws lies below.
+    pub fn quantile(self, share: f64) -> u64 {
+        (((self.span().quantile(share) - self.edge(0)) / self.step) as u64).min(self.len - 1)
+    }
+
+    /// The shares whose [`Self::quantile`] is this position.
+    pub fn shares(self, position: u64) -> [f64; 2] {
+        [position, position + 1].map(|position| self.span().share(self.edge(position)))
+    }
+
+    pub fn nearest(self, number: f64) -> u64 {
         (((number - self.bounds.min) / self.step).round() as u64).min(self.len - 1)
+    }
+
+    fn span(self) -> Interval {
+        Interval { min: self.edge(0), max: self.edge(self.len), ..self.bounds }
+    }
+
+    /// Where the numbers that a position stands for begin. It has the step above it, but a normal draw is rounded.
+    fn edge(self, position: u64) -> f64 {
+        let below = if matches!(self.bounds.spread, Spread::Normal { .. }) { 0.5 } else { 0.0 };
+        self.bounds.min + (position as f64 - below) * self.step
     }
 
     fn number(self, position: u64) -> f64 {

@@ -11,30 +11,44 @@ pub(crate) fn size(domains: &[&Domain]) -> Option<u64> {
     domains.iter().try_fold(1u64, |size, domain| Some(size.saturating_mul(domain.len()?)))
 }
 
-/// The combination at `rank`, which is below [`size`], as a position in each domain.
-pub(crate) fn nth(domains: &[&Domain], mut key: u64, mut rank: u64) -> Vec<u64> {
-    let mut positions = Vec::with_capacity(domains.len());
-    for (i, domain) in domains.iter().enumerate() {
-        let (len, later) = domain.len().zip(size(&domains[i + 1..])).expect("only finite domains are shuffled");
+/// One draw of a shuffle, on its way down through the splits.
+#[derive(Clone, Copy)]
+pub(crate) struct Deal {
+    pub key: u64,
+    /// Below the number of combinations that are left to choose from.
+    pub rank: u64,
+}
+
+impl Deal {
+    /// The draw's position in each domain.
+    pub fn positions(mut self, domains: &[&Domain]) -> Vec<u64> {
+        let position = |(i, domain): (usize, &&Domain)| {
+            let (len, later) = domain.len().zip(size(&domains[i + 1..])).expect("only finite domains are shuffled");
+            self.choose(len, |from, to| domain.weight(from, to), |from, to| (to - from).saturating_mul(later))
+        };
+        domains.iter().enumerate().map(position).collect()
+    }
+
+    /// Goes down into one of `len` parts. The parts `from..to` have a `weight`, and hold `size` combinations.
+    pub fn choose(&mut self, len: u64, weight: impl Fn(u64, u64) -> f64, size: impl Fn(u64, u64) -> u64) -> u64 {
         let (mut from, mut to) = (0, len);
         while to - from > 1 {
             let middle = from.midpoint(to);
             let split = Split {
-                lower_share: domain.weight(from, middle) / domain.weight(from, to),
-                phase: key,
-                lower_size: (middle - from).saturating_mul(later),
-                upper_size: (to - middle).saturating_mul(later),
+                lower_share: weight(from, middle) / weight(from, to),
+                phase: self.key,
+                lower_size: size(from, middle),
+                upper_size: size(middle, to),
             };
-            let lower_before = split.dealt_to_lower(rank);
-            if split.dealt_to_lower(rank + 1) > lower_before {
-                (to, rank, key) = (middle, lower_before, branch(key, 1));
+            let lower_before = split.dealt_to_lower(self.rank);
+            if split.dealt_to_lower(self.rank + 1) > lower_before {
+                (to, self.rank, self.key) = (middle, lower_before, branch(self.key, 1));
             } else {
-                (from, rank, key) = (middle, rank - lower_before, branch(key, 2));
+                (from, self.rank, self.key) = (middle, self.rank - lower_before, branch(self.key, 2));
             }
         }
-        positions.push(from);
+        from
     }
-    positions
 }
 
 struct Split {

@@ -1,17 +1,30 @@
 //! The tuning crate through its public interface.
 
+mod conditions;
+mod expression;
+mod pb2;
 mod pbt;
+mod pruners;
 mod retention;
+mod schedulers;
 mod search;
+mod searchers;
 mod space;
+mod stopping;
 mod toy_problem;
 
-use cultivar_tuning::{Domain, Parameter, Params, Space};
+use std::collections::BTreeSet;
+
+use cultivar_tuning::{Domain, Parameter, Params, Search, Space};
 use proptest::test_runner::{Config, RngSeed};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 fn space<const N: usize>(parameters: [(&str, Domain); N]) -> Space {
-    Space::new(parameters.map(|(name, domain)| Parameter { name: name.into(), domain, mutable: true }).into()).unwrap()
+    Space::new(parameters.map(|(name, domain)| Parameter::new(name, domain)).into()).unwrap()
+}
+
+fn when(condition: &str, name: &str, domain: Domain) -> Parameter {
+    Parameter { when: Some(condition.into()), ..Parameter::new(name, domain) }
 }
 
 fn float(min: f64, max: f64) -> Domain {
@@ -32,6 +45,14 @@ fn grid(values: Value) -> Domain {
 
 fn params(values: Value) -> Params {
     serde_json::from_value(values).unwrap()
+}
+
+fn trials(search: &Search, seed: u64) -> Vec<Params> {
+    (0..search.total()).map(|index| search.suggest(seed, index)).collect()
+}
+
+fn distinct(trials: &[Params]) -> usize {
+    trials.iter().map(|trial| json!(trial).to_string()).collect::<BTreeSet<_>>().len()
 }
 
 /// The same cases on every run.

@@ -4,18 +4,10 @@ use cultivar_tuning::{Domain, Params, Search, SearchError, Space};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::{choice, float, grid, int, params, seeded, space};
+use crate::{choice, distinct, float, grid, int, params, seeded, space, trials};
 
 fn search(space: Space, samples: u64, points: Value) -> Search {
     Search::new(space, samples, &serde_json::from_value::<Vec<Params>>(points).unwrap(), false).unwrap()
-}
-
-fn trials(search: &Search, seed: u64) -> Vec<Params> {
-    (0..search.total()).map(|index| search.suggest(seed, index)).collect()
-}
-
-fn distinct(trials: &[Params]) -> usize {
-    trials.iter().map(|trial| json!(trial).to_string()).collect::<BTreeSet<_>>().len()
 }
 
 #[test]

@@ -1,10 +1,10 @@
 use std::collections::BTreeSet;
 
-use cultivar_tuning::{Domain, DomainError, Parameter, Search, Space};
+use cultivar_tuning::{Algorithm, Domain, DomainError, Parameter, Search, Space};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::{choice, float, int, params, seeded, space};
+use crate::{choice, float, int, params, seeded, space, trials};
 
 /// Every value of a small domain, as printed.
 fn printed(domain: Result<Domain, DomainError>) -> BTreeSet<String> {
@@ -27,13 +27,16 @@ fn impossible_domains_are_refused() {
     assert_eq!(Domain::int(0, 8, true, None), Err(DomainError::LogOfNonPositive));
     assert_eq!(Domain::int(0, 8, false, Some(-1)), Err(DomainError::NonPositiveStep));
     assert_eq!(Domain::int(i64::MIN, i64::MAX, false, None), Err(DomainError::IntegerTooLarge));
+    assert_eq!(Domain::normal(0.0, 0.0, None), Err(DomainError::NonPositiveStd));
+    assert_eq!(Domain::normal(0.0, 1.0, Some(-1.0)), Err(DomainError::NonPositiveStep));
+    assert_eq!(Domain::normal(0.0, f64::MAX, None), Err(DomainError::NotFinite));
     assert_eq!(Domain::choice(vec![]), Err(DomainError::Empty));
     assert_eq!(Domain::grid(vec![json!(1), json!(1.0)]), Err(DomainError::Repeated(json!(1.0))));
 }
 
 #[test]
 fn a_name_declared_twice_is_named() {
-    let lr = Parameter { name: "lr".into(), domain: float(0.0, 1.0), mutable: true };
+    let lr = Parameter::new("lr", float(0.0, 1.0));
     assert_eq!(Space::new(vec![lr.clone(), lr]).unwrap_err().to_string(), r#"parameter "lr" is declared twice"#);
 }
 
@@ -55,6 +58,26 @@ fn steps_include_both_ends_and_print_cleanly() {
 fn steps_stop_short_of_a_bound_that_is_between_them() {
     assert_eq!(printed(Domain::float(0.0, 1.0, false, Some(0.35))), set("0.0 0.35 0.7"));
     assert_eq!(printed(Domain::int(-3, 4, false, Some(4))), set("-3 1"));
+}
+
+#[test]
+fn normal_draws_have_the_declared_mean_and_deviation() {
+    for step in [None, Some(0.25)] {
+        let space = space([("x", Domain::normal(3.0, 2.0, step).unwrap()), ("other", float(0.0, 1.0))]);
+        for algorithm in [Algorithm::Random, Algorithm::Sobol] {
+            let search = Search::new(space.clone(), 4000, &[], false).unwrap().with_algorithm(algorithm);
+            let draws: Vec<_> = trials(&search, 1).iter().map(|trial| trial["x"].as_f64().unwrap()).collect();
+            let mean = draws.iter().sum::<f64>() / 4000.0;
+            let std = (draws.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / 4000.0).sqrt();
+            assert!((mean - 3.0).abs() < 0.08 && (std - 2.0).abs() < 0.08, "{mean} {std}");
+        }
+    }
+}
+
+#[test]
+fn a_normal_with_a_step_takes_its_multiples_within_four_deviations() {
+    assert_eq!(printed(Domain::normal(0.12, 0.05, Some(0.1))), set("-0.1 0.0 0.1 0.2 0.3"));
+    assert_eq!(printed(Domain::normal(12.0, 0.1, Some(5.0))), set("10.0"));
 }
 
 #[test]

@@ -1,0 +1,45 @@
+//! The search space and the searcher, from the spec's fields.
+
+use cultivar_api::{ExperimentSpec, SpecError};
+use cultivar_tuning::Search;
+use serde_json::{Value, json};
+
+fn search(parameters: Value, search: Value) -> Result<Search, SpecError> {
+    let mut fields = json!({"workers": {"template": {}}});
+    (fields["parameters"], fields["search"]) = (parameters, search);
+    serde_json::from_value::<ExperimentSpec>(fields).unwrap().search()
+}
+
+#[test]
+fn each_algorithm_reaches_the_search() {
+    let found = ["Random", "Sobol", "TPE", "Bayesian"].map(|algorithm| {
+        let parameters = json!([{"name": "x", "normal": {"mean": 0, "std": 1}}]);
+        let search = search(parameters, json!({"algorithm": algorithm})).unwrap();
+        (search.is_adaptive(), search.suggest(1, 0))
+    });
+    let [(false, random), (false, sobol), (true, tpe), (true, bayesian)] = found else { panic!("{found:?}") };
+    assert!(random != sobol && tpe == random && bayesian == sobol);
+}
+
+#[test]
+fn conditions_and_expressions_reach_the_space() {
+    let parameters = json!([
+        {"name": "warmup", "expression": "6400 / batch_size", "when": "batch_size > 32"},
+        {"name": "batch_size", "grid": [32, 64]},
+    ]);
+    let search = search(parameters, json!({})).unwrap();
+    let trials = [0, 1].map(|index| search.suggest(1, index));
+    assert_eq!(json!(trials), json!([{"batch_size": 32}, {"batch_size": 64, "warmup": 100}]));
+}
+
+#[test]
+fn a_bad_expression_is_blamed_on_its_parameter() {
+    for (parameter, start) in [
+        (json!({"name": "a", "expression": "1 +"}), "spec.parameters[a].expression: syntax error"),
+        (json!({"name": "a", "expression": "a + 1"}), "spec.parameters[a]: depends on itself: a -> a"),
+        (json!({"name": "a", "value": 1, "when": "b"}), r#"spec.parameters[a]: reads "b", which is not a parameter"#),
+    ] {
+        let refusal = search(json!([parameter]), json!({})).unwrap_err().to_string();
+        assert!(refusal.starts_with(start), "{refusal}");
+    }
+}

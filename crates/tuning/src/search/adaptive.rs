@@ -1,0 +1,130 @@
+//! Suggestions that learn from earlier trials.
+
+use super::{
+    Algorithm, Search, Slot, bayesian,
+    frame::{Coordinates, Frame, same},
+    tpe,
+};
+use crate::{
+    Mode, Params,
+    dice::{Dice, Stream},
+    shuffle::Deal,
+};
+
+/// A model is trusted once this many trials have a score.
+const STARTUP_TRIALS: usize = 10;
+
+/// What is known about a trial.
+#[derive(Clone, Copy, Debug)]
+pub struct Observation<'a> {
+    pub index: u64,
+    pub params: &'a Params,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outcome {
+    /// Not ended yet. Searchers keep their distance from it.
+    Running,
+    /// Worse than any score.
+    Failed,
+    /// Ended early. It counts with the score that it had reached, and without one it says nothing.
+    Stopped(Option<f64>),
+    /// Without a finite score, this is as bad as a failure.
+    Finished(Option<f64>),
+}
+
+/// A trial as a model sees it.
+#[derive(Clone, Copy)]
+pub(super) struct Evidence<'a> {
+    pub at: &'a [f64],
+    /// Less is better, and a failure is infinite. A running trial has none.
+    pub loss: Option<f64>,
+}
+
+impl<'a> Evidence<'a> {
+    fn new(at: &'a [f64], outcome: Outcome, mode: Mode) -> Option<Self> {
+        let loss = match outcome {
+            Outcome::Stopped(None) => return None,
+            Outcome::Running => None,
+            Outcome::Stopped(Some(score)) | Outcome::Finished(Some(score)) if score.is_finite() => {
+                Some(if mode == Mode::Minimize { score } else { -score })
+            }
+            Outcome::Failed | Outcome::Stopped(_) | Outcome::Finished(_) => Some(f64::INFINITY),
+        };
+        Some(Self { at, loss })
+    }
+
+    pub fn finite_loss(&self) -> Option<f64> {
+        self.loss.filter(|loss| loss.is_finite())
+    }
+}
+
+/// The `count` trials with the best scores, and the others, both still in their order. Ties favour the older.
+pub(super) fn split_best<'a>(trials: &[Evidence<'a>], count: usize) -> (Vec<Evidence<'a>>, Vec<Evidence<'a>>) {
+    let mut scored: Vec<_> =
+        trials.iter().enumerate().filter_map(|(i, trial)| Some((trial.finite_loss()?, i))).collect();
+    if count < scored.len() {
+        scored.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        scored.truncate(count);
+    }
+    let mut is_best = vec![false; trials.len()];
+    for (_, i) in scored {
+        is_best[i] = true;
+    }
+    let side = |best| trials.iter().zip(&is_best).filter(|(_, is)| **is == best).map(|(trial, _)| *trial).collect();
+    (side(true), side(false))
+}
+
+pub(super) fn latest<T>(items: &[T], count: usize) -> &[T] {
+    &items[items.len().saturating_sub(count)..]
+}
+
+impl Search {
+    /// Whether [`Self::suggest_from`] looks at the history.
+    pub fn is_adaptive(&self) -> bool {
+        matches!(self.algorithm, Algorithm::Tpe | Algorithm::Bayesian)
+    }
+
+    /// The parameters of the trial with this index, given all the others so far, in any order.
+    ///
+    /// They differ from those of every other trial, as long as the cell has a point left. The history is read once
+    /// for that; models fit only a bounded part of it.
+    pub fn suggest_from(&self, seed: u64, index: u64, mode: Mode, history: &[Observation]) -> Params {
+        let (cell, slot) = self.locate(index);
+        if !self.is_adaptive() || matches!(slot, Slot::Point(_)) || self.grid.block(cell).draws.size() == 1 {
+            return self.draw(seed, index, cell, slot);
+        }
+        let mut history: Vec<_> = history.iter().collect();
+        history.sort_by_key(|trial| trial.index);
+        let frame = Frame::new(&self.space, self.grid_values(cell));
+        let tried: Vec<_> = history.iter().map(|trial| frame.encode(trial.params)).collect();
+        let is_new = |at: &Coordinates| !tried.iter().any(|other| at.iter().zip(other).all(|(a, b)| same(*a, *b)));
+        let evidence: Vec<_> =
+            history.iter().zip(&tried).filter_map(|(trial, at)| Evidence::new(at, trial.outcome, mode)).collect();
+
+        let mut dice = Dice::new(seed, Stream::Model { trial: index });
+        if evidence.iter().filter_map(Evidence::finite_loss).count() >= STARTUP_TRIALS {
+            let propose = if self.algorithm == Algorithm::Tpe { tpe::propose } else { bayesian::propose };
+            let mut proposals = propose(&frame, &evidence, &mut dice);
+            proposals.sort_by(|a, b| b.0.total_cmp(&a.0));
+            if let Some((_, candidate)) = proposals.into_iter().find(|(_, candidate)| is_new(&candidate.at)) {
+                return candidate.params;
+            }
+        }
+        let plain = self.draw(seed, index, cell, slot);
+        if is_new(&frame.encode(&plain)) {
+            return plain;
+        }
+        // The ranks of one shuffle all differ, so the history can't hold more of them than it is long.
+        let (draws, key) = (&self.grid.block(cell).draws, dice.bits());
+        let deal = |rank| {
+            let mut params = self.grid_values(cell);
+            params.extend(self.values_of(&draws.deal(&self.space, Deal { key, rank }).picks));
+            self.space.settle(&mut params, &mut dice);
+            params
+        };
+        let ranks = 0..draws.size().min(tried.len() as u64 + 1);
+        ranks.map(deal).find(|params| is_new(&frame.encode(params))).unwrap_or(plain)
+    }
+}
