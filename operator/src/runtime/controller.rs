@@ -9,6 +9,7 @@ use std::{
 
 use cultivar_api::{EXPERIMENT_LABEL, Experiment, GROUP_LABEL};
 use futures::{StreamExt, channel::mpsc, future};
+use k8s_openapi::jiff::Timestamp;
 use kube::{
     Resource,
     core::{ObjectMeta, PartialObjectMeta, PartialObjectMetaExt},
@@ -23,13 +24,12 @@ use super::{
     Error, Operator,
     cache::Family,
     endpoint,
-    observe::observe,
+    warnings::kubelet_warning,
     watch::{News, feed},
 };
 use crate::{
     pass::{self, WriteError},
     plan,
-    view::PodExt,
 };
 
 /// Back-offs and deadlines are noticed within this time. A pass that finds nothing to do writes nothing.
@@ -52,18 +52,18 @@ pub async fn run(
             News::Changed(family) => operator.wake(&family),
             News::Listed => {
                 listed.send_replace(true);
-                let families = operator.experiments.all().into_iter();
+                let families = operator.memory.experiments.all().into_iter();
                 families
-                    .filter_map(|experiment| operator.experiments.family_of(&experiment))
+                    .filter_map(|experiment| operator.memory.experiments.family_of(&experiment))
                     .for_each(|family| operator.wake(&family));
             }
         }
     };
     let (client, everything) = (&operator.client, watcher::Config::default);
     let watches = future::join3(
-        feed(client.clone(), everything(), &operator.experiments, tell(0)),
-        feed(client.clone(), everything().labels(EXPERIMENT_LABEL), &operator.trials, tell(1)),
-        feed(client.clone(), everything().labels(GROUP_LABEL), &operator.pods, tell(2)),
+        feed(client.clone(), everything(), &operator.memory.experiments, tell(0)),
+        feed(client.clone(), everything().labels(EXPERIMENT_LABEL), &operator.memory.trials, tell(1)),
+        feed(client.clone(), everything().labels(GROUP_LABEL), &operator.memory.pods, tell(2)),
     );
     let work = async {
         // A half-filled cache would look like lost pods and missing Trials.
@@ -96,11 +96,9 @@ async fn reconcile_all(operator: Arc<Operator>, woken: mpsc::UnboundedReceiver<F
         move |family| {
             let (namespace, name) = (Some(family.0.clone()), Some(family.1.clone()));
             let handle: Handle = ObjectMeta { namespace, name, ..ObjectMeta::default() }.into_response_partial();
-            if operator.experiments.family(&family).is_empty() {
+            if operator.memory.experiments.family(&family).is_empty() {
                 handles.apply_watcher_event(&watcher::Event::Delete(handle));
-                // Its pods stay connected while they save, or they would keep calling back.
-                let pods = operator.pods.family(&family);
-                operator.links.retain(&family, |uid| pods.iter().any(|pod| pod.id() == uid));
+                operator.memory.forget_departed(&family);
                 return future::ready(None);
             }
             handles.apply_watcher_event(&watcher::Event::Apply(handle.clone()));
@@ -117,16 +115,14 @@ async fn reconcile_all(operator: Arc<Operator>, woken: mpsc::UnboundedReceiver<F
 async fn reconcile(handle: Arc<Handle>, operator: Arc<Operator>) -> Result<Action, Infallible> {
     let meta = handle.meta().clone();
     let family = (meta.namespace.unwrap_or_default(), meta.name.unwrap_or_default());
-    let Some(experiment) = operator.experiments.family(&family).pop() else { return Ok(Action::await_change()) };
-    let mut view = observe(&operator, &family, experiment).await;
+    let obstacle = kubelet_warning(&operator, &family).await;
+    let Some(mut view) = operator.memory.observe(&family, Timestamp::now(), obstacle) else {
+        return Ok(Action::await_change());
+    };
     let (namespace, name) = &family;
     Ok(match pass::run(&*operator, &mut view).await {
         Ok(messages) => {
-            operator.links.send(&family, messages);
-            // A link that this pass saw, and whose pod it didn't, has had its last report recorded.
-            let spent = |uid: &str| view.links.contains_key(uid) && view.pods.iter().all(|pod| pod.id() != uid);
-            let pods = operator.pods.family(&family);
-            operator.links.retain(&family, |uid| !spent(uid) || pods.iter().any(|pod| pod.id() == uid));
+            operator.memory.deliver(&family, &view, messages);
             if plan::is_at_rest(&view) { Action::await_change() } else { Action::requeue(TICK) }
         }
         Err(WriteError::Stale) => Action::requeue(TICK),

@@ -10,7 +10,10 @@ use cultivar_protocol::{
     pod::TOKEN_AUDIENCE,
 };
 use futures::{SinkExt, StreamExt};
-use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec, UserInfo};
+use k8s_openapi::{
+    api::authentication::v1::{TokenReview, TokenReviewSpec, UserInfo},
+    jiff::Timestamp,
+};
 use kube::{Api, api::PostParams};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::{
@@ -82,10 +85,10 @@ async fn converse(operator: &Operator, stream: TcpStream) -> Result<(), LinkErro
         }
     };
     *lines.codec_mut() = LinesCodec::new_with_max_length(MAX_LINE_BYTES);
-    let mut outbox = operator.links.connect(&family, &pod, hello.lead);
+    let mut outbox = operator.memory.links.connect(&family, &pod, hello.lead, Timestamp::now());
     operator.wake(&family);
     let outcome = relay(operator, &family, &pod, &mut lines, &mut outbox).await;
-    operator.links.disconnect(&family, &pod, &outbox);
+    operator.memory.links.disconnect(&family, &pod, &outbox);
     operator.wake(&family);
     outcome
 }
@@ -108,7 +111,7 @@ async fn relay(
         tokio::select! {
             message = receive(lines) => match message? {
                 Some(Up::Report(report)) => {
-                    operator.links.receive(family, pod, outbox, *report);
+                    operator.memory.links.receive(family, pod, outbox, *report, Timestamp::now());
                     operator.wake(family);
                 }
                 Some(Up::Hello(_)) => return Err(LinkError::OutOfTurn),
@@ -149,6 +152,6 @@ fn worker_pod_of(operator: &Operator, user: &UserInfo) -> Option<(Family, String
     let (namespace, _) = user.username.as_ref()?.strip_prefix("system:serviceaccount:")?.split_once(':')?;
     let claim = |name: &str| user.extra.as_ref()?.get(&format!("authentication.kubernetes.io/{name}"))?.first();
     let uid = claim("pod-uid")?;
-    let pod = operator.pods.get(namespace, claim("pod-name")?).filter(|pod| pod.id() == uid)?;
-    Some((operator.pods.family_of(&pod)?, uid.clone()))
+    let pod = operator.memory.pods.get(namespace, claim("pod-name")?).filter(|pod| pod.id() == uid)?;
+    Some((operator.memory.pods.family_of(&pod)?, uid.clone()))
 }

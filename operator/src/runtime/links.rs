@@ -29,19 +29,19 @@ impl Links {
     }
 
     /// Replaces the pod's earlier connection, whose outbox closes.
-    pub fn connect(&self, family: &Family, pod: &str, lead: Option<LeadAddress>) -> Outbox {
+    pub fn connect(&self, family: &Family, pod: &str, lead: Option<LeadAddress>, now: Timestamp) -> Outbox {
         let (sender, outbox) = watch::channel(None);
         let mut links = self.lock();
         let members = links.entry(family.clone()).or_default();
         let recorded = members.get(pod).map_or(0, |earlier| earlier.link.recorded);
-        let link = Link { connected: true, lead, report: None, reported_at: Timestamp::now(), recorded };
+        let link = Link { connected: true, lead, report: None, reported_at: now, recorded };
         members.insert(pod.to_owned(), Entry { link, outbox: sender });
         outbox
     }
 
-    pub fn receive(&self, family: &Family, pod: &str, outbox: &Outbox, report: Report) {
+    pub fn receive(&self, family: &Family, pod: &str, outbox: &Outbox, report: Report, now: Timestamp) {
         self.update(family, pod, outbox, |link| {
-            (link.report, link.reported_at) = (Some(Arc::new(report)), Timestamp::now());
+            (link.report, link.reported_at) = (Some(Arc::new(report)), now);
         });
     }
 

@@ -1,12 +1,14 @@
 //! The thin shell around the plan: watches, the agents' endpoint, and writes to the API server.
 
-mod cache;
+pub mod cache;
+pub mod links;
+pub mod memory;
+
 mod controller;
 mod endpoint;
 mod events;
 mod leadership;
-mod links;
-mod observe;
+mod warnings;
 mod watch;
 mod writes;
 
@@ -16,18 +18,13 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use cultivar_api::{EXPERIMENT_LABEL, Experiment, Trial};
 use futures::channel::mpsc;
-use k8s_openapi::api::{authentication::v1::SelfSubjectReview, core::v1::Pod};
-use kube::{Api, Client, Resource, ResourceExt, api::PostParams};
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use kube::{Api, Client, api::PostParams};
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::{
-    cache::{Cache, Family},
-    events::Events,
-    links::Links,
-};
-use crate::{names, view::Installation};
+use self::{cache::Family, events::Events, memory::Memory};
+use crate::view::Installation;
 
 /// Reconciles Cultivar's Experiments into Trials and worker pods.
 #[derive(Debug, clap::Parser)]
@@ -70,14 +67,10 @@ pub enum Error {
 
 struct Operator {
     client: Client,
-    installation: Arc<Installation>,
-    experiments: Cache<Experiment>,
-    trials: Cache<Trial>,
-    pods: Cache<Pod>,
-    links: Links,
+    memory: Memory,
     events: Events,
     /// By pod UID.
-    warnings: Mutex<HashMap<String, observe::Warning>>,
+    warnings: Mutex<HashMap<String, warnings::Warning>>,
     wakes: mpsc::UnboundedSender<Family>,
 }
 
@@ -87,14 +80,6 @@ impl Operator {
         // The controller has gone only if the operator is shutting down.
         let _ = self.wakes.unbounded_send(family.clone());
     }
-}
-
-fn family_of_experiment(experiment: &Experiment) -> Option<Family> {
-    Some((experiment.namespace()?, names::experiment_label(&experiment.name_any())))
-}
-
-fn family_by_label(child: &impl Resource) -> Option<Family> {
-    Some((child.namespace()?, child.labels().get(EXPERIMENT_LABEL)?.clone()))
 }
 
 /// Runs until SIGTERM, or until another replica takes over.
@@ -110,11 +95,7 @@ pub async fn run(config: Config) -> Result<(), Error> {
     let (wakes, woken) = mpsc::unbounded();
     let operator = Arc::new(Operator {
         client: client.clone(),
-        installation: Arc::new(installation),
-        experiments: Cache::new(family_of_experiment),
-        trials: Cache::new(family_by_label),
-        pods: Cache::new(family_by_label),
-        links: Links::default(),
+        memory: Memory::new(installation),
         events: Events::start(client.clone(), config.identity.clone()),
         warnings: Mutex::default(),
         wakes,

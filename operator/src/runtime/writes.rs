@@ -53,26 +53,29 @@ fn classify(status: &Status) -> WriteError {
 
 impl Cluster for Operator {
     async fn create_trial(&self, trial: &Trial) -> Result<Arc<Trial>, WriteError> {
-        Ok(self.trials.written(call(self.api(trial).create(&PostParams::default(), trial)).await?))
+        Ok(self.memory.trials.written(call(self.api(trial).create(&PostParams::default(), trial)).await?))
     }
 
     async fn replace_trial(&self, trial: &Trial) -> Result<Arc<Trial>, WriteError> {
-        Ok(self.trials.written(call(self.api(trial).replace(&trial.name_any(), &PostParams::default(), trial)).await?))
+        Ok(self
+            .memory
+            .trials
+            .written(call(self.api(trial).replace(&trial.name_any(), &PostParams::default(), trial)).await?))
     }
 
     async fn replace_trial_status(&self, trial: &Trial) -> Result<Arc<Trial>, WriteError> {
         let written = call(self.api(trial).replace_status(&trial.name_any(), &PostParams::default(), trial)).await?;
-        Ok(self.trials.written(written))
+        Ok(self.memory.trials.written(written))
     }
 
     async fn create_pod(&self, pod: &Pod) -> Result<Arc<Pod>, WriteError> {
-        Ok(self.pods.written(call(self.api(pod).create(&PostParams::default(), pod)).await?))
+        Ok(self.memory.pods.written(call(self.api(pod).create(&PostParams::default(), pod)).await?))
     }
 
     async fn delete_pod(&self, pod: &Pod) -> Result<Option<Arc<Pod>>, WriteError> {
         let params = DeleteParams::default().preconditions(Preconditions { uid: pod.uid(), resource_version: None });
         match call(self.api(pod).delete(&pod.name_any(), &params)).await {
-            Ok(result) => Ok(result.left().map(|terminating| self.pods.written(terminating))),
+            Ok(result) => Ok(result.left().map(|terminating| self.memory.pods.written(terminating))),
             Err(WriteError::Stale) => Ok(None),
             Err(error) => Err(error),
         }
@@ -80,6 +83,7 @@ impl Cluster for Operator {
 
     async fn replace_status(&self, of: &Experiment) -> Result<Arc<Experiment>, WriteError> {
         Ok(self
+            .memory
             .experiments
             .written(call(self.api(of).replace_status(&of.name_any(), &PostParams::default(), of)).await?))
     }
@@ -87,7 +91,7 @@ impl Cluster for Operator {
     async fn set_finalizers(&self, of: &Experiment) -> Result<Arc<Experiment>, WriteError> {
         let patch = json!({"metadata": {"resourceVersion": of.resource_version(), "finalizers": of.finalizers()}});
         let written = call(self.api(of).patch(&of.name_any(), &PatchParams::default(), &Patch::Merge(patch))).await?;
-        Ok(self.experiments.written(written))
+        Ok(self.memory.experiments.written(written))
     }
 
     fn announce(&self, regarding: ObjectReference, event: Event) {

@@ -1,0 +1,117 @@
+//! All that the operator remembers, and how a pass reads and updates it. There is no I/O and no clock here.
+
+use std::sync::Arc;
+
+use cultivar_api::{EXPERIMENT_LABEL, Experiment, ExperimentPhase, Trial};
+use cultivar_protocol::control::Down;
+use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
+use kube::{Resource, ResourceExt};
+
+use super::{
+    cache::{Cache, Family},
+    links::Links,
+};
+use crate::{
+    names,
+    view::{Installation, Observation, Obstacle, PodExt, Rival, Standing, View, owner_uid},
+};
+
+pub struct Memory {
+    pub experiments: Cache<Experiment>,
+    pub trials: Cache<Trial>,
+    pub pods: Cache<Pod>,
+    pub links: Links,
+    installation: Arc<Installation>,
+}
+
+impl Memory {
+    pub fn new(installation: Installation) -> Self {
+        Self {
+            experiments: Cache::new(family_of_experiment),
+            trials: Cache::new(family_by_label),
+            pods: Cache::new(family_by_label),
+            links: Links::default(),
+            installation: Arc::new(installation),
+        }
+    }
+
+    /// What a pass needs to know about the family's Experiment, if it has one.
+    pub fn observe(&self, family: &Family, now: Timestamp, obstacle: Option<Obstacle>) -> Option<View> {
+        let experiment = self.experiments.family(family).pop()?;
+        // Pods are read before links: once a pod is seen to be gone, its last report is sure to be there.
+        let pods = self.pods.family(family);
+        let seen = Observation {
+            now,
+            trials: self.trials.family(family),
+            pods,
+            links: self.links.of(family),
+            rivals: rivals(&experiment, || (self.experiments.all(), self.pods.all()), now),
+            obstacle,
+            experiment,
+        };
+        Some(View::new(self.installation.clone(), seen))
+    }
+
+    /// Hands a finished pass's messages to the agents.
+    pub fn deliver(&self, family: &Family, view: &View, messages: Vec<(String, Down)>) {
+        self.links.send(family, messages);
+        // A link that this pass saw, and whose pod it didn't, has had its last report recorded.
+        let spent = |uid: &str| view.links.contains_key(uid) && view.pods.iter().all(|pod| pod.id() != uid);
+        let pods = self.pods.family(family);
+        self.links.retain(family, |uid| !spent(uid) || pods.iter().any(|pod| pod.id() == uid));
+    }
+
+    /// For a family with no Experiment. Its pods stay connected while they save, or they would keep calling back.
+    pub fn forget_departed(&self, family: &Family) {
+        let pods = self.pods.family(family);
+        self.links.retain(family, |uid| pods.iter().any(|pod| pod.id() == uid));
+    }
+}
+
+fn family_of_experiment(experiment: &Experiment) -> Option<Family> {
+    Some((experiment.namespace()?, names::experiment_label(&experiment.name_any())))
+}
+
+fn family_by_label(child: &impl Resource) -> Option<Family> {
+    Some((child.namespace()?, child.labels().get(EXPERIMENT_LABEL)?.clone()))
+}
+
+type Everything = (Vec<Arc<Experiment>>, Vec<Arc<Pod>>);
+
+fn rivals(experiment: &Experiment, everything: impl FnOnce() -> Everything, now: Timestamp) -> Vec<Rival> {
+    let opened = |experiment: &Experiment| experiment.status.as_ref().and_then(|status| status.folder.clone());
+    let Some(folder) = experiment.folder().filter(|_| opened(experiment).is_none()) else { return Vec::new() };
+    let (experiments, pods) = everything();
+    let same_folder = |other: &&Arc<Experiment>| {
+        other.uid() != experiment.uid() && opened(other).or_else(|| other.folder()).as_ref() == Some(&folder)
+    };
+    let seniority = |experiment: &Experiment| (experiment.creation_timestamp(), experiment.uid());
+    let existing = experiments.iter().filter(same_folder).filter_map(|other| {
+        let starting =
+            matches!(other.status.as_ref().and_then(|status| status.phase), None | Some(ExperimentPhase::Pending));
+        let ahead = starting && opened(other).is_none() && seniority(other) < seniority(experiment);
+        let standing = match other.metadata.deletion_timestamp {
+            Some(_) => Standing::Leaving,
+            None if ahead && store_of(other) == store_of(experiment) => Standing::Ahead,
+            None => Standing::Exists,
+        };
+        Some(Rival { uid: other.uid()?, standing })
+    });
+    let orphans = pods
+        .iter()
+        .filter(|pod| !pod.is_past_its_grace(now))
+        .filter_map(|pod| owner_uid(&**pod))
+        .filter(|owner| experiments.iter().all(|other| other.metadata.uid.as_deref() != Some(owner)))
+        .map(|owner| Rival { uid: owner.to_owned(), standing: Standing::Leaving });
+    let mut rivals: Vec<Rival> = existing.chain(orphans).collect();
+    rivals.sort_by(|a, b| a.uid.cmp(&b.uid));
+    rivals.dedup_by(|a, b| a.uid == b.uid);
+    rivals
+}
+
+/// A claim's namespace and name, or a bucket's endpoint and name.
+fn store_of(experiment: &Experiment) -> Option<(Option<String>, &str)> {
+    let storage = experiment.spec.storage.as_ref()?;
+    let claim = storage.pvc.as_ref().map(|pvc| (experiment.namespace(), pvc.claim_name.as_str()));
+    claim.or_else(|| storage.s3.as_ref().map(|s3| (s3.endpoint.clone(), s3.bucket.as_str())))
+}
