@@ -201,8 +201,12 @@ spec:
                     type: string
                 type: object
               objective:
-                description: The metric that trials and checkpoints are ranked by. It can't be changed.
+                description: The metric that trials and checkpoints are ranked by. Only its goal can be changed.
                 properties:
+                  goal:
+                    description: The Experiment ends once a trial's score is at least this good.
+                    format: double
+                    type: number
                   metric:
                     description: The name that the program reports it under.
                     maxLength: 256
@@ -213,6 +217,13 @@ spec:
                     enum:
                     - Maximize
                     - Minimize
+                    type: string
+                  score:
+                    default: Best
+                    description: 'Which value is a trial''s score. Best: the best that has a checkpoint behind it or, without checkpoints, the best reported. Last: the latest.'
+                    enum:
+                    - Best
+                    - Last
                     type: string
                 required:
                 - metric
@@ -226,7 +237,7 @@ spec:
                 minimum: 1.0
                 type: integer
               parameters:
-                description: The search space. Each parameter has exactly one of float, int, choice, grid and value. It can't be changed.
+                description: The search space. Each parameter has exactly one of float, int, normal, choice, grid, value and expression. It can't be changed.
                 items:
                   properties:
                     choice:
@@ -237,6 +248,11 @@ spec:
                       maxItems: 1024
                       minItems: 1
                       type: array
+                    expression:
+                      description: A value computed from other parameters, in CEL, such as `6400 / batch_size`. It is computed again after a mutation, and is absent where it reads an inactive parameter.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
                     float:
                       description: A float from min to max, both included.
                       properties:
@@ -317,30 +333,151 @@ spec:
                       description: False makes a PBT clone take its donor's value unchanged, as a parameter that shapes the model needs.
                       type: boolean
                     name:
-                      description: The program sees it in CULTIVAR_PARAMS and as `PARAM_<name>`, and `${params.<name>}` stands for it in the first container's command, args and env.
+                      description: 'The program sees it in CULTIVAR_PARAMS and as `PARAM_<name>`, and `${params.<name>}` stands for it in the first container''s command, args and env. In CULTIVAR_PARAMS, a name with dots is nested: `a.b` is `b` inside `a`.'
                       maxLength: 63
                       pattern: ^[A-Za-z_][A-Za-z0-9_.-]*$
                       type: string
+                    normal:
+                      description: A float from a normal distribution, cut off four standard deviations from the mean.
+                      properties:
+                        mean:
+                          description: The centre.
+                          format: double
+                          type: number
+                        std:
+                          description: The standard deviation.
+                          exclusiveMinimum: true
+                          format: double
+                          minimum: 0.0
+                          type: number
+                        step:
+                          description: Draws are rounded to multiples of this.
+                          exclusiveMinimum: true
+                          format: double
+                          minimum: 0.0
+                          type: number
+                      required:
+                      - mean
+                      - std
+                      type: object
                     value:
                       description: 'The same JSON value for every trial. For null, use `choice: [null]`.'
                       x-kubernetes-preserve-unknown-fields: true
+                    when:
+                      description: 'A condition on other parameters, in CEL, such as `optimizer == ''sgd''`. Where it is false, or reads an inactive parameter, this one is inactive: the trial has no value for it.'
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
                   required:
                   - name
                   type: object
                   x-kubernetes-validations:
-                  - message: needs exactly one of float, int, choice, grid and value
-                    rule: '(has(dyn(self).float) ? 1 : 0) + (has(dyn(self).int) ? 1 : 0) + (has(dyn(self).choice) ? 1 : 0) + (has(dyn(self).grid) ? 1 : 0) + (has(dyn(self).value) ? 1 : 0) == 1'
+                  - message: needs exactly one of float, int, normal, choice, grid, value and expression
+                    rule: '(has(dyn(self).float) ? 1 : 0) + (has(dyn(self).int) ? 1 : 0) + (has(dyn(self).normal) ? 1 : 0) + (has(dyn(self).choice) ? 1 : 0) + (has(dyn(self).grid) ? 1 : 0) + (has(dyn(self).value) ? 1 : 0) + (has(dyn(self).expression) ? 1 : 0) == 1'
                 maxItems: 128
                 type: array
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
               scheduler:
-                description: What steers trials while they run. Without one, each runs to its end. It can't be changed.
+                description: 'What steers trials while they run: exactly one of pbt, pb2, asha, median and replay. Without one, each runs to its end. It can''t be changed.'
                 properties:
+                  asha:
+                    description: 'Asynchronous successive halving: at each rung only the best share of the trials goes on. It needs an objective.'
+                    properties:
+                      brackets:
+                        default: 1
+                        description: Trials are spread over this many brackets, each of which starts one rung higher than the one before.
+                        format: int32
+                        maximum: 16.0
+                        minimum: 1.0
+                        type: integer
+                      gracePeriod:
+                        default: 1
+                        description: The iteration of the lowest rung.
+                        format: int64
+                        minimum: 1.0
+                        type: integer
+                      maxIterations:
+                        default: 100
+                        description: Where trials end if stop.iterations is not set.
+                        format: int64
+                        minimum: 1.0
+                        type: integer
+                      reductionFactor:
+                        default: 4
+                        description: Each rung's iteration is this many times the one below, and one trial in this many passes it.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 2.0
+                        type: integer
+                    type: object
+                  median:
+                    description: Stops a trial whose best score is worse than the median of the others' mean scores. It needs an objective.
+                    properties:
+                      gracePeriod:
+                        default: 1
+                        description: The iteration of the first comparison. Earlier scores play no part.
+                        format: int64
+                        minimum: 1.0
+                        type: integer
+                      interval:
+                        default: 1
+                        description: Iterations from one comparison to the next.
+                        format: int64
+                        minimum: 1.0
+                        type: integer
+                      minSamples:
+                        default: 3
+                        description: How many other trials must have come as far before one is stopped.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 1.0
+                        type: integer
+                    type: object
+                  pb2:
+                    description: 'Population based bandits: as pbt, but a model of the whole population''s progress chooses a clone''s parameters. It needs an objective and storage.'
+                    properties:
+                      burnIn:
+                        description: No round comes before this many iterations, or this duration of training.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a number of iterations, or a duration such as 90s or 1h30m
+                          rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]{1,7}(ms|s|m|h|d))+$'')'
+                      interval:
+                        default: 1
+                        description: 'From one round to the next: a number of iterations, or a duration of training such as 10m.'
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a number of iterations, or a duration such as 90s or 1h30m
+                          rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]{1,7}(ms|s|m|h|d))+$'')'
+                        - message: must be above 0
+                          rule: 'type(self) == int ? self > 0 : self.matches(''[1-9]'')'
+                      quantile:
+                        default: 0.25
+                        description: 'The share of the population that is replaced in a round, and the share that donates: above 0, up to 0.5.'
+                        exclusiveMinimum: true
+                        format: double
+                        maximum: 0.5
+                        minimum: 0.0
+                        type: number
+                      synchronous:
+                        default: true
+                        description: True makes trials wait for each other, so that they are compared after the same amount of training. False compares each with the others' last scores.
+                        type: boolean
+                    type: object
                   pbt:
                     description: 'Population based training: at each round the worst trials take over the state of the best, with mutated parameters. It needs an objective and storage.'
                     properties:
+                      burnIn:
+                        description: No round comes before this many iterations, or this duration of training.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a number of iterations, or a duration such as 90s or 1h30m
+                          rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]{1,7}(ms|s|m|h|d))+$'')'
                       factors:
                         default:
                         - 1.2
@@ -357,10 +494,14 @@ spec:
                         type: array
                       interval:
                         default: 1
-                        description: Iterations from one round to the next.
-                        format: int64
-                        minimum: 1.0
-                        type: integer
+                        description: 'From one round to the next: a number of iterations, or a duration of training such as 10m.'
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a number of iterations, or a duration such as 90s or 1h30m
+                          rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]{1,7}(ms|s|m|h|d))+$'')'
+                        - message: must be above 0
+                          rule: 'type(self) == int ? self > 0 : self.matches(''[1-9]'')'
                       quantile:
                         default: 0.25
                         description: 'The share of the population that is replaced in a round, and the share that donates: above 0, up to 0.5.'
@@ -378,15 +519,32 @@ spec:
                         type: number
                       synchronous:
                         default: true
-                        description: Trials wait for each other, so that they are compared at the same iteration. Only true is supported.
+                        description: True makes trials wait for each other, so that they are compared after the same amount of training. False compares each with the others' last scores.
                         type: boolean
-                        x-kubernetes-validations:
-                        - message: only synchronous PBT is supported
-                          rule: self
                     type: object
-                required:
-                - pbt
+                  replay:
+                    description: Trains one trial from the start on the parameter schedule that an earlier pbt or pb2 run found. It needs storage.
+                    properties:
+                      checkpoint:
+                        description: The folder of a checkpoint of the earlier run, relative to the same claim or bucket, such as its status.best.checkpoint.
+                        maxLength: 768
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must not contain ..
+                          rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                        - message: must name a folder inside the claim or bucket
+                          rule: '!self.matches(''^([.]?/)*[.]?$'')'
+                        - message: must be relative to the claim or bucket, not a URL
+                          rule: '!self.contains(''://'')'
+                        - message: must not contain control characters
+                          rule: '!self.matches(''[[:cntrl:]]'')'
+                    required:
+                    - checkpoint
+                    type: object
                 type: object
+                x-kubernetes-validations:
+                - message: needs exactly one of pbt, pb2, asha, median and replay
+                  rule: '(has(dyn(self).pbt) ? 1 : 0) + (has(dyn(self).pb2) ? 1 : 0) + (has(dyn(self).asha) ? 1 : 0) + (has(dyn(self).median) ? 1 : 0) + (has(dyn(self).replay) ? 1 : 0) == 1'
               search:
                 default:
                   algorithm: Random
@@ -395,12 +553,15 @@ spec:
                 properties:
                   algorithm:
                     default: Random
-                    description: Random is the only one.
+                    description: Random and Sobol ignore results, and Sobol covers the space more evenly. TPE and Bayesian learn from the trials that have ended, once ten have a score, and need an objective.
                     enum:
                     - Random
+                    - Sobol
+                    - TPE
+                    - Bayesian
                     type: string
                   points:
-                    description: Maps of parameter values to try first. They count as samples. What a point leaves out is drawn, and it runs with every value of a grid that it leaves out.
+                    description: Maps of parameter values to try first. They count as samples. What a point leaves out is drawn, and it runs with every value of a grid that it leaves out, wherever the parameters that it names are active.
                     items:
                       additionalProperties:
                         nullable: true
@@ -428,13 +589,79 @@ spec:
                 type: object
               stop:
                 default: {}
-                description: When a trial ends, if its program doesn't exit first.
+                description: When a trial ends, if its program doesn't exit first, and when the Experiment runs out of time.
                 properties:
+                  experimentTime:
+                    description: The Experiment ends once it has run for this long, such as 1d. Time spent suspended is not counted.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration in whole ms, s, m, h or d, such as 90s or 1h30m
+                      rule: self.matches('^([0-9]{1,7}(ms|s|m|h|d))+$')
+                    - message: must be above 0
+                      rule: self.matches('[1-9]')
                   iterations:
                     description: A trial succeeds with this report. Raising it continues the trials that reached it.
                     format: int64
                     minimum: 1.0
                     type: integer
+                  plateau:
+                    description: Stops a trial whose metric has levelled off.
+                    properties:
+                      gracePeriod:
+                        default: 4
+                        description: No trial is stopped before this iteration.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                      metric:
+                        description: The metric that is watched. The default is the objective's.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      mode:
+                        description: 'Which side of the threshold is good: Maximize or Minimize. For the objective''s metric, the default is its mode.'
+                        enum:
+                        - Maximize
+                        - Minimize
+                        - null
+                        type: string
+                      std:
+                        default: 0.01
+                        description: The metric has levelled off when the standard deviation of its latest values is below this.
+                        exclusiveMinimum: true
+                        format: double
+                        minimum: 0.0
+                        type: number
+                      threshold:
+                        description: Only a trial whose latest value is at least this good is stopped.
+                        format: double
+                        type: number
+                      window:
+                        default: 4
+                        description: How many of the latest values are looked at.
+                        format: int32
+                        maximum: 1024.0
+                        minimum: 2.0
+                        type: integer
+                    type: object
+                  trialTime:
+                    description: A trial is stopped once it has trained for this long, such as 2h. Time spent waiting is not counted.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration in whole ms, s, m, h or d, such as 90s or 1h30m
+                      rule: self.matches('^([0-9]{1,7}(ms|s|m|h|d))+$')
+                    - message: must be above 0
+                      rule: self.matches('[1-9]')
+                  when:
+                    description: A trial is stopped at the first report for which any of these CEL expressions is true. They see iteration, params, and the metrics by bare name or as `metrics["eval/loss"]`.
+                    items:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    maxItems: 16
+                    type: array
                 type: object
               storage:
                 description: 'Where checkpoints, results and output go: exactly one of pvc and s3. Without it nothing is saved.'
@@ -5194,24 +5421,60 @@ spec:
             - workers
             type: object
             x-kubernetes-validations:
+            - fieldPath: .scheduler.asha.gracePeriod
+              message: must not be above maxIterations
+              rule: '!self.?scheduler.?asha.hasValue() || has(self.stop.iterations) || self.scheduler.asha.gracePeriod <= self.scheduler.asha.maxIterations'
+            - fieldPath: .search.samples
+              message: must be 1, because replay runs one trial
+              rule: '!self.?scheduler.?replay.hasValue() || self.search.samples == 1'
             - fieldPath: .scheduler.pbt
               message: needs spec.objective
-              rule: '!has(self.scheduler) || has(self.objective)'
+              rule: '!self.?scheduler.?pbt.hasValue() || has(self.objective)'
+            - fieldPath: .scheduler.pb2
+              message: needs spec.objective
+              rule: '!self.?scheduler.?pb2.hasValue() || has(self.objective)'
+            - fieldPath: .scheduler.asha
+              message: needs spec.objective
+              rule: '!self.?scheduler.?asha.hasValue() || has(self.objective)'
+            - fieldPath: .scheduler.median
+              message: needs spec.objective
+              rule: '!self.?scheduler.?median.hasValue() || has(self.objective)'
+            - fieldPath: .checkpoints.keepTrials
+              message: needs spec.objective
+              rule: '!self.?checkpoints.?keepTrials.hasValue() || has(self.objective)'
             - fieldPath: .scheduler.pbt
               message: needs spec.storage
-              rule: '!has(self.scheduler) || has(self.storage)'
+              rule: '!self.?scheduler.?pbt.hasValue() || has(self.storage)'
+            - fieldPath: .scheduler.pb2
+              message: needs spec.storage
+              rule: '!self.?scheduler.?pb2.hasValue() || has(self.storage)'
+            - fieldPath: .scheduler.replay
+              message: needs spec.storage
+              rule: '!self.?scheduler.?replay.hasValue() || has(self.storage)'
+            - fieldPath: .initialCheckpoint
+              message: needs spec.storage
+              rule: '!self.?initialCheckpoint.hasValue() || has(self.storage)'
             - fieldPath: .checkpoints.onImprovement
               message: needs spec.objective
               rule: '!self.checkpoints.onImprovement || has(self.objective)'
-            - fieldPath: .checkpoints.keepTrials
+            - fieldPath: .search.algorithm
               message: needs spec.objective
-              rule: '!has(self.checkpoints.keepTrials) || has(self.objective)'
-            - fieldPath: .initialCheckpoint
-              message: needs spec.storage
-              rule: '!has(self.initialCheckpoint) || has(self.storage)'
-            - fieldPath: .objective
+              rule: '!(self.search.algorithm in [''TPE'', ''Bayesian'']) || has(self.objective)'
+            - fieldPath: .stop.plateau
+              message: needs a metric, or spec.objective
+              rule: '!has(self.stop.plateau) || has(self.stop.plateau.metric) || has(self.objective)'
+            - fieldPath: .stop.plateau.threshold
+              message: needs a mode, unless the metric is the objective's
+              rule: '!self.?stop.?plateau.?threshold.hasValue() || has(self.stop.plateau.mode) || !has(self.stop.plateau.metric) || has(self.objective) && self.stop.plateau.metric == self.objective.metric'
+            - fieldPath: .objective.metric
               message: can't be changed; create another Experiment
-              rule: '[dyn(self).?objective] == [dyn(oldSelf).?objective]'
+              rule: '[dyn(self).?objective.?metric] == [dyn(oldSelf).?objective.?metric]'
+            - fieldPath: .objective.mode
+              message: can't be changed; create another Experiment
+              rule: '[dyn(self).?objective.?mode] == [dyn(oldSelf).?objective.?mode]'
+            - fieldPath: .objective.score
+              message: can't be changed; create another Experiment
+              rule: '[dyn(self).?objective.?score] == [dyn(oldSelf).?objective.?score]'
             - fieldPath: .scheduler
               message: can't be changed; create another Experiment
               rule: '[dyn(self).?scheduler] == [dyn(oldSelf).?scheduler]'
@@ -5404,20 +5667,20 @@ spec:
         type: object
         x-kubernetes-validations:
         - fieldPath: .spec.storage.pvc.claimName
-          message: can't be changed once the Experiment has opened its folder
-          rule: '!oldSelf.?status.?folder.hasValue() || [dyn(self).?spec.?storage.?pvc.?claimName] == [dyn(oldSelf).?spec.?storage.?pvc.?claimName]'
+          message: can't be changed once the Experiment has started
+          rule: '!oldSelf.?status.?incarnation.hasValue() || [dyn(self).?spec.?storage.?pvc.?claimName] == [dyn(oldSelf).?spec.?storage.?pvc.?claimName]'
         - fieldPath: .spec.storage.s3.bucket
-          message: can't be changed once the Experiment has opened its folder
-          rule: '!oldSelf.?status.?folder.hasValue() || [dyn(self).?spec.?storage.?s3.?bucket] == [dyn(oldSelf).?spec.?storage.?s3.?bucket]'
+          message: can't be changed once the Experiment has started
+          rule: '!oldSelf.?status.?incarnation.hasValue() || [dyn(self).?spec.?storage.?s3.?bucket] == [dyn(oldSelf).?spec.?storage.?s3.?bucket]'
         - fieldPath: .spec.storage.s3.endpoint
-          message: can't be changed once the Experiment has opened its folder
-          rule: '!oldSelf.?status.?folder.hasValue() || [dyn(self).?spec.?storage.?s3.?endpoint] == [dyn(oldSelf).?spec.?storage.?s3.?endpoint]'
+          message: can't be changed once the Experiment has started
+          rule: '!oldSelf.?status.?incarnation.hasValue() || [dyn(self).?spec.?storage.?s3.?endpoint] == [dyn(oldSelf).?spec.?storage.?s3.?endpoint]'
         - fieldPath: .spec.storage.path
-          message: can't be changed once the Experiment has opened its folder
-          rule: '!oldSelf.?status.?folder.hasValue() || [dyn(self).?spec.?storage.?path] == [dyn(oldSelf).?spec.?storage.?path]'
+          message: can't be changed once the Experiment has started
+          rule: '!oldSelf.?status.?incarnation.hasValue() || [dyn(self).?spec.?storage.?path] == [dyn(oldSelf).?spec.?storage.?path]'
         - fieldPath: .spec.storage.resume
-          message: can't be changed once the Experiment has opened its folder
-          rule: '!oldSelf.?status.?folder.hasValue() || [dyn(self).?spec.?storage.?resume] == [dyn(oldSelf).?spec.?storage.?resume]'
+          message: can't be changed once the Experiment has started
+          rule: '!oldSelf.?status.?incarnation.hasValue() || [dyn(self).?spec.?storage.?resume] == [dyn(oldSelf).?spec.?storage.?resume]'
     served: true
     storage: true
     subresources:

@@ -6,7 +6,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Artifacts, Checkpoints, ExperimentStatus, Parameter, Scheduler, SearchSpec, Storage, TimeSpan, Workers};
+use crate::{
+    Artifacts, Checkpoints, ExperimentStatus, Parameter, SchedulerSpec, SearchSpec, Stop, Storage, TimeSpan, Workers,
+};
 
 /// What to search, how to train, and what to keep.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,24 +33,26 @@ use crate::{Artifacts, Checkpoints, ExperimentStatus, Parameter, Scheduler, Sear
 )]
 #[serde(rename_all = "camelCase")]
 pub struct ExperimentSpec {
-    /// The metric that trials and checkpoints are ranked by. It can't be changed.
+    /// The metric that trials and checkpoints are ranked by. Only its goal can be changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub objective: Option<Objective>,
-    /// The search space. Each parameter has exactly one of float, int, choice, grid and value. It can't be changed.
+    /// The search space. Each parameter has exactly one of float, int, normal, choice, grid, value and expression.
+    /// It can't be changed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 128), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub parameters: Vec<Parameter>,
     /// How the trials' starting parameters are chosen. Only samples can be changed, and only raised.
     #[serde(default)]
     pub search: SearchSpec,
-    /// What steers trials while they run. Without one, each runs to its end. It can't be changed.
+    /// What steers trials while they run: exactly one of pbt, pb2, asha, median and replay. Without one, each runs to
+    /// its end. It can't be changed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub scheduler: Option<Scheduler>,
+    pub scheduler: Option<SchedulerSpec>,
     /// How many trials run at once. A larger PBT population takes turns.
     #[serde(default = "default_parallelism")]
     #[schemars(range(min = 1))]
     pub parallelism: u32,
-    /// When a trial ends, if its program doesn't exit first.
+    /// When a trial ends, if its program doesn't exit first, and when the Experiment runs out of time.
     #[serde(default)]
     pub stop: Stop,
     /// When checkpoints are saved, and which are kept. The end of a trial, an interrupt and PBT always ask for one.
@@ -82,13 +86,34 @@ fn default_parallelism() -> u32 {
     4
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Objective {
     /// The name that the program reports it under.
     #[schemars(length(min = 1, max = 256))]
     pub metric: String,
     /// Maximize or Minimize. NaN and infinities are the worst either way.
     pub mode: Mode,
+    /// The Experiment ends once a trial's score is at least this good.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goal: Option<f64>,
+    /// Which value is a trial's score. Best: the best that has a checkpoint behind it or, without checkpoints, the best
+    /// reported. Last: the latest.
+    #[serde(default)]
+    pub score: Score,
+}
+
+impl Objective {
+    /// There is a goal, and this score is at least as good.
+    pub fn is_reached_by(&self, score: f64) -> bool {
+        self.goal.is_some_and(|goal| cultivar_tuning::Mode::from(self.mode).compare(Some(score), Some(goal)).is_ge())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Score {
+    #[default]
+    Best,
+    Last,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -104,14 +129,6 @@ impl From<Mode> for cultivar_tuning::Mode {
             Mode::Minimize => Self::Minimize,
         }
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Stop {
-    /// A trial succeeds with this report. Raising it continues the trials that reached it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1))]
-    pub iterations: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -6,8 +6,10 @@
 mod checkpoints;
 pub mod crd;
 mod experiment;
+mod scheduler;
 mod search;
 mod status;
+mod stop;
 mod storage;
 mod trial;
 mod units;
@@ -16,8 +18,10 @@ mod workers;
 
 pub use checkpoints::*;
 pub use experiment::*;
+pub use scheduler::*;
 pub use search::*;
 pub use status::*;
+pub use stop::*;
 pub use storage::*;
 pub use trial::*;
 pub use units::*;

@@ -4,9 +4,12 @@
 
 use std::{borrow::Cow, str::FromStr, time::Duration};
 
+use cultivar_tuning::scheduler::Span;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+
+const IS_DURATION: &str = "self.matches('^([0-9]{1,7}(ms|s|m|h|d))+$')";
 
 /// A duration such as `90s` or `1h30m`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,8 +46,38 @@ impl JsonSchema for TimeSpan {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({"type": "string", "maxLength": 32, "x-kubernetes-validations": [{
-            "rule": "self.matches('^([0-9]{1,7}(ms|s|m|h|d))+$')",
+            "rule": IS_DURATION,
             "message": "must be a duration in whole ms, s, m, h or d, such as 90s or 1h30m",
+        }]})
+    }
+}
+
+/// An amount of training: a number of iterations, or a duration.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum TrainingSpan {
+    Iterations(u64),
+    Time(TimeSpan),
+}
+
+impl From<&TrainingSpan> for Span {
+    fn from(span: &TrainingSpan) -> Self {
+        match span {
+            TrainingSpan::Iterations(count) => Self::Iterations(*count),
+            TrainingSpan::Time(time) => Self::Time(time.duration()),
+        }
+    }
+}
+
+impl JsonSchema for TrainingSpan {
+    fn schema_name() -> Cow<'static, str> {
+        "TrainingSpan".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"x-kubernetes-int-or-string": true, "maxLength": 32, "x-kubernetes-validations": [{
+            "rule": format!("type(self) == int ? self >= 0 : {IS_DURATION}"),
+            "message": "must be a number of iterations, or a duration such as 90s or 1h30m",
         }]})
     }
 }

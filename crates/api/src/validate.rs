@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use k8s_openapi::api::core::v1::Container;
 
-use crate::{ExperimentSpec, storage::normalize_path};
+use crate::{ExperimentSpec, scheduler::NEEDS_ONE_SCHEDULER, storage::normalize_path};
 
 /// A fault in an Experiment's spec.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -23,7 +23,9 @@ impl SpecError {
 impl ExperimentSpec {
     /// The first fault, if there is one.
     pub fn validate(&self) -> Result<(), SpecError> {
-        self.search()?;
+        let trials = self.search()?.total();
+        self.check_scheduler(trials)?;
+        self.check_stop_rules()?;
         // The CRD refuses these too. They are checked again because what gets deleted depends on them.
         check_folder("storage.path", self.storage.as_ref().and_then(|storage| storage.path.as_deref()))?;
         check_folder("initialCheckpoint", self.initial_checkpoint.as_deref())?;
@@ -36,6 +38,17 @@ impl ExperimentSpec {
             return Err(SpecError::new("checkpoints.stagingVolume", problem));
         }
         self.check_placeholders(&pod.containers[0])
+    }
+
+    fn check_scheduler(&self, trials: u64) -> Result<(), SpecError> {
+        let Some(scheduler) = &self.scheduler else { return Ok(()) };
+        self.scheduler().ok_or_else(|| SpecError::new("scheduler", NEEDS_ONE_SCHEDULER))?;
+        let Some(replay) = &scheduler.replay else { return Ok(()) };
+        if trials != 1 {
+            let problem = format!("runs one trial, but the search has {trials}; turn each grid into a choice");
+            return Err(SpecError::new("scheduler.replay", problem));
+        }
+        check_folder("scheduler.replay.checkpoint", Some(&replay.checkpoint))
     }
 
     fn check_placeholders(&self, trainer: &Container) -> Result<(), SpecError> {

@@ -3,6 +3,11 @@
 use std::time::Duration;
 
 use cultivar_api::{Experiment, ExperimentSpec};
+use cultivar_tuning::{
+    Mode,
+    scheduler::{Asha, Explore, Pbt, Population, Pruner, Scheduler, Span},
+    stopping::Plateau,
+};
 use serde_json::{Value, json};
 
 /// A spec with these fields, and a template unless they have one.
@@ -26,7 +31,7 @@ fn fault(fields: Value) -> String {
 fn a_template_alone_is_one_trial_with_the_documented_defaults() {
     let spec = spec(json!({}));
     assert_eq!(spec.validate(), Ok(()));
-    assert_eq!((spec.search().unwrap().total(), spec.pbt()), (1, None));
+    assert_eq!((spec.search().unwrap().total(), spec.scheduler()), (1, None));
     assert_eq!((spec.parallelism, spec.workers.replicas, spec.failures.retries), (4, 1, 3));
     let checkpoints = &spec.checkpoints;
     assert_eq!((checkpoints.every(), checkpoints.period()), (1, Duration::from_mins(30)));
@@ -44,9 +49,79 @@ fn saving_on_improvement_turns_the_default_count_off() {
 fn pbt_has_rays_defaults_and_fills_its_population() {
     let parameters = json!([{"name": "width", "choice": [32, null]}]);
     let spec = spec(json!({"parameters": parameters, "search": {"samples": 5}, "scheduler": {"pbt": {}}}));
-    let pbt = spec.pbt().unwrap();
-    assert_eq!((pbt.quantile, pbt.resample_probability, pbt.factors), (0.25, 0.25, vec![1.2, 0.8]));
+    let explore = Explore::Pbt(Pbt { resample_probability: 0.25, factors: vec![1.2, 0.8] });
+    let expected =
+        Population { interval: Span::Iterations(1), burn_in: None, synchronous: true, quantile: 0.25, explore };
+    assert_eq!(spec.scheduler(), Some(Scheduler::Population(expected)));
     assert_eq!(spec.search().unwrap().total(), 5);
+}
+
+#[test]
+fn a_populations_interval_and_burn_in_are_iterations_or_durations() {
+    for kind in ["pbt", "pb2"] {
+        let spec = spec(json!({"scheduler": {kind: {"interval": "90s", "burnIn": 7, "synchronous": false}}}));
+        let Some(Scheduler::Population(population)) = spec.scheduler() else { panic!("{kind} has no population") };
+        assert_eq!(population.interval, Span::Time(Duration::from_secs(90)));
+        assert_eq!((population.burn_in, population.synchronous), (Some(Span::Iterations(7)), false));
+        assert_eq!((population.explore == Explore::Pb2, spec.has_population()), (kind == "pb2", true));
+    }
+}
+
+#[test]
+fn asha_has_rays_defaults_and_sets_the_iteration_limit_unless_stop_does() {
+    let parameters = json!([{"name": "width", "choice": [32, 64]}]);
+    for (iterations, max_iterations) in [(None, 100), (Some(300), 300)] {
+        let (search, stop) = (json!({"samples": 5}), json!({"iterations": iterations}));
+        let spec = spec(json!({"parameters": parameters, "search": search, "scheduler": {"asha": {}}, "stop": stop}));
+        let expected = Asha { grace: 1, reduction_factor: 4, brackets: 1, max_iterations };
+        assert_eq!(spec.scheduler(), Some(Scheduler::Pruner(Pruner::Asha(expected))));
+        assert_eq!((spec.iteration_limit(), spec.search().unwrap().total()), (Some(max_iterations), 2));
+    }
+    assert_eq!(spec(json!({"scheduler": {"median": {}}})).iteration_limit(), None);
+}
+
+#[test]
+fn a_scheduler_is_exactly_one_of_its_kinds() {
+    for scheduler in [json!({}), json!({"asha": {}, "median": {}})] {
+        assert!(fault(json!({"scheduler": scheduler})).starts_with("spec.scheduler: needs exactly one of"));
+    }
+}
+
+#[test]
+fn a_replay_is_one_trial_from_a_folder_inside_the_store() {
+    let replay = |checkpoint| json!({"replay": {"checkpoint": checkpoint}});
+    let spec = spec(json!({"scheduler": replay("/a//b/./")}));
+    assert_eq!((spec.validate(), spec.scheduler()), (Ok(()), Some(Scheduler::Replay { checkpoint: "a/b".into() })));
+    assert!(fault(json!({"scheduler": replay("../a")})).starts_with("spec.scheduler.replay.checkpoint: "));
+    let grid = json!({"scheduler": replay("a"), "parameters": [{"name": "x", "grid": [1, 2]}]});
+    assert!(fault(grid).starts_with("spec.scheduler.replay: runs one trial, but the search has 2"));
+}
+
+#[test]
+fn a_bad_stop_rule_is_named() {
+    let fault =
+        |rule| fault(json!({"parameters": [{"name": "lr", "value": 1}], "stop": {"when": ["params.lr > 1", rule]}}));
+    assert!(fault("loss >").starts_with("spec.stop.when[1]: syntax error at column 7"));
+    assert_eq!(fault("params.rl > 1"), r#"spec.stop.when[1]: no parameter is named "rl""#);
+}
+
+#[test]
+fn a_plateau_takes_from_the_objective_only_what_applies() {
+    let with = |plateau| json!({"objective": {"metric": "loss", "mode": "Minimize"}, "stop": {"plateau": plateau}});
+    let threshold = Some((0.5, Mode::Minimize));
+    let expected = Plateau { metric: "loss".into(), std: 0.01, window: 4, grace: 4, threshold };
+    assert_eq!(spec(with(json!({"threshold": 0.5}))).plateau(), Some(expected));
+    assert!(fault(with(json!({"metric": "acc", "threshold": 0.5}))).starts_with("spec.stop.plateau.threshold: needs"));
+    assert!(fault(json!({"stop": {"plateau": {}}})).starts_with("spec.stop.plateau: needs a metric"));
+}
+
+#[test]
+fn a_goal_is_reached_by_a_finite_score_that_is_at_least_as_good() {
+    let objective =
+        |goal| spec(json!({"objective": {"metric": "a", "mode": "Minimize", "goal": goal}})).objective.unwrap();
+    let reached = [0.5, 1.0, 1.5, f64::NEG_INFINITY].map(|score| objective(Some(1)).is_reached_by(score));
+    assert_eq!(reached, [true, true, false, false]);
+    assert!(!objective(None).is_reached_by(0.0));
 }
 
 #[test]

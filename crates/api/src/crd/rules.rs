@@ -5,13 +5,18 @@
 use serde_json::{Value, json};
 
 use super::{field, pod_template::NEEDS_COMMAND};
+use crate::{
+    scheduler::NEEDS_ONE_SCHEDULER,
+    stop::{NEEDS_METRIC, NEEDS_MODE},
+};
 
 pub(super) fn add_to(schema: &mut Value) {
     let mut rules = Rules(schema);
     rules.refuse_impossible_values();
+    rules.refuse_impossible_schedulers();
     rules.refuse_missing_prerequisites();
     rules.refuse_changes_to_the_search();
-    rules.refuse_moving_an_opened_folder();
+    rules.refuse_moving_a_started_experiment();
 }
 
 struct Rules<'a>(&'a mut Value);
@@ -30,21 +35,21 @@ impl Rules<'_> {
     }
 
     fn refuse_impossible_values(&mut self) {
-        let kinds = ["float", "int", "choice", "grid", "value"].map(|kind| format!("(has(dyn(self).{kind}) ? 1 : 0)"));
-        let one_kind = format!("{} == 1", kinds.join(" + "));
-        self.add("spec.parameters.*", "", &one_kind, "needs exactly one of float, int, choice, grid and value");
+        let one_kind = exactly_one(&["float", "int", "normal", "choice", "grid", "value", "expression"]);
+        let message = "needs exactly one of float, int, normal, choice, grid, value and expression";
+        self.add("spec.parameters.*", "", &one_kind, message);
         for (range, zero) in [("spec.parameters.*.float", "0.0"), ("spec.parameters.*.int", "0")] {
             self.add(range, "min", "self.min <= self.max", "must not be above max");
             self.add(range, "min", &format!("!self.log || self.min > {zero}"), "must be above 0 on a log scale");
         }
-        self.add("spec.scheduler.pbt.synchronous", "", "self", "only synchronous PBT is supported");
-        self.add("spec.scheduler.pbt.factors.*", "", "self > 0.0", "must be above 0");
-        self.add("spec.failures.progressTimeout", "", "self.matches('[1-9]')", "must be above 0");
+        for duration in ["spec.failures.progressTimeout", "spec.stop.trialTime", "spec.stop.experimentTime"] {
+            self.add(duration, "", "self.matches('[1-9]')", "must be above 0");
+        }
 
         self.add("spec.storage", "", "has(self.pvc) != has(self.s3)", "needs exactly one of pvc and s3");
         let is_pem = "self.contains('-----BEGIN CERTIFICATE-----')";
         self.add("spec.storage.s3.caBundle", "", is_pem, "must be PEM text, not base64");
-        for path in ["spec.storage.path", "spec.initialCheckpoint"] {
+        for path in ["spec.storage.path", "spec.initialCheckpoint", "spec.scheduler.replay.checkpoint"] {
             self.add(path, "", "!self.matches('(^|/)[.][.](/|$)')", "must not contain ..");
             self.add(path, "", "!self.matches('^([.]?/)*[.]?$')", "must name a folder inside the claim or bucket");
             self.add(path, "", "!self.contains('://')", "must be relative to the claim or bucket, not a URL");
@@ -56,22 +61,49 @@ impl Rules<'_> {
         self.add("spec.workers.template.spec", "containers", has_command, NEEDS_COMMAND);
     }
 
-    fn refuse_missing_prerequisites(&mut self) {
-        for (feature, is_used, needs) in [
-            ("scheduler.pbt", "has(self.scheduler)", "objective"),
-            ("scheduler.pbt", "has(self.scheduler)", "storage"),
-            ("checkpoints.onImprovement", "self.checkpoints.onImprovement", "objective"),
-            ("checkpoints.keepTrials", "has(self.checkpoints.keepTrials)", "objective"),
-            ("initialCheckpoint", "has(self.initialCheckpoint)", "storage"),
-        ] {
-            self.add("spec", feature, &format!("!{is_used} || has(self.{needs})"), &format!("needs spec.{needs}"));
+    fn refuse_impossible_schedulers(&mut self) {
+        self.add("spec.scheduler", "", &exactly_one(&["pbt", "pb2", "asha", "median", "replay"]), NEEDS_ONE_SCHEDULER);
+        for interval in ["spec.scheduler.pbt.interval", "spec.scheduler.pb2.interval"] {
+            self.add(interval, "", "type(self) == int ? self > 0 : self.matches('[1-9]')", "must be above 0");
         }
+        self.add("spec.scheduler.pbt.factors.*", "", "self > 0.0", "must be above 0");
+
+        let has_rung = "self.scheduler.asha.gracePeriod <= self.scheduler.asha.maxIterations";
+        let rule = format!("!{} || has(self.stop.iterations) || {has_rung}", is_set("scheduler.asha"));
+        self.add("spec", "scheduler.asha.gracePeriod", &rule, "must not be above maxIterations");
+        let rule = format!("!{} || self.search.samples == 1", is_set("scheduler.replay"));
+        self.add("spec", "search.samples", &rule, "must be 1, because replay runs one trial");
+    }
+
+    fn refuse_missing_prerequisites(&mut self) {
+        let mut needs = |feature: &str, is_used: &str, needed: &str| {
+            self.add("spec", feature, &format!("!{is_used} || has(self.{needed})"), &format!("needs spec.{needed}"));
+        };
+        for feature in
+            ["scheduler.pbt", "scheduler.pb2", "scheduler.asha", "scheduler.median", "checkpoints.keepTrials"]
+        {
+            needs(feature, &is_set(feature), "objective");
+        }
+        for feature in ["scheduler.pbt", "scheduler.pb2", "scheduler.replay", "initialCheckpoint"] {
+            needs(feature, &is_set(feature), "storage");
+        }
+        needs("checkpoints.onImprovement", "self.checkpoints.onImprovement", "objective");
+        needs("search.algorithm", "(self.search.algorithm in ['TPE', 'Bayesian'])", "objective");
+
+        let has_metric = "has(self.stop.plateau.metric)";
+        let rule = format!("!has(self.stop.plateau) || {has_metric} || has(self.objective)");
+        self.add("spec", "stop.plateau", &rule, NEEDS_METRIC);
+        let is_objective =
+            format!("!{has_metric} || has(self.objective) && self.stop.plateau.metric == self.objective.metric");
+        let rule = format!("!{} || has(self.stop.plateau.mode) || {is_objective}", is_set("stop.plateau.threshold"));
+        self.add("spec", "stop.plateau.threshold", &rule, NEEDS_MODE);
     }
 
     /// These sit on `spec`, because a rule on an optional field doesn't see it being added or removed.
     fn refuse_changes_to_the_search(&mut self) {
         const MESSAGE: &str = "can't be changed; create another Experiment";
-        for path in ["objective", "scheduler", "search.algorithm", "search.seed", "search.points"] {
+        let objective = ["objective.metric", "objective.mode", "objective.score"];
+        for path in objective.into_iter().chain(["scheduler", "search.algorithm", "search.seed", "search.points"]) {
             self.add("spec", path, &unchanged(path), MESSAGE);
         }
         // Lists with keys are equal in any order, but the order of parameters decides which trial gets what.
@@ -80,14 +112,23 @@ impl Rules<'_> {
         self.add("spec.search.samples", "", "self >= oldSelf", "can only be raised");
     }
 
-    /// Until the folder is open, a wrong location can still be corrected.
-    fn refuse_moving_an_opened_folder(&mut self) {
+    /// Until the folder is open, a wrong location can still be corrected. One that started without storage can't gain it.
+    fn refuse_moving_a_started_experiment(&mut self) {
         for path in ["pvc.claimName", "s3.bucket", "s3.endpoint", "path", "resume"] {
             let path = format!("spec.storage.{path}");
-            let rule = format!("!oldSelf.?status.?folder.hasValue() || {}", unchanged(&path));
-            self.add("", &path, &rule, "can't be changed once the Experiment has opened its folder");
+            let rule = format!("!oldSelf.?status.?incarnation.hasValue() || {}", unchanged(&path));
+            self.add("", &path, &rule, "can't be changed once the Experiment has started");
         }
     }
+}
+
+fn exactly_one(fields: &[&str]) -> String {
+    let counts: Vec<_> = fields.iter().map(|field| format!("(has(dyn(self).{field}) ? 1 : 0)")).collect();
+    format!("{} == 1", counts.join(" + "))
+}
+
+fn is_set(path: &str) -> String {
+    format!("self.?{}.hasValue()", path.replace('.', ".?"))
 }
 
 /// The field is absent before and after, or equal.

@@ -1,8 +1,8 @@
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use cultivar_tuning::{
     Domain, Mode, Parameter, Params, Space,
-    pbt::{Member, Pbt},
+    scheduler::{Due, Explore, Member, Pbt, Population, Span},
 };
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -11,12 +11,14 @@ use crate::{choice, float, grid, int, params, seeded, space};
 
 static NO_PARAMS: Params = Params::new();
 
-fn pbt(quantile: f64, resample_probability: f64, factors: &[f64]) -> Pbt {
-    Pbt { quantile, resample_probability, factors: factors.into() }
+pub fn pbt(quantile: f64, resample_probability: f64, factors: &[f64]) -> Population {
+    let explore = Explore::Pbt(Pbt { resample_probability, factors: factors.into() });
+    Population { interval: Span::Iterations(1), burn_in: None, synchronous: true, quantile, explore }
 }
 
 fn members(scores: impl IntoIterator<Item = f64>) -> Vec<Member<'static>> {
-    let member = |(index, score)| Member { index, score: Some(score), has_checkpoint: true, params: &NO_PARAMS };
+    let member =
+        |(index, score)| Member { index, score: Some(score), has_checkpoint: true, params: &NO_PARAMS, trail: &[] };
     (0..).zip(scores).map(member).collect()
 }
 
@@ -27,7 +29,7 @@ fn pairs(quantile: f64, mode: Mode, members: &[Member]) -> Vec<(u64, u64)> {
     rounds.map(|exploit| (exploit.loser, exploit.donor)).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-fn clone_of(pbt: &Pbt, space: &Space, donor: &Params, round: u64) -> Params {
+fn clone_of(pbt: &Population, space: &Space, donor: &Params, round: u64) -> Params {
     let mut members = members([0.0, 1.0]);
     members[1].params = donor;
     pbt.plan_round(space, Mode::Maximize, 1, round, &members).remove(0).params
@@ -158,7 +160,7 @@ fn resampling_happens_as_often_as_asked() {
 
 #[test]
 fn what_is_not_mutable_is_the_donors() {
-    let parameter = |name: &str, domain, mutable| Parameter { name: name.into(), domain, mutable };
+    let parameter = |name: &str, domain, mutable| Parameter { mutable, ..Parameter::new(name, domain) };
     let space = Space::new(vec![
         parameter("width", float(1.0, 512.0), false),
         parameter("optimizer", grid(json!(["sgd", "adam"])), true),
@@ -177,9 +179,48 @@ fn a_constant_that_a_donor_overrides_is_cloned_as_the_donor_has_it() {
     assert_eq!(moves(Domain::value(json!("mlp")), "convnet"), r#""convnet""#);
 }
 
+#[test]
+fn each_decision_is_counted_from_the_last_and_the_first_waits_for_the_burn_in() {
+    let minutes = |count| Duration::from_mins(count);
+    let (iterations, time) = (Span::Iterations, |count| Span::Time(minutes(count)));
+    for (interval, burn_in, first, after_seven) in [
+        (iterations(3), None, Due::Iteration(3), Due::Iteration(10)),
+        (iterations(3), Some(iterations(7)), Due::Iteration(7), Due::Iteration(10)),
+        (iterations(3), Some(iterations(2)), Due::Iteration(3), Due::Iteration(10)),
+        (iterations(3), Some(time(5)), Due::After(minutes(5)), Due::Iteration(10)),
+        (iterations(3), Some(time(0)), Due::Iteration(3), Due::Iteration(10)),
+        (time(2), Some(time(5)), Due::After(minutes(5)), Due::After(minutes(2))),
+        (time(2), Some(time(1)), Due::After(minutes(2)), Due::After(minutes(2))),
+        (time(2), Some(iterations(7)), Due::Iteration(7), Due::After(minutes(2))),
+    ] {
+        let population = Population { interval, burn_in, ..pbt(0.25, 0.0, &[]) };
+        assert_eq!([population.next_decision(0, 0), population.next_decision(1, 7)], [first, after_seven]);
+    }
+}
+
+fn donor_alone(index: u64, members: &[Member]) -> Option<u64> {
+    let exploit = pbt(0.25, 0.0, &[]).decide_alone(&Space::default(), Mode::Maximize, 1, 1, index, members)?;
+    assert_eq!(exploit.loser, index);
+    Some(exploit.donor)
+}
+
+#[test]
+fn alone_a_member_clones_only_if_it_is_among_the_worst() {
+    let members = members([2.0, 1.0, 4.0, 3.0]);
+    assert_eq!([0, 1, 2, 3].map(|index| donor_alone(index, &members)), [None, Some(2), None, None]);
+    assert_eq!(donor_alone(0, &members[..1]), None);
+}
+
+#[test]
+fn alone_another_members_old_divergence_shields_nobody() {
+    let members = members([f64::NAN, 1.0, 4.0, 3.0]);
+    assert_eq!([0, 1].map(|index| donor_alone(index, &members)), [Some(2), Some(2)]);
+}
+
 fn population() -> impl Strategy<Value = Vec<Member<'static>>> {
     let score = prop::option::weighted(0.9, prop_oneof![5 => (0..5).prop_map(f64::from), 1 => Just(f64::NAN)]);
-    let member = |(index, (score, has_checkpoint))| Member { index, score, has_checkpoint, params: &NO_PARAMS };
+    let member =
+        |(index, (score, has_checkpoint))| Member { index, score, has_checkpoint, params: &NO_PARAMS, trail: &[] };
     let members = prop::collection::vec((score, prop::bool::weighted(0.8)), 0..12);
     members.prop_map(move |members| (0..).zip(members).map(member).collect::<Vec<_>>()).prop_shuffle()
 }

@@ -5,11 +5,11 @@
 
 use cultivar_tuning::{
     Mode, Params,
-    pbt::{Member, Pbt},
+    scheduler::{Member, Population},
 };
 use serde_json::json;
 
-use crate::{float, params, space};
+use crate::{float, params, pbt::pbt, space};
 
 #[derive(Clone)]
 struct Worker {
@@ -29,7 +29,7 @@ impl Worker {
     }
 }
 
-fn best_score(pbt: Option<&Pbt>, rounds: u64, seed: u64) -> f64 {
+fn best_score(pbt: Option<&Population>, rounds: u64, seed: u64) -> f64 {
     let space = space([("h0", float(0.0, 1.0)), ("h1", float(0.0, 1.0))]);
     let starts = [json!({"h0": 1, "h1": 0}), json!({"h0": 0, "h1": 1})];
     let mut workers = starts.map(|start| Worker { weights: [0.9, 0.9], params: params(start) });
@@ -44,6 +44,7 @@ fn best_score(pbt: Option<&Pbt>, rounds: u64, seed: u64) -> f64 {
                 score: Some(worker.score()),
                 has_checkpoint: true,
                 params: &worker.params,
+                trail: &[],
             })
             .collect();
         for exploit in pbt.map(|pbt| pbt.plan_round(&space, Mode::Maximize, seed, round, &members)).unwrap_or_default()
@@ -63,7 +64,7 @@ fn without_pbt_the_score_stays_at_0_39() {
 #[test]
 fn pbt_reaches_the_optimum_for_every_seed() {
     for (resample_probability, rounds) in [(0.5, 25), (0.25, 50)] {
-        let pbt = Pbt { quantile: 0.25, resample_probability, factors: vec![1.2, 0.8] };
+        let pbt = pbt(0.25, resample_probability, &[1.2, 0.8]);
         for seed in 0..300 {
             let score = best_score(Some(&pbt), rounds, seed);
             assert!(score >= 1.19, "seed {seed} with resampling at {resample_probability} reached {score}");

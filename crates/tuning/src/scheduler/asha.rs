@@ -1,0 +1,101 @@
+//! Asynchronous successive halving (Li et al. 2020), in the form that stops trials and never pauses them.
+
+use std::iter::successors;
+
+use super::pruner::{Contender, Point, diverged, quantile};
+use crate::{
+    Mode,
+    dice::{Dice, Stream},
+    stopping::brief,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Asha {
+    /// The lowest rung.
+    pub grace: u64,
+    /// Each rung is this many times the one below, and one trial in this many passes it. At least 2.
+    pub reduction_factor: u32,
+    /// Bracket `s` lacks the lowest `s` rungs.
+    pub brackets: u32,
+    /// Where trials end. No rung lies above it.
+    pub max_iterations: u64,
+}
+
+impl Asha {
+    pub(super) fn next_decision(&self, seed: u64, index: u64, after: u64) -> Option<u64> {
+        self.rungs().skip(self.bracket(seed, index)).find(|rung| *rung > after)
+    }
+
+    /// One point for each rung, and a `u64` has room for 64 rungs at most.
+    pub(super) fn record(&self, points: &mut Vec<Point>, point: Point) {
+        if let Some((_, rung)) = self.rung_reached(point.iteration) {
+            points.retain(|earlier| earlier.iteration < rung);
+            points.push(point);
+        }
+    }
+
+    pub(super) fn judge<'a>(
+        &self,
+        mode: Mode,
+        seed: u64,
+        index: u64,
+        latest: &Point,
+        others: impl Iterator<Item = Contender<'a>>,
+    ) -> Option<String> {
+        let bracket = self.bracket(seed, index);
+        let (level, rung) = self.rung_reached(latest.iteration)?;
+        if level < bracket || latest.iteration >= self.max_iterations {
+            return None;
+        }
+        let Some(score) = latest.score else { return Some(diverged(latest)) };
+
+        let this_rung = rung..rung.saturating_mul(self.factor());
+        let mut rivals: Vec<f64> = others
+            .filter_map(|(other, points)| {
+                let score = points.iter().find(|point| this_rung.contains(&point.iteration))?.score?;
+                (self.bracket(seed, other) == bracket).then_some(score)
+            })
+            .collect();
+        let passing = 1.0 / f64::from(self.reduction_factor.max(2));
+        let cutoff = quantile(&mut rivals, if mode == Mode::Maximize { 1.0 - passing } else { passing })?;
+        mode.compare(Some(score), Some(cutoff)).is_lt().then(|| {
+            format!(
+                "its score at iteration {} is {}, and ASHA's cutoff there is {} after {} other trial{}",
+                latest.iteration,
+                brief(score),
+                brief(cutoff),
+                rivals.len(),
+                if rivals.len() == 1 { "" } else { "s" }
+            )
+        })
+    }
+
+    fn factor(&self) -> u64 {
+        self.reduction_factor.max(2).into()
+    }
+
+    /// In integers, because a logarithm would lose the top rung at an exact power.
+    fn rungs(&self) -> impl Iterator<Item = u64> {
+        successors(Some(self.grace.max(1)), |rung| rung.checked_mul(self.factor()))
+            .take_while(|rung| *rung <= self.max_iterations)
+    }
+
+    /// The highest rung at or below the iteration, with its level from 0.
+    fn rung_reached(&self, iteration: u64) -> Option<(usize, u64)> {
+        self.rungs().take_while(|rung| *rung <= iteration).enumerate().last()
+    }
+
+    /// A bracket weighs e to the number of its rungs. Only the ratios count, so raising the limit moves no trial.
+    fn bracket(&self, seed: u64, index: u64) -> usize {
+        if self.brackets <= 1 {
+            return 0;
+        }
+        let weights = (0..self.brackets).map(|bracket| (-f64::from(bracket)).exp());
+        let mut left = Dice::new(seed, Stream::Bracket { trial: index }).fraction() * weights.clone().sum::<f64>();
+        let drawn = weights.into_iter().position(|weight| {
+            left -= weight;
+            left < 0.0
+        });
+        drawn.unwrap_or(0)
+    }
+}
