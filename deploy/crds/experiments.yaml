@@ -5496,6 +5496,17 @@ spec:
             description: The Experiment's progress and result.
             nullable: true
             properties:
+              activeSeconds:
+                default: 0
+                description: The time that counts against stop.experimentTime, up to activeSince.
+                format: int64
+                minimum: 0.0
+                type: integer
+              activeSince:
+                description: Since when the Experiment has been pending or running without a break.
+                format: date-time
+                nullable: true
+                type: string
               best:
                 description: The best result so far. Where there are checkpoints, the best that has one behind it.
                 nullable: true

@@ -61,13 +61,28 @@ spec:
                   donor:
                     description: The Trial that was cloned.
                     type: string
+                  donorIteration:
+                    description: That checkpoint's iteration, from which this trial goes on.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  donorParameters:
+                    description: The parameters that the donor had reached it with.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   donorScore:
                     description: The donor's score.
                     format: double
                     nullable: true
                     type: number
+                  incarnation:
+                    description: The Experiment's incarnation at the time.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0.0
+                    type: integer
                   iteration:
-                    description: The iteration at which the two were compared.
+                    description: The iteration that this trial had reached.
                     format: int64
                     minimum: 0.0
                     type: integer
@@ -75,6 +90,17 @@ spec:
                     description: This trial's parameters before the clone.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  round:
+                    description: Which of this trial's rounds it was, counted from 1.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  run:
+                    description: This trial's run at the time. Only the checkpoints of later runs descend from the donor.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0.0
+                    type: integer
                   score:
                     description: This trial's score, absent if it had no finite one.
                     format: double
@@ -85,8 +111,13 @@ spec:
                     type: string
                 required:
                 - donor
+                - donorIteration
+                - donorParameters
+                - incarnation
                 - iteration
                 - previousParameters
+                - round
+                - run
                 - source
                 type: object
               parameters:
@@ -116,7 +147,7 @@ spec:
                 minimum: 0.0
                 type: integer
               best:
-                description: The best result that has a checkpoint behind it or, with no such checkpoint, the best reported.
+                description: 'The trial''s score: its best result, or its last under objective.score Last. Where there are checkpoints, only results with one behind them count.'
                 nullable: true
                 properties:
                   checkpoint:
@@ -193,55 +224,6 @@ spec:
                 description: The latest report. Non-finite numbers are the strings NaN, Infinity and -Infinity.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-              pbt:
-                description: Where the trial stands in PBT's rounds.
-                nullable: true
-                properties:
-                  entry:
-                    description: The trial's entry in the next round, frozen until the round is decided.
-                    nullable: true
-                    properties:
-                      checkpoint:
-                        description: The checkpoint that a clone of this trial would start from.
-                        nullable: true
-                        type: string
-                      score:
-                        description: The objective's value at the round's iteration, absent if it was missing or not finite.
-                        format: double
-                        nullable: true
-                        type: number
-                    type: object
-                  passed:
-                    description: The iteration of the last round that the trial has left behind.
-                    format: int64
-                    minimum: 0.0
-                    type: integer
-                  unsavedClone:
-                    description: Present from a clone until the trial has a checkpoint of its own again.
-                    nullable: true
-                    properties:
-                      failedOnce:
-                        description: The program has already failed once on the donor's checkpoint.
-                        type: boolean
-                      incarnation:
-                        description: The Experiment's incarnation at the clone.
-                        format: int32
-                        maximum: 2147483647
-                        minimum: 0.0
-                        type: integer
-                      run:
-                        description: The clone's first run. The trial's checkpoints from earlier runs are not resumed from.
-                        format: int32
-                        maximum: 2147483647
-                        minimum: 0.0
-                        type: integer
-                    required:
-                    - incarnation
-                    - run
-                    type: object
-                required:
-                - passed
-                type: object
               phase:
                 description: Pending, Running, Paused, Succeeded, Stopped or Failed.
                 enum:
@@ -273,9 +255,145 @@ spec:
                 maximum: 2147483647
                 minimum: 0.0
                 type: integer
+              scheduler:
+                description: What the scheduler knows of the trial.
+                nullable: true
+                properties:
+                  curve:
+                    description: 'For ASHA and the median rule: the scores that it was judged by, thinned out when there are many.'
+                    items:
+                      properties:
+                        best:
+                          description: The best of the scores so far.
+                          format: double
+                          nullable: true
+                          type: number
+                        iteration:
+                          description: Iterations done.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        mean:
+                          description: The mean of the scores so far.
+                          format: double
+                          nullable: true
+                          type: number
+                        score:
+                          description: The objective's value, absent if it was not finite.
+                          format: double
+                          nullable: true
+                          type: number
+                      required:
+                      - iteration
+                      type: object
+                    type: array
+                  decisions:
+                    description: How many decisions the trial has left behind.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  entry:
+                    description: Where it stands for the next one, frozen until that is taken.
+                    nullable: true
+                    properties:
+                      checkpoint:
+                        description: The checkpoint that a clone of this trial would start from.
+                        nullable: true
+                        type: string
+                      iteration:
+                        description: Iterations done.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                      score:
+                        description: The objective's value, absent if it was missing or not finite.
+                        format: double
+                        nullable: true
+                        type: number
+                    required:
+                    - iteration
+                    type: object
+                  last:
+                    description: Where the last of them left it. After a clone, that is where the donor stood.
+                    nullable: true
+                    properties:
+                      checkpoint:
+                        description: The checkpoint that a clone of this trial would start from.
+                        nullable: true
+                        type: string
+                      iteration:
+                        description: Iterations done.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                      score:
+                        description: The objective's value, absent if it was missing or not finite.
+                        format: double
+                        nullable: true
+                        type: number
+                    required:
+                    - iteration
+                    type: object
+                  nextChange:
+                    description: 'For a replay: the iteration after which the parameters change next.'
+                    format: int64
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  trail:
+                    description: 'For PB2: what its latest intervals gained.'
+                    items:
+                      properties:
+                        from:
+                          description: The iteration that the interval began after.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        parameters:
+                          description: The mutable parameters during it.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        scoreAfter:
+                          description: The score at its end.
+                          format: double
+                          nullable: true
+                          type: number
+                        scoreBefore:
+                          description: The score at its start.
+                          format: double
+                          nullable: true
+                          type: number
+                        to:
+                          description: The iteration that it ended with.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - from
+                      - parameters
+                      - to
+                      type: object
+                    type: array
+                  unsavedClone:
+                    description: Present from a clone until the trial has a checkpoint of its own again.
+                    nullable: true
+                    properties:
+                      failedOnce:
+                        description: The program has already failed once on the donor's checkpoint.
+                        type: boolean
+                    required:
+                    - failedOnce
+                    type: object
+                required:
+                - decisions
+                type: object
               startTime:
                 description: When the trial was first given to a worker group.
                 format: date-time
+                nullable: true
+                type: string
+              stopReason:
+                description: Why a scheduler, a stop rule, a time limit or the goal ends the trial early.
                 nullable: true
                 type: string
               worker:
