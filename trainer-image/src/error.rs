@@ -21,12 +21,8 @@ pub enum Error {
     UnusedParameter,
     #[error("a batch of {batch} examples is too small for {world_size} ranks; raise batch_size or the training set")]
     BatchTooSmall { batch: usize, world_size: usize },
-    #[error(
-        "tensor {tensor:?} is {saved} in {} but {expected} in this model; \
-         mark the parameters that shape the model `mutable: false`",
-        file.display()
-    )]
-    Misfit { file: PathBuf, tensor: String, saved: String, expected: String },
+    #[error("{} is of another model: it has tensors such as {saved:?}, and this one such as {own:?}", file.display())]
+    OtherModel { file: PathBuf, saved: String, own: String },
     #[error("cannot {action} {}", path.display())]
     File { action: &'static str, path: PathBuf, source: io::Error },
     #[error("--checkpoints is for running alone; under Cultivar, the Experiment's storage holds them")]

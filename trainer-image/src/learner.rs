@@ -121,9 +121,16 @@ impl<'a, T: Task> Learner<'a, T> {
 
     /// Takes the weights, the optimizer's state and the progress from a checkpoint. The settings stay.
     ///
-    /// A folder with nothing but `model.safetensors` gives the weights alone.
+    /// A folder with nothing but `model.safetensors` gives the weights alone. Of a model with another shape, the part
+    /// that overlaps is taken.
     pub fn restore(&mut self, dir: &Path) -> Result<()> {
-        self.replica.load(dir)?;
+        let misfits: Vec<_> = self.replica.load(dir)?.iter().map(ToString::to_string).collect();
+        if !misfits.is_empty() {
+            let (dir, misfits) = (dir.display(), misfits.join("; "));
+            eprintln!(
+                "{dir} holds a model of another shape; what overlaps is kept and the rest starts afresh: {misfits}"
+            );
+        }
         let path = dir.join(PROGRESS_FILE);
         if !path.exists() && !Optimizer::is_saved_in(dir) {
             eprintln!("{} holds weights only; the optimizer starts afresh", dir.display());

@@ -38,3 +38,4 @@ pub use sampler::{Sampler, Shard};
 pub use session::Session;
 pub use settings::{Schedule, Settings};
 pub use tch;
+pub use tensor_file::Misfit;

@@ -97,11 +97,21 @@ impl Optimizer {
         tensor_file::write(&dir.join(FILE), self.state())
     }
 
-    /// Returns false, and changes nothing, if the state was saved by the other algorithm.
+    /// Restores as much as fits the parameters' shapes. Returns false, and changes nothing, if the state was saved by
+    /// the other algorithm.
     pub fn load(&mut self, dir: &Path) -> Result<bool> {
         let file = TensorFile::read(&dir.join(FILE))?;
-        if !self.state().any(|(name, _)| file.contains(&name)) {
+        if self.state().all(|(name, tensor)| file.counterpart(&name, tensor).is_none()) {
             return Ok(false);
+        }
+        // A grown parameter keeps its step count, so no bias correction would make up for a second moment of zero, and
+        // its new part would move at several times the learning rate.
+        for Slot { name, state, .. } in &mut self.slots {
+            if let State::AdamW { exp_avg_sq, .. } = state
+                && let Some(saved) = file.counterpart(&format!("{name}.exp_avg_sq"), exp_avg_sq)
+            {
+                exp_avg_sq.f_copy_(&saved.f_mean(saved.kind())?)?;
+            }
         }
         file.copy_into(self.state())?;
         Ok(true)

@@ -4,7 +4,11 @@ use std::{collections::BTreeMap, path::Path};
 
 use tch::{Kind, Tensor, nn::VarStore};
 
-use crate::{Group, Result, native::Reducer, tensor_file};
+use crate::{
+    Error, Group, Misfit, Result,
+    native::Reducer,
+    tensor_file::{self, TensorFile},
+};
 
 const FILE: &str = "model.safetensors";
 
@@ -78,8 +82,16 @@ impl<'a> Replica<'a> {
         tensor_file::write(&dir.join(FILE), self.tensors.iter().map(|(name, tensor)| (name.clone(), tensor)))
     }
 
-    pub fn load(&mut self, dir: &Path) -> Result<()> {
-        let targets = self.tensors.iter().map(|(name, tensor)| (name.clone(), tensor));
-        tensor_file::TensorFile::read(&dir.join(FILE))?.copy_into(targets)
+    /// Restores as much as fits this model's shape, and returns what didn't. It fails if nothing does.
+    pub fn load(&mut self, dir: &Path) -> Result<Vec<Misfit>> {
+        let path = dir.join(FILE);
+        let file = TensorFile::read(&path)?;
+        if let Some(own) = self.tensors.keys().next()
+            && self.tensors.iter().all(|(name, tensor)| file.counterpart(name, tensor).is_none())
+        {
+            let saved = file.names().next().unwrap_or_default().to_owned();
+            return Err(Error::OtherModel { file: path, saved, own: own.clone() });
+        }
+        file.copy_into(self.tensors.iter().map(|(name, tensor)| (name.clone(), tensor)))
     }
 }

@@ -1,4 +1,4 @@
-use std::{fs, path::Path};
+use std::{collections::BTreeMap, fs, path::Path};
 
 use cultivar_trainer::{Evaluation, Group, Learner, Result, Task};
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use crate::harness::{Bench, Script, assert_identical, distance, settings, stderr
 
 const GRADIENT: f64 = 2.0;
 
-/// One weight that starts at 1, with a constant gradient. An epoch is one step.
+/// Weights that start at 1, with a constant gradient. An epoch is one step.
 struct Slope(Tensor);
 
 impl Task for Slope {
@@ -27,15 +27,19 @@ impl Task for Slope {
 }
 
 fn one_step(params: &Value, from: Option<&Path>) -> TempDir {
+    one_step_of("w", 1, params, from).unwrap()
+}
+
+fn one_step_of(name: &str, size: i64, params: &Value, from: Option<&Path>) -> Result<TempDir> {
     let group = Group::alone();
-    let mut learner = Learner::new(&group, settings(params), 1, |path| Slope(path.ones("w", &[1]))).unwrap();
+    let mut learner = Learner::new(&group, settings(params), 1, |path| Slope(path.ones(name, &[size])))?;
     if let Some(dir) = from {
-        learner.restore(dir).unwrap();
+        learner.restore(dir)?;
     }
-    learner.train_epoch(|| false).unwrap();
+    learner.train_epoch(|| false)?;
     let checkpoint = TempDir::new().unwrap();
-    learner.save(checkpoint.path()).unwrap();
-    checkpoint
+    learner.save(checkpoint.path())?;
+    Ok(checkpoint)
 }
 
 #[track_caller]
@@ -92,21 +96,80 @@ fn a_clone_without_mutation_equals_its_donor_going_on() {
     assert!(distance(&straight.checkpoints[0], frozen.last_checkpoint()) <= 0.0);
 }
 
+/// The first `rows` and `columns` of a matrix.
+fn corner(matrix: &Tensor, rows: i64, columns: i64) -> Tensor {
+    matrix.narrow(0, 0, rows).narrow(1, 0, columns)
+}
+
 #[test]
-fn a_checkpoint_of_another_shape_names_the_tensor_and_the_remedy() {
+fn a_clone_of_another_width_keeps_the_overlapping_weights_and_says_so() {
     let bench = Bench::new();
-    let script = Script::new(1, json!({"hidden": 1, "epochs": 1}));
-    let donor = bench.train(&script);
-    let clone = script.with("epochs", 2).restoring(donor.last_checkpoint(), 1);
-    for (name, size, expected) in
-        [("hidden", 8, "\"hidden.0.bias\" is [1]"), ("layers", 2, "\"hidden.1.bias\" is absent")]
-    {
-        let rank = bench.run(&clone.clone().with(name, size)).remove(0);
-        let message = stderr(&rank.output);
-        assert_eq!(rank.output.status.code(), Some(1));
-        assert!(message.contains(expected) && message.contains("`mutable: false`"), "{message}");
-        assert_eq!(rank.requests, []);
+    for (ranks, from, to) in [(1, 1, 8), (1, 8, 3), (2, 4, 6)] {
+        let script = Script::new(ranks, json!({"hidden": from, "epochs": 1}));
+        let donor = bench.train(&script);
+        let frozen = script.with("hidden", to).with("lr", 0);
+        let fresh = bench.train(&frozen);
+        let clone = bench.train(&frozen.with("epochs", 2).restoring(donor.last_checkpoint(), 1));
+        let [before, after, fresh] = [&donor, &clone, &fresh].map(|rank| weights(rank.last_checkpoint()));
+
+        let shared = i64::min(from, to);
+        for (name, rows, columns) in [("hidden.0.weight", shared, 784), ("output.weight", 10, shared)] {
+            assert!(corner(&after[name], rows, columns).equal(&corner(&before[name], rows, columns)), "{name}");
+        }
+        assert!(after["output.bias"].equal(&before["output.bias"]));
+        let new_units = |weights: &BTreeMap<String, Tensor>| weights["hidden.0.weight"].narrow(0, shared, to - shared);
+        assert!(new_units(&after).equal(&new_units(&fresh)));
+        let message = stderr(&clone.output);
+        assert!(message.contains(&format!("hidden.0.weight was [{from}, 784] and is [{to}, 784]")), "{message}");
     }
+}
+
+#[test]
+fn a_clone_of_another_depth_keeps_the_layers_that_it_shares_and_says_so() {
+    let bench = Bench::new();
+    for (from, to, expected) in [(1, 2, "hidden.1.weight is new"), (2, 1, "hidden.1.weight is left out")] {
+        let script = Script::new(1, json!({"hidden": 4, "layers": from, "epochs": 1}));
+        let donor = bench.train(&script);
+        let frozen = script.with("layers", to).with("lr", 0).with("epochs", 2);
+        let clone = bench.train(&frozen.restoring(donor.last_checkpoint(), 1));
+        let [before, after] = [&donor, &clone].map(|rank| weights(rank.last_checkpoint()));
+        assert!(["hidden.0.weight", "output.weight"].iter().all(|name| after[*name].equal(&before[*name])));
+        assert!(stderr(&clone.output).contains(expected), "{}", stderr(&clone.output));
+    }
+}
+
+#[test]
+fn a_grown_parameter_keeps_its_momentum_where_it_overlaps() {
+    let params = sgd(0.1, 0.5, 0.0);
+    let grown = one_step_of("w", 2, &params, Some(one_step(&params, None).path())).unwrap();
+    assert_weight(&grown, 0.8 - 0.1 * (0.5 * GRADIENT + GRADIENT));
+    assert!((weights(grown.path())["w"].double_value(&[1]) - (1.0 - 0.1 * GRADIENT)).abs() < 1e-6);
+}
+
+#[test]
+fn the_new_part_of_a_grown_parameter_moves_no_faster_than_adams_learning_rate() {
+    let (group, params) = (Group::alone(), json!({"lr": 0.001}));
+    let mut donor = Learner::new(&group, settings(&params), 1, |path| Slope(path.ones("w", &[1]))).unwrap();
+    for _ in 0..500 {
+        donor.train_epoch(|| false).unwrap();
+    }
+    let saved = TempDir::new().unwrap();
+    donor.save(saved.path()).unwrap();
+    let grown = weights(one_step_of("w", 2, &params, Some(saved.path())).unwrap().path());
+    let kept_step = weights(saved.path())["w"].double_value(&[0]) - grown["w"].double_value(&[0]);
+    let new_step = 1.0 - grown["w"].double_value(&[1]);
+    assert!((kept_step - 0.001).abs() < 1e-6, "{kept_step}");
+    assert!(new_step > 0.0 && new_step <= 0.001, "{new_step}");
+}
+
+#[test]
+fn a_checkpoint_with_no_tensor_in_common_is_refused() {
+    let donor = one_step(&json!({}), None);
+    let message = one_step_of("v", 1, &json!({}), Some(donor.path())).unwrap_err().to_string();
+    assert!(
+        message.ends_with(r#"is of another model: it has tensors such as "w", and this one such as "v""#),
+        "{message}"
+    );
 }
 
 #[test]
