@@ -41,7 +41,7 @@ pub struct Lead {
     started: VecDeque<(String, Run)>,
     outbox: Outbox,
     chores: ChoreDesk,
-    /// Since when a terminating pod has had no run to wait for.
+    /// Since when a terminating pod has had nothing but the operator to wait for.
     releasable_since: Option<Millis>,
 }
 
@@ -213,12 +213,13 @@ impl Lead {
 
     fn release_pods(&mut self, turn: &mut Turn) {
         let terminating = |pod: &Pod| pod.life == Life::Terminating;
-        if self.run.is_some() || !self.pods.iter().flatten().any(terminating) {
+        let working = self.run.as_ref().is_some_and(|run| !run.is_finishing());
+        if working || !self.pods.iter().flatten().any(terminating) {
             self.releasable_since = None;
             return;
         }
         let since = *self.releasable_since.get_or_insert(turn.now);
-        if !self.outbox.is_settled() && !turn.reached(since + OPERATOR_PATIENCE) {
+        if self.run.is_some() || !(self.outbox.is_settled() || turn.reached(since + OPERATOR_PATIENCE)) {
             return;
         }
         // The lead's own pod comes last, because its release ends this process.

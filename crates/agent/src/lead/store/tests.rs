@@ -1,8 +1,8 @@
 //! Chores against a real folder.
 
 use cultivar_protocol::{
-    ArtifactFilter, CheckpointId, Keep, Metrics, Mode, Objective, Params, Ranks, RestoreMode, Run, SavePolicy,
-    Settings,
+    ArtifactFilter, CheckpointId, Keep, Metrics, Mode, Objective, Params, Ranks, RestoreMode, Run, SavePolicy, Score,
+    Settings, StopRules,
     chore::{Chore, Open, Outcome, Owner, Resume, Settlement, StoredTrial},
     pod::StoreLocation,
 };
@@ -47,8 +47,9 @@ impl Volume {
         let store = Store::open(&StoreLocation::Volume { root: root.path().to_str().unwrap().into() }, None);
         let settings = Settings {
             folder: Some("tour".into()),
-            objective: Some(Objective { metric: "score".into(), mode: Mode::Maximize }),
+            objective: Some(Objective { metric: "score".into(), mode: Mode::Maximize, score: Score::Best }),
             iterations: None,
+            stop: StopRules::default(),
             save: SavePolicy { every: 1, period_ms: 0, on_improvement: false, max_pending: 2 },
             keep: Keep { best: 9, latest: 9 },
             restore: RestoreMode::Own,

@@ -13,8 +13,11 @@ use std::{
 };
 
 use cultivar_protocol::{
-    ArtifactFilter, CheckpointRef, Keep, Mode, Objective, Ranks, RestoreMode, Run, SavePolicy, Settings,
-    control::{Assignment, Directive, Down, Ending, LeadAddress, Orders, Report, RunState, TrialReport, Up},
+    ArtifactFilter, CheckpointRef, Keep, Mode, Objective, Ranks, RestoreMode, Run, SavePolicy, Score, Settings,
+    StopRules,
+    control::{
+        Assignment, Barrier, Directive, Down, Due, Ending, LeadAddress, Need, Orders, Report, RunState, TrialReport, Up,
+    },
     pod::{POD_IP_VAR, SETUP_VAR, Setup, StoreLocation},
 };
 use nix::{
@@ -39,6 +42,10 @@ step() {
 }
 "#;
 
+fn round_at(iteration: u64) -> Barrier {
+    Barrier { number: iteration, due: Due::Iteration(iteration), need: Need::Checkpoint }
+}
+
 fn assignment(trial: &str, number: u32, gain: i32) -> Assignment {
     Assignment {
         trial: trial.into(),
@@ -47,6 +54,7 @@ fn assignment(trial: &str, number: u32, gain: i32) -> Assignment {
         params: [("gain".to_owned(), gain.into())].into(),
         seed: 1,
         clone: None,
+        lineage: None,
         barrier: None,
         directive: Directive::Continue,
         reached: 0,
@@ -97,8 +105,9 @@ impl Group {
     fn start(script: &str, adjust: impl FnOnce(&mut Settings)) -> Self {
         let mut settings = Settings {
             folder: Some("tour".into()),
-            objective: Some(Objective { metric: "score".into(), mode: Mode::Maximize }),
+            objective: Some(Objective { metric: "score".into(), mode: Mode::Maximize, score: Score::Best }),
             iterations: None,
+            stop: StopRules::default(),
             save: SavePolicy { every: 1, period_ms: 0, on_improvement: false, max_pending: 2 },
             keep: Keep { best: 0, latest: 1 },
             restore: RestoreMode::Own,

@@ -6,7 +6,7 @@ use cultivar_protocol::{
 };
 use nix::sys::signal::Signal;
 
-use super::{Group, assignment, eventually};
+use super::{Group, assignment, eventually, round_at};
 
 const TRAIN: &str = "while :; do step; done";
 
@@ -33,14 +33,14 @@ fn two_pods_run_trials_in_turn_and_keep_the_latest_checkpoints_of_every_rank() {
 #[test]
 fn a_clone_goes_on_from_the_donors_state_with_its_new_parameters() {
     let mut group = Group::start(TRAIN, |settings| settings.iterations = Some(4));
-    let donor = Assignment { barrier: Some(2), ..assignment("a", 1, 100) };
+    let donor = Assignment { barrier: Some(round_at(2)), ..assignment("a", 1, 100) };
     group.assign(donor.clone());
     let RunState::Waiting(arrival) = group.wait_for(is_waiting).state else { unreachable!() };
     assert_eq!(arrival.score, Some(200.0));
     group.assign(Assignment { directive: Directive::Leave, ..donor });
     assert_eq!(group.ending(), Ending::Left);
 
-    group.assign(Assignment { barrier: Some(2), ..assignment("b", 1, 1) });
+    group.assign(Assignment { barrier: Some(round_at(2)), ..assignment("b", 1, 1) });
     group.wait_for(is_waiting);
     let next = assignment("b", 2, 7);
     let source = CheckpointRef { trial: "a".into(), id: arrival.checkpoint.unwrap() };
@@ -92,7 +92,7 @@ fn a_failing_rank_is_named_with_its_output_and_the_retry_falls_back_past_a_damag
 #[test]
 fn a_killed_follower_disrupts_the_run() {
     let mut group = Group::start(TRAIN, |_| {});
-    group.assign(Assignment { barrier: Some(1), ..assignment("a", 1, 1) });
+    group.assign(Assignment { barrier: Some(round_at(1)), ..assignment("a", 1, 1) });
     group.wait_for(is_waiting);
     group.signal(1, Signal::SIGKILL);
     assert_eq!(group.ending(), Ending::Disrupted { cause: "the pod of rank 1 was lost".into() });

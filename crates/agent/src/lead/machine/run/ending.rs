@@ -103,7 +103,8 @@ impl TrialRun {
         if let Some(cause) = &position.save_failure {
             return self.failure(format!("the final checkpoint could not be saved: {cause}"), 0);
         }
-        let objective = self.settings.objective.as_ref();
+        // A rule may stop a trial before the objective is first due.
+        let objective = self.settings.objective.as_ref().filter(|_| *ending == Ending::Completed);
         if let Some(cause) = objective.and_then(|objective| self.history.never_reported(&objective.metric)) {
             return self.failure(cause, 0);
         }

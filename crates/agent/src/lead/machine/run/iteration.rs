@@ -237,8 +237,10 @@ impl TrialRun {
 
     fn decide(&mut self, turn: &mut Turn) {
         let position = self.position();
-        if self.must_save() && self.has_unsaved_offer() {
-            self.step = Step::Queued(self.ranks_where(|rank| rank.stop.is_some()));
+        let stopped = self.ranks_where(|rank| rank.stop.is_some());
+        // A rank that has exited while it waited has taken its offer with it.
+        if self.must_save() && self.has_unsaved_offer() && position.offered_by.is_subset(&stopped) {
+            self.step = Step::Queued(stopped);
         } else if position.leaving || self.final_ending().is_some() {
             self.dismiss(turn);
         } else if position.last {

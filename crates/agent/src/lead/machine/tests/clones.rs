@@ -1,10 +1,10 @@
 use cultivar_protocol::{
-    CheckpointRef, Keep,
+    CheckpointRef, CloneEntry, Keep, Params,
     control::{Assignment, CloneOrder, Ending, RunState},
     peer::Command,
 };
 
-use super::sim::{LEAVE, Lane, Sim, assignment, checkpoint, run};
+use super::sim::{LEAVE, Lane, Sim, assignment, checkpoint, round_at, run};
 
 fn clone_of(source: CheckpointRef, number: u32) -> Assignment {
     Assignment { clone: Some(CloneOrder { source, since: run(2) }), ..assignment("b", number) }
@@ -15,7 +15,7 @@ fn donor_and_loser() -> Sim {
     let mut sim = Sim::running(2, |settings| settings.keep = Keep { best: 0, latest: 1 });
     sim.train(&[8.0, 9.0]);
     sim.crash();
-    sim.assign(Assignment { barrier: Some(3), ..assignment("b", 1) });
+    sim.assign(Assignment { barrier: Some(round_at(3)), ..assignment("b", 1) });
     sim.train(&[1.0, 2.0, 3.0]);
     sim
 }
@@ -108,4 +108,29 @@ fn a_process_that_lingers_does_not_hold_up_a_clone_for_long() {
     sim.assign(clone_of(checkpoint("a", 1, 2), 2));
     sim.pass(15_000);
     assert_eq!((sim.count(&Command::Terminate), sim.count(&Command::Kill), sim.starts()), (vec![0, 1], vec![0, 1], 2));
+}
+
+#[test]
+fn a_clone_is_on_record_before_it_starts_and_is_not_written_again_each_round() {
+    let mut sim = donor_and_loser();
+    let entry = CloneEntry {
+        after: run(1),
+        iteration: 3,
+        score: Some(3.0),
+        previous_parameters: Params::new(),
+        donor: checkpoint("a", 1, 2),
+        donor_iteration: 2,
+        donor_score: Some(9.0),
+        donor_parameters: Params::new(),
+        parameters: Params::new(),
+        abandoned: None,
+    };
+    sim.stall(Lane::Writes);
+    sim.assign(Assignment { lineage: Some(entry.clone()), ..clone_of(checkpoint("a", 1, 2), 2) });
+    sim.step(Lane::Writes);
+    sim.order(|_| {});
+    assert_eq!((sim.restored().1, sim.starts(), sim.store.trials["b"].clones.len()), (2, 1, 0));
+    sim.unstall(Lane::Writes);
+    sim.order(|orders| orders.assignments[0].barrier = Some(round_at(9)));
+    assert_eq!((sim.starts(), &sim.store.trials["b"].clones), (2, &vec![entry]));
 }

@@ -3,7 +3,7 @@ use cultivar_protocol::{
     peer::{Command, Event},
 };
 
-use super::sim::{CONTINUE, GRACE, LEAVE, Lane, Sim, assignment, scored};
+use super::sim::{CONTINUE, GRACE, LEAVE, Lane, Sim, assignment, round_at, scored};
 
 fn saving_only_when_asked(replicas: usize) -> Sim {
     let mut sim = Sim::running(replicas, |settings| settings.save.every = 0);
@@ -41,7 +41,7 @@ fn the_last_save_and_the_release_need_no_operator() {
     let stored = sim.store.trials["a"].stored.clone().unwrap().report.unwrap();
     assert!(matches!(stored.state, RunState::Ended { ending: Ending::Disrupted { .. }, .. }));
     assert_eq!((sim.saved("a"), sim.count(&Command::Release)), (vec![1, 2], vec![0, 0]));
-    sim.pass(4000);
+    sim.pass(2000);
     assert_eq!(sim.count(&Command::Release), [1, 1]);
 }
 
@@ -60,7 +60,7 @@ fn a_directive_or_a_withdrawal_saves_the_next_report() {
 #[test]
 fn a_trial_at_the_barrier_leaves_without_saving_again() {
     let mut sim = Sim::new(1, |_| {});
-    sim.assign(Assignment { barrier: Some(1), ..assignment("a", 1) });
+    sim.assign(Assignment { barrier: Some(round_at(1)), ..assignment("a", 1) });
     sim.train(&[1.0]);
     sim.event(0, Event::Terminating);
     let saves = sim.pods[0].commands.iter().filter(|command| matches!(command, Command::Save { .. })).count();

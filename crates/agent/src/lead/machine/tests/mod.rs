@@ -1,11 +1,14 @@
 //! The machine, played against simulated pods, a store and an operator.
 
+mod barriers;
 mod clones;
 mod failures;
 mod interrupts;
+mod observe;
 mod reporting;
 mod restores;
 mod retention;
 mod saves;
 mod sim;
+mod stopping;
 mod store;

@@ -4,7 +4,7 @@ use cultivar_protocol::{
     peer::{Command, Source},
 };
 
-use super::sim::{Lane, Sim, assignment, checkpoint, id, scored};
+use super::sim::{Lane, Sim, assignment, checkpoint, id, round_at, scored};
 
 fn retry(reached: u64) -> Assignment {
     Assignment { reached, restart_cause: Some("the node went away".into()), ..assignment("a", 2) }
@@ -129,10 +129,10 @@ fn a_restore_at_the_barrier_waits_with_the_stored_score_and_starts_when_released
     let mut sim = Sim::running(1, |_| {});
     sim.train(&[0.7]);
     sim.crash();
-    sim.assign(Assignment { barrier: Some(1), ..retry(1) });
-    let arrival = Arrival { barrier: 1, score: Some(0.7), checkpoint: Some(id(1, 1)) };
+    sim.assign(Assignment { barrier: Some(round_at(1)), ..retry(1) });
+    let arrival = Arrival { barrier: 1, iteration: 1, score: Some(0.7), checkpoint: Some(id(1, 1)) };
     assert_eq!((sim.starts(), &sim.status().state), (0, &RunState::Waiting(arrival)));
-    sim.assign(Assignment { barrier: Some(2), ..retry(1) });
+    sim.assign(Assignment { barrier: Some(round_at(2)), ..retry(1) });
     assert_eq!((sim.starts(), &sim.status().state), (1, &RunState::Running));
 }
 

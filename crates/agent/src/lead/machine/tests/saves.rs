@@ -4,7 +4,7 @@ use cultivar_protocol::{
     peer::{Command, Event, Exit},
 };
 
-use super::sim::{CONTINUE, LEAVE, Lane, Sim, assignment, id, scored};
+use super::sim::{CONTINUE, LEAVE, Lane, Sim, assignment, id, round_at, scored};
 use crate::lead::machine::{job::Answer, turn::Input};
 
 fn keep_all(every: u64, iterations: Option<u64>) -> impl FnOnce(&mut Settings) {
@@ -15,7 +15,7 @@ fn keep_all(every: u64, iterations: Option<u64>) -> impl FnOnce(&mut Settings) {
 }
 
 fn at_barrier(barrier: u64) -> Assignment {
-    Assignment { barrier: Some(barrier), ..assignment("a", 1) }
+    Assignment { barrier: Some(round_at(barrier)), ..assignment("a", 1) }
 }
 
 #[test]
@@ -150,7 +150,7 @@ fn a_member_arrives_at_the_barrier_only_with_its_checkpoint_committed() {
     sim.pass(3_600_000);
     assert_eq!(
         sim.status().state,
-        RunState::Waiting(Arrival { barrier: 2, score: Some(9.0), checkpoint: Some(id(1, 1)) })
+        RunState::Waiting(Arrival { barrier: 2, iteration: 2, score: Some(9.0), checkpoint: Some(id(1, 1)) })
     );
     assert_eq!(sim.count(&CONTINUE), [1, 1]);
 }

@@ -7,8 +7,8 @@ use std::{
 
 use cultivar_protocol::{
     ArtifactFilter, CheckpointId, CheckpointRef, Keep, Metrics, Mode, Objective, Ranks, RestoreMode, Run, SavePolicy,
-    Settings, StoredFile,
-    control::{Assignment, Directive, Ending, Failure, Notice, Orders, Progress, Report, RunState, TrialReport},
+    Score, Settings, StopRules, StoredFile,
+    control::{Assignment, Barrier, Directive, Due, Need, Orders, Report, TrialReport},
     metric_value,
     peer::{Command, Event, Exit, Launch, Source},
     process::Verdict,
@@ -18,7 +18,6 @@ use super::store::FakeStore;
 use crate::lead::machine::{
     Lead,
     job::{Delete, TrialFolder, Write},
-    outbox::named_by,
     turn::{Effect, Input, Millis},
 };
 
@@ -35,7 +34,7 @@ pub enum Lane {
     Uploads(usize),
 }
 
-enum Work {
+pub enum Work {
     Write(Box<Write>),
     Delete(Delete),
     Report(Box<Report>),
@@ -57,9 +56,9 @@ pub struct Sim {
     lead: Lead,
     now: Millis,
     wake: Option<Millis>,
-    queue: VecDeque<(Lane, Work)>,
+    pub queue: VecDeque<(Lane, Work)>,
     stalled: BTreeSet<Lane>,
-    folder: Option<TrialFolder>,
+    pub folder: Option<TrialFolder>,
     pub store: FakeStore,
     pub pods: Vec<Pod>,
     pub orders: Orders,
@@ -85,6 +84,10 @@ pub fn checkpoint(trial: &str, number: u32, sequence: u64) -> CheckpointRef {
     CheckpointRef { trial: trial.into(), id: id(number, sequence) }
 }
 
+pub fn round_at(iteration: u64) -> Barrier {
+    Barrier { number: iteration, due: Due::Iteration(iteration), need: Need::Checkpoint }
+}
+
 pub fn assignment(trial: &str, number: u32) -> Assignment {
     Assignment {
         trial: trial.into(),
@@ -93,6 +96,7 @@ pub fn assignment(trial: &str, number: u32) -> Assignment {
         params: [("lr".to_owned(), number.into())].into(),
         seed: 1,
         clone: None,
+        lineage: None,
         barrier: None,
         directive: Directive::Continue,
         reached: 0,
@@ -110,8 +114,9 @@ impl Sim {
     pub fn new(replicas: usize, adjust: impl FnOnce(&mut Settings)) -> Self {
         let mut settings = Settings {
             folder: Some("tour".into()),
-            objective: Some(Objective { metric: "score".into(), mode: Mode::Maximize }),
+            objective: Some(Objective { metric: "score".into(), mode: Mode::Maximize, score: Score::Best }),
             iterations: None,
+            stop: StopRules::default(),
             save: SavePolicy { every: 1, period_ms: 0, on_improvement: false, max_pending: 2 },
             keep: Keep { best: 1, latest: 1 },
             restore: RestoreMode::Own,
@@ -364,81 +369,4 @@ impl Sim {
             }
         }
     }
-}
-
-/// What tests look at.
-impl Sim {
-    /// The checkpoints that the operator's records name.
-    pub fn named(&self) -> BTreeSet<CheckpointRef> {
-        self.recorded.values().flat_map(references).collect()
-    }
-
-    /// Those, and the ones in reports that it has yet to read.
-    pub fn named_or_offered(&self) -> BTreeSet<CheckpointRef> {
-        let unread = self.queue.iter().filter_map(|(_, work)| if let Work::Report(r) = work { Some(r) } else { None });
-        unread.flat_map(|report| &report.trials).flat_map(references).chain(self.named()).collect()
-    }
-
-    /// The assigned trial, as the operator has recorded it.
-    pub fn status(&self) -> &TrialReport {
-        &self.recorded[&self.folder.as_ref().map_or_else(|| "a".to_owned(), |folder| folder.trial.clone())]
-    }
-
-    pub fn progress(&self) -> &Progress {
-        self.status().progress.as_ref().unwrap()
-    }
-
-    pub fn ending(&self) -> Option<&Ending> {
-        if let RunState::Ended { ending, .. } = &self.status().state { Some(ending) } else { None }
-    }
-
-    pub fn failure(&self) -> &Failure {
-        let Some(Ending::Failed(failure)) = self.ending() else { panic!("{:?}", self.status()) };
-        failure
-    }
-
-    pub fn disruption(&self) -> &str {
-        let Some(Ending::Disrupted { cause }) = self.ending() else { panic!("{:?}", self.status()) };
-        cause
-    }
-
-    pub fn notices(&self, reason: &str) -> Vec<&str> {
-        let notices = self.reports.iter().flat_map(|report| &report.notices);
-        notices.filter(|notice| notice.reason == reason).map(|Notice { message, .. }| message.as_str()).collect()
-    }
-
-    /// How often each pod got the command.
-    pub fn count(&self, command: &Command) -> Vec<usize> {
-        self.pods.iter().map(|pod| pod.commands.iter().filter(|sent| *sent == command).count()).collect()
-    }
-
-    pub fn starts(&self) -> usize {
-        self.count(&Command::Start { master_port: 0 })[0]
-    }
-
-    /// What pod 0 was last told to restore, and at which iteration.
-    pub fn restored(&self) -> (Option<CheckpointRef>, u64) {
-        let launch = self.pods[0].launch.as_ref().unwrap();
-        let folder = if let Some(Source::Checkpoint(folder)) = &launch.source { folder.as_str() } else { "" };
-        (CheckpointRef::from_folder(folder), launch.iteration)
-    }
-
-    /// The iteration of each of the trial's checkpoint folders, or `None` for one without a manifest.
-    pub fn folders(&self, trial: &str) -> Vec<Option<u64>> {
-        let checkpoints = self.store.trials[trial].checkpoints.values();
-        checkpoints.map(|checkpoint| checkpoint.manifest.as_ref().map(|state| state.iteration)).collect()
-    }
-
-    /// As [`Self::folders`], where there must be no debris.
-    pub fn saved(&self, trial: &str) -> Vec<u64> {
-        self.folders(trial).into_iter().map(|iteration| iteration.expect("a folder without a manifest")).collect()
-    }
-
-    pub fn rows(&self, trial: &str) -> Vec<u64> {
-        self.store.trials[trial].rows.iter().map(|row| row.iteration).collect()
-    }
-}
-
-fn references(report: &TrialReport) -> impl Iterator<Item = CheckpointRef> {
-    named_by(report).map(|id| CheckpointRef { trial: report.trial.clone(), id })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cultivar_protocol::{CheckpointId, CheckpointRef, chore::StoredTrial};
+use cultivar_protocol::{CheckpointId, CheckpointRef, CloneEntry, chore::StoredTrial};
 use cultivar_storage::history::Row;
 
 use crate::lead::machine::job::{
@@ -20,6 +20,7 @@ pub struct FakeStore {
 pub struct Trial {
     pub stored: Option<StoredTrial>,
     pub rows: Vec<Row>,
+    pub clones: Vec<CloneEntry>,
     pub checkpoints: BTreeMap<CheckpointId, Checkpoint>,
 }
 
@@ -53,7 +54,10 @@ impl FakeStore {
         let trial = self.trial(&folder.trial);
         match write {
             Write::Survey { donor } => return Answer::Surveyed(Box::new(self.survey(&folder.trial, donor))),
-            Write::Record(stored) => trial.stored = Some(stored),
+            Write::Record { stored, clone } => {
+                trial.clones.extend(clone);
+                trial.stored = Some(stored);
+            }
             Write::Results(change) => trial.apply(change),
             Write::Commit { history, id, state, files } => {
                 trial.apply(history);
@@ -73,7 +77,7 @@ impl FakeStore {
     }
 
     fn survey(&mut self, name: &str, donor: Option<CheckpointRef>) -> Survey {
-        let Trial { stored, rows, checkpoints } = self.trial(name).clone();
+        let Trial { stored, rows, checkpoints, .. } = self.trial(name).clone();
         let mut inventory = Inventory::default();
         for (id, checkpoint) in checkpoints {
             match checkpoint.manifest {

@@ -1,0 +1,62 @@
+use cultivar_protocol::{
+    Metrics,
+    control::{Arrival, Assignment, Barrier, Directive, Due, Ending, Need, RunState},
+    peer::Event,
+};
+
+use super::sim::{CONTINUE, Sim, assignment, id};
+
+/// The objective is missing from iteration 1, so the trial waits at iteration 2.
+fn waiting_for_a_pruner() -> Sim {
+    let mut sim = Sim::new(2, |settings| settings.save.every = 0);
+    let barrier = Barrier { number: 1, due: Due::Iteration(1), need: Need::Score };
+    sim.assign(Assignment { barrier: Some(barrier), ..assignment("a", 1) });
+    sim.all(&Event::Reported { metrics: Metrics::from([("loss".into(), 1.into())]), offers: true, last: false });
+    sim.train(&[0.5]);
+    sim
+}
+
+#[test]
+fn a_barrier_that_needs_a_score_holds_the_first_report_that_has_one_and_saves_nothing() {
+    let mut sim = waiting_for_a_pruner();
+    let arrival = Arrival { barrier: 1, iteration: 2, score: Some(0.5), checkpoint: None };
+    assert_eq!((&sim.status().state, sim.count(&CONTINUE)), (&RunState::Waiting(arrival), vec![1, 1]));
+    sim.order(|orders| orders.assignments[0].barrier = None);
+    assert_eq!((sim.count(&CONTINUE), sim.folders("a")), (vec![2, 2], vec![]));
+}
+
+#[test]
+fn a_trial_that_is_cut_at_such_a_barrier_saves_before_it_leaves() {
+    let mut sim = waiting_for_a_pruner();
+    sim.order(|orders| orders.assignments[0].directive = Directive::Leave);
+    assert_eq!((sim.saved("a"), sim.ending()), (vec![2], Some(&Ending::Left)));
+}
+
+#[test]
+fn an_offer_is_not_taken_up_once_a_rank_that_made_it_has_gone() {
+    let mut sim = waiting_for_a_pruner();
+    sim.exit(1, None, "");
+    sim.order(|orders| orders.assignments[0].directive = Directive::Leave);
+    assert_eq!((sim.folders("a"), sim.ending()), (vec![], Some(&Ending::Left)));
+}
+
+#[test]
+fn training_time_counts_the_iterations_that_a_restore_keeps_and_no_time_between_runs() {
+    let barrier = Some(Barrier { number: 1, due: Due::TrainingTime { since: 1, ms: 3000 }, need: Need::Checkpoint });
+    let mut sim = Sim::new(1, |settings| settings.save.every = 2);
+    let train = |sim: &mut Sim, iterations| {
+        for _ in 0..iterations {
+            assert_eq!(sim.status().state, RunState::Running);
+            sim.pass(1000);
+            sim.train(&[1.0]);
+        }
+    };
+    sim.assign(Assignment { barrier, ..assignment("a", 1) });
+    train(&mut sim, 3);
+    sim.crash();
+    sim.pass(60_000);
+    sim.assign(Assignment { barrier, ..assignment("a", 2) });
+    train(&mut sim, 2);
+    let arrival = Arrival { barrier: 1, iteration: 4, score: Some(1.0), checkpoint: Some(id(2, 1)) };
+    assert_eq!(sim.status().state, RunState::Waiting(arrival));
+}

@@ -1,0 +1,72 @@
+use cultivar_protocol::{Metrics, Plateau, Score, StopRules, control::Ending, peer::Event};
+
+use super::sim::{Sim, assignment, id};
+
+const SCORES: [f64; 3] = [1.0, 5.0, 5.5];
+
+/// Each first holds at the last of [`SCORES`], when an iteration takes a second. With a word of its reason.
+fn rules() -> [(StopRules, &'static str); 4] {
+    let plateau = Plateau { metric: "score".into(), std: 0.3, window: 2, grace: 0, threshold: None };
+    [
+        (StopRules { when: vec!["score > 5.2".into()], ..StopRules::default() }, "score > 5.2"),
+        (StopRules { plateau: Some(plateau), ..StopRules::default() }, "levelled off"),
+        (StopRules { goal: Some(5.5), ..StopRules::default() }, "goal"),
+        (StopRules { training_ms: Some(3000), ..StopRules::default() }, "trialTime"),
+    ]
+}
+
+fn train(sim: &mut Sim) {
+    for score in SCORES {
+        sim.pass(1000);
+        sim.train(&[score]);
+    }
+}
+
+#[track_caller]
+fn assert_stopped(sim: &Sim, word: &str) {
+    assert!(matches!(sim.ending(), Some(Ending::Stopped { reason }) if reason.contains(word)), "{:?}", sim.status());
+    assert_eq!((sim.saved("a"), sim.rows("a")), (vec![3], vec![1, 2, 3]));
+}
+
+#[test]
+fn each_kind_of_rule_stops_the_trial_with_a_checkpoint() {
+    for (stop, word) in rules() {
+        let mut sim = Sim::running(2, |settings| (settings.stop, settings.save.every) = (stop, 0));
+        train(&mut sim);
+        assert_stopped(&sim, word);
+    }
+}
+
+#[test]
+fn a_stopped_trial_starts_no_process_after_a_crash_before_or_after_its_ending_was_stored() {
+    for ((stop, word), lingers) in rules().into_iter().flat_map(|rule| [(rule.clone(), true), (rule, false)]) {
+        let mut sim = Sim::running(2, |settings| (settings.stop, settings.save.every) = (stop, 0));
+        sim.pods[1].stubborn = lingers;
+        train(&mut sim);
+        assert_eq!(sim.ending().is_none(), lingers);
+        sim.crash();
+        sim.assign(assignment("a", 2));
+        assert_stopped(&sim, word);
+        assert_eq!((sim.status().run.number, sim.starts()), (2, 0));
+    }
+}
+
+#[test]
+fn a_trial_that_is_stopped_before_its_objective_was_due_has_not_failed() {
+    let mut sim = Sim::running(1, |settings| settings.stop.when = vec!["loss > 100".into()]);
+    sim.all(&Event::Reported { metrics: Metrics::from([("loss".into(), 500.into())]), offers: true, last: false });
+    assert!(matches!(sim.ending(), Some(Ending::Stopped { .. })), "{:?}", sim.status());
+}
+
+#[test]
+fn a_trial_scored_by_its_last_result_shows_that_and_not_its_best() {
+    for (folder, checkpoint) in [(Some("tour".to_owned()), Some(id(1, 2))), (None, None)] {
+        let mut sim = Sim::running(1, |settings| {
+            (settings.folder, settings.iterations) = (folder, Some(2));
+            settings.objective.as_mut().unwrap().score = Score::Last;
+        });
+        sim.train(&[9.0, 2.0]);
+        let best = sim.progress().best.as_ref().unwrap();
+        assert_eq!((best.score, best.iteration, best.checkpoint), (2.0, 2, checkpoint));
+    }
+}
