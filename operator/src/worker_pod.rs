@@ -6,8 +6,9 @@ use cultivar_api::{EXPERIMENT_LABEL, Experiment, ExperimentSpec, GROUP_LABEL, Sp
 use cultivar_protocol::pod::{self, S3Location, Setup, StoreLocation};
 use k8s_openapi::api::core::v1::{
     Capabilities, Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, ObjectFieldSelector,
-    PersistentVolumeClaimVolumeSource, Pod, PodSpec, ProjectedVolumeSource, ResourceRequirements, SeccompProfile,
-    SecretVolumeSource, SecurityContext, ServiceAccountTokenProjection, Volume, VolumeMount, VolumeProjection,
+    PersistentVolumeClaimVolumeSource, Pod, PodSpec, ProjectedVolumeSource, ResourceFieldSelector,
+    ResourceRequirements, SeccompProfile, SecretVolumeSource, SecurityContext, ServiceAccountTokenProjection, Volume,
+    VolumeMount, VolumeProjection,
 };
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 
@@ -115,6 +116,7 @@ fn inject_agent(spec: &mut PodSpec, installation: &Installation, setup: &Setup) 
     container.termination_message_policy.get_or_insert_with(|| "FallbackToLogsOnError".to_owned());
     let setup = serde_json::to_string(setup).expect("Setup has only string keys");
     let pod_ip = ObjectFieldSelector { field_path: "status.podIP".to_owned(), api_version: None };
+    let cpu_request = ResourceFieldSelector { resource: "requests.cpu".to_owned(), ..ResourceFieldSelector::default() };
     container.env.get_or_insert_default().extend([
         // The kubelet would expand `$(NAME)`.
         EnvVar { name: pod::SETUP_VAR.to_owned(), value: Some(setup.replace('$', "$$")), value_from: None },
@@ -122,6 +124,11 @@ fn inject_agent(spec: &mut PodSpec, installation: &Installation, setup: &Setup) 
             name: pod::POD_IP_VAR.to_owned(),
             value: None,
             value_from: Some(EnvVarSource { field_ref: Some(pod_ip), ..EnvVarSource::default() }),
+        },
+        EnvVar {
+            name: pod::CPU_REQUEST_VAR.to_owned(),
+            value: None,
+            value_from: Some(EnvVarSource { resource_field_ref: Some(cpu_request), ..EnvVarSource::default() }),
         },
     ]);
     let installer = Container {

@@ -1,9 +1,9 @@
 //! The life of a worker pod's first process.
 
-use std::{env, ffi::OsString, fs, io, net::IpAddr, num::NonZero, path::Path, sync::Arc, thread, time::Duration};
+use std::{env, ffi::OsString, fs, io, net::IpAddr, num::NonZero, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail};
-use cultivar_protocol::pod::{POD_IP_VAR, SETUP_VAR, Setup};
+use cultivar_protocol::pod::{CPU_REQUEST_VAR, POD_IP_VAR, SETUP_VAR, Setup};
 use cultivar_storage::Store;
 use futures::future::{self, Either};
 use nix::ifaddrs::getifaddrs;
@@ -113,7 +113,7 @@ impl Pod {
                 keep_working_dir: setup.keep_working_dir,
                 bin_dir,
                 interface: interface_with(host),
-                threads: thread::available_parallelism().map_or(1, NonZero::get),
+                threads: env::var(CPU_REQUEST_VAR).ok().and_then(|cores| cores.parse().ok()).map_or(1, NonZero::get),
             },
             layout: Layout::new(Path::new(&setup.home), setup.staging.as_deref().map(Path::new)),
             reaper: Reaper::start().context("cannot take charge of child processes")?,

@@ -25,6 +25,8 @@ pub const TOKEN_AUDIENCE: &str = "cultivar.dev";
 /// Holds [`Setup`] as JSON.
 pub const SETUP_VAR: &str = "CULTIVAR_SETUP";
 pub const POD_IP_VAR: &str = "CULTIVAR_POD_IP";
+/// The container's CPU request in whole cores, rounded up. 0 if it has none.
+pub const CPU_REQUEST_VAR: &str = "CULTIVAR_CPU_REQUEST";
 
 /// What stays fixed for the life of a pod.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -133,7 +133,7 @@ fn a_population_that_takes_turns_waits_for_its_slow_member_and_compares_at_the_s
     experiment.wait_for_gate("slow");
     experiment.wait_for("the others to take turns up to the first round", || {
         let trials = experiment.trials();
-        trials.len() == 4 && trials[1..].iter().all(|trial| trial["status"]["pbt"]["entry"].is_object())
+        trials.len() == 4 && trials[1..].iter().all(|trial| trial["status"]["scheduler"]["entry"].is_object())
     });
     for trial in &experiment.trials()[1..] {
         assert_eq!((&trial["status"]["iteration"], &trial["status"]["clones"]), (&json!(2), &json!(0)), "{trial}");

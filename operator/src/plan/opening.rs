@@ -153,17 +153,21 @@ fn page(view: &View) -> Option<(&[StoredTrial], Option<&String>)> {
 pub fn restore_trials(view: &View) -> Vec<Step> {
     let restore = |stored: &StoredTrial| {
         let trial = restored(view, stored)?;
-        match view.trial(&stored.trial).or_else(|| view.strays.iter().find(|stray| stray.name() == stored.trial)) {
-            None => Some(Write::CreateTrial(Box::new(trial)).into()),
+        // Iterations since the last commit left no trace in the store, so no later Event could count them.
+        let warning = trial.state().restart.as_ref().map(|_| Event::warning("Disrupted", &trial.state().message));
+        let stray = || view.strays.iter().find(|stray| stray.name() == stored.trial);
+        let step = match view.trial(&stored.trial).or_else(stray) {
+            None => Write::CreateTrial(Box::new(trial)).into(),
             // The operator stopped between the create and the status, or a person applied the Trial again.
             Some(bare) if bare.status.is_none() => {
                 let mut edit = Edit::of(bare);
                 edit.trial.metadata.owner_references = trial.metadata.owner_references;
                 (edit.trial.spec, edit.trial.status) = (trial.spec, trial.status);
-                edit.into_step()
+                edit.into_step()?
             }
-            Some(_) => None,
-        }
+            Some(_) => return None,
+        };
+        Some(Step { events: warning.into_iter().flat_map(|event| event.on_both(&stored.trial)).collect(), ..step })
     };
     page(view).into_iter().flat_map(|(trials, _)| trials).filter_map(restore).collect()
 }
@@ -180,7 +184,7 @@ fn restored(view: &View, stored: &StoredTrial) -> Option<Trial> {
     let status = edit.trial.state_mut();
     if let Some(end) = &mut status.end {
         // Its pods may have gone before they had collected everything.
-        end.unsettled = ended_run.is_some() && status.checkpoint.is_some();
+        end.unsettled |= ended_run.is_some() && status.checkpoint.is_some();
         return Some(edit.trial);
     }
     if status.worker.take().is_some() {
@@ -192,7 +196,11 @@ fn restored(view: &View, stored: &StoredTrial) -> Option<Trial> {
     if let Some(record) = &mut status.scheduler {
         record.withdraw();
     }
-    (status.phase, status.message) = (TrialPhase::Paused, "found in the store, and waiting to go on".to_owned());
+    status.phase = TrialPhase::Paused;
+    status.message = match &status.restart {
+        Some(restart) => format!("found in the store; {}, so it goes on from its latest checkpoint", restart.cause),
+        None => "found in the store, and waiting to go on".to_owned(),
+    };
     Some(edit.trial)
 }
 

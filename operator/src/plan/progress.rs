@@ -261,6 +261,7 @@ fn finish<'a>(view: &View, trial: &'a mut Trial, phase: TrialPhase, message: Str
         failed_template: None,
         discarded: false,
         // A lead records a success itself. The other endings are decided here, and the store has yet to learn of them.
-        unsettled: phase != TrialPhase::Succeeded && view.status().folder.is_some(),
+        // And the pod of an earlier attempt may have finished an upload that no run has seen.
+        unsettled: (phase != TrialPhase::Succeeded || status.attempts > 1) && view.status().folder.is_some(),
     })
 }

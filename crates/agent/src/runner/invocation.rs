@@ -27,7 +27,7 @@ pub struct Container {
     pub bin_dir: PathBuf,
     /// The network interface with the pod's address.
     pub interface: Option<String>,
-    /// How many threads the container's CPU limit lets run at once.
+    /// How many cores are the container's own. More threads than that spin against those of the node's other pods.
     pub threads: usize,
 }
 
