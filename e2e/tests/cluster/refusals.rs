@@ -19,11 +19,13 @@ spec:
   - {name: optimizer, grid: [sgd, adam]}
   - {name: model, value: convnet}
   - {name: head, choice: [0.1, null, true, text, [1, null], {width: 8}]}
+  - {name: momentum, normal: {mean: 0.9, std: 0.01}, when: optimizer == 'sgd'}
+  - {name: warmup, expression: 6400 / batch_size}
   search: {algorithm: Random, samples: 4, seed: 1, points: [{lr: 0.1, head: {width: 8}}]}
   scheduler:
     pbt: {interval: 1}
   parallelism: 4
-  stop: {iterations: 10}
+  stop: {iterations: 10, when: [test_err > 1.5 * train_err]}
   checkpoints: {every: 3, keepBest: 3}
   storage:
     pvc: {claimName: no-such-claim}
@@ -113,6 +115,14 @@ fn values_at_the_edge_of_what_makes_sense_are_accepted() {
         "{checkpoints: {every: 0, period: 0s, keepBest: 0, keepLatest: 0}, failures: {retries: 0, maxFailedTrials: 0}}",
         "{failures: {progressTimeout: 1h30m}, artifacts: {maxSize: 1.5Gi}, initialCheckpoint: base/v1..2}",
         "{storage: {path: /a//b/./}, artifacts: {maxSize: 4096}}",
+        "scheduler: {pbt: {interval: 1h30m, burnIn: 0, synchronous: false}}",
+        "{scheduler: {pbt: null, pb2: {interval: 3, burnIn: 90s}}, search: {algorithm: Bayesian}}",
+        "{scheduler: {pbt: null, asha: {gracePeriod: 100}}, stop: null, storage: null, search: {algorithm: TPE}}",
+        "{scheduler: {pbt: null, asha: {gracePeriod: 200}}, stop: {iterations: 900}}",
+        "{scheduler: {pbt: null, median: {}}, storage: null}",
+        "{scheduler: {pbt: null, replay: {checkpoint: a/b}}, search: null, objective: null}",
+        "{objective: {goal: 1, score: Last}, stop: {plateau: {threshold: 0}, trialTime: 1ms, experimentTime: 7d}}",
+        "{scheduler: null, objective: null, stop: {plateau: {metric: loss, threshold: 0.1, mode: Minimize}}}",
         "{objective: null, parameters: null, search: null, scheduler: null, checkpoints: null, storage: null}",
     ] {
         assert_eq!(create_with(&sandbox, change).err(), None, "{change}");
@@ -150,6 +160,9 @@ fn an_impossible_parameter_is_refused_by_name() {
             ("name: a, int: {min: 0, max: 8, log: true}", "must be above 0 on a log scale"),
             ("name: a, int: {min: 0, max: 8, step: 0}", "spec.parameters[1].int.step"),
             ("name: a, int: {min: 0.5, max: 8}", "spec.parameters[1].int.min"),
+            ("name: a, normal: {mean: 0, std: 0}", "spec.parameters[1].normal.std"),
+            ("name: a, expression: ''", "spec.parameters[1].expression"),
+            ("name: a, expression: b, normal: {mean: 0, std: 1}", "needs exactly one of"),
             ("name: a, choice: []", "spec.parameters[1].choice"),
             ("name: a, grid: []", "spec.parameters[1].grid"),
             ("name: a", "needs exactly one of"),
@@ -174,10 +187,12 @@ fn an_impossible_setting_is_refused_by_name() {
             ("search: {samples: 0}", "spec.search.samples"),
             ("search: {seed: -1}", "spec.search.seed"),
             ("stop: {iterations: 0}", "spec.stop.iterations"),
-            ("scheduler: {pbt: {interval: 0}}", "spec.scheduler.pbt.interval"),
-            ("scheduler: {pbt: {synchronous: false}}", "spec.scheduler.pbt.synchronous"),
-            ("scheduler: {pbt: {quantile: 0.6}}", "spec.scheduler.pbt.quantile"),
-            ("scheduler: {pbt: {factors: [1.2, 0]}}", "spec.scheduler.pbt.factors[1]"),
+            ("stop: {when: ['']}", "spec.stop.when[0]"),
+            ("stop: {trialTime: 0s}", "spec.stop.trialTime"),
+            ("stop: {experimentTime: tomorrow}", "spec.stop.experimentTime"),
+            ("stop: {plateau: {std: 0}}", "spec.stop.plateau.std"),
+            ("stop: {plateau: {window: 1}}", "spec.stop.plateau.window"),
+            ("objective: {score: Mean}", "spec.objective.score"),
             ("checkpoints: {keepBest: -1}", "spec.checkpoints.keepBest"),
             ("checkpoints: {maxPending: 0}", "spec.checkpoints.maxPending"),
             ("checkpoints: {period: soon}", "spec.checkpoints.period"),
@@ -192,6 +207,34 @@ fn an_impossible_setting_is_refused_by_name() {
                 "workers: {template: {spec: {containers: [{name: a, command: [b], resources: {limits: {memory: 1GB}}}]}}}",
                 "resources.limits.memory",
             ),
+        ],
+    );
+}
+
+#[test]
+fn an_impossible_scheduler_is_refused_by_name() {
+    let sandbox = Sandbox::new("schedulers");
+    assert_refused(
+        |scheduler| create_with(&sandbox, &format!("{{stop: null, scheduler: {{{scheduler}}}}}")),
+        &[
+            ("pbt: null", "needs exactly one of"),
+            ("asha: {}", "needs exactly one of"),
+            ("pbt: {interval: 0}", "spec.scheduler.pbt.interval"),
+            ("pbt: {interval: 0s}", "spec.scheduler.pbt.interval"),
+            ("pbt: {interval: 1.5}", "spec.scheduler.pbt.interval"),
+            ("pbt: {interval: '5'}", "spec.scheduler.pbt.interval"),
+            ("pbt: {burnIn: -1}", "spec.scheduler.pbt.burnIn"),
+            ("pbt: {quantile: 0.6}", "spec.scheduler.pbt.quantile"),
+            ("pbt: {factors: [1.2, 0]}", "spec.scheduler.pbt.factors[1]"),
+            ("pbt: null, pb2: {interval: 0}", "spec.scheduler.pb2.interval"),
+            ("pbt: null, pb2: {factors: [2]}", r#"unknown field "spec.scheduler.pb2.factors""#),
+            ("pbt: null, asha: {reductionFactor: 1}", "spec.scheduler.asha.reductionFactor"),
+            ("pbt: null, asha: {brackets: 0}", "spec.scheduler.asha.brackets"),
+            ("pbt: null, asha: {gracePeriod: 101}", "must not be above maxIterations"),
+            ("pbt: null, median: {minSamples: 0}", "spec.scheduler.median.minSamples"),
+            ("pbt: null, replay: {}", "spec.scheduler.replay.checkpoint"),
+            ("pbt: null, replay: {checkpoint: ../a}", "spec.scheduler.replay.checkpoint"),
+            ("pbt: null, replay: {checkpoint: a}", "replay runs one trial"),
         ],
     );
 }
@@ -225,6 +268,15 @@ fn a_feature_is_refused_without_what_it_needs() {
         &[
             ("storage: null", "needs spec.storage"),
             ("objective: null", "needs spec.objective"),
+            ("{scheduler: {pbt: null, pb2: {}}, storage: null}", "spec.scheduler.pb2"),
+            ("{scheduler: {pbt: null, pb2: {}}, objective: null}", "spec.scheduler.pb2"),
+            ("{scheduler: {pbt: null, asha: {}}, objective: null}", "spec.scheduler.asha"),
+            ("{scheduler: {pbt: null, median: {}}, objective: null}", "spec.scheduler.median"),
+            ("{scheduler: {pbt: null, replay: {checkpoint: a}}, search: null, storage: null}", "needs spec.storage"),
+            ("{scheduler: null, objective: null, search: {algorithm: TPE}}", "spec.search.algorithm"),
+            ("{scheduler: null, objective: null, search: {algorithm: Bayesian}}", "spec.search.algorithm"),
+            ("{scheduler: null, objective: null, stop: {plateau: {}}}", "needs a metric"),
+            ("stop: {plateau: {metric: loss, threshold: 1}}", "needs a mode"),
             (
                 "{scheduler: null, objective: null, checkpoints: {onImprovement: true}}",
                 "spec.checkpoints.onImprovement",
@@ -244,7 +296,10 @@ fn the_search_can_only_be_extended() {
         |change| edit(&sandbox, change),
         &[
             ("objective: {mode: Minimize}", "spec.objective"),
+            ("objective: {metric: loss}", "spec.objective.metric"),
+            ("objective: {score: Last}", "spec.objective.score"),
             ("scheduler: null", "spec.scheduler"),
+            ("scheduler: {pbt: {interval: 1s}}", "spec.scheduler"),
             ("scheduler: {pbt: {interval: 2}}", "spec.scheduler"),
             ("parameters: null", "spec.parameters"),
             ("search: {samples: 3}", "can only be raised"),
@@ -281,6 +336,7 @@ fn the_search_can_only_be_extended() {
 
     for change in [
         "{search: {samples: 5}, stop: {iterations: 20}, parallelism: 1, suspend: false, checkpoints: {keepBest: 1}}",
+        "{objective: {goal: 0.9}, stop: {when: null, plateau: {}, trialTime: 1h, experimentTime: 1d}}",
         "workers: {replicas: 1, template: {spec: {containers: [{name: other, command: [train]}]}}}",
         // The claim doesn't exist, so no folder has been opened.
         "storage: {pvc: {claimName: corrected}, path: elsewhere, resume: Never}",
@@ -307,4 +363,12 @@ fn an_opened_folder_cannot_be_moved_but_its_credentials_can_be_replaced() {
     );
     let change = "storage: {reclaim: Delete, s3: {secretName: rotated, caBundle: '-----BEGIN CERTIFICATE-----'}}";
     assert_eq!(edit(&sandbox, change).err(), None);
+}
+
+#[test]
+fn an_experiment_that_started_without_storage_cannot_gain_it() {
+    let sandbox = Sandbox::new("unstored");
+    sandbox.start("tour", "storage: null", "true");
+    wait_for("the Experiment to start", || sandbox.get("cexp/tour")["status"]["incarnation"].is_u64());
+    assert_refused(|change| edit(&sandbox, change), &[("storage: {pvc: {claimName: checkpoints}}", "has started")]);
 }

@@ -112,7 +112,7 @@ impl Rules<'_> {
         self.add("spec.search.samples", "", "self >= oldSelf", "can only be raised");
     }
 
-    /// Until the folder is open, a wrong location can still be corrected. One that started without storage can't gain it.
+    /// Until the folder is open, a wrong location can still be corrected. Storage can't be added later.
     fn refuse_moving_a_started_experiment(&mut self) {
         for path in ["pvc.claimName", "s3.bucket", "s3.endpoint", "path", "resume"] {
             let path = format!("spec.storage.{path}");

@@ -22,7 +22,7 @@ pub const MAX_LENGTH: usize = 1024;
 /// Parsing and evaluation recurse, so this bounds the stack that they take.
 const MAX_DEPTH: u16 = 32;
 
-/// In a build without optimisation the parser takes about 150 KiB for each level, which a thread's usual 2 MiB can't hold.
+/// Without optimisation the parser takes about 150 KiB a level, which is too much for a thread's usual 2 MiB.
 const PARSER_STACK: usize = 16 << 20;
 
 /// Why some text is no expression.

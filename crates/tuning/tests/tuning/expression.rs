@@ -155,7 +155,8 @@ fn length_depth_and_loops_are_bounded() {
 }
 
 fn token() -> impl Strategy<Value = &'static str> {
-    let tokens = r"loss batch head model.depth params label absent 0 -1 2.5 1e999 9223372036854775807 -9223372036854775808
+    let tokens = r"loss batch head model.depth params label absent 0 -1 2.5 1e999 9223372036854775807
+        -9223372036854775808
         3u 'é' '\u00' b'x' '' null true ( ) [ ] { } , . : ? + - * / % < == && || ! in has( pow( max( int( string( size(
         .map(x, .all( x .matches( .? [? ` \ ' // é";
     prop::sample::select(tokens.split_whitespace().collect::<Vec<_>>())

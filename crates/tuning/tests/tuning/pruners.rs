@@ -162,6 +162,6 @@ proptest! {
             prop_assert!(points.len() <= 64 && points.is_sorted_by(|a, b| a.iteration < b.iteration));
             prop_assert_eq!(points.last().unwrap().iteration, iteration);
         }
-        prop_assert!(points.iter().flat_map(|point| [point.score, point.mean, point.best]).flatten().all(f64::is_finite));
+        prop_assert!(points.iter().flat_map(|p| [p.score, p.mean, p.best]).flatten().all(f64::is_finite));
     }
 }

@@ -181,8 +181,9 @@ impl Game {
     }
 
     /// Who was stopped where, and who cloned whom.
-    fn decisions(&self) -> (Vec<(u64, bool)>, Vec<(Exploit, Params)>) {
-        (self.trials.iter().map(|trial| (trial.iteration, trial.is_stopped)).collect(), self.clones.clone())
+    fn decisions(&self) -> (Vec<(u64, bool)>, Vec<Exploit>) {
+        let ends = self.trials.iter().map(|trial| (trial.iteration, trial.is_stopped));
+        (ends.collect(), self.clones.iter().map(|(exploit, _)| exploit.clone()).collect())
     }
 
     fn finishers(&self) -> Vec<f64> {
