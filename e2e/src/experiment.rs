@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::{Json, Sandbox, wait_for};
+use crate::{Json, Sandbox, wait_for, yaml};
 
 pub struct Experiment<'a> {
     sandbox: &'a Sandbox,
@@ -45,6 +45,51 @@ impl<'a> Experiment<'a> {
         self.labelled("pods")
     }
 
+    /// The pod of this rank, for an Experiment with one worker group. It waits until the pod's status shows it running.
+    #[track_caller]
+    pub fn pod(&self, rank: usize) -> Value {
+        let is_wanted = |pod: &Value| {
+            pod["metadata"]["labels"]["cultivar.dev/index"].text().parse() == Ok(rank)
+                && pod["metadata"]["deletionTimestamp"].is_null()
+                && pod["status"]["phase"] == "Running"
+        };
+        let mut pod = None;
+        wait_for(&format!("the pod of rank {rank}"), || {
+            pod = self.pods().into_iter().find(is_wanted);
+            pod.is_some()
+        });
+        pod.expect("the wait found one")
+    }
+
+    /// Null unless it holds.
+    pub fn condition(&self, kind: &str) -> Value {
+        let status = self.status();
+        status["conditions"].as_array().into_iter().flatten().find(|it| it["type"] == kind).cloned().unwrap_or_default()
+    }
+
+    /// How many trials wait for the others to complete a round.
+    pub fn at_barrier(&self) -> usize {
+        self.trials().iter().filter(|trial| trial["status"]["scheduler"]["entry"].is_object()).count()
+    }
+
+    /// Merges YAML into the spec.
+    #[track_caller]
+    pub fn patch(&self, spec: &str) {
+        let patch = format!("--patch={}", json!({"spec": yaml(spec)}));
+        self.sandbox.kubectl(&["patch", "cexp", &self.name, "--type=merge", &patch]);
+    }
+
+    /// Its Trials and pods outlive it for a moment.
+    #[track_caller]
+    pub fn delete(&self) {
+        self.sandbox.kubectl(&["delete", "cexp", &self.name]);
+    }
+
+    #[track_caller]
+    pub fn wait_for_leftovers_to_go(&self) {
+        wait_for("the pods and Trials to go", || self.pods().is_empty() && self.trials().is_empty());
+    }
+
     fn labelled(&self, kind: &str) -> Vec<Value> {
         let selector = format!("--selector=cultivar.dev/experiment={}", self.name);
         let list = self.sandbox.kubectl(&["get", kind, &selector, "--output=json"]);
@@ -72,16 +117,30 @@ impl<'a> Experiment<'a> {
     fn wait_for_event_on(&self, kind: &str, name: &str, reason: &str) -> Vec<String> {
         let mut messages = Vec::new();
         wait_for(&format!("a {reason} Event on {kind} {name}"), || {
-            let events = self.sandbox.get("events");
-            let wanted = |event: &&Value| {
-                let object = &event["involvedObject"];
-                event["reason"] == reason && object["kind"] == kind && object["name"] == name
-            };
-            messages =
-                events["items"].items().iter().filter(wanted).map(|it| it["message"].text().to_owned()).collect();
+            messages = self.events_on(kind, name, reason);
             !messages.is_empty()
         });
         messages
+    }
+
+    /// The messages of the Experiment's Events that have this reason so far.
+    pub fn events(&self, reason: &str) -> Vec<String> {
+        self.events_on("Experiment", &self.name, reason)
+    }
+
+    fn events_on(&self, kind: &str, name: &str, reason: &str) -> Vec<String> {
+        let wanted = |event: &&Value| {
+            let object = &event["involvedObject"];
+            event["reason"] == reason && object["kind"] == kind && object["name"] == name
+        };
+        let events = self.sandbox.get("events");
+        events["items"].items().iter().filter(wanted).map(|event| event["message"].text().to_owned()).collect()
+    }
+
+    /// Waits until a status that describes the current spec has this phase.
+    #[track_caller]
+    pub fn wait_for_phase(&self, phase: &str) {
+        self.wait_for(&format!("the phase {phase}"), || self.current_status()["phase"] == phase);
     }
 
     /// Like [`wait_for`], but gives up as soon as the Experiment has failed.
@@ -138,6 +197,12 @@ impl<'a> Experiment<'a> {
     pub fn results(&self, index: usize) -> Vec<Value> {
         let rows = self.sandbox.store.read(&format!("{}/result.json", self.folder(index)));
         rows.lines().map(|row| serde_json::from_str(row).expect("a row of JSON")).collect()
+    }
+
+    /// One whole number from each of those rows.
+    #[track_caller]
+    pub fn column(&self, index: usize, name: &str) -> Vec<u64> {
+        self.results(index).iter().map(|row| row[name].count()).collect()
     }
 
     /// Everything under the trial's `checkpoints/`, committed or not, oldest first.

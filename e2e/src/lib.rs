@@ -6,14 +6,17 @@
 
 mod command;
 mod experiment;
+mod faults;
 mod gates;
 mod json;
+pub mod operator;
 mod sandbox;
 mod store;
 mod wait;
 
 pub use command::{repository, run, try_run};
 pub use experiment::{Checkpoint, Experiment};
+pub use faults::{Undo, cordon, partition, signal_container};
 pub use gates::Gates;
 pub use json::{Json, merge, yaml};
 pub use sandbox::Sandbox;

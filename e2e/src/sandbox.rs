@@ -51,6 +51,12 @@ impl Sandbox {
         Self::create(backend, name, Box::new(CLUSTER.write().unwrap_or_else(PoisonError::into_inner)))
     }
 
+    /// A second sandbox for the same test, which shares this one's turn. Drop it first.
+    #[must_use]
+    pub fn beside(&self, backend: Backend, name: &str) -> Self {
+        Self::create(backend, name, Box::new(()))
+    }
+
     fn create(backend: Backend, name: &str, turn: Box<dyn Any>) -> Self {
         let request =
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"generateName": format!("{name}-")}});
@@ -76,21 +82,8 @@ impl Sandbox {
     }
 
     fn provide_store(&self) {
-        let name = &self.namespace;
         match &self.store {
-            Store::Volume(path) => {
-                let (modes, size) = (["ReadWriteMany"], json!({"storage": "1Gi"}));
-                let volume = json!({
-                    "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name},
-                    "spec": {"accessModes": modes, "capacity": size, "hostPath": {"path": path}},
-                });
-                let claim = json!({
-                    "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "checkpoints"},
-                    "spec": {"accessModes": modes, "resources": {"requests": size}, "volumeName": name},
-                });
-                self.apply(&format!("{volume}\n{claim}"));
-                wait_for("the claim", || self.get("pvc/checkpoints")["status"]["phase"] == "Bound");
-            }
+            Store::Volume(_) => self.add_claim("checkpoints", "accessModes: [ReadWriteMany]"),
             Store::Bucket(bucket) => {
                 run("rclone", &["mkdir", &remote(bucket, "")]);
                 let mut secret =
@@ -99,6 +92,21 @@ impl Sandbox {
                 self.apply(&secret.to_string());
             }
         }
+    }
+
+    /// A bound claim on the folder of [`Store::Volume`]. `volume` is YAML for the volume's spec, with `accessModes`.
+    pub fn add_claim(&self, name: &str, volume: &str) {
+        let (volume_name, size) = (format!("{}-{name}", self.namespace), json!({"storage": "1Gi"}));
+        let mut spec = json!({"capacity": size, "hostPath": {"path": self.folder.join("store")}});
+        merge(&mut spec, yaml(volume));
+        let metadata = json!({"name": volume_name, "labels": {"sandbox": self.namespace}});
+        let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": metadata, "spec": spec});
+        let claim = json!({
+            "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name},
+            "spec": {"accessModes": spec["accessModes"], "resources": {"requests": size}, "volumeName": volume_name},
+        });
+        self.apply(&format!("{volume}\n{claim}"));
+        wait_for("the claim", || self.get(&format!("pvc/{name}"))["status"]["phase"] == "Bound");
     }
 
     /// Runs kubectl in the namespace, and returns its stdout or, if it fails, its stderr.
@@ -227,8 +235,9 @@ impl Drop for Sandbox {
             }
         }
         // Failures here are no test's concern: whatever stays goes with the cluster.
+        let _ = self.try_kubectl(&["delete", "namespace", &self.namespace, "--wait=false"], "");
         let _ =
-            self.try_kubectl(&["delete", "namespace,pv", &self.namespace, "--wait=false", "--ignore-not-found"], "");
+            self.try_kubectl(&["delete", "pv", &format!("--selector=sandbox={}", self.namespace), "--wait=false"], "");
         if let Store::Bucket(bucket) = &self.store {
             let _ = try_run("rclone", &["purge", &remote(bucket, "")], b"");
         }

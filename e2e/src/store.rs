@@ -1,6 +1,10 @@
 //! A sandbox's claim or bucket, seen from outside the product.
 
-use std::{fs, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::PathBuf,
+};
 
 use serde_json::Value;
 use walkdir::WalkDir;
@@ -59,6 +63,21 @@ impl Store {
     #[track_caller]
     pub fn json(&self, path: &str) -> Value {
         serde_json::from_str(&self.read(path)).unwrap_or_else(|error| panic!("{path} is not JSON: {error}"))
+    }
+
+    /// Every file under `folder`, with its bytes.
+    pub fn contents(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
+        let read = |file: String| self.try_read(&format!("{folder}/{file}")).map(|content| (file, content));
+        self.list(folder).into_iter().filter_map(read).collect()
+    }
+
+    /// `before` is the folder's earlier [`Self::contents`].
+    #[track_caller]
+    pub fn assert_unchanged(&self, folder: &str, before: &BTreeMap<String, Vec<u8>>) {
+        let after = self.contents(folder);
+        let changed: BTreeSet<_> =
+            before.keys().chain(after.keys()).filter(|file| before.get(*file) != after.get(*file)).collect();
+        assert!(changed.is_empty(), "these files in {folder} were added, changed or deleted: {changed:#?}");
     }
 
     pub fn write(&self, path: &str, content: &[u8]) {

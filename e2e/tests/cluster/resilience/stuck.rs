@@ -1,0 +1,135 @@
+//! An Experiment that can't move says why, and moves once that is put right.
+
+use cultivar_e2e::{Backend, Experiment, Json, Sandbox, merge, wait_for, yaml};
+use serde_json::{Value, json};
+
+use super::{assert_says, pod_spec};
+
+const ONE_REPORT: &str = r#"report --checkpoint "$state" "${METRIC:-score}=1""#;
+
+/// Waits for a condition of this type and reason that has all the words, as `status.message` must too.
+#[track_caller]
+fn wait_for_explanation(experiment: &Experiment, kind: &str, reason: &str, words: &[&str]) {
+    wait_for(&format!("{} to be {kind} for {reason}, saying {words:?}", experiment.name), || {
+        let status = experiment.status();
+        let has_words = |text: &Value| words.iter().all(|word| text.as_str().is_some_and(|text| text.contains(word)));
+        let mut conditions = status["conditions"].as_array().into_iter().flatten();
+        has_words(&status["message"])
+            && conditions.any(|it| it["type"] == kind && it["reason"] == reason && has_words(&it["message"]))
+    });
+}
+
+#[track_caller]
+fn assert_recovers(experiment: &Experiment) {
+    let status = experiment.succeeds();
+    assert_eq!(status["trials"]["succeeded"], status["trials"]["total"]);
+    assert!(status["conditions"].items().iter().all(|condition| condition["type"] == "Complete"), "{status}");
+}
+
+#[test]
+fn a_template_that_cannot_start_is_explained_and_correcting_it_recovers() {
+    let sandbox = Sandbox::new("templates");
+    let no_such_key = "env: [{name: TOKEN, valueFrom: {secretKeyRef: {name: tokens, key: hub}}}]";
+    // The name, the mistakes in the pod and in its container, and what status must say.
+    let cases: [(&str, &str, &str, &str, &[&str]); 6] = [
+        ("image", "{}", "image: localhost/misspelt:dev", "ImagePull", &["localhost/misspelt:dev"]),
+        ("large", "{}", "resources: {requests: {cpu: 4000}}", "Unschedulable", &["Insufficient cpu"]),
+        ("secret", "{}", no_such_key, "CreateContainerConfigError", &[r#"secret "tokens" not found"#]),
+        ("rejected", "{nodeName: node1, nodeSelector: {disk: tape}}", "{}", "PodFailed", &["NodeAffinity"]),
+        ("invalid", "hostname: Not_A_Name", "{}", "WriteRefused", &["spec.hostname", "Not_A_Name"]),
+        ("command", "{}", "command: [trian]", "AllTrialsFailed", &["command not found: trian"]),
+    ];
+    let good = |name| sandbox.manifest(name, "failures: {retries: 0}", ONE_REPORT);
+    let experiments = cases.map(|(name, pod, container, ..)| {
+        let mut manifest = good(name);
+        merge(pod_spec(&mut manifest), yaml(pod));
+        merge(&mut pod_spec(&mut manifest)["containers"][0], yaml(container));
+        sandbox.submit(&manifest)
+    });
+
+    for ((name, .., reason, words), experiment) in cases.iter().zip(&experiments) {
+        let kind = if *reason == "AllTrialsFailed" { "Failed" } else { "Stuck" };
+        wait_for_explanation(experiment, kind, reason, words);
+        sandbox.submit(&good(name));
+    }
+    experiments.iter().for_each(assert_recovers);
+}
+
+#[test]
+fn an_objective_that_is_never_reported_is_explained_and_correcting_the_template_recovers() {
+    let sandbox = Sandbox::new("objective");
+    let spec = "{objective: {metric: accuracy, mode: Maximize}, failures: {retries: 0}}";
+    let mut manifest = sandbox.manifest("run", spec, ONE_REPORT);
+    let experiment = sandbox.submit(&manifest);
+
+    wait_for_explanation(&experiment, "Failed", "AllTrialsFailed", &[r#""accuracy" was never reported"#, r#""score""#]);
+    pod_spec(&mut manifest)["containers"][0]["env"] = json!([{"name": "METRIC", "value": "accuracy"}]);
+    assert_recovers(&sandbox.submit(&manifest));
+    assert_eq!(experiment.status()["best"]["value"], 1);
+}
+
+#[test]
+fn a_quota_and_a_missing_store_secret_are_explained_and_correcting_the_spec_recovers() {
+    let sandbox = Sandbox::on(Backend::S3, "quota");
+    sandbox.kubectl(&["create", "quota", "small", "--hard=requests.memory=64Mi"]);
+    sandbox.kubectl(&["wait", "quota/small", "--for=jsonpath={.status.used}", "--timeout=5m"]);
+    let mut manifest = sandbox.manifest("run", "storage: {s3: {secretName: mino}}", ONE_REPORT);
+    let mut request = |memory: &str| {
+        pod_spec(&mut manifest)["containers"][0]["resources"] = json!({"requests": {"memory": memory}});
+        sandbox.submit(&manifest)
+    };
+
+    wait_for_explanation(&request("1Gi"), "Stuck", "QuotaExceeded", &["small", "requests.memory"]);
+    let experiment = request("32Mi");
+    wait_for_explanation(&experiment, "Stuck", "FailedMount", &[r#"secret "mino" not found"#]);
+    assert_says(&experiment.wait_for_event("FailedMount")[0], &["mino"]);
+    experiment.patch("storage: {s3: {secretName: minio}}");
+    assert_recovers(&experiment);
+}
+
+#[test]
+fn a_claim_that_is_missing_unbound_or_not_for_sharing_is_explained_and_correcting_the_spec_recovers() {
+    let sandbox = Sandbox::new("claims");
+    sandbox.apply(
+        "
+        apiVersion: v1
+        kind: PersistentVolumeClaim
+        metadata: {name: unbound}
+        spec: {accessModes: [ReadWriteMany], storageClassName: absent, resources: {requests: {storage: 1Gi}}}
+        ",
+    );
+    let on_node1 = "{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [node1]}]}";
+    sandbox.add_claim("one-pod", "accessModes: [ReadWriteOncePod]");
+    sandbox.add_claim(
+        "one-node",
+        &format!("{{accessModes: [ReadWriteOnce], nodeAffinity: {{required: {{nodeSelectorTerms: [{on_node1}]}}}}}}"),
+    );
+    let spread = "
+        replicas: 2
+        template:
+          metadata: {labels: {spread: 'true'}}
+          spec:
+            affinity:
+              podAntiAffinity:
+                requiredDuringSchedulingIgnoredDuringExecution:
+                - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {spread: 'true'}}}
+    ";
+    let shared_claim = "storage: {pvc: {claimName: checkpoints}}";
+    // The claim, the workers, what status must say, and the correction.
+    let cases = [
+        ("missing", "{}", r#"persistentvolumeclaim "missing" not found"#, shared_claim),
+        ("unbound", "{}", "unbound immediate PersistentVolumeClaims", shared_claim),
+        ("one-pod", "replicas: 2", "ReadWriteOncePod", "workers: {replicas: 1}"),
+        ("one-node", spread, "PersistentVolume's node affinity", "workers: {template: {spec: {affinity: null}}}"),
+    ];
+    let experiments = cases.map(|(claim, workers, ..)| {
+        let spec = json!({"storage": {"pvc": {"claimName": claim}}, "workers": yaml(workers)});
+        sandbox.start(claim, &spec.to_string(), ONE_REPORT)
+    });
+
+    for ((.., words, correction), experiment) in cases.iter().zip(&experiments) {
+        wait_for_explanation(experiment, "Stuck", "Unschedulable", &[words]);
+        experiment.patch(correction);
+    }
+    experiments.iter().for_each(assert_recovers);
+}
