@@ -1,0 +1,71 @@
+//! Plays many seeds, or shows the trace of one.
+
+use std::{
+    process::ExitCode,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Instant,
+};
+
+use clap::Parser;
+use cultivar_simulation::{Case, first_of};
+
+/// Plays Experiments against seeded faults, and checks Cultivar's promises at every step.
+#[derive(Parser)]
+struct Arguments {
+    /// How many seeds to play
+    #[arg(default_value_t = 100_000)]
+    count: u64,
+    /// The first seed
+    #[arg(long, default_value_t = 0)]
+    from: u64,
+    /// List every seed that fails, instead of stopping at the first with its trace
+    #[arg(long)]
+    keep_going: bool,
+    /// Play this seed alone and print its trace
+    #[arg(long, value_name = "SEED", conflicts_with_all = ["count", "from", "keep_going"])]
+    replay: Option<u64>,
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let passed = arguments.replay.map_or_else(|| sweep(&arguments), replay);
+    if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn replay(seed: u64) -> bool {
+    match Case::from_seed(seed).and_then(|case| case.play().map(|_| case.trace())) {
+        Ok(trace) => println!("{}\n\nseed {seed} keeps every promise", trace.join("\n")),
+        Err(failure) => {
+            println!("{failure:?}");
+            return false;
+        }
+    }
+    true
+}
+
+fn sweep(&Arguments { count, from, keep_going, .. }: &Arguments) -> bool {
+    let started = Instant::now();
+    let [passed, failed, faults, steps] = [0; 4].map(AtomicU64::new);
+    let first =
+        first_of(from..from.saturating_add(count), |seed| match Case::from_seed(seed).and_then(|case| case.play()) {
+            Ok(outcome) => {
+                passed.fetch_add(1, Relaxed);
+                faults.fetch_add(outcome.struck.len() as u64, Relaxed);
+                steps.fetch_add(outcome.counts.steps, Relaxed);
+                None
+            }
+            Err(failure) => {
+                failed.fetch_add(1, Relaxed);
+                if keep_going {
+                    println!("{failure}");
+                }
+                (!keep_going).then_some(failure)
+            }
+        });
+    if let Some(failure) = first {
+        println!("{failure:?}");
+    }
+    let [passed, failed, faults, steps] = [passed, failed, faults, steps].map(AtomicU64::into_inner);
+    println!("{passed} seeds passed ({faults} faults, {steps} steps) and {failed} failed in {:.0?}", started.elapsed());
+    failed == 0
+}

@@ -1,0 +1,79 @@
+//! What came of a run, and how much of it must equal an undisturbed run's.
+
+use std::{collections::BTreeMap, fmt::Debug};
+
+use cultivar_api::TrialPhase;
+use cultivar_protocol::Params;
+
+use crate::{Fault, Promise, fault::Harm, worker::weights::Weights, world::World};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    pub counts: Counts,
+    /// The faults that found something to strike.
+    pub struck: Vec<Fault>,
+    pub(crate) trials: BTreeMap<String, TrialOutcome>,
+    /// The best trial and its value.
+    pub(crate) best: Option<(String, f64)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TrialOutcome {
+    pub phase: TrialPhase,
+    pub iteration: u64,
+    pub parameters: Params,
+    /// The state behind each row of `result.json`.
+    pub history: Vec<Weights>,
+    pub clones: u32,
+    pub attempts: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub steps: u64,
+    /// The operator's, including those that were refused.
+    pub writes: u64,
+    pub store_writes: u64,
+    pub trial_creates: u64,
+    pub worker_pods: u64,
+    pub clones: u64,
+    /// Those that were done twice count twice.
+    pub iterations: u64,
+    /// The size of the largest Trial or Experiment, as JSON.
+    pub largest_object: usize,
+}
+
+impl World {
+    pub fn compare(&mut self, outcome: &Outcome, undisturbed: &Outcome) {
+        let harm = outcome.struck.iter().map(|fault| fault.harm()).max().unwrap_or_default();
+        let recreated = outcome.struck.iter().any(|fault| fault.recreates_experiment());
+        let (counts, usual) = (outcome.counts, undisturbed.counts);
+        self.same("Trials created", &counts.trial_creates, &usual.trial_creates, !recreated);
+        if self.scenario.expect.races {
+            return;
+        }
+        // A round that was being decided when its Trials went is not in the store, so it may be decided otherwise.
+        let same_lineage = !recreated || usual.clones == 0;
+        // An interrupt adds checkpoints, and the best result is the best that has one.
+        let same_saves = harm == Harm::Delay || self.scenario.spec.checkpoints.every() == 1;
+        for ((name, trial), usual) in outcome.trials.iter().zip(undisturbed.trials.values()) {
+            self.same(&format!("{name}'s end"), &(trial.phase, trial.iteration), &(usual.phase, usual.iteration), true);
+            self.same(&format!("{name}'s parameters"), &trial.parameters, &usual.parameters, same_lineage);
+            self.same(&format!("{name}'s history"), &trial.history, &usual.history, same_lineage);
+            self.same(&format!("{name}'s clones"), &trial.clones, &usual.clones, same_lineage);
+            self.same(&format!("{name}'s attempts"), &trial.attempts, &usual.attempts, harm == Harm::Delay);
+        }
+        self.same("the best result", &outcome.best, &undisturbed.best, same_lineage && same_saves);
+        self.same("clones written", &counts.clones, &usual.clones, !recreated);
+        self.same("iterations trained", &counts.iterations, &usual.iterations, harm < Harm::LostWork && same_lineage);
+        // Fewer will do where trials have ended before the operator got round to making them all.
+        let extra_pods = counts.worker_pods.saturating_sub(usual.worker_pods);
+        self.same("further worker pods", &extra_pods, &0, harm == Harm::Delay);
+    }
+
+    fn same<T: PartialEq + Debug>(&mut self, what: &str, found: &T, usual: &T, applies: bool) {
+        self.require(!applies || found == usual, Promise::SameAsUndisturbed, || {
+            format!("{what}: {found:?}, against {usual:?} undisturbed")
+        });
+    }
+}

@@ -1,0 +1,163 @@
+//! Plays an Experiment to its end, and checks what is left.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cultivar_api::{ExperimentPhase, Reclaim, TrialPhase};
+use kube::ResourceExt;
+
+use super::Promise;
+use crate::{
+    Outcome,
+    cluster::{
+        api::{EXPERIMENT, NAMESPACE},
+        kubelet::Node,
+    },
+    outcome::TrialOutcome,
+    scenario::trial_name,
+    worker::Life,
+    world::{Millis, World},
+};
+
+/// Far longer than any scenario takes with the worst faults.
+const PATIENCE: Millis = 600_000;
+const IDLE_TIME: Millis = 12_000;
+
+fn folder() -> String {
+    format!("{NAMESPACE}/{EXPERIMENT}")
+}
+
+impl World {
+    pub fn play(&mut self, undisturbed: Option<&Outcome>) -> Outcome {
+        self.start_operator();
+        self.apply_experiment();
+        let ended = self.run_until(PATIENCE, Self::is_over);
+        let status = self.api.experiment().and_then(|experiment| experiment.status.clone()).unwrap_or_default();
+        self.require(ended && status.phase == Some(ExperimentPhase::Succeeded), Promise::Ends, || {
+            format!("the Experiment is {:?}, or its pods are still there: {}", status.phase, status.message)
+        });
+        self.faults.clear();
+        let best = status.best.map(|best| (best.trial, best.result.value));
+        let outcome =
+            Outcome { counts: self.counts, struck: self.troubles.struck.clone(), trials: self.trial_outcomes(), best };
+        self.check_trials(&outcome.trials);
+        self.check_retention();
+        self.check_losses_were_told();
+        if let Some(undisturbed) = undisturbed {
+            self.compare(&outcome, undisturbed);
+        }
+        self.check_idleness();
+        self.check_deletion();
+        outcome
+    }
+
+    fn is_over(&self) -> bool {
+        let phase = self.api.experiment().and_then(|experiment| experiment.status.as_ref()?.phase);
+        matches!(phase, Some(ExperimentPhase::Succeeded | ExperimentPhase::Failed))
+            && self.troubles.lasting == 0
+            && self.has_no_pods()
+    }
+
+    /// Nothing can remove a pod from a dead node.
+    fn has_no_pods(&self) -> bool {
+        let is_gone = |pod: usize| self.pods[pod].life != Life::Running && self.object_of(pod).is_none();
+        (0..self.pods.len()).all(|pod| is_gone(pod) || self.pods[pod].node == Node::Dead)
+    }
+
+    fn trial_outcomes(&mut self) -> BTreeMap<String, TrialOutcome> {
+        let trials: Vec<_> = self.api.trials.all().cloned().collect();
+        let outcomes = trials.into_iter().map(|trial| {
+            let (name, status) = (trial.name_any(), trial.status.clone().unwrap_or_default());
+            let outcome = TrialOutcome {
+                phase: status.phase,
+                iteration: status.iteration,
+                parameters: trial.spec.parameters.clone(),
+                history: self.history(&format!("{}/{name}", folder())),
+                clones: status.clones,
+                attempts: status.attempts,
+            };
+            (name, outcome)
+        });
+        outcomes.collect()
+    }
+
+    fn check_trials(&mut self, trials: &BTreeMap<String, TrialOutcome>) {
+        let expect = &self.scenario.expect;
+        let distinct: BTreeSet<_> = trials.values().map(|trial| format!("{:?}", trial.parameters)).collect();
+        let cloned = trials.values().any(|trial| trial.clones > 0);
+        self.require(
+            trials.len() == expect.trials && (cloned || distinct.len() == trials.len()),
+            Promise::Ends,
+            || format!("there are {} Trials, with {} sets of parameters", trials.len(), distinct.len()),
+        );
+        for (name, trial) in trials {
+            let message = self.api.trials.get(name).and_then(|trial| Some(trial.status.as_ref()?.message.clone()));
+            let as_expected = match expect.failed.iter().find(|(index, _)| trial_name(**index) == *name) {
+                Some((_, words)) => {
+                    trial.phase == TrialPhase::Failed && message.iter().any(|text| text.contains(words))
+                }
+                None => matches!(trial.phase, TrialPhase::Succeeded | TrialPhase::Stopped),
+            };
+            self.require(as_expected, Promise::Ends, || format!("{name} is {:?}: {message:?}", trial.phase));
+
+            let iterations: Vec<_> = trial.history.iter().map(|state| state.iteration).collect();
+            // A clone that is not made at a barrier may jump ahead to its donor's iteration.
+            let complete = iterations.len() as u64 == trial.iteration || (expect.races && trial.clones > 0);
+            let ends_there = iterations.last().copied().unwrap_or_default() == trial.iteration;
+            self.require(complete && ends_there, Promise::EachIterationOnce, || {
+                format!("{name} ended at iteration {}, and its history has {iterations:?}", trial.iteration)
+            });
+        }
+    }
+
+    /// Holds from the moment that the Experiment has succeeded.
+    pub(super) fn check_retention(&mut self) {
+        let policy = &self.scenario.spec.checkpoints;
+        let mut keepers = 0;
+        for name in self.api.trials.all().map(|trial| trial.name_any()).collect::<Vec<_>>() {
+            let (committed, mut debris) = self.checkpoints(&format!("{}/{name}", folder()));
+            debris.retain(|id| !self.ledger.late.contains(&format!("{}/{name}/checkpoints/{id}", folder())));
+            keepers += u32::from(!committed.is_empty());
+            let within = committed.len() <= (policy.keep_best + policy.keep_latest) as usize;
+            self.require(within && debris.is_empty(), Promise::KeepN, || {
+                format!("{name} has ended with the checkpoints {committed:?} and the debris {debris:?}")
+            });
+            self.require(!committed.is_empty() || policy.keep_trials.is_some(), Promise::KeepN, || {
+                format!("{name} has ended with no checkpoint")
+            });
+        }
+        self.require(policy.keep_trials.is_none_or(|limit| keepers == limit), Promise::KeepN, || {
+            format!("{keepers} trials have kept checkpoints")
+        });
+    }
+
+    fn check_losses_were_told(&mut self) {
+        let mut trials = self.ledger.trials.values();
+        if let Some(loss) = trials.find_map(|trial| trial.untold.clone().or_else(|| trial.unmeasured.clone())) {
+            self.require(false, Promise::NoSilentLoss, || format!("{loss}, and no Event or message says so"));
+        }
+    }
+
+    /// Not even a new operator finds anything to write.
+    fn check_idleness(&mut self) {
+        // The last pod's going may still be on its way into status.
+        self.run_until(IDLE_TIME / 2, |_| false);
+        let before = self.counts;
+        self.crash_operator(1..2);
+        self.run_until(IDLE_TIME / 2, |_| false);
+        let writes = (self.counts.writes - before.writes, self.counts.store_writes - before.store_writes);
+        self.require(writes == (0, 0), Promise::QuietWhenIdle, || {
+            format!("{} writes to the API and {} to the store follow the end", writes.0, writes.1)
+        });
+    }
+
+    fn check_deletion(&mut self) {
+        let reclaims = self.scenario.spec.storage.as_ref().is_some_and(|storage| storage.reclaim == Reclaim::Delete);
+        let count_files = |world: &Self| world.files.lock().below(&folder()).count();
+        let (expected, now) = (if reclaims { 0 } else { count_files(self) }, self.timestamp());
+        self.api.delete_experiment(now);
+        let gone = self.run_until(PATIENCE, |world| world.api.experiment().is_none() && world.has_no_pods());
+        let left = count_files(self);
+        self.require(gone, Promise::Ends, || "the Experiment can't be deleted".to_owned());
+        self.require(left == expected, Promise::KeepN, || format!("deleting it left {left} files, not {expected}"));
+    }
+}

@@ -1,0 +1,104 @@
+//! The promises, checked against what a user could see: API objects, Events, the store and the processes.
+
+mod ending;
+mod objects;
+mod store;
+mod training;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cultivar_protocol::Run;
+
+use crate::{fault::Harm, worker::weights::Weights};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Promise {
+    /// Nothing is lost to an orderly interrupt, and whatever else is lost is told of.
+    NoSilentLoss,
+    /// A manifest's files are all there, and so is every checkpoint that a status names.
+    WholeCheckpoints,
+    /// No more is kept than was asked for, and nothing goes that a resume or a clone needs.
+    KeepN,
+    TrueClones,
+    NoNeedlessWait,
+    /// Only real failures spend retries, and each is shown by its own cause.
+    FirstCause,
+    BoundedObjects,
+    EachIterationOnce,
+    /// Everything ends, as the scenario expects.
+    Ends,
+    QuietWhenIdle,
+    SameAsUndisturbed,
+    NoPanic,
+}
+
+/// What has really happened, to hold against what the product says.
+#[derive(Default)]
+pub struct Ledger {
+    trials: BTreeMap<String, TrialLedger>,
+    /// The state that each state was trained from.
+    parents: BTreeMap<Weights, Weights>,
+    /// What each checkpoint folder has ever held.
+    saved: BTreeMap<String, Weights>,
+    /// Words that tell of a failure which no Trial has counted yet.
+    uncounted_failures: Vec<String>,
+    /// A fault has struck that may rightly lose work.
+    may_lose_work: bool,
+    /// Checkpoints whose manifests have been deleted.
+    collected: BTreeSet<String>,
+    /// Checkpoint folders that a pod wrote to when their trial had already ended. No sweep follows, so only that
+    /// pod's lead can remove them, if it lives to find itself replaced.
+    late: BTreeSet<String>,
+}
+
+#[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
+struct TrialLedger {
+    /// The latest run to have started its processes, and the state that it has reached.
+    frontier: Option<(Run, Weights)>,
+    /// A clone was decided that it has yet to start from.
+    to_be_cloned: bool,
+    has_failed: bool,
+    /// An Event or its message has told of trouble since it last trained.
+    warned: bool,
+    /// A loss that nothing has told of yet.
+    untold: Option<String>,
+    /// Its status has gone back, and nothing has said by how much yet.
+    unmeasured: Option<String>,
+    /// Something has said how much the latest start lost.
+    measured: bool,
+}
+
+impl Ledger {
+    fn trial(&mut self, name: &str) -> &mut TrialLedger {
+        self.trials.entry(name.to_owned()).or_default()
+    }
+
+    pub fn note_harm(&mut self, harm: Harm) {
+        self.may_lose_work |= harm == Harm::LostWork;
+    }
+
+    pub fn note_failure(&mut self, trial: Option<&str>, words: String) {
+        self.uncounted_failures.push(words);
+        if let Some(trial) = trial {
+            self.trial(trial).has_failed = true;
+        }
+    }
+
+    /// Whether `state` is `ancestor`, or was trained from it.
+    fn descends(&self, state: Weights, ancestor: Weights) -> bool {
+        std::iter::successors(Some(state), |state| self.parents.get(state).copied()).any(|state| state == ancestor)
+    }
+
+    /// Takes in what an Event or a Trial's message tells the user.
+    fn hear(&mut self, trial: &str, text: &str) {
+        let measured = text.contains("losing");
+        let trial = self.trial(trial);
+        if measured || ["latest checkpoint", "retry", "again", "were lost"].iter().any(|words| text.contains(words)) {
+            (trial.warned, trial.untold) = (true, None);
+        }
+        if measured {
+            (trial.measured, trial.unmeasured) = (true, None);
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Checks on each version of a Trial or the Experiment, and on each Event.
+
+use cultivar_api::{Experiment, ExperimentPhase, Trial, TrialStatus};
+use cultivar_operator::plan::Event;
+use kube::ResourceExt;
+use serde::Serialize;
+
+use super::Promise;
+use crate::{cluster::api::Change, worker::rank::ECHO, world::World};
+
+const SIZE_LIMIT: usize = 8 << 10;
+
+fn named_by(status: &TrialStatus) -> impl Iterator<Item = &String> {
+    status.checkpoint.iter().chain(status.best.iter().flat_map(|best| &best.checkpoint))
+}
+
+impl World {
+    pub fn check_experiment_change(&mut self, change: &Change<Experiment>) {
+        let status = change.object.status.clone().unwrap_or_default();
+        let best = status.best.as_ref().and_then(|best| best.result.checkpoint.as_ref());
+        let (uid, gone) = (change.object.uid().unwrap_or_default(), if change.deleted { " is gone" } else { "" });
+        self.note("api", format_args!("{uid}{gone}: {:?}, {:?}, best {best:?}", status.phase, status.message));
+        if change.deleted {
+            return;
+        }
+        self.check_size(&*change.object);
+        self.check_text(&status.message);
+        let before = change.before.as_ref().and_then(|before| before.status.as_ref()?.phase);
+        if let Some(folder) = best.filter(|_| change.object.metadata.deletion_timestamp.is_none()) {
+            self.check_named("the Experiment", folder);
+        }
+        if status.phase == Some(ExperimentPhase::Succeeded) && before != status.phase {
+            self.check_retention();
+        }
+    }
+
+    pub fn check_trial_change(&mut self, change: &Change<Trial>) {
+        let (trial, name) = (&*change.object, change.object.name_any());
+        let status = trial.status.clone().unwrap_or_default();
+        let TrialStatus { phase, iteration, run, message, checkpoint, .. } = &status;
+        if change.deleted {
+            return self.note("api", format_args!("{name} is gone"));
+        }
+        self.note("api", format_args!("{name}: {phase:?}, run {run}, at {iteration}, {checkpoint:?}, {message:?}"));
+        self.counts.trial_creates += u64::from(change.before.is_none());
+        if self.is_orphan(trial) {
+            return;
+        }
+        self.check_size(trial);
+        self.check_text(message);
+        named_by(&status).for_each(|folder| self.check_named(&name, folder));
+        let before = change.before.as_deref().and_then(|before| Some((before, before.status.as_ref()?)));
+        if before.is_none_or(|(_, old)| old.message != *message) {
+            self.ledger.hear(&name, message);
+        }
+        let Some((before, old)) = before else { return };
+        self.check_clone(before, trial);
+        if status.run != old.run {
+            self.ledger.trial(&name).measured = false;
+        }
+        let ledger = self.ledger.trial(&name);
+        if status.iteration < old.iteration && !ledger.measured && status.clones == old.clones {
+            ledger.unmeasured = Some(format!("{name} went back from iteration {} to {iteration}", old.iteration));
+        }
+        if status.failures > old.failures && !self.scenario.program.misnames_objective(&name) {
+            let failures = &mut self.ledger.uncounted_failures;
+            let cause =
+                failures.iter().position(|words| message.contains(words)).map(|position| failures.remove(position));
+            let real = failures.clone();
+            self.require(cause.is_some(), Promise::FirstCause, || {
+                format!("{name} spent a retry on {message:?}; the real failures are {real:?}")
+            });
+        }
+    }
+
+    fn check_clone(&mut self, before: &Trial, trial: &Trial) {
+        let Some(clone) = trial.spec.clone.as_ref().filter(|_| trial.spec.clone != before.spec.clone) else { return };
+        let name = trial.name_any();
+        if let Some(cause) = &clone.abandoned {
+            // No scenario damages a checkpoint, or fails twice on one.
+            return self.require(false, Promise::KeepN, || format!("{name} had to give up its clone: {cause}"));
+        }
+        self.note("api", format_args!("{name} is to be a clone of {}", clone.source));
+        self.counts.clones += 1;
+        self.ledger.trial(&name).to_be_cloned = true;
+        self.check_named(&name, &clone.source);
+    }
+
+    pub fn check_event(&mut self, event: &Event) {
+        self.check_text(&event.note);
+        if let Some(trial) = &event.trial {
+            self.note("event", format_args!("{trial}: {}: {:?}", event.reason, event.note));
+            self.ledger.hear(trial, &event.note);
+        }
+    }
+
+    /// Asked when the checkpoint has lost its manifest. Nothing looks after the Trials of a deleted Experiment.
+    pub(super) fn check_unnamed(&mut self, folder: &str) {
+        let Some(experiment) = self.api.experiment().filter(|it| it.metadata.deletion_timestamp.is_none()) else {
+            return;
+        };
+        let best = experiment.status.as_ref().and_then(|status| status.best.as_ref()?.result.checkpoint.as_deref());
+        let trials = self.api.trials.all().filter(|trial| !self.is_orphan(&***trial));
+        let mut naming = trials.filter(|trial| trial.status.iter().flat_map(named_by).any(|named| named == folder));
+        let who = naming.next().map(|trial| trial.name_any());
+        drop(naming);
+        if let Some(who) = who.or_else(|| (best == Some(folder)).then(|| "the Experiment".to_owned())) {
+            self.require(false, Promise::WholeCheckpoints, || format!("{folder} was deleted while {who} names it"));
+        }
+    }
+
+    fn check_named(&mut self, who: &str, folder: &str) {
+        let exists = self.files.lock().get(&format!("{folder}/manifest.json")).is_some();
+        let fate = if self.ledger.collected.contains(folder) { "has been deleted" } else { "was never committed" };
+        self.require(exists, Promise::WholeCheckpoints, || format!("{who} names {folder}, which {fate}"));
+    }
+
+    fn check_text(&mut self, text: &str) {
+        self.require(!text.contains(ECHO), Promise::FirstCause, || format!("a peer's echo is shown: {text:?}"));
+    }
+
+    fn check_size(&mut self, object: &(impl Serialize + ResourceExt)) {
+        let size = serde_json::to_vec(object).expect("an object can be written").len();
+        self.counts.largest_object = size.max(self.counts.largest_object);
+        self.require(size <= SIZE_LIMIT, Promise::BoundedObjects, || format!("{} has {size} bytes", object.name_any()));
+    }
+}

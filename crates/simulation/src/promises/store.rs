@@ -1,0 +1,129 @@
+//! Checks on each write to the store.
+
+use std::{collections::BTreeSet, mem};
+
+use cultivar_protocol::CheckpointRef;
+use cultivar_storage::{Digest, checkpoint::Manifest};
+use serde_json::Value;
+
+use super::Promise;
+use crate::{
+    store::FileChange,
+    worker::{
+        runner::weights_key,
+        weights::{WEIGHTS, Weights},
+    },
+    world::World,
+};
+
+impl World {
+    pub fn check_store_changes(&mut self) {
+        let changes = mem::take(&mut self.files.lock().changes);
+        for FileChange { by, key, content } in changes {
+            self.counts.store_writes += 1;
+            self.note_pod(by, format_args!("{} {key}", if content.is_some() { "writes" } else { "deletes" }));
+            let checkpoint = key.strip_suffix("/manifest.json");
+            match (checkpoint, key.split_once("/rank_"), content) {
+                (Some(folder), _, Some(_)) => self.check_commit(folder),
+                (Some(folder), _, None) => self.check_collection(folder),
+                (_, Some((folder, _)), Some(file)) => {
+                    let weights = Weights::load(&file).expect("ranks save their weights");
+                    self.note_if_late(folder);
+                    let first = *self.ledger.saved.entry(folder.to_owned()).or_insert(weights);
+                    self.require(first == weights, Promise::WholeCheckpoints, || {
+                        format!("{folder} has held both {first} and {weights}")
+                    });
+                }
+                (_, Some((folder, _)), None) => {
+                    let committed = self.manifest(folder).is_some();
+                    self.require(!committed, Promise::WholeCheckpoints, || format!("{key} went before its manifest"));
+                }
+                (None, None, _) => {}
+            }
+        }
+    }
+
+    fn note_if_late(&mut self, folder: &str) {
+        let trial = CheckpointRef::from_folder(folder).and_then(|checkpoint| self.api.trials.get(&checkpoint.trial));
+        if trial.and_then(|trial| trial.status.as_ref()).is_some_and(|status| status.phase.has_ended()) {
+            self.ledger.late.insert(folder.to_owned());
+        }
+    }
+
+    /// Asked when a commit is refused because a later run has the trial's folder.
+    pub fn check_fenced(&mut self, folder: &str) {
+        let is_debris = self.manifest(folder).is_none() && self.files.lock().below(folder).next().is_some();
+        self.require(!(is_debris && self.ledger.late.contains(folder)), Promise::KeepN, || {
+            format!("a lead that was replaced has left {folder} behind")
+        });
+    }
+
+    fn manifest(&self, folder: &str) -> Option<Manifest> {
+        serde_json::from_slice(self.files.lock().get(&format!("{folder}/manifest.json"))?).ok()
+    }
+
+    /// Fails unless every rank's share is there, as the manifest describes it.
+    pub fn load_checkpoint(&self, folder: &str) -> Result<Weights, String> {
+        let manifest = self.manifest(folder).ok_or_else(|| format!("{folder} has no manifest"))?;
+        let files = self.files.lock();
+        let share = |rank: u32| {
+            let listed = manifest.files.iter().find(|file| file.rank == rank)?;
+            let file = files.get(&weights_key(folder, rank as usize))?;
+            let weights = Weights::load(file).filter(|weights| weights.iteration == manifest.iteration);
+            weights.filter(|_| Digest::of(file).checksum() == listed.checksum)
+        };
+        let shares: Option<Vec<_>> = (0..self.scenario.spec.workers.replicas).map(share).collect();
+        shares.map(|shares| shares[0]).ok_or_else(|| format!("{folder} lacks a rank's files, or has the wrong ones"))
+    }
+
+    fn check_commit(&mut self, folder: &str) {
+        let weights = match self.load_checkpoint(folder) {
+            Ok(weights) => weights,
+            Err(flaw) => return self.require(false, Promise::WholeCheckpoints, || flaw),
+        };
+        let (trial_folder, _) = folder.rsplit_once("/checkpoints/").expect("a manifest is in a trial's folder");
+        let scored = self.manifest(folder).is_some_and(|manifest| manifest.scored);
+        let history = self.history(trial_folder);
+        self.require(!scored || history.contains(&weights), Promise::EachIterationOnce, || {
+            format!("{folder} holds {weights}, and was committed before its row")
+        });
+    }
+
+    /// The states behind the rows of `result.json`, which must be in order and have no iteration twice.
+    pub(super) fn history(&mut self, trial_folder: &str) -> Vec<Weights> {
+        let text = self.files.lock().get(&format!("{trial_folder}/result.json")).cloned().unwrap_or_default();
+        let row = |line: Result<Value, _>| {
+            let row = line.ok()?;
+            Weights::load(row[WEIGHTS].as_str()?.as_bytes())
+                .filter(|state| row["training_iteration"] == state.iteration)
+        };
+        let rows: Option<Vec<_>> = serde_json::Deserializer::from_slice(&text).into_iter().map(row).collect();
+        let sound = rows.as_ref().is_some_and(|rows| rows.is_sorted_by(|a, b| a.iteration < b.iteration));
+        self.require(sound, Promise::EachIterationOnce, || {
+            format!("{trial_folder}/result.json is out of order:\n{}", String::from_utf8_lossy(&text))
+        });
+        rows.unwrap_or_default()
+    }
+
+    fn check_collection(&mut self, folder: &str) {
+        self.ledger.collected.insert(folder.to_owned());
+        self.check_unnamed(folder);
+        let (trial_folder, id) = folder.rsplit_once("/checkpoints/").expect("a manifest is in a trial's folder");
+        let superseded = self.checkpoints(trial_folder).0.last().is_some_and(|newest| newest.as_str() > id);
+        let has_ended = || {
+            let record = self.files.lock().get(&format!("{trial_folder}/trial.json")).cloned().unwrap_or_default();
+            let record: Value = serde_json::from_slice(&record).unwrap_or_default();
+            matches!(record["phase"].as_str(), Some("Succeeded" | "Stopped" | "Failed"))
+        };
+        self.require(superseded || has_ended(), Promise::KeepN, || {
+            format!("{folder} went, and a resume would need it")
+        });
+    }
+
+    /// The ids of a trial's checkpoint folders: those with a manifest, and those without.
+    pub(super) fn checkpoints(&self, trial_folder: &str) -> (BTreeSet<String>, BTreeSet<String>) {
+        let (files, folder) = (self.files.lock(), format!("{trial_folder}/checkpoints"));
+        let ids = files.below(&folder).filter_map(|path| Some(path.split_once('/')?.0.to_owned()));
+        ids.partition(|id| files.get(&format!("{folder}/{id}/manifest.json")).is_some())
+    }
+}

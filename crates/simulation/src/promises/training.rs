@@ -1,0 +1,87 @@
+//! Checks on the processes: what they start from, and what they wait for.
+
+use cultivar_protocol::{CheckpointRef, Params, peer::Source};
+
+use super::Promise;
+use crate::{
+    cluster::kubelet::Node,
+    worker::{PodId, rank::Process, weights::Weights},
+    world::World,
+};
+
+/// Equal, but for whether a whole number is written as a float.
+fn same_values(a: &Params, b: &Params) -> bool {
+    a.keys().eq(b.keys())
+        && a.values().zip(b.values()).all(|(a, b)| a == b || (a.is_number() && a.as_f64() == b.as_f64()))
+}
+
+impl World {
+    pub fn check_start(&mut self, pod: PodId, ring: usize) {
+        let Some(run) = &self.pods[pod].run else { return };
+        let (launch, weights, number) = (run.launch.clone(), run.rank.weights, self.rings[ring].run);
+        let name = &launch.trial;
+        self.note_pod(pod, format_args!("starts {name}, run {}, from {weights}", number.number));
+        self.require(launch.iteration == weights.iteration, Promise::EachIterationOnce, || {
+            format!("{name} starts from {weights}, and is told that it has done {} iterations", launch.iteration)
+        });
+
+        let incarnation = self.api.experiment().and_then(|experiment| experiment.status.as_ref()?.incarnation);
+        let current = self.api.trials.get(name).filter(|trial| {
+            let run = trial.status.as_ref().map(|status| status.run);
+            !self.is_orphan(&***trial) && (incarnation, run) == (Some(number.incarnation), Some(number.number))
+        });
+        if let Some(trial) = current.cloned() {
+            self.require(same_values(&launch.params, &trial.spec.parameters), Promise::TrueClones, || {
+                format!("{name} starts with {:?}, but its Trial says {:?}", launch.params, trial.spec.parameters)
+            });
+            if let Some(clone) = trial.spec.clone.as_ref().filter(|clone| clone.abandoned.is_none()) {
+                let donor = self.ledger.saved.get(&clone.source).copied();
+                self.require(
+                    donor.is_some_and(|donor| self.ledger.descends(weights, donor)),
+                    Promise::TrueClones,
+                    || format!("{name} is a clone of {}, but starts from {weights}", clone.source),
+                );
+            }
+        }
+
+        let from_donor = matches!(&launch.source, Some(Source::Checkpoint(folder))
+            if CheckpointRef::from_folder(folder).is_some_and(|from| from.trial != *name));
+        let may_lose = self.ledger.may_lose_work;
+        let ledger = self.ledger.trial(name);
+        if ledger.frontier.is_some_and(|(latest, _)| latest >= number) {
+            return;
+        }
+        let newly_cloned = from_donor && std::mem::take(&mut ledger.to_be_cloned);
+        let before = ledger.frontier.replace((number, weights)).map(|(_, reached)| reached);
+        if let Some(reached) = before.filter(|reached| !newly_cloned && reached.iteration > weights.iteration) {
+            let loss = format!("{name} had reached {reached}, and starts again from {weights}");
+            ledger.untold = Some(loss.clone()).filter(|_| !ledger.warned);
+            let excused = may_lose || ledger.has_failed;
+            self.require(excused, Promise::NoSilentLoss, || format!("{loss}, though every interrupt was orderly"));
+        }
+    }
+
+    pub fn note_iteration(&mut self, trial: &str, ring: usize, before: Weights, after: Weights) {
+        self.counts.iterations += 1;
+        self.ledger.parents.insert(after, before);
+        let (run, ledger) = (self.rings[ring].run, self.ledger.trial(trial));
+        if ledger.frontier.is_some_and(|(latest, _)| latest == run) {
+            (ledger.frontier, ledger.warned) = (Some((run, after)), false);
+        }
+    }
+
+    /// Asked a second after rank 0 has reported `reported`, which is far longer than any verdict takes.
+    pub fn check_wait(&mut self, pod: PodId, reported: Weights) {
+        let (Some(run), Some(leader)) = (&self.pods[pod].run, &self.pods[pod].leader) else { return };
+        if run.rank.process != Process::Waiting || run.rank.weights != reported {
+            return;
+        }
+        let decision_due = self.scenario.expect.decisions_at.contains(&reported.iteration);
+        let queue_full = leader.pending_saves.len() >= self.scenario.spec.checkpoints.max_pending as usize;
+        let peer_silent = self.pods[pod].replicas > 1 && self.pods.iter().any(|pod| pod.node != Node::Up);
+        let trial = run.launch.trial.clone();
+        self.require(decision_due || queue_full || peer_silent, Promise::NoNeedlessWait, || {
+            format!("{trial} has waited for a second after iteration {}", reported.iteration)
+        });
+    }
+}

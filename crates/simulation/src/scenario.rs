@@ -1,0 +1,106 @@
+//! The Experiments that are played, from `scenarios.yaml`.
+
+use std::{
+    collections::BTreeMap,
+    sync::{LazyLock, OnceLock},
+};
+
+use cultivar_api::ExperimentSpec;
+use serde::Deserialize;
+
+use crate::{Case, Failure, Outcome, cluster::api::EXPERIMENT};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Scenario {
+    pub name: String,
+    pub spec: ExperimentSpec,
+    #[serde(default)]
+    pub(crate) program: Program,
+    pub(crate) expect: Expectation,
+    #[serde(skip)]
+    undisturbed: OnceLock<Result<Outcome, Failure>>,
+}
+
+/// How the training program behaves. Trials are given by their index.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Program {
+    /// It looks for an interrupt within an iteration, and saves there.
+    pub leaves_mid_iteration: bool,
+    /// It ends by itself with this iteration.
+    pub ends_after: Option<u64>,
+    crash: Option<Crash>,
+    misnames_objective_in: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Crash {
+    trial: u64,
+    iteration: u64,
+    /// Every time, if absent.
+    times: Option<u32>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Expectation {
+    pub trials: usize,
+    /// The trials that fail, each with a part of its message.
+    #[serde(default)]
+    pub failed: BTreeMap<u64, String>,
+    /// The iterations at which a trial may wait for the operator.
+    #[serde(default)]
+    pub decisions_at: Vec<u64>,
+    /// How many failures may be added to the program's own without changing the result.
+    #[serde(default)]
+    pub spare_retries: usize,
+    /// The result depends on which trial reports first.
+    #[serde(default)]
+    pub races: bool,
+}
+
+pub fn trial_name(index: u64) -> String {
+    format!("{EXPERIMENT}-{index}")
+}
+
+impl Program {
+    pub fn crashes_at(&self, trial: &str, iteration: u64, crashes_so_far: u32) -> bool {
+        self.crash.as_ref().is_some_and(|crash| {
+            crash.iteration == iteration
+                && trial_name(crash.trial) == trial
+                && crash.times.is_none_or(|times| crashes_so_far < times)
+        })
+    }
+
+    pub fn misnames_objective(&self, trial: &str) -> bool {
+        self.misnames_objective_in.is_some_and(|index| trial_name(index) == trial)
+    }
+}
+
+impl Scenario {
+    pub fn all() -> &'static [Self] {
+        static ALL: LazyLock<Vec<Scenario>> = LazyLock::new(|| {
+            let parse = || {
+                let mut document: serde_yaml::Value = serde_yaml::from_str(include_str!("../scenarios.yaml"))?;
+                document.apply_merge()?;
+                serde_yaml::from_value(document["scenarios"].clone())
+            };
+            parse().expect("scenarios.yaml is valid")
+        });
+        &ALL
+    }
+
+    pub fn named(name: &str) -> &'static Self {
+        Self::all()
+            .iter()
+            .find(|scenario| scenario.name == name)
+            .unwrap_or_else(|| panic!("no scenario is named {name}"))
+    }
+
+    /// What comes of it with no fault.
+    pub fn undisturbed(&'static self) -> Result<&'static Outcome, Failure> {
+        self.undisturbed.get_or_init(|| Case::new(self, Vec::new()).play_against(None)).as_ref().map_err(Failure::clone)
+    }
+}

@@ -1,0 +1,283 @@
+//! Drives the real lead: its machine, and its work in the store.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+    sync::Arc,
+    task::Poll,
+};
+
+use cultivar_agent::lead::{
+    machine::{
+        Lead,
+        job::{Answer, Write},
+        turn::{Effect, Input},
+    },
+    store::{chores, trial::Place},
+};
+use cultivar_protocol::{
+    CheckpointId, Run,
+    chore::ChoreReport,
+    control::{Orders, Report},
+    peer::{Command, Event},
+};
+use cultivar_storage::{checkpoint, history::History};
+use futures::future::LocalBoxFuture;
+
+use super::{PodId, brief, host, rank::Ring};
+use crate::{
+    Bug,
+    network::{ConnectionId, End, over_the_wire},
+    world::{Millis, World, poll},
+};
+
+const STORE_RETRY: Range<Millis> = 100..1000;
+
+pub struct Leader {
+    machine: Lead,
+    wake: Option<Millis>,
+    followers: BTreeMap<usize, ConnectionId>,
+    trial: Option<OpenTrial>,
+    record: Arc<tokio::sync::Mutex<()>>,
+    /// The last run that it was assigned and began.
+    run: Run,
+    /// The saves that it has ordered, and neither committed nor given up.
+    pub pending_saves: BTreeSet<CheckpointId>,
+}
+
+struct OpenTrial {
+    folder: String,
+    place: Arc<Place>,
+    history: History,
+}
+
+/// Work in the store. That of a trial is cancelled when the trial is closed.
+struct Job<T> {
+    pod: PodId,
+    place: Option<Arc<Place>>,
+    future: LocalBoxFuture<'static, T>,
+}
+
+impl World {
+    pub(super) fn start_leading(&mut self, pod: PodId) {
+        self.pods[pod].leader = Some(Leader {
+            machine: Lead::new(self.pods[pod].replicas, self.pods[pod].grace),
+            wake: None,
+            followers: BTreeMap::new(),
+            trial: None,
+            record: Arc::default(),
+            run: Run::default(),
+            pending_saves: BTreeSet::new(),
+        });
+        self.step_lead(pod, Input::Joined { pod: 0, host: host(pod) });
+    }
+
+    fn leader(&mut self, pod: PodId) -> &mut Leader {
+        self.pods[pod].leader.as_mut().expect("only a running lead takes steps")
+    }
+
+    pub(super) fn greet_operator(&mut self, pod: PodId) {
+        self.step_lead(pod, Input::OperatorConnected);
+    }
+
+    pub(super) fn miss_operator(&mut self, pod: PodId) {
+        self.step_lead(pod, Input::OperatorLost);
+    }
+
+    pub(super) fn take_orders(&mut self, pod: PodId, mut orders: Box<Orders>) {
+        if let Some(bug) = self.bug {
+            bug.spoil_orders(&mut orders);
+        }
+        if self.trace.is_some() {
+            self.note_pod(pod, format_args!("<- {}", brief::orders(&orders)));
+        }
+        self.step_lead(pod, Input::Orders(orders));
+    }
+
+    pub(super) fn take_follower(&mut self, pod: PodId, connection: ConnectionId) {
+        let follower = self.connections[connection].client;
+        let index = self.pods[follower].index;
+        let Some(leader) = &mut self.pods[pod].leader else { return };
+        if let Some(earlier) = leader.followers.insert(index, connection) {
+            self.close(earlier);
+        }
+        self.step_lead(pod, Input::Joined { pod: index, host: host(follower) });
+    }
+
+    fn follower_on(&self, pod: PodId, connection: ConnectionId) -> Option<usize> {
+        let index = self.pods[self.connections[connection].client].index;
+        (self.pods[pod].leader.as_ref()?.followers.get(&index) == Some(&connection)).then_some(index)
+    }
+
+    pub fn lose_follower(&mut self, pod: PodId, connection: ConnectionId) {
+        if let Some(index) = self.follower_on(pod, connection) {
+            self.note_pod(pod, format_args!("has lost pod {index}"));
+            self.leader(pod).followers.remove(&index);
+            self.step_lead(pod, Input::Lost { pod: index });
+        }
+    }
+
+    pub(super) fn hear_follower(&mut self, connection: ConnectionId, event: Event) {
+        let pod = self.connections[connection].server.expect("a follower's connection leads to a pod");
+        if let Some(index) = self.follower_on(pod, connection) {
+            self.take_event(pod, index, event);
+        }
+    }
+
+    pub(super) fn take_event(&mut self, pod: PodId, from: usize, mut event: Event) {
+        if let (Some(Bug::OutputDropped), Event::Exited(exit)) = (self.bug, &mut event) {
+            exit.output.clear();
+        }
+        self.note_pod(pod, format_args!("<- pod {from}: {event:?}"));
+        self.step_lead(pod, Input::Event { pod: from, event });
+    }
+
+    fn step_lead(&mut self, pod: PodId, input: Input) {
+        let Some(leader) = &mut self.pods[pod].leader else { return };
+        let turn = leader.machine.step(self.now, input);
+        if let Some(time) = turn.wake.filter(|time| leader.wake != Some(*time)) {
+            self.at(time, move |world| {
+                if world.pods[pod].leader.as_ref().is_some_and(|leader| leader.wake == Some(time)) {
+                    world.step_lead(pod, Input::Woken);
+                }
+            });
+        }
+        self.leader(pod).wake = turn.wake;
+        for effect in turn.effects {
+            self.carry_out(pod, effect);
+        }
+    }
+
+    fn carry_out(&mut self, pod: PodId, effect: Effect) {
+        let store = self.files.mounted_by(pod);
+        let now = jiff::Timestamp::from_millisecond(self.now.cast_signed()).expect("a run lasts minutes");
+        match effect {
+            Effect::Command { pod: index, command } => self.command(pod, index, command),
+            Effect::StartRanks => {
+                // The port is how the ranks find each other here too.
+                let master_port = u16::try_from(self.rings.len()).expect("a run has few starts");
+                let (size, run) = (self.pods[pod].replicas, self.leader(pod).run);
+                self.rings.push(Ring::new(run, size));
+                (0..size).for_each(|index| self.command(pod, index, Command::Start { master_port }));
+            }
+            Effect::Report(report) => self.report(pod, &report),
+            Effect::OpenTrial(trial) => {
+                let leader = self.leader(pod);
+                (leader.run, leader.pending_saves) = (trial.run, BTreeSet::new());
+                let (folder, history) = (format!("{}/{}", trial.experiment, trial.trial), History::new(&trial.trial));
+                leader.trial = Some(OpenTrial { folder, place: Arc::new(Place::new(store, trial)), history });
+            }
+            Effect::CloseTrial => self.leader(pod).trial = None,
+            Effect::Write(write) => self.try_write(pod, Arc::new(*write)),
+            Effect::Delete(delete) => {
+                let place = self.open_trial(pod).place.clone();
+                let job = Job {
+                    pod,
+                    place: Some(place.clone()),
+                    future: Box::pin(async move { place.try_delete(delete).await }),
+                };
+                self.work(job, move |world, answer| world.step_lead(pod, Input::Store(answer)));
+            }
+            Effect::Chore { chore, settings } => {
+                let record = self.leader(pod).record.clone();
+                let future = Box::pin(async move {
+                    let outcome = chores::carry_out(&store, &record, &chore, &settings, now).await;
+                    Box::new(ChoreReport { chore: *chore, outcome })
+                });
+                self.work(Job { pod, place: None, future }, move |world, report| {
+                    world.step_lead(pod, Input::ChoreDone(report));
+                });
+            }
+            Effect::Heartbeat { folder, owner } => {
+                let Ok(guard) = self.leader(pod).record.clone().try_lock_owned() else { return };
+                let future =
+                    Box::pin(async move { (chores::refresh_heartbeat(&store, &folder, &owner, now).await, guard) });
+                self.work(Job { pod, place: None, future }, |_, _| {});
+            }
+        }
+    }
+
+    fn report(&mut self, pod: PodId, report: &Report) {
+        let mut report = over_the_wire(report);
+        if let Some(bug) = self.bug {
+            bug.spoil_report(&mut report);
+        }
+        if self.trace.is_some() {
+            self.note_pod(pod, format_args!("-> {}", brief::report(&report)));
+        }
+        if let Some(connection) = self.pods[pod].to_operator {
+            self.send(connection, End::Server, move |world| world.receive_report(connection, report));
+        }
+    }
+
+    fn command(&mut self, pod: PodId, index: usize, command: Command) {
+        match &command {
+            Command::Save { id } => _ = self.leader(pod).pending_saves.insert(*id),
+            Command::Discard { id } => _ = self.leader(pod).pending_saves.remove(id),
+            Command::Verdict(_) if self.bug == Some(Bug::VerdictNeedsOperator) && self.operator.is_none() => {
+                return self.in_agent(pod, 500..501, move |world| world.command(pod, index, command));
+            }
+            _ => {}
+        }
+        if index == 0 {
+            self.in_agent(pod, 0..1, move |world| world.obey(pod, command));
+        } else if let Some(&connection) = self.leader(pod).followers.get(&index) {
+            let follower = self.connections[connection].client;
+            self.send(connection, End::Client, move |world| {
+                if world.pods[follower].to_lead == Some(connection) {
+                    world.obey(follower, command);
+                }
+            });
+        }
+    }
+
+    fn open_trial(&mut self, pod: PodId) -> &mut OpenTrial {
+        self.leader(pod).trial.as_mut().expect("a run opens its folder first")
+    }
+
+    fn try_write(&mut self, pod: PodId, write: Arc<Write>) {
+        let OpenTrial { place, history, .. } = self.open_trial(pod);
+        let (place, history, attempt) = (place.clone(), history.clone(), write.clone());
+        let future = Box::pin({
+            let place = place.clone();
+            async move { place.try_write(&attempt, &history).await }
+        });
+        self.work(Job { pod, place: Some(place.clone()), future }, move |world, result| match result {
+            Ok((answer, history)) => {
+                if let Write::Commit { id, .. } = &*write {
+                    world.leader(pod).pending_saves.remove(id);
+                    if matches!(answer, Answer::Fenced(_)) {
+                        let folder = checkpoint::folder(&world.open_trial(pod).folder, *id);
+                        world.check_fenced(&folder);
+                    }
+                }
+                world.open_trial(pod).history = history;
+                world.step_lead(pod, Input::Store(answer));
+            }
+            Err(error) => {
+                world.step_lead(pod, Input::Store(Answer::Trouble(error.to_string())));
+                world.after(STORE_RETRY, move |world| {
+                    if world.is_wanted(pod, Some(&place)) {
+                        world.try_write(pod, write);
+                    }
+                });
+            }
+        });
+    }
+
+    fn is_wanted(&self, pod: PodId, place: Option<&Arc<Place>>) -> bool {
+        let Some(leader) = &self.pods[pod].leader else { return false };
+        place.is_none_or(|place| leader.trial.as_ref().is_some_and(|open| Arc::ptr_eq(&open.place, place)))
+    }
+
+    fn work<T: 'static>(&mut self, mut job: Job<T>, done: impl FnOnce(&mut Self, T) + 'static) {
+        self.after(self.store_delay(), move |world| {
+            if world.is_wanted(job.pod, job.place.as_ref()) {
+                match poll(job.future.as_mut()) {
+                    Poll::Ready(result) => done(world, result),
+                    Poll::Pending => world.work(job, done),
+                }
+            }
+        });
+    }
+}
