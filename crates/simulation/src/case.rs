@@ -53,10 +53,13 @@ impl Case {
         Self { scenario, seed: 0, faults, bug: None }
     }
 
-    /// The seed picks the scenario and the faults too.
+    /// The seed picks the scenario as well as the faults.
     pub fn from_seed(seed: u64) -> Result<Self, Failure> {
         let scenarios = Scenario::all();
-        let scenario = &scenarios[usize::try_from(seed % scenarios.len() as u64).expect("it is below a length")];
+        Self::drawn(&scenarios[usize::try_from(seed % scenarios.len() as u64).expect("it is below a length")], seed)
+    }
+
+    pub fn drawn(scenario: &'static Scenario, seed: u64) -> Result<Self, Failure> {
         Ok(Self { seed, ..Self::new(scenario, fault::draw(seed, scenario, scenario.undisturbed()?)) })
     }
 

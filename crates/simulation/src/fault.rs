@@ -24,6 +24,8 @@ pub enum Fault {
     /// An agent's connection to the operator breaks, with whatever was under way.
     ControlLinkDrop,
 
+    /// The operator gives up waiting for a write, which lands seconds later.
+    LateWrite,
     Eviction,
     PodDeletion,
     /// An eviction, after which a kubelet refuses the next pod.
@@ -83,11 +85,12 @@ pub struct Troubles {
 }
 
 impl Fault {
-    pub const ALL: [Self; 21] = [
+    pub const ALL: [Self; 22] = [
         Self::OperatorCrash,
         Self::LostReply,
         Self::StaleCache,
         Self::ControlLinkDrop,
+        Self::LateWrite,
         Self::Eviction,
         Self::PodDeletion,
         Self::AdmissionRejection,
@@ -110,7 +113,8 @@ impl Fault {
     pub(crate) fn harm(self) -> Harm {
         match self {
             Self::OperatorCrash | Self::LostReply | Self::StaleCache | Self::ControlLinkDrop => Harm::Delay,
-            Self::Eviction
+            Self::LateWrite
+            | Self::Eviction
             | Self::PodDeletion
             | Self::AdmissionRejection
             | Self::Suspension
@@ -158,7 +162,7 @@ pub fn draw(seed: u64, scenario: &Scenario, undisturbed: &Outcome) -> Vec<(Momen
                 && !(learns && *fault == Fault::ParallelismEdit)
         });
         let fault = *allowed.collect::<Vec<_>>().choose(&mut dice).expect("the operator can always crash");
-        let moment = if fault == Fault::LostReply || dice.random() {
+        let moment = if matches!(fault, Fault::LostReply | Fault::LateWrite) || dice.random() {
             Moment::Write(dice.random_range(1..=undisturbed.counts.writes * 5 / 4))
         } else {
             Moment::Step(dice.random_range(1..=undisturbed.counts.steps * 5 / 4))
@@ -189,8 +193,8 @@ impl World {
     fn inflict(&mut self, fault: Fault) -> Option<()> {
         match fault {
             Fault::OperatorCrash => self.crash_operator(100..5000),
-            // The write that it strikes drops its own reply.
-            Fault::LostReply => {}
+            // The write that it strikes sees to these.
+            Fault::LostReply | Fault::LateWrite => {}
             Fault::StaleCache => {
                 let (watch, time) =
                     (self.pick(&[Watch::Experiments, Watch::Trials, Watch::Pods])?, self.roll(200..4000));
@@ -279,7 +283,7 @@ impl World {
         Some(pod)
     }
 
-    fn until(&mut self, time: Range<Millis>, pass: impl FnOnce(&mut Self) + 'static) {
+    pub fn until(&mut self, time: Range<Millis>, pass: impl FnOnce(&mut Self) + 'static) {
         self.troubles.lasting += 1;
         self.after(time, |world| {
             world.note("FAULT", format_args!("one has passed"));

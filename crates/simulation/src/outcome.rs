@@ -39,8 +39,6 @@ pub struct Counts {
     pub clones: u64,
     /// Those that were done twice count twice.
     pub iterations: u64,
-    /// The size of the largest Trial or Experiment, as JSON.
-    pub largest_object: usize,
 }
 
 impl World {

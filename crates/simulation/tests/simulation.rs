@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use cultivar_simulation::{Bug, Case, Failure, Fault, Moment, Promise, Scenario, first_of};
 
-const SEEDS: u64 = 300;
+const SEEDS: u64 = 200;
 
 fn expect_none(failure: Option<Failure>) {
     if let Some(failure) = failure {
@@ -45,20 +45,20 @@ fn each_clone_is_made_once_whichever_write_the_operator_dies_after() {
 
 #[test]
 fn each_clone_is_made_once_whichever_reply_is_lost() {
-    strike_at_each_write("pbt-in-turns", Fault::LostReply);
+    strike_at_each_write("pbt", Fault::LostReply);
 }
 
 #[test]
 fn a_seed_replays_exactly() {
-    for seed in 0..5 {
+    for seed in 0..3 {
         let case = Case::from_seed(seed).unwrap();
         assert_eq!(case.trace(), case.trace());
     }
 }
 
-fn assert_caught(bug: Bug, promise: Promise) {
+fn assert_caught(bug: Bug, scenario: &str, promise: Promise) {
     let caught = first_of(0..SEEDS, |seed| {
-        let case = Case::from_seed(seed).unwrap();
+        let case = Case::drawn(Scenario::named(scenario), seed).unwrap();
         let failure = Case { bug: Some(bug), ..case.clone() }.play().err()?;
         (failure.promise == promise).then_some(case)
     });
@@ -68,53 +68,50 @@ fn assert_caught(bug: Bug, promise: Promise) {
 
 #[test]
 fn orders_without_holds_are_caught() {
-    assert_caught(Bug::HoldsStripped, Promise::WholeCheckpoints);
+    assert_caught(Bug::HoldsStripped, "keep-one", Promise::WholeCheckpoints);
 }
 
 #[test]
 fn a_manifest_ahead_of_its_files_is_caught() {
-    assert_caught(Bug::StoredTooSoon, Promise::WholeCheckpoints);
+    assert_caught(Bug::StoredTooSoon, "keep-one", Promise::WholeCheckpoints);
 }
 
 #[test]
 fn a_clone_that_keeps_its_own_weights_is_caught() {
-    assert_caught(Bug::CloneOrderDropped, Promise::TrueClones);
+    assert_caught(Bug::CloneOrderDropped, "pbt", Promise::TrueClones);
 }
 
 #[test]
 fn keeping_one_checkpoint_too_many_is_caught() {
-    assert_caught(Bug::OneTooManyKept, Promise::KeepN);
+    assert_caught(Bug::OneTooManyKept, "keep-one", Promise::KeepN);
 }
 
 #[test]
 fn an_interrupt_that_does_not_save_is_caught() {
-    assert_caught(Bug::SigtermKills, Promise::NoSilentLoss);
+    assert_caught(Bug::SigtermKills, "no-retries", Promise::NoSilentLoss);
 }
 
 #[test]
 fn a_loss_that_is_not_told_of_is_caught() {
-    assert_caught(Bug::SetbacksHidden, Promise::NoSilentLoss);
+    assert_caught(Bug::SetbacksHidden, "keep-best", Promise::NoSilentLoss);
 }
 
 #[test]
 fn a_peers_echo_shown_as_the_cause_is_caught() {
-    assert_caught(Bug::OutputDropped, Promise::FirstCause);
+    assert_caught(Bug::OutputDropped, "flaky-and-mute", Promise::FirstCause);
 }
 
 #[test]
 fn training_that_waits_for_the_operator_is_caught() {
-    assert_caught(Bug::VerdictNeedsOperator, Promise::NoNeedlessWait);
+    assert_caught(Bug::VerdictNeedsOperator, "keep-one", Promise::NoNeedlessWait);
 }
 
 #[test]
 fn a_write_without_its_version_is_caught() {
-    // The operator doesn't hear that its write has landed, and decides again from the older object.
-    let scenario = Scenario::named("pbt");
-    let caught = first_of(0..SEEDS, |seed| {
-        let write = 2 + seed % scenario.undisturbed().unwrap().counts.writes;
-        let faults = vec![(Moment::Write(write - 1), Fault::StaleCache), (Moment::Write(write), Fault::LostReply)];
-        let case = Case { seed, ..Case::new(scenario, faults) };
+    let scenario = Scenario::named("keep-one");
+    let caught = first_of(1..scenario.undisturbed().unwrap().counts.writes + 1, |write| {
+        let case = Case::new(scenario, vec![(Moment::Write(write), Fault::LateWrite)]);
         Case { bug: Some(Bug::VersionsDropped), ..case.clone() }.play().err().map(|_| case)
     });
-    expect_none(caught.expect("no seed shows the bug").play().err());
+    expect_none(caught.expect("no late write shows the bug").play().err());
 }

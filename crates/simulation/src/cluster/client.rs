@@ -1,6 +1,9 @@
 //! A pass's way to the API server. Each write becomes a request that the world carries out in its own time.
 
-use std::sync::{Arc, mpsc};
+use std::{
+    any::Any,
+    sync::{Arc, mpsc},
+};
 
 use cultivar_api::{Experiment, Trial};
 use cultivar_operator::{
@@ -17,12 +20,13 @@ use kube::{ResourceExt, api::ObjectMeta};
 
 use super::api::Api;
 
-/// Calling it answers the pass. Dropping it loses the answer.
-pub type Reply = Box<dyn FnOnce()>;
+/// A write's result, whose type depends on the write.
+type Reply = Box<dyn Any + Send>;
+pub type Answer = oneshot::Sender<Reply>;
 pub type Write = Box<dyn FnOnce(&mut Api, Timestamp) -> Reply + Send>;
 
 pub enum Request {
-    Write(Write),
+    Write(Write, Answer),
     Announce(Event),
 }
 
@@ -42,11 +46,9 @@ impl Client {
         write: impl FnOnce(&mut Api, Timestamp) -> Result<T, WriteError> + Send + 'static,
     ) -> Result<T, WriteError> {
         let (answer, answered) = oneshot::channel();
-        self.request(Request::Write(Box::new(|api, now| {
-            let result = write(api, now);
-            Box::new(|| drop(answer.send(result)))
-        })));
-        answered.await.unwrap_or_else(|_| Err(WriteError::Unknown("the answer was lost".to_owned())))
+        self.request(Request::Write(Box::new(|api, now| Box::new(write(api, now))), answer));
+        let reply = answered.await.map_err(|_| WriteError::Unknown("no answer came".to_owned()))?;
+        *reply.downcast().expect("the reply is this write's result")
     }
 
     fn precondition(&self, seen: &ObjectMeta) -> ObjectMeta {

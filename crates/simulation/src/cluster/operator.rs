@@ -22,7 +22,7 @@ use futures::future::LocalBoxFuture;
 
 use super::{
     api::{Change, EXPERIMENT, Kind, NAMESPACE, Table},
-    client::{Client, Request, Write},
+    client::{Answer, Client, Request, Write},
 };
 use crate::{
     Bug, Fault, Moment,
@@ -163,7 +163,7 @@ impl World {
         let progress = poll(pass.future.as_mut());
         for request in pass.requests.try_iter().collect::<Vec<_>>() {
             match request {
-                Request::Write(write) => self.send_write(write),
+                Request::Write(write, answer) => self.send_write(write, answer),
                 Request::Announce(event) => self.in_operator(1..30, move |world| world.check_event(&event)),
             }
         }
@@ -173,25 +173,33 @@ impl World {
     }
 
     /// A write that is under way lands even if its operator has died.
-    fn send_write(&mut self, write: Write) {
+    fn send_write(&mut self, write: Write, answer: Answer) {
         let (id, cluster) = (self.running().id, self.api.cluster);
         self.after(1..8, move |world| {
             if world.api.cluster != cluster {
                 return;
             }
-            let now = world.timestamp();
-            let mut reply = Some(write(&mut world.api, now));
             world.counts.writes += 1;
-            if let Some(fault) = world.take_fault(Moment::Write(world.counts.writes)) {
-                reply.take_if(|_| fault == Fault::LostReply);
+            let (now, fault) = (world.timestamp(), world.take_fault(Moment::Write(world.counts.writes)));
+            let reply = if fault == Some(Fault::LateWrite) {
+                world.until(200..4000, move |world| {
+                    let now = world.timestamp();
+                    if world.api.cluster == cluster {
+                        write(&mut world.api, now);
+                    }
+                });
+                None
+            } else {
+                Some(write(&mut world.api, now)).filter(|_| fault != Some(Fault::LostReply))
+            };
+            if let Some(fault) = fault {
                 world.spread_api_changes();
                 world.strike(fault);
             }
             if world.operator.as_ref().is_some_and(|operator| operator.id == id) {
                 world.in_operator(1..8, |world| {
-                    if let Some(reply) = reply {
-                        reply();
-                    }
+                    // The pass stops waiting if the answer is dropped.
+                    drop(reply.map(|reply| answer.send(reply)));
                     world.continue_pass();
                 });
             }

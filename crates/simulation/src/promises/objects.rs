@@ -121,7 +121,6 @@ impl World {
 
     fn check_size(&mut self, object: &(impl Serialize + ResourceExt)) {
         let size = serde_json::to_vec(object).expect("an object can be written").len();
-        self.counts.largest_object = size.max(self.counts.largest_object);
         self.require(size <= SIZE_LIMIT, Promise::BoundedObjects, || format!("{} has {size} bytes", object.name_any()));
     }
 }

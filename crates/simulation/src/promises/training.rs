@@ -1,5 +1,6 @@
 //! Checks on the processes: what they start from, and what they wait for.
 
+use cultivar_api::TrialPhase;
 use cultivar_protocol::{CheckpointRef, Params, peer::Source};
 
 use super::Promise;
@@ -64,9 +65,13 @@ impl World {
     pub fn note_iteration(&mut self, trial: &str, ring: usize, before: Weights, after: Weights) {
         self.counts.iterations += 1;
         self.ledger.parents.insert(after, before);
-        let (run, ledger) = (self.rings[ring].run, self.ledger.trial(trial));
+        let run = self.rings[ring].run;
+        // The warning that a run was given up covers whatever its pod trains afterwards.
+        let status = self.api.trials.get(trial).and_then(|trial| trial.status.as_ref());
+        let given_up = status.is_some_and(|status| status.run > run.number || status.phase == TrialPhase::Pending);
+        let ledger = self.ledger.trial(trial);
         if ledger.frontier.is_some_and(|(latest, _)| latest == run) {
-            (ledger.frontier, ledger.warned) = (Some((run, after)), false);
+            (ledger.frontier, ledger.warned) = (Some((run, after)), ledger.warned && given_up);
         }
     }
 
