@@ -201,7 +201,7 @@ spec:
                     type: string
                 type: object
               objective:
-                description: The metric that trials and checkpoints are ranked by. Only its goal can be changed.
+                description: The metric that trials and checkpoints are ranked by. Its goal can be changed, and its metric until a trial has a score.
                 properties:
                   goal:
                     description: The Experiment ends once a trial's score is at least this good.
@@ -5466,9 +5466,6 @@ spec:
             - fieldPath: .stop.plateau.threshold
               message: needs a mode, unless the metric is the objective's
               rule: '!self.?stop.?plateau.?threshold.hasValue() || has(self.stop.plateau.mode) || !has(self.stop.plateau.metric) || has(self.objective) && self.stop.plateau.metric == self.objective.metric'
-            - fieldPath: .objective.metric
-              message: can't be changed; create another Experiment
-              rule: '[dyn(self).?objective.?metric] == [dyn(oldSelf).?objective.?metric]'
             - fieldPath: .objective.mode
               message: can't be changed; create another Experiment
               rule: '[dyn(self).?objective.?mode] == [dyn(oldSelf).?objective.?mode]'
@@ -5623,6 +5620,10 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              storedMetric:
+                description: The objective's metric as the folder records it. It differs from the spec's just after a correction.
+                nullable: true
+                type: string
               trials:
                 description: How many trials are in each phase.
                 nullable: true
@@ -5677,6 +5678,9 @@ spec:
         title: Experiment
         type: object
         x-kubernetes-validations:
+        - fieldPath: .spec.objective.metric
+          message: can't be changed once a trial has a score; create another Experiment
+          rule: '!oldSelf.?status.?best.hasValue() || [dyn(self).?spec.?objective.?metric] == [dyn(oldSelf).?spec.?objective.?metric]'
         - fieldPath: .spec.storage.pvc.claimName
           message: can't be changed once the Experiment has started
           rule: '!oldSelf.?status.?incarnation.hasValue() || [dyn(self).?spec.?storage.?pvc.?claimName] == [dyn(oldSelf).?spec.?storage.?pvc.?claimName]'

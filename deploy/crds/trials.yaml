@@ -192,8 +192,8 @@ spec:
                   discarded:
                     description: checkpoints.keepTrials has let its checkpoints go.
                     type: boolean
-                  failedTemplate:
-                    description: A digest of the pod template that it failed on. It is tried again when the template changes.
+                  failedSetup:
+                    description: A digest of the pod template and the objective's metric that it failed with. It is tried again when they change.
                     nullable: true
                     type: string
                   time:
@@ -412,13 +412,13 @@ spec:
                   leadUid:
                     description: The UID of its first pod, which tells it from a later group of the same name.
                     type: string
-                  template:
-                    description: A digest of the pod template that it was made from.
+                  setup:
+                    description: A digest of its pod template and the objective's metric.
                     type: string
                 required:
                 - group
                 - leadUid
-                - template
+                - setup
                 type: object
             required:
             - attempts

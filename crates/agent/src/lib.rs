@@ -17,6 +17,7 @@ pub mod pod;
 
 mod follower;
 mod operator_link;
+mod ownership;
 mod reaper;
 mod runner;
 mod wire;

@@ -33,7 +33,8 @@ use crate::{
 )]
 #[serde(rename_all = "camelCase")]
 pub struct ExperimentSpec {
-    /// The metric that trials and checkpoints are ranked by. Only its goal can be changed.
+    /// The metric that trials and checkpoints are ranked by. Its goal can be changed, and its metric until a trial has
+    /// a score.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub objective: Option<Objective>,
     /// The search space. Each parameter has exactly one of float, int, normal, choice, grid, value and expression.

@@ -39,6 +39,9 @@ pub struct ExperimentStatus {
     /// How many Experiments have owned the folder, this one included.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub incarnation: Option<u32>,
+    /// The objective's metric as the folder records it. It differs from the spec's just after a correction.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stored_metric: Option<String>,
     /// Present while trials are read back from the store: the last one read, empty at first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resuming_after: Option<String>,

@@ -170,8 +170,8 @@ pub struct Worker {
     pub group: String,
     /// The UID of its first pod, which tells it from a later group of the same name.
     pub lead_uid: String,
-    /// A digest of the pod template that it was made from.
-    pub template: String,
+    /// A digest of its pod template and the objective's metric.
+    pub setup: String,
     /// stop.iterations when the run began.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub iteration_limit: Option<u64>,
@@ -195,9 +195,9 @@ pub struct TrialEnd {
     /// It ended because of stop.iterations, so it goes on if that is raised.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub at_limit: bool,
-    /// A digest of the pod template that it failed on. It is tried again when the template changes.
+    /// A digest of the pod template and the objective's metric that it failed with. It is tried again when they change.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub failed_template: Option<String>,
+    pub failed_setup: Option<String>,
     /// checkpoints.keepTrials has let its checkpoints go.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub discarded: bool,

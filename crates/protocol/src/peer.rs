@@ -18,7 +18,9 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ArtifactFilter, CheckpointId, Metrics, Params, RestoreMode, StoredFile, control::Hosts, process::Verdict};
+use crate::{
+    ArtifactFilter, CheckpointId, Metrics, Params, RestoreMode, Run, StoredFile, control::Hosts, process::Verdict,
+};
 
 /// A follower's first line.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +65,7 @@ pub enum Command {
 #[serde(rename_all = "camelCase")]
 pub struct Launch {
     pub trial: String,
+    pub run: Run,
     /// The trial's folder in the store.
     pub folder: Option<String>,
     pub params: Params,

@@ -296,7 +296,6 @@ fn the_search_can_only_be_extended() {
         |change| edit(&sandbox, change),
         &[
             ("objective: {mode: Minimize}", "spec.objective"),
-            ("objective: {metric: loss}", "spec.objective.metric"),
             ("objective: {score: Last}", "spec.objective.score"),
             ("scheduler: null", "spec.scheduler"),
             ("scheduler: {pbt: {interval: 1s}}", "spec.scheduler"),

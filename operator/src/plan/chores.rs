@@ -19,7 +19,7 @@ pub fn wanted(view: &View) -> Option<Chore> {
     if !view.is_open() {
         return opening::chore(view);
     }
-    scheduling::replay::chore(view).or_else(|| settle(view))
+    opening::chore(view).or_else(|| scheduling::replay::chore(view)).or_else(|| settle(view))
 }
 
 fn settle(view: &View) -> Option<Chore> {

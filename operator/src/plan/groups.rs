@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use super::{Step, Write, chores, halt, population};
 use crate::{
     names,
-    view::{Group, PodExt, PodLoss, View},
+    view::{Group, PodExt, View},
     worker_pod::{self, Role},
 };
 
@@ -67,10 +67,8 @@ fn is_of_use(view: &View, group: &Group) -> bool {
     if group.is_broken() {
         let died_young = |pod: &&Arc<Pod>| group.loss(pod).is_some() && pod.age(view.now) < SHORTEST_LIFE;
         let terminating = group.pods.iter().any(|pod| pod.is_terminating());
-        // Deleting a pod that crashed would make the crash look like a deletion, so the trial's fate is settled first.
-        let awaits_lead = group.trial.is_some() && group.link().is_some_and(|link| link.connected);
-        let crashed = matches!(group.first_loss(), Some(PodLoss::Crashed(_)));
-        return !terminating && (group.pods.iter().any(died_young) || (crashed && awaits_lead));
+        // Deleting the other pods now would hide which was the first to go. The lead ends the run in any case.
+        return group.is_mid_run() || (!terminating && group.pods.iter().any(died_young));
     }
     // A running trial is not disturbed for the sake of an edited template.
     group.is_current() || group.trial.is_some()

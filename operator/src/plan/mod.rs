@@ -38,6 +38,7 @@ pub const STAGES: &[Stage] = &[
     opening::open_folder,
     opening::restore_trials,
     opening::turn_page,
+    opening::record_correction,
     progress::record,
     chores::record_settled,
     steering::stop_all_if_done,

@@ -30,17 +30,33 @@ pub fn record_of(trial: &Trial) -> Value {
     json!(Record { spec: trial.spec.clone(), status: trial.state().clone() })
 }
 
+fn metric(view: &View) -> Option<String> {
+    view.spec().objective.as_ref().map(|objective| objective.metric.clone())
+}
+
 /// The chore that takes the opening one step further.
 pub fn chore(view: &View) -> Option<Chore> {
-    let storage = view.spec().storage.as_ref()?;
-    if view.status().incarnation.is_some() {
-        let after = view.status().resuming_after.clone()?;
-        return Some(Chore::ReadTrials { after: Some(after).filter(|name| !name.is_empty()) });
+    let (storage, status) = (view.spec().storage.as_ref()?, view.status());
+    if let Some(after) = &status.resuming_after {
+        return Some(Chore::ReadTrials { after: Some(after.clone()).filter(|name| !name.is_empty()) });
+    }
+    if let Some(folder) = &status.folder {
+        // Claiming it again records a corrected metric, without which the corrected YAML would not resume.
+        return (status.stored_metric != metric(view)).then(|| claim(view, folder.clone(), chore::Resume::Auto));
     }
     // The store has no lock, so two Experiments that start together take turns.
     if view.rivals.iter().any(|rival| rival.standing == Standing::Ahead) {
         return None;
     }
+    let resume = match storage.resume {
+        Resume::Auto => chore::Resume::Auto,
+        Resume::Never => chore::Resume::Never,
+        Resume::Required => chore::Resume::Required,
+    };
+    Some(claim(view, view.experiment.folder()?, resume))
+}
+
+fn claim(view: &View, folder: String, resume: chore::Resume) -> Chore {
     let (name, spec) = (view.experiment.name_any(), view.spec());
     let identity = [
         // Trials' folders are named after it.
@@ -52,13 +68,9 @@ pub fn chore(view: &View) -> Option<Chore> {
         ("search.seed", json!(spec.search.seed)),
         ("scheduler", json!(spec.scheduler)),
     ];
-    Some(Chore::Open(Open {
-        folder: view.experiment.folder()?,
-        resume: match storage.resume {
-            Resume::Auto => chore::Resume::Auto,
-            Resume::Never => chore::Resume::Never,
-            Resume::Required => chore::Resume::Required,
-        },
+    Chore::Open(Open {
+        folder,
+        resume,
         owner: Owner {
             uid: view.uid().to_owned(),
             name: format!("{}/{name}", view.experiment.namespace().unwrap_or_default()),
@@ -68,7 +80,7 @@ pub fn chore(view: &View) -> Option<Chore> {
         identity: identity.map(|(field, value)| (field.to_owned(), value)).into(),
         spec: json!(spec),
         seed: view.seed(),
-    }))
+    })
 }
 
 fn outcome(view: &View) -> Option<&Outcome> {
@@ -134,6 +146,7 @@ pub fn open_folder(view: &View) -> Vec<Step> {
         folder,
         incarnation: Some(incarnation),
         seed: Some(seed),
+        stored_metric: metric(view).filter(|_| view.spec().storage.is_some()),
         resuming_after: resuming.then(String::new),
         ..view.status().clone()
     };
@@ -141,6 +154,14 @@ pub fn open_folder(view: &View) -> Vec<Step> {
         write: Some(Write::SetStatus(Box::new(status))),
         events: Vec::from_iter((!resuming).then_some(started)),
     }]
+}
+
+pub fn record_correction(view: &View) -> Vec<Step> {
+    // Any answer will do: a folder that another Experiment has taken over is not this one's to correct.
+    if !view.is_open() || outcome(view).is_none_or(|outcome| matches!(outcome, Outcome::Failed(_))) {
+        return Vec::new();
+    }
+    vec![Write::SetStatus(Box::new(ExperimentStatus { stored_metric: metric(view), ..view.status().clone() })).into()]
 }
 
 fn page(view: &View) -> Option<(&[StoredTrial], Option<&String>)> {

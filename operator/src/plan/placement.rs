@@ -60,7 +60,7 @@ fn start(view: &View, trial: &Arc<Trial>, group: &Group) -> Option<Step> {
     status.worker = Some(Worker {
         group: group.name.to_owned(),
         lead_uid: group.lead()?.id().to_owned(),
-        template: group.template().to_owned(),
+        setup: view.compiled.setup.clone(),
         iteration_limit: view.spec().iteration_limit(),
     });
     edit.into_step()

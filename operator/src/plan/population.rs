@@ -42,7 +42,7 @@ pub fn still_to_create(view: &View) -> u64 {
 
 pub fn create_trials(view: &View) -> Vec<Step> {
     // A population exists all at once, because its members are compared with each other.
-    let room = match view.scheduler {
+    let room = match view.scheduler() {
         Some(Scheduler::Population(_)) => CREATES_PER_PASS,
         _ => view.parallelism().saturating_sub(view.live_trials().count()).min(CREATES_PER_PASS),
     };

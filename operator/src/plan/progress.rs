@@ -177,6 +177,8 @@ fn pause(trial: &mut Trial) {
 fn requeue(trial: &mut Trial, message: String, restart: Option<Restart>) {
     let status = trial.state_mut();
     (status.phase, status.message, status.restart, status.worker) = (TrialPhase::Pending, message, restart, None);
+    // The state that it was to stop at may be unsaved, so it goes back to its barrier and is judged again.
+    status.stop_reason = None;
 }
 
 pub(super) fn retries(view: &View, trial: &Trial) -> u32 {
@@ -197,10 +199,10 @@ fn fail(view: &View, edit: &mut Edit, cause: &str, output: &str) {
     status.failures += 1;
     let failures = status.failures;
     if failures > retries {
-        let template = status.worker.as_ref().map(|worker| worker.template.clone());
+        let setup = status.worker.as_ref().map(|worker| worker.setup.clone());
         let message = with_output(cause, output);
         edit.announce(Event::warning("Failed", &message));
-        finish(view, &mut edit.trial, TrialPhase::Failed, message).failed_template = template;
+        finish(view, &mut edit.trial, TrialPhase::Failed, message).failed_setup = setup;
         return;
     }
     let backoff = SignedDuration::from_secs(2_i64.saturating_pow(failures - 1).min(MAX_BACKOFF_SECONDS));
@@ -258,7 +260,7 @@ fn finish<'a>(view: &View, trial: &'a mut Trial, phase: TrialPhase, message: Str
     status.end.insert(TrialEnd {
         time: Time(view.now),
         at_limit: false,
-        failed_template: None,
+        failed_setup: None,
         discarded: false,
         // A lead records a success itself. The other endings are decided here, and the store has yet to learn of them.
         // And the pod of an earlier attempt may have finished an upload that no run has seen.

@@ -38,8 +38,8 @@ pub fn follow_edits(view: &View) -> Vec<Step> {
     view.trials.iter().filter_map(follow).collect()
 }
 
-fn template_changed(view: &View, trial: &Trial) -> bool {
-    trial.end().and_then(|end| end.failed_template.as_ref()).is_some_and(|template| *template != view.template)
+fn setup_changed(view: &View, trial: &Trial) -> bool {
+    trial.end().and_then(|end| end.failed_setup.as_ref()).is_some_and(|setup| *setup != view.compiled.setup)
 }
 
 fn reason_to_go_on(view: &View, trial: &Trial) -> Option<&'static str> {
@@ -50,14 +50,14 @@ fn reason_to_go_on(view: &View, trial: &Trial) -> Option<&'static str> {
     match status.phase {
         TrialPhase::Succeeded if end.at_limit && below_limit && !end.discarded => Some("stop.iterations was raised"),
         TrialPhase::Stopped => Some("spec.stop was cleared"),
-        TrialPhase::Failed if template_changed(view, trial) => Some("the pod template changed"),
+        TrialPhase::Failed if setup_changed(view, trial) => Some("the pod template or the objective was changed"),
         TrialPhase::Failed if status.failures <= progress::retries(view, trial) => Some("it was given more retries"),
         _ => None,
     }
 }
 
 fn revive(view: &View, edit: &mut Edit, reason: &str) {
-    let fresh_retries = template_changed(view, &edit.trial);
+    let fresh_retries = setup_changed(view, &edit.trial);
     let status = edit.trial.state_mut();
     if fresh_retries {
         status.failures = 0;

@@ -1,6 +1,9 @@
 //! All that the operator remembers, and how a pass reads and updates it. There is no I/O and no clock here.
 
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard},
+};
 
 use cultivar_api::{EXPERIMENT_LABEL, Experiment, ExperimentPhase, Trial};
 use cultivar_protocol::control::Down;
@@ -13,7 +16,7 @@ use super::{
 };
 use crate::{
     names,
-    view::{Installation, Observation, Obstacle, PodExt, Rival, Standing, View, owner_uid},
+    view::{Compiled, Installation, Observation, Obstacle, PodExt, Rival, Standing, View, owner_uid},
 };
 
 pub struct Memory {
@@ -22,7 +25,11 @@ pub struct Memory {
     pub pods: Cache<Pod>,
     pub links: Links,
     installation: Arc<Installation>,
+    compiled: Mutex<HashMap<Family, (Edition, Arc<Compiled>)>>,
 }
+
+/// An Experiment's UID and generation.
+type Edition = (Option<String>, Option<i64>);
 
 impl Memory {
     pub fn new(installation: Installation) -> Self {
@@ -32,12 +39,14 @@ impl Memory {
             pods: Cache::new(family_by_label),
             links: Links::default(),
             installation: Arc::new(installation),
+            compiled: Mutex::default(),
         }
     }
 
     /// What a pass needs to know about the family's Experiment, if it has one.
     pub fn observe(&self, family: &Family, now: Timestamp, obstacle: Option<Obstacle>) -> Option<View> {
         let experiment = self.experiments.family(family).pop()?;
+        let compiled = self.compile(family, &experiment);
         // Pods are read before links: once a pod is seen to be gone, its last report is sure to be there.
         let pods = self.pods.family(family);
         let seen = Observation {
@@ -49,7 +58,22 @@ impl Memory {
             obstacle,
             experiment,
         };
-        Some(View::new(self.installation.clone(), seen))
+        Some(View::new(self.installation.clone(), compiled, seen))
+    }
+
+    fn compiled(&self) -> MutexGuard<'_, HashMap<Family, (Edition, Arc<Compiled>)>> {
+        self.compiled.lock().expect("no code panics while it holds the compiled specs")
+    }
+
+    fn compile(&self, family: &Family, experiment: &Experiment) -> Arc<Compiled> {
+        let edition = (experiment.uid(), experiment.metadata.generation);
+        let known = self.compiled().get(family).filter(|(known, _)| *known == edition).cloned();
+        let (_, compiled) = known.unwrap_or_else(|| {
+            let fresh = (edition, Arc::new(Compiled::new(&experiment.spec)));
+            self.compiled().insert(family.clone(), fresh.clone());
+            fresh
+        });
+        compiled
     }
 
     /// Hands a finished pass's messages to the agents.
@@ -63,6 +87,7 @@ impl Memory {
 
     /// For a family with no Experiment. Its pods stay connected while they save, or they would keep calling back.
     pub fn forget_departed(&self, family: &Family) {
+        self.compiled().remove(family);
         let pods = self.pods.family(family);
         self.links.retain(family, |uid| pods.iter().any(|pod| pod.id() == uid));
     }

@@ -54,13 +54,13 @@ impl<'a> Group<'a> {
         self.pods[0].labels().contains_key(HELPER_LABEL)
     }
 
-    pub fn template(&self) -> &'a str {
+    fn template(&self) -> &'a str {
         self.pods[0].annotations().get(TEMPLATE_ANNOTATION).map_or("", String::as_str)
     }
 
     /// Made from the spec as it is now.
     pub fn is_current(&self) -> bool {
-        self.template() == self.view.template
+        self.template() == self.view.compiled.template
     }
 
     pub fn missing(&self) -> impl Iterator<Item = u32> {
@@ -92,6 +92,13 @@ impl<'a> Group<'a> {
         self.link().is_some_and(|link| link.connected && link.report.is_some())
             && self.is_current()
             && !self.is_broken()
+    }
+
+    /// Its lead has started its trial, and can still say how that ends.
+    pub fn is_mid_run(&self) -> bool {
+        let (Some(trial), Some(report)) = (self.trial, self.report()) else { return false };
+        let started = report.trials.iter().any(|run| run.trial == trial.name());
+        started && self.link().is_some_and(|link| link.connected)
     }
 
     /// It could start a trial now.

@@ -1,5 +1,6 @@
 //! Everything that one pass knows about one Experiment. Decisions are functions of this alone.
 
+mod compiled;
 mod group;
 mod pod;
 mod trial;
@@ -20,11 +21,12 @@ use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::{Resource, ResourceExt};
 
 pub use self::{
+    compiled::Compiled,
     group::Group,
     pod::{PodExt, PodLoss},
     trial::TrialExt,
 };
-use crate::{names, worker_pod};
+use crate::names;
 
 /// What differs from one installation of the operator to another.
 #[derive(Clone, Debug)]
@@ -103,15 +105,11 @@ pub struct View {
     /// A refusal by the API server, or a kubelet's warning, that no object's status shows.
     pub obstacle: Option<Obstacle>,
     pub label: String,
-    /// The digest that up-to-date pods carry.
-    pub template: String,
-    pub scheduler: Option<Scheduler>,
-    search: Option<Search>,
-    spec_error: Option<String>,
+    pub compiled: Arc<Compiled>,
 }
 
 impl View {
-    pub fn new(installation: Arc<Installation>, seen: Observation) -> Self {
+    pub fn new(installation: Arc<Installation>, compiled: Arc<Compiled>, seen: Observation) -> Self {
         let Observation { now, experiment, trials, mut pods, links, rivals, obstacle } = seen;
         let uid = experiment.metadata.uid.as_deref();
         // A deleted namesake's children carry the same label until the garbage collector gets to them.
@@ -120,10 +118,7 @@ impl View {
         pods.retain(|pod| owner_uid(&**pod) == uid);
         Self {
             label: names::experiment_label(&experiment.name_any()),
-            template: worker_pod::template_digest(&experiment.spec),
-            scheduler: experiment.spec.scheduler(),
-            search: experiment.spec.search().ok(),
-            spec_error: experiment.spec.validate().err().map(|error| error.to_string()),
+            compiled,
             installation,
             now,
             experiment,
@@ -154,11 +149,15 @@ impl View {
     }
 
     pub fn spec_error(&self) -> Option<&str> {
-        self.spec_error.as_deref()
+        self.compiled.error.as_deref()
     }
 
     pub fn search(&self) -> Option<&Search> {
-        self.search.as_ref()
+        self.compiled.search.as_ref()
+    }
+
+    pub fn scheduler(&self) -> Option<&Scheduler> {
+        self.compiled.scheduler.as_ref()
     }
 
     pub fn mode(&self) -> Option<Mode> {
@@ -167,7 +166,7 @@ impl View {
 
     /// How many trials the search makes.
     fn total(&self) -> u64 {
-        match self.scheduler {
+        match self.scheduler() {
             Some(Scheduler::Replay { .. }) => 1,
             _ => self.search().map_or(0, Search::total),
         }

@@ -9,6 +9,9 @@ use kube::ResourceExt;
 
 use crate::worker_pod::INDEX_LABEL;
 
+/// The exit code after SIGKILL.
+const KILLED: i32 = 137;
+
 /// Why a pod's agent will do no more.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PodLoss {
@@ -96,13 +99,15 @@ pub trait PodExt {
         }
         Some(match self.termination() {
             Some((container, end)) if end.exit_code != 0 => {
-                let how = match end.reason.as_deref() {
-                    Some("OOMKilled") => "was OOMKilled".to_owned(),
-                    _ => format!("exited with code {}", end.exit_code),
+                // The message is the end of the container's log, which says nothing about a kill.
+                let how = match (end.reason.as_deref(), end.exit_code, end.message.as_deref()) {
+                    (Some("OOMKilled"), ..) => "was OOMKilled".to_owned(),
+                    (_, KILLED, _) => format!("was killed (code {KILLED})"),
+                    (_, code, None) => format!("exited with code {code}"),
+                    (_, code, Some(words)) => format!("exited with code {code}: {}", words.trim_end()),
                 };
-                let words = end.message.as_deref().map(|text| format!(": {}", text.trim_end())).unwrap_or_default();
                 let rank = self.index().unwrap_or_default();
-                PodLoss::Crashed(format!("container {container} of rank {rank}'s pod {name} {how}{words}"))
+                PodLoss::Crashed(format!("container {container} of rank {rank}'s pod {name} {how}"))
             }
             _ => PodLoss::Disrupted(format!("pod {name} was shut down")),
         })

@@ -3,11 +3,15 @@
 use std::time::Duration;
 
 use cultivar_protocol::peer::Event;
-use cultivar_storage::artifacts::{Mirror, Skip, Skipped};
+use cultivar_storage::{
+    Result,
+    artifacts::{Mirror, Skip, Skipped, Synced},
+};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::{run::Run, trouble::Work};
+use crate::ownership::Ownership;
 
 const INTERVAL: Duration = Duration::from_secs(10);
 
@@ -17,7 +21,7 @@ pub async fn mirror_until(run: &Run, mirror: &Mirror, rank_gone: &CancellationTo
     let mut warned = false;
     loop {
         let last = timeout(INTERVAL, rank_gone.cancelled()).await.is_ok();
-        let warning = match run.troubles.persist(Work::Artifacts, || mirror.sync()).await {
+        let warning = match run.troubles.persist(Work::Artifacts, || sync_if_owner(run, mirror)).await {
             Ok(synced) => describe(&synced.skipped),
             Err(error) => Some(error.to_string()),
         };
@@ -30,6 +34,17 @@ pub async fn mirror_until(run: &Run, mirror: &Mirror, rank_gone: &CancellationTo
             return;
         }
     }
+}
+
+/// A pod that comes back from a partition would otherwise put its old files over those of the trial's later run.
+async fn sync_if_owner(run: &Run, mirror: &Mirror) -> Result<Synced> {
+    if let (Some(store), Some(folder)) = (&run.pod.store, &run.launch.folder)
+        && let Some((experiment, _)) = folder.rsplit_once('/')
+        && Ownership::read(store, experiment, folder).await?.fence(run.launch.run).is_some()
+    {
+        return Ok(Synced::default());
+    }
+    mirror.sync().await
 }
 
 /// Nothing if the user asked for all that was left out.

@@ -126,7 +126,8 @@ mod tests {
 
     fn invoke(container: &Container) -> Invocation {
         let launch = json!({
-            "trial": "tour-1", "params": {"lr": 0.5}, "seed": 7, "iteration": 0, "restore": "Own", "reports": true,
+            "trial": "tour-1", "run": {"incarnation": 1, "number": 1},
+            "params": {"lr": 0.5}, "seed": 7, "iteration": 0, "restore": "Own", "reports": true,
             "artifacts": {"include": [], "exclude": [], "maxBytes": 0}, "hosts": ["10.0.0.1"],
         });
         let paths = Layout::new(Path::new("/home"), None).next_run("tour-1", 0);

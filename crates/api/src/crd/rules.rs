@@ -102,13 +102,17 @@ impl Rules<'_> {
     /// These sit on `spec`, because a rule on an optional field doesn't see it being added or removed.
     fn refuse_changes_to_the_search(&mut self) {
         const MESSAGE: &str = "can't be changed; create another Experiment";
-        let objective = ["objective.metric", "objective.mode", "objective.score"];
+        let objective = ["objective.mode", "objective.score"];
         for path in objective.into_iter().chain(["scheduler", "search.algorithm", "search.seed", "search.points"]) {
             self.add("spec", path, &unchanged(path), MESSAGE);
         }
         // Lists with keys are equal in any order, but the order of parameters decides which trial gets what.
         let same_order = "!has(self.parameters) || self.parameters.map(p, p.name) == oldSelf.parameters.map(p, p.name)";
         self.add("spec", "parameters", &format!("{} && ({same_order})", unchanged("parameters")), MESSAGE);
+        // A misspelt metric can be corrected, since nothing has been ranked by it.
+        let metric = "spec.objective.metric";
+        let rule = format!("!oldSelf.?status.?best.hasValue() || {}", unchanged(metric));
+        self.add("", metric, &rule, "can't be changed once a trial has a score; create another Experiment");
         self.add("spec.search.samples", "", "self >= oldSelf", "can only be raised");
     }
 

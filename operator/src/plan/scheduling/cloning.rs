@@ -43,7 +43,7 @@ impl<'a> Contestant<'a> {
 }
 
 fn population(view: &View) -> Option<&Population> {
-    match view.scheduler.as_ref().filter(|_| view.is_open())? {
+    match view.scheduler().filter(|_| view.is_open())? {
         Scheduler::Population(population) => Some(population),
         _ => None,
     }

@@ -15,7 +15,7 @@ use crate::view::{TrialExt, View};
 /// Where the trial must next wait.
 pub fn barrier(view: &View, trial: &Trial) -> Option<Barrier> {
     let since = trial.decided_at();
-    let (due, need) = match view.scheduler.as_ref()? {
+    let (due, need) = match view.scheduler()? {
         Scheduler::Population(population) => match population.next_decision(trial.decisions(), since) {
             scheduler::Due::Iteration(iteration) => (Due::Iteration(iteration), Need::Checkpoint),
             scheduler::Due::After(time) => (Due::TrainingTime { since, ms: milliseconds(time) }, Need::Checkpoint),
@@ -38,7 +38,7 @@ pub fn enter(view: &View, trial: &mut Trial, entry: Entry) {
     if trial.entry().is_some() || trial.state().stop_reason.is_some() {
         return;
     }
-    if let (Some(Scheduler::Population(population)), Some(search)) = (&view.scheduler, view.search()) {
+    if let (Some(Scheduler::Population(population)), Some(search)) = (view.scheduler(), view.search()) {
         let step = Step {
             from: trial.decided_at(),
             to: entry.iteration,

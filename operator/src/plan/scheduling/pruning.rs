@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub fn judge(view: &View) -> Vec<Step> {
-    let (Some(Scheduler::Pruner(pruner)), Some(mode)) = (&view.scheduler, view.mode()) else { return Vec::new() };
+    let (Some(Scheduler::Pruner(pruner)), Some(mode)) = (view.scheduler(), view.mode()) else { return Vec::new() };
     if view.trials.iter().all(|trial| trial.entry().is_none()) {
         return Vec::new();
     }

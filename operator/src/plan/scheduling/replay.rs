@@ -16,7 +16,7 @@ use crate::{
 
 /// The chore that finds the trial's next parameters, if it waits for them.
 pub fn awaited(view: &View, trial: &Trial) -> Option<Chore> {
-    let Some(Scheduler::Replay { checkpoint }) = &view.scheduler else { return None };
+    let Some(Scheduler::Replay { checkpoint }) = view.scheduler() else { return None };
     let iteration = if trial.decisions() == 0 { 0 } else { trial.entry()?.iteration };
     Some(Chore::ReadSchedule { checkpoint: checkpoint.clone(), iteration })
 }

@@ -8,40 +8,10 @@ mod settle;
 #[cfg(test)]
 mod tests;
 
-use cultivar_protocol::{Metrics, Run, chore::StoredTrial};
-use cultivar_storage::{Error, Result, Store, checkpoint, records};
+use cultivar_protocol::{Metrics, Run};
+use cultivar_storage::{Result, Store, checkpoint};
 
 use super::machine::job::{Inventory, Snapshot};
-
-/// What `trial.json` and `experiment.json` say about who may write to a trial's folder.
-struct Ownership {
-    stored: Option<StoredTrial>,
-    incarnation: Option<u32>,
-}
-
-impl Ownership {
-    async fn read(store: &Store, experiment_folder: &str, trial_folder: &str) -> Result<Self> {
-        let (trial, experiment) =
-            tokio::join!(records::read_trial(store, trial_folder), records::read_experiment(store, experiment_folder));
-        let incarnation = unless_damaged(experiment)?.map(|experiment| experiment.incarnation);
-        Ok(Self { stored: unless_damaged(trial)?, incarnation })
-    }
-
-    fn fence(&self, run: Run) -> Option<String> {
-        super::machine::job::fence(run, self.stored.as_ref().map(|stored| stored.run), self.incarnation)
-    }
-}
-
-/// A damaged record names no later owner, and waiting would not mend it.
-fn unless_damaged<T>(read: Result<Option<T>>) -> Result<Option<T>> {
-    match read {
-        Err(Error::Damaged(cause)) => {
-            tracing::warn!("{cause}");
-            Ok(None)
-        }
-        read => read,
-    }
-}
 
 async fn take_inventory(store: &Store, trial_folder: &str) -> Result<Inventory> {
     let listing = checkpoint::list(store, trial_folder).await?;

@@ -3,8 +3,9 @@
 use cultivar_protocol::{Params, Settings, chore::Settlement};
 use cultivar_storage::{Result, Store, checkpoint, records};
 
-use super::{Ownership, abort_uploads, take_inventory};
+use super::{abort_uploads, take_inventory};
 use crate::lead::machine::retention::{Policy, Shelf};
+use crate::ownership::Ownership;
 
 pub async fn settle(
     store: &Store,

@@ -16,8 +16,9 @@ use cultivar_storage::{
 use futures::{StreamExt, TryFutureExt, stream};
 use tokio::{sync::mpsc, task::JoinSet};
 
-use super::{Ownership, abort_uploads, snapshot, take_inventory};
+use super::{abort_uploads, snapshot, take_inventory};
 use crate::lead::machine::job::{Answer, Delete, HistoryChange, Snapshot, Survey, TrialFolder, Write};
+use crate::ownership::Ownership;
 
 const PARALLEL_DELETES: usize = 8;
 
@@ -98,6 +99,9 @@ impl Place {
             return Ok((Answer::Surveyed(Box::new(survey)), history));
         }
         if let Some(cause) = self.ownership().await?.fence(trial.run) {
+            if let Write::Commit { .. } = write {
+                self.remove_own_debris().await?;
+            }
             return Ok((Answer::Fenced(cause), history));
         }
         match write {
@@ -135,6 +139,15 @@ impl Place {
 
     pub async fn try_delete(&self, delete: Delete) -> Answer {
         self.delete(delete).await.unwrap_or_else(|error| Answer::Deleted(Err(error.to_string())))
+    }
+
+    /// Only this run could have committed these, and the trial may have ended already, so that nobody else looks again.
+    async fn remove_own_debris(&self) -> Result<()> {
+        let unfinished = take_inventory(&self.store, &self.folder).await?.unfinished;
+        for id in unfinished.into_iter().filter(|id| id.run == self.trial.run) {
+            checkpoint::delete(&self.store, &checkpoint::folder(&self.folder, id)).await?;
+        }
+        Ok(())
     }
 
     async fn ownership(&self) -> Result<Ownership> {

@@ -77,3 +77,16 @@ fn a_pod_without_storage_runs_trials_too() {
     assert_eq!((exit.failure, exit.still_offers), (None, false));
     worker.finish();
 }
+
+#[test]
+fn a_pod_whose_trial_has_a_later_run_leaves_that_runs_files_alone() {
+    let mut worker = Worker::with_script("echo stale >plot; note written");
+    worker.start(launch());
+    assert!(matches!(worker.event(), Event::Reported { .. }));
+    let later = r#"{"formatVersion": 1, "trial": "tour-0", "run": {"incarnation": 1, "number": 2}, "record": null}"#;
+    fs::create_dir_all(worker.path(STORED)).unwrap();
+    fs::write(worker.path("store/tour/tour-0/trial.json"), later).unwrap();
+    fs::write(worker.path(&format!("{STORED}/plot")), "fresh").unwrap();
+    worker.finish();
+    assert_eq!(worker.read(&format!("{STORED}/plot")), "fresh");
+}

@@ -51,6 +51,7 @@ fn checkpoint(sequence: u64) -> String {
 
 fn launch() -> Launch {
     Launch {
+        run: Run { incarnation: 1, number: 1 },
         trial: "tour-0".into(),
         folder: Some("tour/tour-0".into()),
         params: [].into(),

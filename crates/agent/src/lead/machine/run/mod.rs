@@ -241,7 +241,7 @@ impl TrialRun {
     pub fn take_answer(&mut self, answer: Answer, turn: &mut Turn) {
         match answer {
             Answer::Surveyed(survey) => self.take_survey(*survey, turn),
-            Answer::Written => self.take_written(),
+            Answer::Written => self.take_written(turn),
             Answer::Trouble(cause) => self.writer.trouble = Some(cause),
             Answer::Deleted(result) => self.take_deleted(result, turn),
             Answer::Fenced(cause) => self.fence(cause, turn),
@@ -304,7 +304,15 @@ impl TrialRun {
             let mut ranks = self.ranks.iter().enumerate();
             ranks.find_map(|(index, rank)| Some(format!("rank {index}: {}", rank.trouble.as_ref()?)))
         };
-        self.writer.trouble.clone().or_else(of_pods).or_else(|| self.stragglers())
+        self.writer.trouble.clone().or_else(of_pods).or_else(|| self.stragglers()).or_else(|| self.missing_objective())
+    }
+
+    /// A misspelt objective should not have to wait for the trial's end to be noticed.
+    fn missing_objective(&self) -> Option<String> {
+        /// Some programs evaluate only every so often.
+        const PATIENCE: u64 = 10;
+        self.position.as_ref().filter(|position| position.iteration > PATIENCE)?;
+        self.history.never_reported(&self.settings.objective.as_ref()?.metric)
     }
 
     /// The newest checkpoint stays until `trial.json` says that no resume will need it.

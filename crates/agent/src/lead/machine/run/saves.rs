@@ -5,18 +5,23 @@ use std::collections::{BTreeSet, VecDeque};
 use cultivar_protocol::{CheckpointId, Metrics, StoredFile, peer::Command};
 
 use super::{Step, TrialRun};
-use crate::lead::machine::{job::Snapshot, turn::Turn};
+use crate::lead::machine::{
+    job::Snapshot,
+    turn::{Millis, Turn},
+};
 
 #[derive(Default)]
 pub struct Saves {
     queue: VecDeque<Pending>,
     count: u64,
+    warned_of_slowness: bool,
 }
 
 pub struct Pending {
     pub id: CheckpointId,
     pub state: Snapshot,
     pub files: Vec<StoredFile>,
+    begun: Millis,
     /// The ranks that may still be writing their files, and so can't take a verdict.
     staging: BTreeSet<usize>,
     storing: BTreeSet<usize>,
@@ -74,10 +79,6 @@ impl Saves {
         self.queue.front().filter(|save| save.storing.is_empty() && save.failure.is_none())
     }
 
-    pub fn take_committed(&mut self) -> Option<Pending> {
-        self.queue.pop_front()
-    }
-
     pub fn clear(&mut self) {
         self.queue.clear();
     }
@@ -111,10 +112,35 @@ impl TrialRun {
         for rank in &ranks {
             turn.command(*rank, Command::Save { id });
         }
-        let save = Pending { id, state, files: Vec::new(), staging: ranks.clone(), storing: ranks, failure: None };
+        let save = Pending {
+            id,
+            state,
+            files: Vec::new(),
+            begun: turn.now,
+            staging: ranks.clone(),
+            storing: ranks,
+            failure: None,
+        };
         self.saves.queue.push_back(save);
         self.position_mut().saved_as = Some(id);
         self.step = Step::Staging { since: turn.now };
+    }
+
+    /// The oldest save's manifest has been written.
+    pub(super) fn take_commit(&mut self, turn: &mut Turn) {
+        let Some(save) = self.saves.queue.pop_front() else { return };
+        let took = turn.now - save.begun;
+        if took > self.grace && !std::mem::replace(&mut self.saves.warned_of_slowness, true) {
+            let message = format!(
+                "the checkpoint at iteration {} took {}s to store, and an evicted pod has only {}s; raise \
+                 terminationGracePeriodSeconds in the pod template",
+                save.state.iteration,
+                took.div_ceil(1000),
+                self.grace / 1000
+            );
+            self.notice("SlowCheckpoint", message, turn);
+        }
+        self.shelf.commit(save.id, save.state);
     }
 
     /// Gives up the saves that can never be whole.

@@ -11,10 +11,11 @@ use cultivar_protocol::{
 
 use super::{Stage, Step, TrialRun, iteration::Position, save_policy::SaveTriggers};
 use crate::lead::machine::{
-    job::{Snapshot, Survey, TrialFolder, fence},
+    job::{Snapshot, Survey, TrialFolder},
     retention::Shelf,
     turn::{Effect, Turn},
 };
+use crate::ownership::fence;
 
 pub struct Preparation {
     origin: Origin,
@@ -104,6 +105,7 @@ impl TrialRun {
             let launch = Launch {
                 trial: assignment.trial.clone(),
                 folder: folder.map(|folder| format!("{folder}/{}", assignment.trial)),
+                run: assignment.run,
                 params: assignment.params.clone(),
                 seed: assignment.seed,
                 iteration: state.iteration,

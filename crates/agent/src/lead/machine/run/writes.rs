@@ -87,14 +87,10 @@ impl TrialRun {
         StoredTrial { trial: trial.clone(), run: *run, record: record.clone(), report }
     }
 
-    pub(super) fn take_written(&mut self) {
+    pub(super) fn take_written(&mut self, turn: &mut Turn) {
         match self.writer.in_flight.take() {
             Some(InFlight::Record(terms)) => self.terms = Some(terms),
-            Some(InFlight::Commit) => {
-                if let Some(save) = self.saves.take_committed() {
-                    self.shelf.commit(save.id, save.state);
-                }
-            }
+            Some(InFlight::Commit) => self.take_commit(turn),
             Some(InFlight::Seal(ending)) => self.stage = Stage::Collecting { ending, finishing: None },
             Some(InFlight::Survey | InFlight::Results) | None => {}
         }

@@ -4,7 +4,7 @@ use cultivar_protocol::{
     peer::{Command, Event, Exit},
 };
 
-use super::sim::{CONTINUE, LEAVE, Lane, Sim, assignment, id, round_at, scored};
+use super::sim::{CONTINUE, GRACE, LEAVE, Lane, Sim, assignment, id, round_at, scored};
 use crate::lead::machine::{job::Answer, turn::Input};
 
 fn keep_all(every: u64, iterations: Option<u64>) -> impl FnOnce(&mut Settings) {
@@ -28,6 +28,21 @@ fn every_third_iteration_and_the_last_are_saved() {
     assert_eq!(sim.count(&Command::Expect { wants_checkpoint: true }), [2, 2]);
     assert_eq!(sim.ending(), Some(&Ending::Completed));
     assert_eq!(sim.store.trials["a"].stored.as_ref().unwrap().report.as_ref(), Some(sim.status()));
+}
+
+#[test]
+fn a_save_that_outlasts_the_grace_period_draws_one_warning() {
+    let mut sim = Sim::running(1, keep_all(1, None));
+    for (delay, warnings) in [(GRACE, 0), (GRACE + 1, 1), (GRACE + 1, 1)] {
+        sim.stall(Lane::Uploads(0));
+        sim.train(&[1.0]);
+        sim.pass(delay);
+        sim.unstall(Lane::Uploads(0));
+        assert_eq!(sim.notices("SlowCheckpoint").len(), warnings);
+    }
+    assert!(
+        sim.notices("SlowCheckpoint")[0].contains("iteration 2 took 101s to store, and an evicted pod has only 100s")
+    );
 }
 
 #[test]

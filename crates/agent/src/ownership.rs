@@ -1,0 +1,45 @@
+//! Keeps a pod that was written off, and lives on, from writing over its successor.
+
+use cultivar_protocol::{Run, chore::StoredTrial};
+use cultivar_storage::{Error, Result, Store, records};
+
+/// What `trial.json` and `experiment.json` say about who may write to a trial's folder.
+pub struct Ownership {
+    pub stored: Option<StoredTrial>,
+    pub incarnation: Option<u32>,
+}
+
+impl Ownership {
+    pub async fn read(store: &Store, experiment_folder: &str, trial_folder: &str) -> Result<Self> {
+        let (trial, experiment) =
+            tokio::join!(records::read_trial(store, trial_folder), records::read_experiment(store, experiment_folder));
+        let incarnation = unless_damaged(experiment)?.map(|experiment| experiment.incarnation);
+        Ok(Self { stored: unless_damaged(trial)?, incarnation })
+    }
+
+    pub fn fence(&self, run: Run) -> Option<String> {
+        fence(run, self.stored.as_ref().map(|stored| stored.run), self.incarnation)
+    }
+}
+
+/// A damaged record names no later owner, and waiting would not mend it.
+fn unless_damaged<T>(read: Result<Option<T>>) -> Result<Option<T>> {
+    match read {
+        Err(Error::Damaged(cause)) => {
+            tracing::warn!("{cause}");
+            Ok(None)
+        }
+        read => read,
+    }
+}
+
+/// Why `run` must keep out of a folder whose `trial.json` and `experiment.json` say this, if it must.
+pub fn fence(run: Run, stored_run: Option<Run>, incarnation: Option<u32>) -> Option<String> {
+    if incarnation.is_some_and(|stored| stored > run.incarnation) {
+        Some("another Experiment has adopted the folder in the store".to_owned())
+    } else if stored_run.is_some_and(|stored| stored > run) {
+        Some("a later run has taken over the trial's folder in the store".to_owned())
+    } else {
+        None
+    }
+}
