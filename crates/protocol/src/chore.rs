@@ -31,8 +31,8 @@ pub struct Open {
     pub owner: Owner,
     /// Other Experiments of this installation that may be using the folder: they exist, or their pods do.
     ///
-    /// A stored owner from this installation is gone unless listed here. One from elsewhere is gone once its
-    /// heartbeat has expired.
+    /// A stored owner from this installation is gone unless it is listed here or is too young to have been. Any
+    /// other is gone once its heartbeat has expired.
     pub rivals: Vec<String>,
     /// The fields that must equal the stored ones for a resume, by their name in the spec.
     pub identity: Params,
@@ -57,6 +57,8 @@ pub struct Owner {
     pub name: String,
     /// Tells one installation of the operator from another.
     pub installation: String,
+    /// When the Experiment was created, in seconds since the Unix epoch.
+    pub created: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -75,6 +75,7 @@ fn claim(view: &View, folder: String, resume: chore::Resume) -> Chore {
             uid: view.uid().to_owned(),
             name: format!("{}/{name}", view.experiment.namespace().unwrap_or_default()),
             installation: view.installation.id.clone(),
+            created: view.experiment.creation_timestamp().map_or(0, |time| time.0.as_second()),
         },
         rivals: view.rivals.iter().map(|rival| rival.uid.clone()).collect(),
         identity: identity.map(|(field, value)| (field.to_owned(), value)).into(),
@@ -210,7 +211,7 @@ fn restored(view: &View, stored: &StoredTrial) -> Option<Trial> {
     }
     if status.worker.take().is_some() {
         // The run never ended, so it may have collected what the record names. The next run finds what is there.
-        (status.checkpoint, status.best) = (None, None);
+        (status.checkpoint, status.best, status.stop_reason) = (None, None, None);
         status.restart = Some(Restart { cause: "its pods were lost without a save".to_owned(), not_before: None });
     }
     // The next run arrives again, with the checkpoint that it finds.

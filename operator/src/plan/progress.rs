@@ -37,6 +37,8 @@ pub fn record(view: &View) -> Vec<Step> {
         };
         let report = news.and_then(|news| news.trials.iter().find(current));
         let loss = match group {
+            // A lead that has lost a follower never starts the run, and so never says how it ended.
+            Some(group) if group.is_in_touch() && !group.is_mid_run() => group.first_loss(),
             Some(group) => group.lead().and_then(|lead| group.loss(lead)).and_then(|_| group.first_loss()),
             None => Some(PodLoss::Disrupted(format!("the pods of {} were deleted", worker.group))),
         };
@@ -143,7 +145,10 @@ fn end_run(view: &View, edit: &mut Edit, ending: &Ending, group: Option<&Group>)
                     .first_loss()
                     .or_else(|| group.pods.iter().find_map(|pod| pod.disruption()).map(PodLoss::Disrupted))
             });
-            lose(view, edit, &known.unwrap_or_else(|| PodLoss::Disrupted(cause.clone())));
+            match known.unwrap_or_else(|| PodLoss::Disrupted(cause.clone())) {
+                PodLoss::Disrupted(_) if view.spec().suspend => pause(&mut edit.trial),
+                loss => lose(view, edit, &loss),
+            }
         }
         Ending::Failed(failure) if failure.loading_clone && edit.trial.unsaved_clone().is_some() => {
             fail_clone(edit, failure);
@@ -155,7 +160,6 @@ fn end_run(view: &View, edit: &mut Edit, ending: &Ending, group: Option<&Group>)
 
 fn lose(view: &View, edit: &mut Edit, loss: &PodLoss) {
     match loss {
-        PodLoss::Disrupted(_) if view.spec().suspend => pause(&mut edit.trial),
         PodLoss::Disrupted(cause) => {
             let message = format!("{cause}; the trial goes on from its latest checkpoint, and no retry is spent");
             edit.announce(Event::warning("Disrupted", &message));

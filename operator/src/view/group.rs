@@ -87,18 +87,20 @@ impl<'a> Group<'a> {
             || (self.missing().next().is_some() && !still_forming)
     }
 
+    /// Its lead is connected, and has reported.
+    pub fn is_in_touch(&self) -> bool {
+        self.link().is_some_and(|link| link.connected && link.report.is_some())
+    }
+
     /// Its lead can be given a chore.
     pub fn is_reachable(&self) -> bool {
-        self.link().is_some_and(|link| link.connected && link.report.is_some())
-            && self.is_current()
-            && !self.is_broken()
+        self.is_in_touch() && self.is_current() && !self.is_broken()
     }
 
     /// Its lead has started its trial, and can still say how that ends.
     pub fn is_mid_run(&self) -> bool {
         let (Some(trial), Some(report)) = (self.trial, self.report()) else { return false };
-        let started = report.trials.iter().any(|run| run.trial == trial.name());
-        started && self.link().is_some_and(|link| link.connected)
+        self.is_in_touch() && report.trials.iter().any(|run| run.trial == trial.name())
     }
 
     /// It could start a trial now.

@@ -24,7 +24,7 @@ const FOLDER: &str = "team/tour";
 
 fn experiment() -> StoredExperiment {
     StoredExperiment {
-        owner: Owner { uid: "u".into(), name: "team/tour".into(), installation: "i".into() },
+        owner: Owner { uid: "u".into(), name: "team/tour".into(), installation: "i".into(), created: 1 },
         heartbeat: "2026-01-02T03:04:05.678Z".parse().unwrap(),
         incarnation: 2,
         seed: u64::MAX,

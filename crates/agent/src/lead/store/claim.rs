@@ -54,11 +54,11 @@ pub fn decide(open: &Open, folder: &str, found: Found, now: Timestamp) -> Decisi
 }
 
 fn is_alive(stored: &StoredExperiment, open: &Open, now: Timestamp) -> bool {
-    if stored.owner.installation == open.owner.installation {
-        open.rivals.contains(&stored.owner.uid)
-    } else {
-        now.duration_since(stored.heartbeat) <= HEARTBEAT_EXPIRY
-    }
+    // The lead of a deleted Experiment may still be trying, with a list from before the owner was created.
+    let would_be_listed =
+        stored.owner.installation == open.owner.installation && stored.owner.created < open.owner.created;
+    open.rivals.contains(&stored.owner.uid)
+        || (!would_be_listed && now.duration_since(stored.heartbeat) <= HEARTBEAT_EXPIRY)
 }
 
 fn mismatch(stored: &Params, wanted: &Params) -> Option<String> {
@@ -116,7 +116,7 @@ mod tests {
         Open {
             folder: "team/tour".into(),
             resume,
-            owner: Owner { uid: uid.into(), name: "team/tour".into(), installation: "here".into() },
+            owner: Owner { uid: uid.into(), name: "team/tour".into(), installation: "here".into(), created: 5 },
             rivals: Vec::new(),
             identity: serde_json::from_value(identity).unwrap(),
             spec: json!({}),
@@ -126,7 +126,7 @@ mod tests {
 
     fn left_by(installation: &str, identity: Value) -> Found {
         let Open { owner, identity, spec, .. } = open("old", Resume::Auto, identity);
-        let owner = Owner { installation: installation.into(), ..owner };
+        let owner = Owner { installation: installation.into(), created: 3, ..owner };
         Found::Experiment(Box::new(StoredExperiment {
             owner,
             heartbeat: at(0),
@@ -176,6 +176,13 @@ mod tests {
         assert!(
             matches!(decide(&new, "f", left_by("here", json!({})), at(1000)), Decision::Held(owner) if owner.uid == "old")
         );
+    }
+
+    #[test]
+    fn a_deleted_experiments_lead_does_not_take_the_folder_from_a_successor_that_it_never_heard_of() {
+        let mut stale = open("deleted", Resume::Auto, json!({}));
+        stale.owner.created = 2;
+        assert!(matches!(decide(&stale, "f", left_by("here", json!({})), at(10)), Decision::Held(_)));
     }
 
     #[test]

@@ -67,7 +67,10 @@ impl Volume {
     }
 
     async fn open(&self, uid: &str, resume: Resume) -> Outcome {
-        let owner = Owner { uid: uid.into(), name: "team/tour".into(), installation: "here".into() };
+        // Each is younger than the one before.
+        let created =
+            records::read_experiment(&self.store, "tour").await.ok().flatten().map_or(0, |it| it.owner.created + 1);
+        let owner = Owner { uid: uid.into(), name: "team/tour".into(), installation: "here".into(), created };
         let (folder, identity) = ("tour".into(), Params::new());
         self.chore(Chore::Open(Open { folder, resume, owner, rivals: vec![], identity, spec: json!({}), seed: 7 }))
             .await

@@ -34,6 +34,10 @@ pub enum Origin {
     Scratch,
 }
 
+fn failed(cause: String) -> Ending {
+    Ending::Failed(Failure { cause, output: String::new(), loading_clone: false })
+}
+
 impl TrialRun {
     pub(super) fn begin(&mut self, turn: &mut Turn) {
         let Some(experiment) = self.settings.folder.clone() else {
@@ -57,7 +61,12 @@ impl TrialRun {
         let reused =
             (stored_run == Some(run)).then(|| "the trial's folder in the store has seen this run before".to_owned());
         if let Some(cause) = fence(run, stored_run, survey.incarnation).or(reused) {
-            return self.fence(cause, turn);
+            self.fence(cause.clone(), turn);
+            // No later run would fare better, so this must not be retried for ever as a disruption is.
+            if survey.incarnation > Some(run.incarnation) {
+                self.stage = Stage::Draining(failed(cause));
+            }
+            return;
         }
         for (id, cause) in &survey.inventory.damaged {
             self.notice("CheckpointDamaged", format!("checkpoint {id} can't be used: {cause}"), turn);
@@ -177,7 +186,6 @@ impl TrialRun {
     }
 
     fn fall_back(&mut self, origin: &Origin, cause: String, donor: Option<Result<Snapshot, String>>, turn: &mut Turn) {
-        let failed = |cause| Ending::Failed(Failure { cause, output: String::new(), loading_clone: false });
         match origin {
             Origin::Own(id) => {
                 let message = format!("checkpoint {id} can't be restored, so the trial falls back: {cause}");

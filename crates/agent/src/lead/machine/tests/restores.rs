@@ -146,7 +146,9 @@ fn a_run_that_finds_its_folder_taken_writes_nothing() {
         sim.store.incarnation = Some(incarnation);
         let before = sim.store.clone();
         sim.assign(assignment("a", number));
-        assert!(sim.disruption().contains("folder in the store"));
+        // A later run of this Experiment gets past the stored one, but none gets past another Experiment.
+        let cause = if incarnation == 1 { sim.disruption() } else { &sim.failure().cause };
+        assert!(cause.contains("folder in the store"));
         assert_eq!((sim.store, sim.pods[0].commands.as_slice()), (before, [].as_slice()));
     }
 }

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use cultivar_protocol::{CheckpointId, CheckpointRef, CloneEntry, chore::StoredTrial};
 use cultivar_storage::history::Row;
 
-use crate::lead::machine::job::{
-    Answer, Delete, HistoryChange, Inventory, Snapshot, Survey, TrialFolder, Write, fence,
-};
+use crate::lead::machine::job::{Answer, Delete, HistoryChange, Inventory, Snapshot, Survey, TrialFolder, Write};
+use crate::ownership::fence;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FakeStore {
