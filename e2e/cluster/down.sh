@@ -1,6 +1,9 @@
 #!/usr/bin/env bash
-# Ends the cluster and deletes its data, also what one that was killed has left.
+# down.sh [--keep-stores]: ends the cluster and deletes its data, also what one that was killed has left.
+#
+# With --keep-stores, the volumes and MinIO's data stay for the next cluster.
 . "$(dirname "$0")/env.sh"
+[[ $* == '' || $* == --keep-stores ]] || die "the only option is --keep-stores"
 [[ -e $STATE ]] || exit 0
 
 # A process whose parent doesn't reap it stays as a zombie, with everything released.
@@ -13,6 +16,11 @@ if pid=$(init_pid); then
 else
   step "Clearing away a cluster that no longer runs"
 fi
-as_root rm -rf --one-file-system "$STATE"
+if (($#)); then
+  as_root find "$STATE" -mindepth 1 -maxdepth 1 ! -name volumes ! -name minio -exec rm -rf --one-file-system {} +
+  touch "$STATE/stores-kept"
+else
+  as_root rm -rf --one-file-system "$STATE"
+fi
 # Cgroups have no namespace here. Only empty ones can be removed.
 as_root rmdir /sys/fs/cgroup/{,*/}k8s.io/*/ /sys/fs/cgroup/{,*/}k8s.io 2>/dev/null || true

@@ -41,7 +41,7 @@ add_storage() {
 
 init_pid >/dev/null && [[ -e $STATE/started ]] && exit
 
-"$ROOT/e2e/cluster/down.sh"
+if [[ -e $STATE/stores-kept ]]; then rm "$STATE/stores-kept"; else "$ROOT/e2e/cluster/down.sh"; fi
 step "Starting a cluster of ${#NODES[@]} nodes"
 install -d -m 700 "$STATE" "$STATE"/{log,pki,volumes}
 write_credentials

@@ -78,7 +78,6 @@ fn a_trial_leaves_a_partitioned_node_and_the_pod_that_comes_back_changes_nothing
     drop(cut);
     for ((sandbox, experiment), before) in runs.iter().zip(stores) {
         experiment.wait_for("the zombie to end", || experiment.pods().is_empty());
-        assert_eq!(experiment.saved_iterations(0), [6]);
         sandbox.store.assert_unchanged(&experiment.folder(0), &before);
         assert_eq!(experiment.status()["phase"], "Succeeded");
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cultivar_e2e::{Backend, Json, Sandbox, operator, signal_container, wait_for};
 use serde_json::json;
 
-use super::{assert_whole_history, name, noted, stepper, uids, wait_for_hold};
+use super::{assert_says, assert_whole_history, name, noted, stepper, uids, wait_for_hold};
 
 /// An Experiment and a Trial that the API server accepts and the operator can't read: their times are beyond its clock.
 fn add_unreadable_objects(sandbox: &Sandbox) {
@@ -82,7 +82,11 @@ fn training_commits_and_rounds_outlast_the_operators_death_and_absence_and_objec
         assert_eq!((status["attempts"].count(), status["clones"].count()), (1, clones), "{status}");
         assert_eq!(sandbox.gates.notes(&format!("runs-{index}")).len() as u64, 1 + clones);
     }
-    assert_eq!(operator::log().matches("ignoring an object that can't be read").count(), 2);
+    let log = operator::log();
+    for (kind, name) in [("Experiment", "odd"), ("Trial", "odd-one")] {
+        let complaint = format!("can't be read kind={kind} namespace={:?} name={name:?}", sandbox.namespace);
+        assert_says(&log, &[&complaint]);
+    }
 }
 
 #[test]
