@@ -39,6 +39,7 @@ e2e() {
     e2e/cluster/diagnose.sh >&2
     die "end-to-end tests failed; each one's own report is above the cluster's"
   }
+  (($#)) || { step "Rebuilding the cluster" && e2e/tests/rebuild.sh; }
 }
 
 parts=(lint unit e2e)
