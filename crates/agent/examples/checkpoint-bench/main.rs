@@ -41,7 +41,7 @@ struct Bench {
     scratch: PathBuf,
     /// A MinIO that rclone knows as `minio:`, with its keys in the environment
     endpoint: String,
-    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
 }
 
@@ -59,7 +59,6 @@ fn main() -> Result<ExitCode> {
         ca_bundle: None,
     });
 
-    println!("Medians of {} rounds\n", bench.rounds);
     let met = [
         bench.reporting("a volume", &StoreLocation::Volume { root: text(&volume)?.into() })?,
         bench.reporting("S3", &s3)?,
@@ -75,9 +74,10 @@ impl Bench {
         let mut pairs = Pairs::default();
         // A report takes so little that one lost time slice decides a round.
         for round in 0..3 * self.rounds {
-            let held = worker.save(&format!("report-{round}"), &Save::Copy(weights.clone()))?.held;
-            pairs.push(held, timed(Command::new("cp").arg("--reflink=never").args([&weights, &copy]))?);
-            fs::remove_file(&copy)?;
+            pairs.take(
+                || Ok(worker.save(&format!("report-{round}"), &Save::Copy(weights.clone()))?.held),
+                || removing(&copy, timed(Command::new("cp").arg("--reflink=never").args([&weights, &copy]))),
+            )?;
         }
         let (held, copied, ratio) = pairs.medians();
         let (held, copied) = (held * 1e3, copied * 1e3);
@@ -90,12 +90,15 @@ impl Bench {
         let mut worker = Worker::start(&self.agent, &self.scratch, store)?;
         let (mut ups, mut downs) = (Pairs::default(), Pairs::default());
         for round in 0..self.rounds {
-            let trial = format!("move-{round}");
-            let save = Save::Link(weights.clone());
-            ups.push(worker.save(&trial, &save)?.committed_after, rclone(&["copyto", text(&weights)?, &object])?);
-            downs
-                .push(worker.restore(&trial, &save)?, rclone(&["copyto", &object, text(&copy)?, "--ignore-checksum"])?);
-            fs::remove_file(&copy)?;
+            let (trial, save) = (format!("move-{round}"), Save::Link(weights.clone()));
+            ups.take(
+                || Ok(worker.save(&trial, &save)?.committed_after),
+                || rclone(&["copyto", text(&weights)?, &object]),
+            )?;
+            for _ in 0..4 {
+                let download = || rclone(&["copyto", &object, text(&copy)?, "--ignore-checksum"]);
+                downs.take(|| worker.restore(&trial, &save), || removing(&copy, download()))?;
+            }
             rclone(&["delete", &remote("")])?;
         }
         let speeds = [("Uploading", ups), ("Restoring", downs)].map(|(verb, pairs)| {
@@ -127,8 +130,15 @@ impl Bench {
 struct Pairs(Vec<(f64, f64)>);
 
 impl Pairs {
-    fn push(&mut self, ours: f64, theirs: f64) {
-        self.0.push((ours, theirs));
+    /// Each side goes first every other time, because the second finds the caches as the first left them.
+    fn take(&mut self, ours: impl FnOnce() -> Result<f64>, theirs: impl FnOnce() -> Result<f64>) -> Result<()> {
+        self.0.push(if self.0.len().is_multiple_of(2) {
+            (ours()?, theirs()?)
+        } else {
+            let theirs = theirs()?;
+            (ours()?, theirs)
+        });
+        Ok(())
     }
 
     /// Of ours, of theirs, and of the ratio within a pair.
@@ -145,6 +155,11 @@ impl Pairs {
 fn show(subject: &str, figures: &str, target: &str, met: bool) -> bool {
     println!("{subject:<30} {figures} (target {target}: {})", if met { "met" } else { "MISSED" });
     met
+}
+
+/// Deletes the other side's copy after its clock has stopped, as the agent does its own.
+fn removing(copy: &Path, seconds: Result<f64>) -> Result<f64> {
+    seconds.and_then(|seconds| Ok(fs::remove_file(copy).map(|()| seconds)?))
 }
 
 fn remote(path: &str) -> String {

@@ -28,6 +28,7 @@ pub struct Worker {
     agent: Child,
     link: BufReader<TcpStream>,
     acknowledged: u64,
+    runs: u32,
 }
 
 /// In seconds.
@@ -74,7 +75,7 @@ impl Worker {
         loop {
             if let Ok((link, _)) = listener.accept() {
                 link.set_nodelay(true)?;
-                return Ok(Self { agent, link: BufReader::new(link), acknowledged: 0 });
+                return Ok(Self { agent, link: BufReader::new(link), acknowledged: 0, runs: 0 });
             }
             ensure!(agent.try_wait()?.is_none(), "the agent ended before it connected");
             thread::sleep(Duration::from_millis(10));
@@ -83,7 +84,7 @@ impl Worker {
 
     /// Runs a new trial, which saves once. Its queue is empty, since the trial before has ended.
     pub fn save(&mut self, trial: &str, save: &Save) -> Result<Saved> {
-        let run = self.run(trial, 1, save)?;
+        let run = self.run(trial, save)?;
         let committed_at = run.committed_at.context("no checkpoint was committed")?;
         Ok(Saved { held: run.reading(HELD)?, committed_after: committed_at - run.reading(SAVED_AT)? })
     }
@@ -91,7 +92,7 @@ impl Worker {
     /// Runs a saved trial again, and gives the seconds from the order until its process has started.
     pub fn restore(&mut self, trial: &str, save: &Save) -> Result<f64> {
         let ordered_at = now();
-        let run = self.run(trial, 2, save)?;
+        let run = self.run(trial, save)?;
         Ok(run.reading(STARTED_AT)? - ordered_at)
     }
 
@@ -101,11 +102,12 @@ impl Worker {
         Ok(kib.context("the agent's status has no VmHWM")?.trim().parse::<f64>()? / 1024.0)
     }
 
-    fn run(&mut self, trial: &str, number: u32, save: &Save) -> Result<Finished> {
+    fn run(&mut self, trial: &str, save: &Save) -> Result<Finished> {
+        self.runs += 1;
         let assignment = Assignment {
             trial: trial.into(),
             uid: trial.into(),
-            run: Run { incarnation: 1, number },
+            run: Run { incarnation: 1, number: self.runs },
             params: [(SAVE_PARAM.to_owned(), json!(save))].into(),
             seed: 0,
             clone: None,
