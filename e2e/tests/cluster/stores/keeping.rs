@@ -3,7 +3,7 @@
 use cultivar_e2e::{Backend, Json, Sandbox, run, yaml};
 
 use super::{
-    first_pod, patch_spec,
+    first_pod,
     relay::{Action, Relay, has_all},
     wait_for_commit,
 };
@@ -70,7 +70,7 @@ fn lowering_keep_trials_after_the_end_collects_the_losers_but_not_their_results_
     let best = experiment.succeeds()["best"].take();
     assert_eq!(saved(), [vec![4, 5, 8], vec![4, 5, 8], vec![]]);
     experiment.wait_for("the pods to go", || experiment.pods().is_empty());
-    patch_spec(&sandbox, &experiment, "{checkpoints: {keepTrials: 1}}");
+    experiment.patch("{checkpoints: {keepTrials: 1}}");
 
     assert_eq!(experiment.succeeds()["best"], best);
     assert_eq!(saved(), [vec![4, 5, 8], vec![], vec![]]);

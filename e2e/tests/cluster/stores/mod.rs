@@ -9,7 +9,7 @@ mod saving;
 mod setup;
 mod trouble;
 
-use cultivar_e2e::{Experiment, Json, Sandbox};
+use cultivar_e2e::{Experiment, Json};
 use serde_json::Value;
 
 /// Waits until the Experiment is stuck for a cause with these words in it, and returns the condition.
@@ -41,20 +41,9 @@ fn wait_for_commit(experiment: &Experiment, index: usize, sequence: u64) -> Stri
     folder.unwrap()
 }
 
-/// One column of the trial's `result.json`.
-#[track_caller]
-fn column(experiment: &Experiment, index: usize, name: &str) -> Vec<u64> {
-    experiment.results(index).iter().map(|row| row[name].count()).collect()
-}
-
 #[track_caller]
 fn first_pod(experiment: &Experiment) -> String {
     experiment.pods()[0]["metadata"]["name"].text().to_owned()
-}
-
-#[track_caller]
-fn patch_spec(sandbox: &Sandbox, experiment: &Experiment, patch: &str) {
-    sandbox.kubectl(&["patch", "cexp", &experiment.name, "--type=merge", &format!("--patch=spec: {patch}")]);
 }
 
 /// Gives the trainer's pod one more volume, which is not mounted.

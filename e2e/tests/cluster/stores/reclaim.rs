@@ -3,7 +3,6 @@
 use cultivar_e2e::{Backend, Json, Sandbox, wait_for};
 
 use super::{
-    patch_spec,
     relay::{Action, Relay},
     wait_for_commit, wait_until_stuck,
 };
@@ -39,7 +38,7 @@ fn a_store_that_refuses_deletes_holds_the_experiment_until_it_relents_or_the_fol
         let stuck = wait_until_stuck(experiment, "denies permission to delete");
         assert!(stuck["message"].text().contains("set storage.reclaim to Retain"), "{stuck}");
     }
-    patch_spec(&sandbox, &retained, "{storage: {reclaim: Retain}}");
+    retained.patch("{storage: {reclaim: Retain}}");
     sandbox.kubectl(&["wait", "--for=delete", "cexp/retained", "--timeout=5m"]);
     wait_for("its helper pod to go", || retained.pods().is_empty());
 

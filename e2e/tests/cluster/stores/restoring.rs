@@ -6,7 +6,6 @@ use cultivar_e2e::{Backend, Json, Sandbox, yaml};
 use serde_json::json;
 
 use super::{
-    column,
     relay::{Action, Relay},
     wait_for_commit,
 };
@@ -112,7 +111,7 @@ fn one_ranks_damaged_file_takes_every_rank_back_a_checkpoint_and_a_half_written_
     let warning = experiment.wait_for_trial_event(0, "CheckpointDamaged").remove(0);
     assert!(warning.contains(&format!("{third}/rank_1/weights")), "{warning}");
     assert!(sandbox.kubectl(&["events", "--types=Warning"]).contains("CheckpointDamaged"));
-    assert_eq!(column(&experiment, 0, "from"), [0, 0, 2, 2, 2]);
+    assert_eq!(experiment.column(0, "from"), [0, 0, 2, 2, 2]);
     assert_eq!(experiment.saved_iterations(0), [1, 2, 3, 4, 5]);
     assert!(sandbox.store.list(&third).is_empty());
 }

@@ -10,7 +10,7 @@ use cultivar_e2e::{Sandbox, merge, run};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::{patch_spec, relay::minio, wait_until_stuck};
+use super::{relay::minio, wait_until_stuck};
 
 const ACCESS_KEY: &str = "private";
 const SECRET_KEY: &str = "private-local";
@@ -82,7 +82,7 @@ fn an_image_without_certificates_reaches_https_once_given_the_authority_with_key
     let experiment = sandbox.submit(&manifest);
 
     wait_until_stuck(&experiment, "has a certificate that isn't trusted");
-    patch_spec(&sandbox, &experiment, &json!({"storage": {"s3": {"caBundle": server.authority}}}).to_string());
+    experiment.patch(&json!({"storage": {"s3": {"caBundle": server.authority}}}).to_string());
     experiment.succeeds();
     assert_eq!(sandbox.gates.notes("started"), ["scratch", "weights-1"]);
 }

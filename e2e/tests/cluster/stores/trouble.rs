@@ -4,7 +4,7 @@ use cultivar_e2e::{Backend, Experiment, Json, Sandbox, merge, run, yaml};
 use serde_json::json;
 
 use super::{
-    add_volume, column, first_pod,
+    add_volume, first_pod,
     relay::{Action, Relay},
     stuck_condition, wait_for_commit, wait_until_stuck,
 };
@@ -47,8 +47,8 @@ fn a_store_that_is_away_costs_no_work_even_if_the_pod_is_deleted_meanwhile() {
 
     assert_eq!(sandbox.gates.notes("trained"), ["1", "2", "3", "4", "5", "6"]);
     assert_eq!(experiment.saved_iterations(0), [1, 2, 3, 4, 5, 6]);
-    assert_eq!(column(&experiment, 0, "steps"), [1, 2, 3, 4, 5, 6]);
-    assert_eq!(column(&experiment, 0, "from"), [0, 0, 0, 0, 4, 4]);
+    assert_eq!(experiment.column(0, "steps"), [1, 2, 3, 4, 5, 6]);
+    assert_eq!(experiment.column(0, "from"), [0, 0, 0, 0, 4, 4]);
     assert_eq!(stuck_condition(&experiment), None);
 }
 
