@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # checkpoints.sh [--rounds N]: what a checkpoint costs, on a volume and on a MinIO of its own. Needs no cluster.
 . "$(dirname "$0")/../env.sh"
-cd "$ROOT"
+cd "$ROOT" || exit
 
 e2e/scripts/install.sh debian tools
 step "Compiling the agent and the benchmark"

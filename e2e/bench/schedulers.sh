@@ -3,7 +3,7 @@
 #
 # Each gets the same number of epochs. ASHA would go on, so it is suspended there, and later epochs are not counted.
 . "$(dirname "$0")/../cluster/env.sh"
-cd "$ROOT"
+cd "$ROOT" || exit
 seeds=${1:-3} population=6 iterations=12
 budget=$((population * iterations))
 declare -A changes=(

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs or upgrades the chart, and waits for the operator.
 . "$(dirname "$0")/env.sh"
-cd "$ROOT"
+cd "$ROOT" || exit
 
 step "Installing the chart"
 # The tag never changes, so the digest is what restarts the operator.

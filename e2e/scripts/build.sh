@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Compiles and packs the images. One whose program and recipe are unchanged is left as it is.
 . "$(dirname "$0")/../env.sh"
-cd "$ROOT"
+cd "$ROOT" || exit
 umask 022
 
 profile=${CULTIVAR_PROFILE:-release}

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs examples/fashion-pbt.yaml on the local cluster, shows its progress, and prints the best result.
 . "$(dirname "$0")/../cluster/env.sh"
-cd "$ROOT"
+cd "$ROOT" || exit
 example=examples/fashion-pbt.yaml
 store=$STATE/volumes/checkpoints
 

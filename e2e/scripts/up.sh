@@ -2,7 +2,7 @@
 # Brings the local cluster to the state of the working tree, doing only what is missing.
 . "$(dirname "$0")/../cluster/env.sh"
 one_at_a_time images
-cd "$ROOT"
+cd "$ROOT" || exit
 
 e2e/scripts/install.sh debian tools libtorch
 e2e/scripts/build.sh

@@ -3,7 +3,7 @@
 #
 # A script, because the Rust tests run inside the cluster's network. It leaves the new cluster up.
 . "$(dirname "$0")/../cluster/env.sh"
-cd "$ROOT"
+cd "$ROOT" || exit
 run=rebuild-$EPOCHSECONDS
 gates=$STATE/volumes/$run
 # The first is told that its pods will go, and saves only then and at the end. The second has no warning.
