@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 import optuna
 from scipy.stats import mannwhitneyu
-
-from search_functions import CONDITIONAL, PUBLIC
+from search_functions import CONDITIONAL, PUBLIC, Function
 
 SEEDS, BAYESIAN_SEEDS = 100, 20
 SIGNIFICANCE = 0.05
@@ -22,27 +21,28 @@ HISTORY, TIMED_SUGGESTIONS = 1000, 51
 class Cultivar:
     """The `search-bench` example, as a child process."""
 
-    def __init__(self, program):
+    def __init__(self, program: str) -> None:
         self.child = subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
-    def send(self, **request):
+    def send(self, **request: dict) -> None:
         print(json.dumps(request), file=self.child.stdin, flush=True)
 
-    def start(self, algorithm, function, seed):
+    def start(self, algorithm: str, function: Function, seed: int) -> None:
         parameters = [
             {"name": p.name, "kind": {p.kind: p.range}, "when": p.when and f"{p.when[0]} in {json.dumps(p.when[1])}"}
             for p in function.parameters
         ]
         self.send(start={"algorithm": algorithm, "seed": seed, "parameters": parameters})
 
-    def ask(self):
+    def ask(self) -> dict:
         self.send(ask={})
+        assert self.child.stdout
         return json.loads(self.child.stdout.readline())
 
-    def tell(self, params, loss):
+    def tell(self, params: dict, loss: float) -> None:
         self.send(tell={"params": params, "loss": loss})
 
-    def cpu_seconds(self):
+    def cpu_seconds(self) -> float:
         """The child's, so it includes reading the request and writing the reply. This is Linux's id for its clock."""
         return time.clock_gettime(~self.child.pid << 3 | 2)
 
@@ -50,12 +50,12 @@ class Cultivar:
 class Optuna:
     cpu_seconds = staticmethod(time.process_time)
 
-    def __init__(self, function, sampler):
+    def __init__(self, function: Function, sampler: optuna.samplers.BaseSampler) -> None:
         self.function, self.study = function, optuna.create_study(sampler=sampler)
 
-    def ask(self):
+    def ask(self) -> dict:
         self.trial = trial = self.study.ask()
-        params = {}
+        params: dict = {}
         for p in self.function.parameters:
             if p.when and params.get(p.when[0]) not in p.when[1]:
                 continue
@@ -66,11 +66,11 @@ class Optuna:
                 params[p.name] = suggest(p.name, *p.range[:2], log=p.range[2])
         return params
 
-    def tell(self, _, loss):
+    def tell(self, params: dict, loss: float) -> None:
         self.study.tell(self.trial, loss)
 
 
-def run_trial(searcher, function):
+def run_trial(searcher: Cultivar | Optuna, function: Function) -> tuple[dict, float, float]:
     """Returns the parameters, their loss and the CPU seconds that suggesting them took."""
     before = searcher.cpu_seconds()
     params = searcher.ask()
@@ -80,11 +80,13 @@ def run_trial(searcher, function):
     return params, loss, seconds
 
 
-def losses(searcher, function, trials):
+def losses(searcher: Cultivar | Optuna, function: Function, trials: int) -> list[float]:
     return [run_trial(searcher, function)[1] for _ in range(trials)]
 
 
-def our_losses(cultivar, algorithm, function, seeds=SEEDS, trials=100):
+def our_losses(
+    cultivar: Cultivar, algorithm: str, function: Function, seeds: int = SEEDS, trials: int = 100
+) -> np.ndarray:
     rows = []
     for seed in range(seeds):
         cultivar.start(algorithm, function, seed)
@@ -92,23 +94,23 @@ def our_losses(cultivar, algorithm, function, seeds=SEEDS, trials=100):
     return np.array(rows)
 
 
-def optuna_losses(function, folder):
+def optuna_losses(function: Function, folder: Path | None) -> np.ndarray:
     kept = folder and folder / f"{function.name}.npy"
     if kept and kept.exists():
         return np.load(kept)
     studies = (Optuna(function, optuna.samplers.TPESampler(seed=seed)) for seed in range(SEEDS))
     rows = np.array([losses(study, function, 100) for study in studies])
     if kept:
-        folder.mkdir(parents=True, exist_ok=True)
+        kept.parent.mkdir(parents=True, exist_ok=True)
         np.save(kept, rows)
     return rows
 
 
-def best(rows, trials):
+def best(rows: np.ndarray, trials: int) -> np.ndarray:
     return rows[:, :trials].min(axis=1)
 
 
-def suggestion_seconds(cultivar, function):
+def suggestion_seconds(cultivar: Cultivar, function: Function) -> np.ndarray:
     """Optuna's TPE and ours, taking turns, after the same random history."""
     theirs = Optuna(function, optuna.samplers.RandomSampler(seed=0))
     cultivar.start("TPE", function, 1)
@@ -119,13 +121,13 @@ def suggestion_seconds(cultivar, function):
     return np.median(turns, axis=0)
 
 
-def print_table(title, columns, rows):
+def print_table(title: str, columns: list[str], rows: list[list]) -> None:
     print(f"\n{title}\n")
     for row in [columns, ["---"] * len(columns), *rows]:
         print("| " + " | ".join(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row) + " |")
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="the search-bench example")
     parser.add_argument("--keep-optuna", type=Path, metavar="FOLDER", help="store Optuna's losses, or reuse them")

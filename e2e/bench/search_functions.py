@@ -1,7 +1,8 @@
 """Functions to minimise: three public ones, and two with integers, categories and conditions."""
 
 import math
-from typing import Callable, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,12 +23,14 @@ class Function(NamedTuple):
     loss: Callable[[dict], float]
 
 
-def box(name, least, bounds, loss):
+def box(
+    name: str, least: float, bounds: Sequence[tuple[float, float]], loss: Callable[[np.ndarray], float]
+) -> Function:
     parameters = [Parameter(f"x{i}", "float", (low, high, False)) for i, (low, high) in enumerate(bounds)]
     return Function(name, least, parameters, lambda p: float(loss(np.array([p[x.name] for x in parameters]))))
 
 
-def branin(x):
+def branin(x: np.ndarray) -> float:
     valley = x[1] - 5.1 * x[0] ** 2 / (4 * math.pi**2) + 5 * x[0] / math.pi - 6
     return valley**2 + 10 * (1 - 1 / (8 * math.pi)) * math.cos(x[0]) + 10
 
@@ -46,15 +49,15 @@ HARTMANN_CENTRES = 1e-4 * np.array(
 )
 
 
-def hartmann(x):
+def hartmann(x: np.ndarray) -> float:
     return -HARTMANN_DEPTHS @ np.exp(-np.sum(HARTMANN_STEEPNESS * (x - HARTMANN_CENTRES) ** 2, axis=1))
 
 
-def rosenbrock(x):
+def rosenbrock(x: np.ndarray) -> float:
     return np.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
 
 
-def network(p):
+def network(p: dict) -> float:
     """Shaped like the loss of a training run. Each optimizer wants its own rate, and diverges above it."""
     if p["optimizer"] == "sgd":
         excess = math.log10(p["lr"] / (1 - p["momentum"]) / 0.3)
@@ -70,7 +73,7 @@ def network(p):
     return loss + {"gelu": 0, "relu": 0.02, "tanh": 0.03 * p["layers"]}[p["activation"]]
 
 
-def tree(p):
+def tree(p: dict) -> float:
     """Two levels of choices lead to four leaves. The best leaf has the most parameters, and looks poor at first."""
     shared = (p["shared"] - 0.3) ** 2
     if p["side"] == "left":
@@ -121,6 +124,8 @@ CONDITIONAL = [
     ),
 ]
 
-assert math.isclose(branin([math.pi, 2.275]), PUBLIC[0].least, abs_tol=1e-5)
-assert math.isclose(hartmann([0.20169, 0.150011, 0.476874, 0.275332, 0.311652, 0.6573]), PUBLIC[1].least, abs_tol=1e-5)
+assert math.isclose(branin(np.array([math.pi, 2.275])), PUBLIC[0].least, abs_tol=1e-5)
+assert math.isclose(
+    hartmann(np.array([0.20169, 0.150011, 0.476874, 0.275332, 0.311652, 0.6573])), PUBLIC[1].least, abs_tol=1e-5
+)
 assert rosenbrock(np.ones(4)) == PUBLIC[2].least

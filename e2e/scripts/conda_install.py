@@ -6,7 +6,7 @@ import sys
 import rattler
 
 
-async def main(prefix, *specs):
+async def main(prefix: str, *specs: str) -> None:
     records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, target_prefix=prefix, show_progress=False)
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# install.sh PART...: installs the lists in e2e/packages (debian, tools, libtorch, python) or Rust's linters.
+# install.sh PART...: installs the lists in e2e/packages (debian, tools, libtorch, python, linters).
 . "$(dirname "$0")/../env.sh"
 
 packages() { grep -v '^#' "$ROOT/e2e/packages/$1.txt"; }
@@ -48,6 +48,7 @@ from_conda_forge() {
 
 install_linters() {
   { cargo fmt --version && cargo clippy --version; } &>/dev/null || rustup component add rustfmt clippy
+  install_list linters "$CACHE/linters" from_conda_forge
 }
 
 [[ $(uname -sm) == "Linux x86_64" ]] || die "./dev runs on Linux x86_64, and this is $(uname -sm)"

@@ -3,7 +3,7 @@
 #
 # Every cargo call selects the whole workspace, so that features resolve alike and nothing is built twice.
 . "$(dirname "$0")/../cluster/env.sh"
-cd "$ROOT"
+cd "$ROOT" || exit
 export CULTIVAR_PYTHON=$ROOT/e2e/scripts/python.sh
 
 lint() {
@@ -13,6 +13,11 @@ lint() {
   step shellcheck
   find dev .ci/run e2e trainer-image -type f \( -name dev -o -name run -o -name '*.sh' \) \
     -exec shellcheck --external-sources --source-path=SCRIPTDIR {} +
+  step "ruff and mypy"
+  "$CACHE/linters/bin/ruff" check --quiet --no-cache
+  "$CACHE/linters/bin/ruff" format --check --quiet --no-cache --exclude '*.md'
+  # Their libraries are installed only when they run.
+  "$CACHE/linters/bin/mypy" --disallow-untyped-defs --ignore-missing-imports --cache-dir "$CACHE/mypy" e2e/*/*.py
   step "helm lint"
   helm lint --strict --quiet charts/cultivar
   step clippy

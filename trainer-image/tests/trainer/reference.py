@@ -63,7 +63,9 @@ def compare(folder, case):
         train_loss = F.cross_entropy(network(images[:cut]), labels[:cut])
         train_loss.backward()
         optimizer.step()
-    state = {f"{name}.{key}": value for name, p in network.named_parameters() for key, value in optimizer.state[p].items()}
+    state = {
+        f"{name}.{key}": value for name, p in network.named_parameters() for key, value in optimizer.state[p].items()
+    }
 
     trained = load(params, case["end"])
     logits = trained(images[cut:])
