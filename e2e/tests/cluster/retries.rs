@@ -1,6 +1,6 @@
 //! A program that fails.
 
-use cultivar_e2e::{Json, Sandbox};
+use cultivar_e2e::{Json, Sandbox, wait_for};
 
 #[test]
 fn a_retry_goes_on_from_the_latest_checkpoint_in_the_same_pod_and_says_what_it_lost() {
@@ -53,5 +53,5 @@ fn a_trial_out_of_retries_fails_with_the_programs_own_words() {
     assert!(message.contains("code 5") && message.contains("no such data set"), "{message}");
     experiment.wait_for_trial_event(0, "Failed");
     experiment.wait_for_event("Failed");
-    experiment.wait_for("the pods to go", || experiment.pods().is_empty());
+    wait_for("the pods to go", || experiment.pods().is_empty());
 }

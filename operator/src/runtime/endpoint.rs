@@ -88,7 +88,7 @@ async fn converse(operator: &Operator, stream: TcpStream) -> Result<(), LinkErro
     let mut outbox = operator.memory.links.connect(&family, &pod, hello.lead, Timestamp::now());
     operator.wake(&family);
     let outcome = relay(operator, &family, &pod, &mut lines, &mut outbox).await;
-    operator.memory.links.disconnect(&family, &pod, &outbox);
+    operator.memory.links.disconnect(&family, &pod, &outbox, Timestamp::now());
     operator.wake(&family);
     outcome
 }

@@ -34,7 +34,7 @@ impl Links {
         let mut links = self.lock();
         let members = links.entry(family.clone()).or_default();
         let recorded = members.get(pod).map_or(0, |earlier| earlier.link.recorded);
-        let link = Link { connected: true, lead, report: None, reported_at: now, recorded };
+        let link = Link { lost_at: None, lead, report: None, reported_at: now, recorded };
         members.insert(pod.to_owned(), Entry { link, outbox: sender });
         outbox
     }
@@ -45,8 +45,8 @@ impl Links {
         });
     }
 
-    pub fn disconnect(&self, family: &Family, pod: &str, outbox: &Outbox) {
-        self.update(family, pod, outbox, |link| link.connected = false);
+    pub fn disconnect(&self, family: &Family, pod: &str, outbox: &Outbox, now: Timestamp) {
+        self.update(family, pod, outbox, |link| link.lost_at = Some(now));
     }
 
     fn update(&self, family: &Family, pod: &str, outbox: &Outbox, change: impl FnOnce(&mut Link)) {

@@ -69,7 +69,7 @@ impl<'a> Group<'a> {
     }
 
     pub fn loss(&self, pod: &Pod) -> Option<PodLoss> {
-        pod.loss(self.view.now, self.view.links.get(pod.id()).is_some_and(|link| link.connected))
+        pod.loss(self.view.now, self.view.links.get(pod.id()))
     }
 
     /// The first cause among the pods: a crash, which takes the others down, or else a disruption.
@@ -89,7 +89,7 @@ impl<'a> Group<'a> {
 
     /// Its lead is connected, and has reported.
     pub fn is_in_touch(&self) -> bool {
-        self.link().is_some_and(|link| link.connected && link.report.is_some())
+        self.link().is_some_and(|link| link.lost_at.is_none() && link.report.is_some())
     }
 
     /// Its lead can be given a chore.

@@ -41,7 +41,8 @@ pub struct Installation {
 /// What is known of one pod's agent. It outlives the connection, so that a last report is never missed.
 #[derive(Clone, Debug)]
 pub struct Link {
-    pub connected: bool,
+    /// When the connection ended, unless it stands.
+    pub lost_at: Option<Timestamp>,
     pub lead: Option<LeadAddress>,
     pub report: Option<Arc<Report>>,
     pub reported_at: Timestamp,

@@ -7,8 +7,11 @@ use k8s_openapi::{
 };
 use kube::ResourceExt;
 
+use super::Link;
 use crate::worker_pod::INDEX_LABEL;
 
+/// Agents call back within seconds, so one that stays away for this long is cut off.
+const LONGEST_SILENCE: SignedDuration = SignedDuration::from_secs(40);
 /// The exit code after SIGKILL.
 const KILLED: i32 = 137;
 
@@ -67,10 +70,14 @@ pub trait PodExt {
         status.flat_map(|status| [&status.init_container_statuses, &status.container_statuses]).flatten().flatten()
     }
 
-    /// Only the node controller makes a pod unready while its containers count as ready.
-    fn has_lost_its_node(&self) -> bool {
+    /// An agent that is in touch outweighs whatever the API says.
+    fn has_lost_its_node(&self, now: Timestamp, link: Option<&Link>) -> bool {
+        // Only the node controller makes a pod unready while its containers count as ready.
         let gated = self.pod().spec.as_ref().is_some_and(|spec| spec.readiness_gates.is_some());
-        !gated && self.condition("Ready", "False").is_some() && self.condition("ContainersReady", "True").is_some()
+        let marked = !gated && self.condition("ContainersReady", "True").is_some();
+        // A pod that was unready anyway, say because its node went just after its start, shows no such mark.
+        let unreachable = |lost_at| marked || now.duration_since(lost_at) > LONGEST_SILENCE;
+        self.condition("Ready", "True").is_none() && link.map_or(marked, |link| link.lost_at.is_some_and(unreachable))
     }
 
     /// How the agent's container ended, or an init container that kept it from starting.
@@ -86,12 +93,11 @@ pub trait PodExt {
         ended.filter(fatal).min_by_key(|&(name, _)| name != agent)
     }
 
-    /// `connected`: the agent is in touch, which outweighs what the API says about its node.
-    fn loss(&self, now: Timestamp, connected: bool) -> Option<PodLoss> {
+    fn loss(&self, now: Timestamp, link: Option<&Link>) -> Option<PodLoss> {
         let name = self.name();
         let ended = self.termination().is_some() || matches!(self.phase(), "Failed" | "Succeeded");
         if !ended && !self.is_past_its_grace(now) {
-            let lost = self.has_lost_its_node() && !connected;
+            let lost = self.has_lost_its_node(now, link);
             return lost.then(|| PodLoss::Disrupted(format!("the node of pod {name} stopped answering")));
         }
         if let Some(cause) = self.disruption() {
@@ -135,5 +141,43 @@ pub trait PodExt {
 impl PodExt for Pod {
     fn pod(&self) -> &Pod {
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn pod(ready: &str, containers_ready: &str) -> Pod {
+        let conditions =
+            json!([{"type": "Ready", "status": ready}, {"type": "ContainersReady", "status": containers_ready}]);
+        serde_json::from_value(json!({"metadata": {"name": "p"}, "status": {"conditions": conditions}})).unwrap()
+    }
+
+    /// `silent`: for how many seconds the agent has been away, if it is.
+    fn is_lost(pod: &Pod, silent: Option<i64>) -> bool {
+        let now = Timestamp::from_second(1000).unwrap();
+        let lost_at = silent.map(|seconds| now - SignedDuration::from_secs(seconds));
+        pod.loss(now, Some(&Link { lost_at, lead: None, report: None, reported_at: now, recorded: 0 })).is_some()
+    }
+
+    #[test]
+    fn a_node_is_lost_only_when_both_the_api_and_the_agents_absence_say_so() {
+        assert!(is_lost(&pod("False", "True"), Some(0)));
+        assert!(!is_lost(&pod("False", "True"), None));
+        assert!(!is_lost(&pod("True", "True"), Some(600)));
+    }
+
+    #[test]
+    fn a_node_that_went_before_its_pod_was_ever_ready_is_lost_after_a_long_silence() {
+        assert!(!is_lost(&pod("False", "False"), Some(40)));
+        assert!(is_lost(&pod("False", "False"), Some(41)));
+    }
+
+    #[test]
+    fn a_pod_that_is_still_starting_is_not_lost() {
+        assert_eq!(pod("False", "False").loss(Timestamp::UNIX_EPOCH, None), None);
     }
 }

@@ -266,9 +266,10 @@ impl World {
     }
 
     pub fn lose_agent(&mut self, connection: ConnectionId) {
+        let now = self.timestamp();
         let Some(Operator { memory, agents, .. }) = &mut self.operator else { return };
         let Some(outbox) = agents.remove(&connection) else { return };
-        memory.links.disconnect(&family(), &self.pods[self.connections[connection].client].uid, &outbox);
+        memory.links.disconnect(&family(), &self.pods[self.connections[connection].client].uid, &outbox, now);
         self.wake_operator();
     }
 }
