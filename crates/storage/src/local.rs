@@ -2,13 +2,14 @@
 
 use std::{
     fs::{self, File},
-    io::{self, ErrorKind},
+    io::{self, ErrorKind, IoSlice, Seek, SeekFrom, Write},
     ops::Range,
     os::unix::fs::{FileExt, OpenOptionsExt},
     path::{Path, PathBuf},
+    sync::Mutex,
 };
 
-use nix::fcntl::OFlag;
+use nix::fcntl::{FallocateFlags, OFlag, fallocate};
 
 use crate::{Digest, Error, Result, tasks::Caller};
 
@@ -66,23 +67,42 @@ impl Source {
 
 /// A file being downloaded, in any order.
 pub struct Sink {
-    file: File,
+    /// The kernel lets one write in at a time too, but has the others spin on cores that the download needs.
+    file: Mutex<File>,
     path: PathBuf,
 }
 
 impl Sink {
-    pub fn create(path: &Path) -> Result<Self> {
+    pub fn create(path: &Path, size: u64) -> Result<Self> {
         let failed = Error::local("write", path);
         if let Some(parent) = path.parent() {
             fs::create_dir_all(parent).map_err(&failed)?;
         }
         // A new file rather than a truncated one, which a cancelled download might still be writing to.
         unless_missing(fs::remove_file(path)).map_err(&failed)?;
-        Ok(Self { file: File::create_new(path).map_err(&failed)?, path: path.to_owned() })
+        let file = File::create_new(path).map_err(&failed)?;
+        // Only to make the writes cheaper. Not every file system can, and a full disk shows when they are made.
+        let _ = fallocate(&file, FallocateFlags::FALLOC_FL_KEEP_SIZE, 0, size.cast_signed());
+        Ok(Self { file: Mutex::new(file), path: path.to_owned() })
     }
 
-    pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
-        self.file.write_all_at(bytes, offset).map_err(Error::local("write", &self.path))
+    /// Writes the chunks one after the other, from `offset` on.
+    pub fn write(&self, offset: u64, chunks: &[impl AsRef<[u8]>]) -> Result<()> {
+        let chunks = chunks.iter().map(AsRef::as_ref).filter(|chunk| !chunk.is_empty());
+        let mut slices: Vec<_> = chunks.map(IoSlice::new).collect();
+        let mut rest = slices.as_mut_slice();
+        let failed = Error::local("write", &self.path);
+        let mut file = self.file.lock().expect("nothing panics while holding the file");
+        file.seek(SeekFrom::Start(offset)).map_err(&failed)?;
+        while !rest.is_empty() {
+            match file.write_vectored(rest) {
+                Ok(0) => return Err(failed(ErrorKind::WriteZero.into())),
+                Ok(written) => IoSlice::advance_slices(&mut rest, written),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(failed(error)),
+            }
+        }
+        Ok(())
     }
 }
 

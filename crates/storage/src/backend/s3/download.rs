@@ -44,7 +44,7 @@ impl S3 {
         let Some(first) = self.request(client, key, Some(0..PART_BYTES)).await? else { return Ok(None) };
         let (length, size) = extent(&first).ok_or_else(|| self.not_s3())?;
         let destination = destination.to_owned();
-        let sink = &Arc::new(blocking(move |_| Sink::create(&destination)).await?);
+        let sink = &Arc::new(blocking(move |_| Sink::create(&destination, size)).await?);
         let download = &Download { client, key, version: first.e_tag.as_deref().unwrap_or_default(), sink };
 
         let head = async {
@@ -108,10 +108,10 @@ impl S3 {
             }
             let sink = sink.clone();
             digest = blocking(move |_| {
-                for chunk in batch {
-                    sink.write(range.start + digest.size, &chunk)?;
-                    digest.update(&chunk);
+                for chunk in &batch {
+                    digest.update(chunk);
                 }
+                sink.write(offset, &batch)?;
                 Ok(digest)
             })
             .await?;

@@ -65,11 +65,11 @@ impl Backend for Volume {
         self.with_disk(key, move |disk, key, caller| {
             let Some(file) = disk.open(key)? else { return Ok(None) };
             caller.still_waiting()?;
-            let sink = Sink::create(&destination)?;
+            let sink = Sink::create(&destination, file.metadata().map_err(failed("read", key))?.len())?;
             let (mut digest, mut chunk) = (Digest::default(), Vec::new());
             while (&file).take(CHUNK_BYTES).read_to_end(&mut chunk).map_err(failed("read", key))? > 0 {
                 caller.still_waiting()?;
-                sink.write(digest.size, &chunk)?;
+                sink.write(digest.size, &[&chunk])?;
                 digest.update(&chunk);
                 chunk.clear();
             }
