@@ -11,7 +11,6 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::{run::Run, trouble::Work};
-use crate::ownership::Ownership;
 
 const INTERVAL: Duration = Duration::from_secs(10);
 
@@ -38,13 +37,7 @@ pub async fn mirror_until(run: &Run, mirror: &Mirror, rank_gone: &CancellationTo
 
 /// A pod that comes back from a partition would otherwise put its old files over those of the trial's later run.
 async fn sync_if_owner(run: &Run, mirror: &Mirror) -> Result<Synced> {
-    if let (Some(store), Some(folder)) = (&run.pod.store, &run.launch.folder)
-        && let Some((experiment, _)) = folder.rsplit_once('/')
-        && Ownership::read(store, experiment, folder).await?.fence(run.launch.run).is_some()
-    {
-        return Ok(Synced::default());
-    }
-    mirror.sync().await
+    if run.superseded().await?.is_some() { Ok(Synced::default()) } else { mirror.sync().await }
 }
 
 /// Nothing if the user asked for all that was left out.

@@ -33,6 +33,7 @@ use super::{
     trouble::Troubles,
     uploads::{self, Save},
 };
+use crate::ownership::Ownership;
 use crate::pod::Pod;
 
 type Commands = mpsc::UnboundedReceiver<Command>;
@@ -63,6 +64,13 @@ impl Run {
             abandon,
             events,
         }
+    }
+
+    /// Why this run must write no more, if the store shows a later one.
+    pub async fn superseded(&self) -> cultivar_storage::Result<Option<String>> {
+        let Some((store, folder)) = self.storage() else { return Ok(None) };
+        let (experiment, _) = folder.rsplit_once('/').unwrap_or_default();
+        Ok(Ownership::read(store, experiment, folder).await?.fence(self.launch.run))
     }
 
     pub fn rank(&self) -> u32 {

@@ -54,5 +54,13 @@ async fn store(run: &Run, turn: &Mutex<()>, save: Save) {
 async fn upload(run: &Run, save: &Save) -> Result<Vec<StoredFile>, Error> {
     let (store, trial_folder) = run.storage().ok_or_else(|| Error::Refused("the Experiment has no storage".into()))?;
     let folder = checkpoint::folder(trial_folder, save.id);
-    run.troubles.persist(Work::Upload, || checkpoint::upload_rank(store, &folder, run.rank(), &save.dir)).await
+    let attempt = || async {
+        // Nobody would commit these files and, if the trial has ended elsewhere, nobody would collect them.
+        if let Some(cause) = run.superseded().await? {
+            checkpoint::delete_rank(store, &folder, run.rank()).await?;
+            return Err(Error::Refused(cause));
+        }
+        checkpoint::upload_rank(store, &folder, run.rank(), &save.dir).await
+    };
+    run.troubles.persist(Work::Upload, attempt).await
 }

@@ -79,14 +79,19 @@ fn a_pod_without_storage_runs_trials_too() {
 }
 
 #[test]
-fn a_pod_whose_trial_has_a_later_run_leaves_that_runs_files_alone() {
-    let mut worker = Worker::with_script("echo stale >plot; note written");
+fn a_pod_whose_trial_has_a_later_run_uploads_nothing_and_leaves_that_runs_files_alone() {
+    let mut worker = Worker::with_script("mkdir state; echo stale | tee plot >state/w; report --checkpoint state i=1");
     worker.start(launch());
-    assert!(matches!(worker.event(), Event::Reported { .. }));
+    worker.reported();
     let later = r#"{"formatVersion": 1, "trial": "tour-0", "run": {"incarnation": 1, "number": 2}, "record": null}"#;
     fs::create_dir_all(worker.path(STORED)).unwrap();
     fs::write(worker.path("store/tour/tour-0/trial.json"), later).unwrap();
     fs::write(worker.path(&format!("{STORED}/plot")), "fresh").unwrap();
+
+    worker.send(&Command::Save { id: id(1) });
+    assert_eq!(worker.event(), Event::Staged { id: id(1) });
+    assert!(matches!(worker.event(), Event::SaveFailed { cause, .. } if cause.contains("a later run")));
     worker.finish();
     assert_eq!(worker.read(&format!("{STORED}/plot")), "fresh");
+    assert!(!worker.path("store/tour/tour-0/checkpoints").exists());
 }
