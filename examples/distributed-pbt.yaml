@@ -1,5 +1,7 @@
 # PBT over two-pod trials, started from a Bayesian design. It mutates ranges and lists of integers, floats and strings.
 # `hidden` shapes the model: a clone that changes it keeps the part of its donor's weights that still fits.
+# For a table of chosen metrics and parameters:
+#   kubectl get ctrial -o custom-columns=TRIAL:.metadata.name,ACCURACY:.status.metrics.accuracy,LR:.spec.parameters.lr
 apiVersion: cultivar.dev/v1alpha1
 kind: Experiment
 metadata:
