@@ -50,6 +50,6 @@ for ((seed = 1; seed <= seeds; seed++)); do
 done | jq --slurp --raw-output '
   def short: . * 1e4 | round / 1e4;
   def spread: "\(add / length | short) (\(min | short) to \(max | short))";
-  "| Method | Configurations tried | Validation accuracy | Test accuracy |", "|---|---|---|---|",
+  "| Method | Configurations started | Validation accuracy | Test accuracy |", "|---|---|---|---|",
   (group_by(.method)[] | "| \(.[0].method) | \(map(.trials) | add / length | round) | \(map(.accuracy) | spread)"
     + " | \(map(.test_accuracy) | spread) |")'
