@@ -66,6 +66,12 @@ fn start(view: &View, trial: &Arc<Trial>, group: &Group) -> Option<Step> {
     edit.into_step()
 }
 
+/// Those of the queue that no starting group is about to take. Making room for the others would only cost a restart.
+fn left_waiting(view: &View) -> Vec<&Arc<Trial>> {
+    let starting = view.groups().iter().filter(|group| group.is_starting()).count();
+    queue(view).into_iter().skip(starting).collect()
+}
+
 /// The running trials that should save and give up their group.
 pub fn leavers(view: &View) -> BTreeSet<&str> {
     if !halt::is_active(view) {
@@ -75,11 +81,12 @@ pub fn leavers(view: &View) -> BTreeSet<&str> {
     let (mut waiting, working): (Vec<_>, Vec<_>) = staying.into_iter().partition(|trial| trial.entry().is_some());
     // A member at the barrier yields to one that has no group, or the round could never be complete.
     waiting.sort_by_key(|trial| trial.state().checkpoint.is_none());
-    waiting.truncate(if waiting.is_empty() { 0 } else { queue(view).len() });
+    waiting.truncate(if waiting.is_empty() { 0 } else { left_waiting(view).len() });
     if scheduling::cloning::takes_turns_unasked(view) {
         let mut fresh: Vec<_> = working.iter().filter(|trial| trial.state().iteration == trial.decided_at()).collect();
         fresh.sort_by_key(|trial| Reverse(trial.decisions()));
-        let ahead = fresh.into_iter().zip(queue(view)).filter(|(trial, next)| trial.decisions() > next.decisions());
+        let ahead =
+            fresh.into_iter().zip(left_waiting(view)).filter(|(trial, next)| trial.decisions() > next.decisions());
         waiting.extend(ahead.map(|(trial, _)| *trial));
     }
     // After `parallelism` is lowered, those that can save make way. The others run to their end.

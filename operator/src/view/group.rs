@@ -109,6 +109,13 @@ impl<'a> Group<'a> {
         ready && self.trial.is_none() && !self.is_helper() && self.is_reachable()
     }
 
+    /// It has only just been made, and should be free in a moment.
+    pub fn is_starting(&self) -> bool {
+        let young = self.lead().is_some_and(|lead| lead.age(self.view.now) < FORMING_TIME);
+        let has_room = self.pods.iter().all(|pod| pod.condition("PodScheduled", "False").is_none());
+        young && has_room && self.trial.is_none() && !self.is_helper() && !self.is_broken() && !self.is_free()
+    }
+
     /// The lead's report, unless it tells of a disruption that the API doesn't show yet.
     ///
     /// A lead can't tell an evicted follower from one that ran out of memory, and only the second spends a retry.
