@@ -89,8 +89,9 @@ pub fn leavers(view: &View) -> BTreeSet<&str> {
             fresh.into_iter().zip(left_waiting(view)).filter(|(trial, next)| trial.decisions() > next.decisions());
         waiting.extend(ahead.map(|(trial, _)| *trial));
     }
-    // After `parallelism` is lowered, those that can save make way. The others run to their end.
+    // After `parallelism` is lowered the last ones make way, once they have shown that they can save. The choice must
+    // not depend on who has saved so far, because an order to leave can't be taken back.
     let excess = working.len().saturating_sub(view.parallelism());
-    let excess = working.into_iter().rev().filter(|trial| trial.state().checkpoint.is_some()).take(excess);
+    let excess = working.into_iter().rev().take(excess).filter(|trial| trial.state().checkpoint.is_some());
     stopped.into_iter().chain(waiting).chain(excess).map(|trial| trial.name()).collect()
 }
