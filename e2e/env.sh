@@ -8,6 +8,7 @@ export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache}
 CACHE=$XDG_CACHE_HOME/cultivar
 TOOLS=$CACHE/tools
 IMAGES=$CACHE/images
+PLUGINS=$CACHE/plugins
 
 export CARGO_TARGET_DIR=$CACHE/target
 # A different value rebuilds torch-sys, so this does not depend on the clone.

@@ -47,6 +47,7 @@ sandbox_image = "localhost/pause:dev"
 restrict_oom_score_adj = true
 disable_apparmor = true
 cni = { bin_dir = "/usr/lib/cni", conf_dir = "$dir/cni" }
+registry = { config_path = "$STATE/registries" }
 END
 cat >"$dir/kubelet.yaml" <<END
 apiVersion: kubelet.config.k8s.io/v1beta1

@@ -1,5 +1,7 @@
 #!/usr/bin/env bash
-# Compiles and packs the images. One whose program and recipe are unchanged is left as it is.
+# build.sh images | plugin: compiles and packs the images, or compiles the plugin for `./dev exec`.
+#
+# An image whose program and recipe are unchanged is left as it is.
 . "$(dirname "$0")/../env.sh"
 cd "$ROOT" || exit
 umask 022
@@ -15,6 +17,9 @@ compile() {
   step "Compiling $1 ($profile)"
   cargo "$2" --locked --profile "$profile" "${@:3}"
 }
+
+# The same packages are selected each time, so that features resolve alike and nothing is built twice.
+compile_programs() { compile "$1" build -p cultivar-operator -p cultivar-trainer -p kubectl-cultivar "${@:2}"; }
 
 fill_busybox() {
   install -D "$1" "$2/bin/busybox"
@@ -53,11 +58,24 @@ image() {
 
 program_image() { image "$1" "$built/$1" "{\"Entrypoint\": [\"$1\"], \"User\": \"65532:65532\"}"; }
 
-# Static, because it runs in users' images.
-compile "the agent" rustc -p cultivar-agent --bin cultivar-agent -- -C target-feature=+crt-static
-program_image cultivar-agent
-compile "the operator and the trainer" build -p cultivar-operator -p cultivar-trainer
-program_image cultivar-operator
-program_image cultivar-trainer
-image busybox /bin/busybox '{"Cmd": ["sh"]}'
-image pause /bin/busybox '{"Entrypoint": ["sleep", "inf"], "User": "65535:65535"}'
+build_images() {
+  # Static, because it runs in users' images.
+  compile "the agent" rustc -p cultivar-agent --bin cultivar-agent -- -C target-feature=+crt-static
+  program_image cultivar-agent
+  compile_programs "the operator and the trainer" --bin cultivar-operator --bin cultivar-trainer
+  program_image cultivar-operator
+  program_image cultivar-trainer
+  image busybox /bin/busybox '{"Cmd": ["sh"]}'
+  image pause /bin/busybox '{"Entrypoint": ["sleep", "inf"], "User": "65535:65535"}'
+}
+
+build_plugin() {
+  compile_programs "the plugin" --bin kubectl-cultivar
+  mkdir -p "$PLUGINS"
+  ln --symbolic --force "$built/kubectl-cultivar" "$PLUGINS"
+}
+
+case ${1:-images} in
+  images | plugin) "build_${1:-images}" ;;
+  *) die "there is nothing called '$1' to build: choose images or plugin" ;;
+esac

@@ -5,8 +5,9 @@ one_at_a_time images
 cd "$ROOT" || exit
 
 e2e/scripts/install.sh debian tools libtorch
-e2e/scripts/build.sh
+e2e/scripts/build.sh images
 e2e/cluster/start.sh
 e2e/cluster/load.sh pause busybox cultivar-{agent,operator,trainer}
 e2e/cluster/deploy.sh
+e2e/scripts/build.sh plugin
 step "The cluster is up. Try: ./dev exec kubectl get nodes"
