@@ -199,6 +199,15 @@ spec:
                     - All
                     - First
                     type: string
+                  stdout:
+                    description: Reads reports from what rank 0 prints, for a program that knows nothing of Cultivar. A line that holds the objective is a report. Such a program offers no checkpoints.
+                    properties:
+                      pattern:
+                        description: A regular expression. Either each named group is a metric, or two unnamed groups are a name and its value. Without it, name=value pairs, JSON and printed Python dicts are read.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                    type: object
                 type: object
               objective:
                 description: The metric that trials and checkpoints are ranked by. Its goal can be changed, and its metric until a trial has a score.
@@ -233,7 +242,7 @@ spec:
                 default: 4
                 description: How many trials run at once. A larger PBT population takes turns.
                 format: int32
-                maximum: 2147483647
+                maximum: 10000.0
                 minimum: 1.0
                 type: integer
               parameters:
@@ -752,15 +761,44 @@ spec:
               workers:
                 description: The pods that train.
                 properties:
+                  launcher:
+                    default: Agent
+                    description: 'Agent: the command is started once for each rank. External: once in each pod, with PET_* set, and it starts that pod''s ranks, as torchrun does.'
+                    enum:
+                    - Agent
+                    - External
+                    type: string
+                  placement:
+                    description: 'Pack: a group''s pods share one node. Spread: each is on a different node. Without it the scheduler chooses.'
+                    enum:
+                    - Pack
+                    - Spread
+                    - null
+                    type: string
+                  processesPerPod:
+                    default: 1
+                    description: A trial's ranks in each pod, usually one for each of its GPUs.
+                    format: int32
+                    maximum: 64.0
+                    minimum: 1.0
+                    type: integer
                   replicas:
                     default: 1
-                    description: Pods for each trial, with one rank in each.
+                    description: Pods in each worker group. A trial runs on all the pods of one group.
                     format: int32
                     maximum: 4096.0
                     minimum: 1.0
                     type: integer
+                  reuse:
+                    default: Pod
+                    description: 'What outlives a trial. Pod: the next starts as a new process in the same pods. Process: a program that uses an SDK''s run loop takes the next itself. Never: each trial gets new pods.'
+                    enum:
+                    - Pod
+                    - Process
+                    - Never
+                    type: string
                   template:
-                    description: An ordinary pod template. Its first container trains, and needs a command.
+                    description: An ordinary pod template. Its first container trains, and needs a command. A parameter may be used in an image or in resources, and trials that differ there get different pods.
                     properties:
                       metadata:
                         description: Standard object's metadata.
@@ -1359,7 +1397,7 @@ spec:
                                                 type: string
                                               divisor:
                                                 description: Specifies the output format of the exposed resources, defaults to "1"
-                                                pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                                                 x-kubernetes-preserve-unknown-fields: true
                                               resource:
                                                 description: 'Required: resource to select'
@@ -1840,13 +1878,13 @@ spec:
                                       type: array
                                     limits:
                                       additionalProperties:
-                                        pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                        pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                                         x-kubernetes-preserve-unknown-fields: true
                                       description: Limits describes the maximum amount of compute resources allowed.
                                       type: object
                                     requests:
                                       additionalProperties:
-                                        pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                        pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                                         x-kubernetes-preserve-unknown-fields: true
                                       description: Requests describes the minimum amount of compute resources required.
                                       type: object
@@ -2265,7 +2303,7 @@ spec:
                                                 type: string
                                               divisor:
                                                 description: Specifies the output format of the exposed resources, defaults to "1"
-                                                pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                                                 x-kubernetes-preserve-unknown-fields: true
                                               resource:
                                                 description: 'Required: resource to select'
@@ -2746,13 +2784,13 @@ spec:
                                       type: array
                                     limits:
                                       additionalProperties:
-                                        pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                        pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                                         x-kubernetes-preserve-unknown-fields: true
                                       description: Limits describes the maximum amount of compute resources allowed.
                                       type: object
                                     requests:
                                       additionalProperties:
-                                        pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                        pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                                         x-kubernetes-preserve-unknown-fields: true
                                       description: Requests describes the minimum amount of compute resources required.
                                       type: object
@@ -3203,7 +3241,7 @@ spec:
                                                 type: string
                                               divisor:
                                                 description: Specifies the output format of the exposed resources, defaults to "1"
-                                                pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                                                 x-kubernetes-preserve-unknown-fields: true
                                               resource:
                                                 description: 'Required: resource to select'
@@ -3684,13 +3722,13 @@ spec:
                                       type: array
                                     limits:
                                       additionalProperties:
-                                        pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                        pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                                         x-kubernetes-preserve-unknown-fields: true
                                       description: Limits describes the maximum amount of compute resources allowed.
                                       type: object
                                     requests:
                                       additionalProperties:
-                                        pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                        pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                                         x-kubernetes-preserve-unknown-fields: true
                                       description: Requests describes the minimum amount of compute resources required.
                                       type: object
@@ -4013,7 +4051,7 @@ spec:
                             type: object
                           overhead:
                             additionalProperties:
-                              pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                              pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                               x-kubernetes-preserve-unknown-fields: true
                             description: Overhead represents the resource overhead associated with running a pod for a given RuntimeClass.
                             type: object
@@ -4074,13 +4112,13 @@ spec:
                                 type: array
                               limits:
                                 additionalProperties:
-                                  pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                  pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                                   x-kubernetes-preserve-unknown-fields: true
                                 description: Limits describes the maximum amount of compute resources allowed.
                                 type: object
                               requests:
                                 additionalProperties:
-                                  pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                  pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                                   x-kubernetes-preserve-unknown-fields: true
                                 description: Requests describes the minimum amount of compute resources required.
                                 type: object
@@ -4556,7 +4594,7 @@ spec:
                                                 type: string
                                               divisor:
                                                 description: Specifies the output format of the exposed resources, defaults to "1"
-                                                pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                                                 x-kubernetes-preserve-unknown-fields: true
                                               resource:
                                                 description: 'Required: resource to select'
@@ -4585,7 +4623,7 @@ spec:
                                       type: integer
                                     sizeLimit:
                                       description: sizeLimit is the total amount of local storage required for this EmptyDir volume.
-                                      pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                      pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                                       x-kubernetes-preserve-unknown-fields: true
                                   type: object
                                 ephemeral:
@@ -4663,13 +4701,13 @@ spec:
                                               properties:
                                                 limits:
                                                   additionalProperties:
-                                                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                                                     x-kubernetes-preserve-unknown-fields: true
                                                   description: Limits describes the maximum amount of compute resources allowed.
                                                   type: object
                                                 requests:
                                                   additionalProperties:
-                                                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                                                     x-kubernetes-preserve-unknown-fields: true
                                                   description: Requests describes the minimum amount of compute resources required.
                                                   type: object
@@ -5098,7 +5136,7 @@ spec:
                                                           type: string
                                                         divisor:
                                                           description: Specifies the output format of the exposed resources, defaults to "1"
-                                                          pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                          pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
                                                           x-kubernetes-preserve-unknown-fields: true
                                                         resource:
                                                           description: 'Required: resource to select'
@@ -5414,46 +5452,75 @@ spec:
                     required:
                     - spec
                     type: object
+                  trialsPerGroup:
+                    default: 1
+                    description: How many trials share a group's pods, and so their GPUs and memory, at once.
+                    format: int32
+                    maximum: 256.0
+                    minimum: 1.0
+                    type: integer
                 required:
                 - template
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .trialsPerGroup
+                  message: must be 1, because reuse Never gives each trial its own pods
+                  rule: self.reuse != 'Never' || self.trialsPerGroup == 1
+                - fieldPath: .reuse
+                  message: can't be Process with launcher External, which owns the processes
+                  rule: self.reuse != 'Process' || self.launcher == 'Agent'
             required:
             - workers
             type: object
             x-kubernetes-validations:
             - fieldPath: .scheduler.asha.gracePeriod
               message: must not be above maxIterations
-              rule: '!self.?scheduler.?asha.hasValue() || has(self.stop.iterations) || self.scheduler.asha.gracePeriod <= self.scheduler.asha.maxIterations'
+              rule: '!(has(self.scheduler) && has(self.scheduler.asha)) || has(self.stop.iterations) || self.scheduler.asha.gracePeriod <= self.scheduler.asha.maxIterations'
             - fieldPath: .search.samples
               message: must be 1, because replay runs one trial
-              rule: '!self.?scheduler.?replay.hasValue() || self.search.samples == 1'
+              rule: '!(has(self.scheduler) && has(self.scheduler.replay)) || self.search.samples == 1'
+            - fieldPath: .workers.reuse
+              message: can't be Process with metrics.stdout, because that takes an SDK
+              rule: '!(has(self.metrics) && has(self.metrics.stdout)) || self.workers.reuse != ''Process'''
+            - fieldPath: .scheduler.pbt
+              message: needs checkpoints, which metrics.stdout can't offer; report through an SDK or the agent
+              rule: '!(has(self.metrics) && has(self.metrics.stdout)) || !(has(self.scheduler) && has(self.scheduler.pbt))'
+            - fieldPath: .scheduler.pb2
+              message: needs checkpoints, which metrics.stdout can't offer; report through an SDK or the agent
+              rule: '!(has(self.metrics) && has(self.metrics.stdout)) || !(has(self.scheduler) && has(self.scheduler.pb2))'
+            - fieldPath: .scheduler.replay
+              message: needs checkpoints, which metrics.stdout can't offer; report through an SDK or the agent
+              rule: '!(has(self.metrics) && has(self.metrics.stdout)) || !(has(self.scheduler) && has(self.scheduler.replay))'
             - fieldPath: .scheduler.pbt
               message: needs spec.objective
-              rule: '!self.?scheduler.?pbt.hasValue() || has(self.objective)'
+              rule: '!(has(self.scheduler) && has(self.scheduler.pbt)) || has(self.objective)'
             - fieldPath: .scheduler.pb2
               message: needs spec.objective
-              rule: '!self.?scheduler.?pb2.hasValue() || has(self.objective)'
+              rule: '!(has(self.scheduler) && has(self.scheduler.pb2)) || has(self.objective)'
             - fieldPath: .scheduler.asha
               message: needs spec.objective
-              rule: '!self.?scheduler.?asha.hasValue() || has(self.objective)'
+              rule: '!(has(self.scheduler) && has(self.scheduler.asha)) || has(self.objective)'
             - fieldPath: .scheduler.median
               message: needs spec.objective
-              rule: '!self.?scheduler.?median.hasValue() || has(self.objective)'
+              rule: '!(has(self.scheduler) && has(self.scheduler.median)) || has(self.objective)'
             - fieldPath: .checkpoints.keepTrials
               message: needs spec.objective
-              rule: '!self.?checkpoints.?keepTrials.hasValue() || has(self.objective)'
+              rule: '!(has(self.checkpoints) && has(self.checkpoints.keepTrials)) || has(self.objective)'
             - fieldPath: .scheduler.pbt
               message: needs spec.storage
-              rule: '!self.?scheduler.?pbt.hasValue() || has(self.storage)'
+              rule: '!(has(self.scheduler) && has(self.scheduler.pbt)) || has(self.storage)'
             - fieldPath: .scheduler.pb2
               message: needs spec.storage
-              rule: '!self.?scheduler.?pb2.hasValue() || has(self.storage)'
+              rule: '!(has(self.scheduler) && has(self.scheduler.pb2)) || has(self.storage)'
             - fieldPath: .scheduler.replay
               message: needs spec.storage
-              rule: '!self.?scheduler.?replay.hasValue() || has(self.storage)'
+              rule: '!(has(self.scheduler) && has(self.scheduler.replay)) || has(self.storage)'
             - fieldPath: .initialCheckpoint
               message: needs spec.storage
-              rule: '!self.?initialCheckpoint.hasValue() || has(self.storage)'
+              rule: '!(has(self.initialCheckpoint)) || has(self.storage)'
+            - fieldPath: .metrics.stdout
+              message: needs spec.objective
+              rule: '!(has(self.metrics) && has(self.metrics.stdout)) || has(self.objective)'
             - fieldPath: .checkpoints.onImprovement
               message: needs spec.objective
               rule: '!self.checkpoints.onImprovement || has(self.objective)'
@@ -5465,7 +5532,7 @@ spec:
               rule: '!has(self.stop.plateau) || has(self.stop.plateau.metric) || has(self.objective)'
             - fieldPath: .stop.plateau.threshold
               message: needs a mode, unless the metric is the objective's
-              rule: '!self.?stop.?plateau.?threshold.hasValue() || has(self.stop.plateau.mode) || !has(self.stop.plateau.metric) || has(self.objective) && self.stop.plateau.metric == self.objective.metric'
+              rule: '!(has(self.stop) && has(self.stop.plateau) && has(self.stop.plateau.threshold)) || has(self.stop.plateau.mode) || !has(self.stop.plateau.metric) || has(self.objective) && self.stop.plateau.metric == self.objective.metric'
             - fieldPath: .objective.mode
               message: can't be changed; create another Experiment
               rule: '[dyn(self).?objective.?mode] == [dyn(oldSelf).?objective.?mode]'

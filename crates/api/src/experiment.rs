@@ -10,6 +10,9 @@ use crate::{
     Artifacts, Checkpoints, ExperimentStatus, Parameter, SchedulerSpec, SearchSpec, Stop, Storage, TimeSpan, Workers,
 };
 
+/// On an Experiment, a time in RFC 3339. Until then the operator keeps a pod through which the store can be read.
+pub const READ_UNTIL_ANNOTATION: &str = "cultivar.dev/read-until";
+
 /// What to search, how to train, and what to keep.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -51,7 +54,7 @@ pub struct ExperimentSpec {
     pub scheduler: Option<SchedulerSpec>,
     /// How many trials run at once. A larger PBT population takes turns.
     #[serde(default = "default_parallelism")]
-    #[schemars(range(min = 1))]
+    #[schemars(range(min = 1, max = 10_000))]
     pub parallelism: u32,
     /// When a trial ends, if its program doesn't exit first, and when the Experiment runs out of time.
     #[serde(default)]
@@ -138,6 +141,19 @@ pub struct MetricsSpec {
     /// All: an iteration ends when every rank has reported. First: rank 0 alone reports. Either way, rank 0's values
     /// count.
     pub ranks: Ranks,
+    /// Reads reports from what rank 0 prints, for a program that knows nothing of Cultivar. A line that holds the
+    /// objective is a report. Such a program offers no checkpoints.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stdout: Option<StdoutMetrics>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct StdoutMetrics {
+    /// A regular expression. Either each named group is a metric, or two unnamed groups are a name and its value.
+    /// Without it, name=value pairs, JSON and printed Python dicts are read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1024))]
+    pub pattern: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -8,19 +8,61 @@ use serde_json::Value;
 use crate::{SpecError, crd::pod_template};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Workers {
-    /// Pods for each trial, with one rank in each.
-    #[serde(default = "default_replicas")]
+    /// Pods in each worker group. A trial runs on all the pods of one group.
+    #[serde(default = "one")]
     #[schemars(range(min = 1, max = 4096))]
     pub replicas: u32,
-    /// An ordinary pod template. Its first container trains, and needs a command.
+    /// A trial's ranks in each pod, usually one for each of its GPUs.
+    #[serde(default = "one")]
+    #[schemars(range(min = 1, max = 64))]
+    pub processes_per_pod: u32,
+    /// How many trials share a group's pods, and so their GPUs and memory, at once.
+    #[serde(default = "one")]
+    #[schemars(range(min = 1, max = 256))]
+    pub trials_per_group: u32,
+    /// What outlives a trial. Pod: the next starts as a new process in the same pods. Process: a program that uses an
+    /// SDK's run loop takes the next itself. Never: each trial gets new pods.
+    #[serde(default)]
+    pub reuse: Reuse,
+    /// Agent: the command is started once for each rank. External: once in each pod, with PET_* set, and it starts
+    /// that pod's ranks, as torchrun does.
+    #[serde(default)]
+    pub launcher: Launcher,
+    /// Pack: a group's pods share one node. Spread: each is on a different node. Without it the scheduler chooses.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placement: Option<Placement>,
+    /// An ordinary pod template. Its first container trains, and needs a command. A parameter may be used in an image
+    /// or in resources, and trials that differ there get different pods.
     // Left as JSON, so that a value which the schema can't check doesn't make the whole Experiment unreadable.
     #[schemars(schema_with = "pod_template::schema")]
     pub template: Value,
 }
 
-fn default_replicas() -> u32 {
+fn one() -> u32 {
     1
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Reuse {
+    #[default]
+    Pod,
+    Process,
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Launcher {
+    #[default]
+    Agent,
+    External,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Placement {
+    Pack,
+    Spread,
 }
 
 impl Workers {

@@ -21,7 +21,7 @@ pub(crate) fn schema(_: &mut SchemaGenerator) -> Schema {
     // A Pod takes `cpu: 0.5`, which int-or-string refuses, and there is no typed number-or-string.
     types[&*Quantity::schema_name()] = json!({
         "x-kubernetes-preserve-unknown-fields": true,
-        "pattern": r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$",
+        "pattern": r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.",
     });
     // The rest of an object's metadata is the API server's to write.
     let metadata = types[&*ObjectMeta::schema_name()]["properties"].as_object_mut().expect("metadata has fields");

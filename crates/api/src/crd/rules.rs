@@ -14,6 +14,7 @@ pub(super) fn add_to(schema: &mut Value) {
     let mut rules = Rules(schema);
     rules.refuse_impossible_values();
     rules.refuse_impossible_schedulers();
+    rules.refuse_impossible_workers();
     rules.refuse_missing_prerequisites();
     rules.refuse_changes_to_the_search();
     rules.refuse_moving_a_started_experiment();
@@ -75,6 +76,21 @@ impl Rules<'_> {
         self.add("spec", "search.samples", &rule, "must be 1, because replay runs one trial");
     }
 
+    fn refuse_impossible_workers(&mut self) {
+        let rule = "self.reuse != 'Never' || self.trialsPerGroup == 1";
+        self.add("spec.workers", "trialsPerGroup", rule, "must be 1, because reuse Never gives each trial its own pods");
+        let rule = "self.reuse != 'Process' || self.launcher == 'Agent'";
+        self.add("spec.workers", "reuse", rule, "can't be Process with launcher External, which owns the processes");
+
+        let reads_stdout = is_set("metrics.stdout");
+        let rule = format!("!{reads_stdout} || self.workers.reuse != 'Process'");
+        self.add("spec", "workers.reuse", &rule, "can't be Process with metrics.stdout, because that takes an SDK");
+        for scheduler in ["scheduler.pbt", "scheduler.pb2", "scheduler.replay"] {
+            let message = "needs checkpoints, which metrics.stdout can't offer; report through an SDK or the agent";
+            self.add("spec", scheduler, &format!("!{reads_stdout} || !{}", is_set(scheduler)), message);
+        }
+    }
+
     fn refuse_missing_prerequisites(&mut self) {
         let mut needs = |feature: &str, is_used: &str, needed: &str| {
             self.add("spec", feature, &format!("!{is_used} || has(self.{needed})"), &format!("needs spec.{needed}"));
@@ -87,6 +103,7 @@ impl Rules<'_> {
         for feature in ["scheduler.pbt", "scheduler.pb2", "scheduler.replay", "initialCheckpoint"] {
             needs(feature, &is_set(feature), "storage");
         }
+        needs("metrics.stdout", &is_set("metrics.stdout"), "objective");
         needs("checkpoints.onImprovement", "self.checkpoints.onImprovement", "objective");
         needs("search.algorithm", "(self.search.algorithm in ['TPE', 'Bayesian'])", "objective");
 
@@ -131,8 +148,11 @@ fn exactly_one(fields: &[&str]) -> String {
     format!("{} == 1", counts.join(" + "))
 }
 
+/// Without optionals, which the offline validator's CEL lacks. It never sees the rules about edits.
 fn is_set(path: &str) -> String {
-    format!("self.?{}.hasValue()", path.replace('.', ".?"))
+    let ends = path.match_indices('.').map(|(dot, _)| dot).chain([path.len()]);
+    let tests: Vec<_> = ends.map(|end| format!("has(self.{})", &path[..end])).collect();
+    format!("({})", tests.join(" && "))
 }
 
 /// The field is absent before and after, or equal.
