@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use cultivar_api::{EXPERIMENT_LABEL, Experiment, ExperimentSpec, GROUP_LABEL, SpecError};
-use cultivar_protocol::pod::{self, S3Location, Setup, StoreLocation};
+use cultivar_api::{EXPERIMENT_LABEL, Experiment, ExperimentSpec, GROUP_LABEL, Launcher, Reuse, SpecError};
+use cultivar_protocol::pod::{self, S3Location, Setup, Shape, StoreLocation};
 use k8s_openapi::api::core::v1::{
     Capabilities, Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, ObjectFieldSelector,
     PersistentVolumeClaimVolumeSource, Pod, PodSpec, ProjectedVolumeSource, ResourceFieldSelector,
@@ -42,9 +42,17 @@ pub fn template_digest(spec: &ExperimentSpec) -> String {
 pub fn build(installation: &Installation, experiment: &Experiment, group: &str, role: Role) -> Result<Pod, SpecError> {
     let template = experiment.spec.workers.pod_template()?;
     let mut spec = template.spec.unwrap_or_default();
-    let (index, replicas) = match role {
-        Role::Worker { index } => (index, experiment.spec.workers.replicas),
-        Role::Helper => (0, 1),
+    let workers = &experiment.spec.workers;
+    let (index, shape) = match role {
+        Role::Worker { index } => (
+            index,
+            Shape {
+                replicas: workers.replicas,
+                ranks_per_pod: workers.processes_per_pod,
+                slots: workers.trials_per_group,
+            },
+        ),
+        Role::Helper => (0, Shape::SINGLE),
     };
     if role == Role::Helper {
         strip_for_chores(&mut spec);
@@ -58,7 +66,9 @@ pub fn build(installation: &Installation, experiment: &Experiment, group: &str, 
     let setup = Setup {
         operator: installation.address.clone(),
         index,
-        replicas,
+        shape,
+        reuse_processes: workers.reuse == Reuse::Process,
+        external_launcher: workers.launcher == Launcher::External,
         store: mount_store(&mut spec, &experiment.spec),
         home: pod::HOME.to_owned(),
         staging: mount_staging(&mut spec, &experiment.spec),
@@ -80,7 +90,7 @@ pub fn build(installation: &Installation, experiment: &Experiment, group: &str, 
     }
     let mut annotations = annotations.unwrap_or_default();
     annotations.insert(TEMPLATE_ANNOTATION.to_owned(), template_digest(&experiment.spec));
-    annotations.insert(REPLICAS_ANNOTATION.to_owned(), replicas.to_string());
+    annotations.insert(REPLICAS_ANNOTATION.to_owned(), shape.replicas.to_string());
     annotations
         .entry("kubectl.kubernetes.io/default-container".to_owned())
         .or_insert_with(|| trainer(&mut spec).name.clone());

@@ -1,10 +1,10 @@
-//! Every pod but the first: finds its lead, and relays between it and the runner.
+//! Every pod but the first: finds its lead, and relays between it and the runners.
 
 use std::{convert::Infallible, io, sync::Arc, time::Duration};
 
 use cultivar_protocol::{
     control::{Down, LeadAddress},
-    peer::{Command, Event, Join},
+    peer::{Command, Event, Join, Seat},
     pod::Setup,
 };
 use serde::Serialize;
@@ -17,7 +17,8 @@ use tokio::{
 use crate::{
     operator_link,
     pod::Pod,
-    runner::{self, Parting},
+    runner::Parting,
+    seats,
     wire::{self, Reader, Writer},
 };
 
@@ -28,8 +29,10 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 #[serde(untagged)]
 enum ToLead {
     Join(Join),
-    Event(Event),
+    Event(Seat, Event),
 }
+
+type ForSeat = (Seat, Command);
 
 /// The latest address outlives the operator's connection, so a follower can join again without the operator.
 type Addresses = watch::Receiver<Option<LeadAddress>>;
@@ -77,7 +80,7 @@ async fn follow(pod: &Arc<Pod>, mut addresses: Addresses) {
                 _ = addresses.changed() => Err(io::Error::other("another lead has taken its place")),
             }
         };
-        match tokio::join!(runner::run(pod, runner_commands, runner_events), relay) {
+        match tokio::join!(seats::run(pod, runner_commands, runner_events), relay) {
             (Parting::Released, _) => return,
             (Parting::LeadLost, Ok(())) => tracing::info!("the lead closed the connection"),
             (Parting::LeadLost, Err(error)) => tracing::warn!("lost the lead: {error}"),
@@ -87,7 +90,7 @@ async fn follow(pod: &Arc<Pod>, mut addresses: Addresses) {
 }
 
 /// Tries the latest address until it answers. A new address cuts short both the pause and the try.
-async fn join(pod: &Pod, addresses: &mut Addresses, mut pause: Duration) -> (Reader<Command>, Writer<ToLead>) {
+async fn join(pod: &Pod, addresses: &mut Addresses, mut pause: Duration) -> (Reader<ForSeat>, Writer<ToLead>) {
     let mut logged = false;
     loop {
         let lead = addresses.borrow_and_update().clone();
@@ -117,7 +120,7 @@ async fn join(pod: &Pod, addresses: &mut Addresses, mut pause: Duration) -> (Rea
     }
 }
 
-async fn relay_commands(mut reader: Reader<Command>, commands: mpsc::UnboundedSender<Command>) -> io::Result<()> {
+async fn relay_commands(mut reader: Reader<ForSeat>, commands: mpsc::UnboundedSender<ForSeat>) -> io::Result<()> {
     while let Some(command) = reader.next().await? {
         // A runner that has returned also ends the relay of events.
         let _ = commands.send(command);
@@ -125,9 +128,12 @@ async fn relay_commands(mut reader: Reader<Command>, commands: mpsc::UnboundedSe
     Ok(())
 }
 
-async fn relay_events(mut events: mpsc::UnboundedReceiver<Event>, mut writer: Writer<ToLead>) -> io::Result<()> {
-    while let Some(event) = events.recv().await {
-        writer.send(&ToLead::Event(event)).await?;
+async fn relay_events(
+    mut events: mpsc::UnboundedReceiver<(Seat, Event)>,
+    mut writer: Writer<ToLead>,
+) -> io::Result<()> {
+    while let Some((seat, event)) = events.recv().await {
+        writer.send(&ToLead::Event(seat, event)).await?;
     }
     Ok(())
 }

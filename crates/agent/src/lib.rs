@@ -20,4 +20,5 @@ mod operator_link;
 mod ownership;
 mod reaper;
 mod runner;
+mod seats;
 mod wire;

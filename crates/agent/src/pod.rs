@@ -19,7 +19,8 @@ use tracing_subscriber::EnvFilter;
 use crate::{
     follower, install, lead,
     reaper::Reaper,
-    runner::{self, Container, Layout},
+    runner::{Container, Layout},
+    seats,
 };
 
 /// Where the kubelet looks for a container's last words.
@@ -86,7 +87,7 @@ async fn lead_group(pod: &Arc<Pod>) -> anyhow::Result<()> {
     let (commands, runner_commands) = mpsc::unbounded_channel();
     let (runner_events, events) = mpsc::unbounded_channel();
     let lead = Box::pin(lead::run(pod.setup.clone(), pod.host, pod.store.clone(), commands, events));
-    let runner = Box::pin(runner::run(pod, runner_commands, runner_events));
+    let runner = Box::pin(seats::run(pod, runner_commands, runner_events));
     match future::select(lead, runner).await {
         Either::Left((outcome, runner)) => {
             runner.await;

@@ -57,7 +57,7 @@ pub struct Orders {
     /// The last report that these orders take into account.
     pub acknowledged: u64,
     pub settings: Settings,
-    /// What the group should run, one at a time. A run that drops out of this list is interrupted.
+    /// What the group should run, as many at once as it has slots. A run that drops out of this list is interrupted.
     pub assignments: Vec<Assignment>,
     /// Checkpoints to keep whatever the policy says, of the trials in `assignments` and in the acknowledged report.
     pub holds: Vec<CheckpointRef>,
@@ -146,6 +146,9 @@ pub struct Report {
     pub sequence: u64,
     /// Every pod of the group has joined and none is shutting down.
     pub ready: bool,
+    /// The group has started a run at some time.
+    #[serde(default)]
+    pub used: bool,
     /// Runs that have started. An ended one is listed until a report with its ending is acknowledged.
     pub trials: Vec<TrialReport>,
     /// Listed until a report that holds them is acknowledged.

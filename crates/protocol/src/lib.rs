@@ -20,7 +20,8 @@ mod settings;
 pub use checkpoint::{CheckpointId, CheckpointRef, CloneEntry, ParseIdError, Run, StoredFile};
 pub use metrics::{Metrics, metric_value, score};
 pub use settings::{
-    ArtifactFilter, Keep, Mode, Objective, Plateau, Ranks, RestoreMode, SavePolicy, Score, Settings, StopRules,
+    ArtifactFilter, Keep, Mode, Objective, Plateau, Ranks, RestoreMode, SavePolicy, Score, Settings, StdoutRule,
+    StopRules,
 };
 
 /// A trial's parameter values by name.

@@ -1,6 +1,7 @@
 //! Between a lead and the agent of each pod in its group, itself included.
 //!
-//! The lead decides; a pod does as it is told for its own rank and says what happened. One run at a time:
+//! The lead decides; a pod does as it is told and says what happened. Each message is to or from one [`Seat`], which
+//! has one run at a time:
 //!
 //! ```text
 //! Prepare → Prepared | RestoreFailed      (Prepare may come again, with another source)
@@ -19,10 +20,18 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ArtifactFilter, CheckpointId, Metrics, Params, RestoreMode, Run, StoredFile, control::Hosts, process::Verdict,
+    ArtifactFilter, CheckpointId, Metrics, Params, RestoreMode, Run, StdoutRule, StoredFile, control::Hosts,
+    process::Verdict,
 };
 
-/// A follower's first line.
+/// The place of one rank of one of the trials that a group runs at once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Seat {
+    pub slot: u32,
+    pub rank: u32,
+}
+
+/// A follower's first line. Every later one, either way, is a seat and its [`Command`] or [`Event`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Join {
     pub key: String,
@@ -35,8 +44,8 @@ pub struct Join {
 pub enum Command {
     /// Bring the checkpoint and the output folder to this pod's disk.
     Prepare(Box<Launch>),
-    /// Start the rank's process.
-    Start { master_port: u16 },
+    /// Start the rank's process or, with `warm`, hand the run to the one that the seat has kept.
+    Start { master_port: u16, warm: bool },
     /// What `wants-checkpoint` answers from now on. Sent before `Start` and before a `Verdict`, when it changes.
     Expect { wants_checkpoint: bool },
     /// Stage the checkpoint that the rank has offered, then upload it. A rank that has offered none stages nothing.
@@ -57,7 +66,7 @@ pub enum Command {
     Finish,
     /// As `Finish`, but write nothing more to the store.
     Abandon,
-    /// The pod that said `Terminating` may exit.
+    /// The seat that said `Terminating` may go. The pod exits once all have.
     Release,
 }
 
@@ -77,8 +86,10 @@ pub struct Launch {
     pub restore: RestoreMode,
     pub artifacts: ArtifactFilter,
     pub hosts: Hosts,
-    /// Whether the lead waits for this pod's reports. If not, the pod itself answers them.
+    /// Whether the lead waits for this rank's reports. If not, the pod itself answers them.
     pub reports: bool,
+    /// For rank 0, if its reports are to be read from its output.
+    pub stdout: Option<StdoutRule>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,7 +104,11 @@ pub enum Source {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Event {
-    Prepared,
+    Prepared {
+        /// The seat has kept a process that could take this run. Kept processes may share a process group, so the lead
+        /// uses them only if every rank has one.
+        warm: bool,
+    },
     /// The source is missing or doesn't match its manifest. A store that is merely away is `Trouble`.
     RestoreFailed {
         cause: String,

@@ -4,7 +4,11 @@
 //! runs `<AGENT_PATH> run -- <the user's command and arguments>` with [`SETUP_VAR`] and [`POD_IP_VAR`] set. A helper
 //! pod runs `cultivar-agent run` with no command: it leads a group of one and gets only chores.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
+
+use crate::peer::Seat;
 
 /// An emptyDir for the agent's binary, its sockets and the ranks' local files.
 pub const HOME: &str = "/cultivar/home";
@@ -34,9 +38,14 @@ pub const CPU_REQUEST_VAR: &str = "CULTIVAR_CPU_REQUEST";
 pub struct Setup {
     /// `host:port`.
     pub operator: String,
-    /// The pod's place in its group, which is also its rank. Pod 0 leads.
+    /// The pod's place in its group. Pod 0 leads.
     pub index: u32,
-    pub replicas: u32,
+    #[serde(flatten)]
+    pub shape: Shape,
+    /// A process that offers to take another trial is kept.
+    pub reuse_processes: bool,
+    /// The command is started once for each trial, and itself starts this pod's ranks.
+    pub external_launcher: bool,
     pub store: Option<StoreLocation>,
     pub home: String,
     /// Where checkpoints wait for upload and are restored to, in a folder of this pod's own. Under `home` if absent.
@@ -46,6 +55,37 @@ pub struct Setup {
     pub keep_working_dir: bool,
     /// The pod's `terminationGracePeriodSeconds`.
     pub grace_seconds: u64,
+}
+
+/// The size of a worker group. Ranks are numbered through the pods in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Shape {
+    pub replicas: u32,
+    pub ranks_per_pod: u32,
+    /// How many trials it runs at once.
+    pub slots: u32,
+}
+
+impl Shape {
+    /// One pod, with one rank of one trial.
+    pub const SINGLE: Self = Self { replicas: 1, ranks_per_pod: 1, slots: 1 };
+
+    pub fn world_size(self) -> u32 {
+        self.replicas * self.ranks_per_pod
+    }
+
+    pub fn pod_of(self, rank: u32) -> u32 {
+        rank / self.ranks_per_pod
+    }
+
+    pub fn ranks_in(self, pod: u32) -> Range<u32> {
+        pod * self.ranks_per_pod..(pod + 1) * self.ranks_per_pod
+    }
+
+    pub fn seats_in(self, pod: u32) -> impl Iterator<Item = Seat> {
+        (0..self.slots).flat_map(move |slot| self.ranks_in(pod).map(move |rank| Seat { slot, rank }))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,6 +2,11 @@
 //!
 //! Each request gets one reply. `Report` and `SaveAndLeave` are answered with a verdict, or first with `Save`; the
 //! process then writes its files and sends `Saved`, which the verdict answers.
+//!
+//! A process that can take another trial sends `Done` in place of exiting with 0, and waits. The reply ends the
+//! connection: the next trial has a socket of its own.
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +22,14 @@ pub const ITERATION_VAR: &str = "CULTIVAR_ITERATION";
 pub const HOSTS_VAR: &str = "CULTIVAR_HOSTS";
 pub const OUTPUT_DIR_VAR: &str = "CULTIVAR_OUTPUT_DIR";
 pub const RESTORE_DIR_VAR: &str = "CULTIVAR_RESTORE_DIR";
+/// Set to `1` if the agent keeps a process that says [`Request::Done`].
+pub const REUSE_VAR: &str = "CULTIVAR_REUSE";
+/// Set when an external launcher starts the ranks: a JSON object from each rank of this pod to the [`Variables`] that
+/// are its own. A reporter looks up its `RANK`, and lays them over its environment.
+pub const RANKS_VAR: &str = "CULTIVAR_RANKS";
+
+/// Changes to a process's environment. Nothing, as a value, removes the variable.
+pub type Variables = BTreeMap<String, Option<String>>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,6 +49,8 @@ pub enum Request {
         cause: String,
     },
     WantsCheckpoint,
+    /// The process has finished with this trial, and has flushed its output.
+    Done,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,6 +71,14 @@ pub enum Reply {
     },
     Verdict(Verdict),
     WantsCheckpoint(bool),
+    /// Answers `Done`: with these changes, the process is as if it had been started for its next trial.
+    #[serde(rename_all = "camelCase")]
+    Next {
+        variables: Variables,
+        working_dir: String,
+    },
+    /// Answers `Done`: exit with 0. A connection that closes in place of an answer means the same.
+    Exit,
     Refused(String),
 }
 

@@ -19,6 +19,9 @@ pub struct Settings {
     pub initial_checkpoint: Option<String>,
     pub artifacts: ArtifactFilter,
     pub ranks: Ranks,
+    /// Reports are read from rank 0's output, and no other rank's are waited for.
+    #[serde(default)]
+    pub stdout: Option<StdoutRule>,
     /// A run fails when it has gone this long without a report, waits for the operator and the store aside.
     pub progress_timeout_ms: Option<u64>,
     /// The least time between two reports to the operator that carry nothing but progress.
@@ -106,6 +109,15 @@ pub struct ArtifactFilter {
     pub exclude: Vec<String>,
     /// For one rank's files together.
     pub max_bytes: u64,
+}
+
+/// Which lines of a program's output are reports.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StdoutRule {
+    /// A line is a report if it holds this metric.
+    pub objective: String,
+    /// The user's regular expression, in place of the usual forms.
+    pub pattern: Option<String>,
 }
 
 /// Whose report ends an iteration.

@@ -2,7 +2,7 @@
 
 use cultivar_api as api;
 use cultivar_protocol::{
-    ArtifactFilter, Mode, Objective, Plateau, Ranks, RestoreMode, SavePolicy, Score, Settings, StopRules,
+    ArtifactFilter, Mode, Objective, Plateau, Ranks, RestoreMode, SavePolicy, Score, Settings, StdoutRule, StopRules,
 };
 use cultivar_tuning as tuning;
 
@@ -61,6 +61,10 @@ pub fn settings(view: &View) -> Settings {
             api::Ranks::All => Ranks::All,
             api::Ranks::First => Ranks::First,
         },
+        stdout: spec.metrics.stdout.as_ref().zip(spec.objective.as_ref()).map(|(stdout, objective)| StdoutRule {
+            objective: objective.metric.clone(),
+            pattern: stdout.pattern.clone(),
+        }),
         progress_timeout_ms: spec.failures.progress_timeout().map(milliseconds),
         progress_interval_ms: LEAST_PROGRESS_INTERVAL_MS.max(PROGRESS_MS_PER_TRIAL * view.parallelism() as u64),
     }

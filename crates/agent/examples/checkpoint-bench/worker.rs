@@ -14,7 +14,7 @@ use anyhow::{Context, Result, bail, ensure};
 use cultivar_protocol::{
     ArtifactFilter, Keep, Metrics, Ranks, RestoreMode, Run, SavePolicy, Settings, StopRules,
     control::{Assignment, Directive, Down, Ending, Orders, RunState, Up},
-    pod::{POD_IP_VAR, SETUP_VAR, Setup, StoreLocation},
+    pod::{POD_IP_VAR, SETUP_VAR, Setup, Shape, StoreLocation},
     score,
 };
 use serde_json::{Value, json};
@@ -57,7 +57,9 @@ impl Worker {
         let setup = Setup {
             operator: listener.local_addr()?.to_string(),
             index: 0,
-            replicas: 1,
+            shape: Shape::SINGLE,
+            reuse_processes: false,
+            external_launcher: false,
             store: Some(store.clone()),
             home: text(&scratch.join("home"))?.into(),
             staging: None,
@@ -154,6 +156,7 @@ impl Worker {
             initial_checkpoint: None,
             artifacts: ArtifactFilter { include: Vec::new(), exclude: Vec::new(), max_bytes: 1 << 30 },
             ranks: Ranks::All,
+            stdout: None,
             progress_timeout_ms: None,
             progress_interval_ms: 0,
         };

@@ -4,7 +4,8 @@ use std::{collections::HashMap, io, net::IpAddr, time::Duration};
 
 use cultivar_protocol::{
     control::LeadAddress,
-    peer::{Command, Event, Join},
+    peer::{Command, Event, Join, Seat},
+    pod::Shape,
 };
 use subtle::ConstantTimeEq;
 use tokio::{
@@ -23,10 +24,13 @@ const JOIN_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_JOIN_BYTES: u64 = 4096;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
+type Commands = mpsc::UnboundedSender<(Seat, Command)>;
+
 pub struct Followers {
+    shape: Shape,
     messages: mpsc::UnboundedReceiver<Message>,
     /// By pod. Dropping a sender closes its connection.
-    links: HashMap<usize, (ConnectionId, mpsc::UnboundedSender<Command>)>,
+    links: HashMap<u32, (ConnectionId, Commands)>,
     _listener: AbortOnDropHandle<()>,
 }
 
@@ -34,31 +38,31 @@ type ConnectionId = u64;
 
 struct Message {
     connection: ConnectionId,
-    pod: usize,
+    pod: u32,
     body: Body,
 }
 
 enum Body {
-    Joined(IpAddr, mpsc::UnboundedSender<Command>),
-    Event(Event),
+    Joined(IpAddr, Commands),
+    Event(Seat, Event),
     Closed,
 }
 
 #[derive(Clone)]
 struct Door {
     key: String,
-    replicas: usize,
+    shape: Shape,
     messages: mpsc::UnboundedSender<Message>,
 }
 
 impl Followers {
-    pub async fn listen(host: IpAddr, replicas: usize) -> io::Result<(Self, LeadAddress)> {
+    pub async fn listen(host: IpAddr, shape: Shape) -> io::Result<(Self, LeadAddress)> {
         let listener = TcpListener::bind((host, 0)).await?;
         let address = LeadAddress { address: listener.local_addr()?, key: hex::encode(rand::random::<[u8; 24]>()) };
         let (sender, messages) = mpsc::unbounded_channel();
-        let door = Door { key: address.key.clone(), replicas, messages: sender };
+        let door = Door { key: address.key.clone(), shape, messages: sender };
         let listener = AbortOnDropHandle::new(tokio::spawn(door.attend(listener)));
-        Ok((Self { messages, links: HashMap::new(), _listener: listener }, address))
+        Ok((Self { shape, messages, links: HashMap::new(), _listener: listener }, address))
     }
 
     /// Cancel-safe.
@@ -71,21 +75,21 @@ impl Followers {
                     self.links.insert(pod, (connection, commands));
                     return Input::Joined { pod, host };
                 }
-                Body::Event(event) if current => return Input::Event { pod, event },
+                Body::Event(seat, event) if current => return Input::Event { seat, event },
                 Body::Closed if current => {
                     self.links.remove(&pod);
                     return Input::Lost { pod };
                 }
                 // From a pod whose place another has taken.
-                Body::Event(_) | Body::Closed => {}
+                Body::Event(..) | Body::Closed => {}
             }
         }
     }
 
     /// A command for a pod that has gone is dropped, and the news of its loss is on its way.
-    pub fn send(&self, pod: usize, command: Command) {
-        if let Some((_, commands)) = self.links.get(&pod) {
-            let _ = commands.send(command);
+    pub fn send(&self, seat: Seat, command: Command) {
+        if let Some((_, commands)) = self.links.get(&self.shape.pod_of(seat.rank)) {
+            let _ = commands.send((seat, command));
         }
     }
 }
@@ -114,13 +118,16 @@ impl Door {
         wire::tune(&stream);
         let mut stream = BufReader::new(stream);
         let join = timeout(JOIN_TIMEOUT, self.admit(&mut stream)).await??;
-        let tell = |body| drop(self.messages.send(Message { connection, pod: join.index as usize, body }));
-        let (mut reader, mut writer) = wire::split::<Event, Command>(stream);
+        let tell = |body| drop(self.messages.send(Message { connection, pod: join.index, body }));
+        let (mut reader, mut writer) = wire::split::<(Seat, Event), (Seat, Command)>(stream);
         let (sender, mut commands) = mpsc::unbounded_channel();
         tell(Body::Joined(join.host, sender));
         let receive = async {
-            while let Some(event) = reader.next().await? {
-                tell(Body::Event(event));
+            while let Some((seat, event)) = reader.next().await? {
+                if seat.slot >= self.shape.slots || self.shape.pod_of(seat.rank) != join.index {
+                    return Err(io::Error::other(format!("pod {} has no {seat:?}", join.index)));
+                }
+                tell(Body::Event(seat, event));
             }
             Ok(())
         };
@@ -147,8 +154,9 @@ impl Door {
         if !bool::from(join.key.as_bytes().ct_eq(self.key.as_bytes())) {
             return Err(io::Error::other("it has the wrong key"));
         }
-        if !(1..self.replicas).contains(&(join.index as usize)) {
-            return Err(io::Error::other(format!("a group of {} has no follower {}", self.replicas, join.index)));
+        let replicas = self.shape.replicas;
+        if !(1..replicas).contains(&join.index) {
+            return Err(io::Error::other(format!("a group of {replicas} has no follower {}", join.index)));
         }
         Ok(join)
     }
@@ -162,7 +170,7 @@ mod tests {
 
     const HOST: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 
-    async fn join(lead: &LeadAddress, key: &str, index: u32) -> (wire::Reader<Command>, wire::Writer<Join>) {
+    async fn join(lead: &LeadAddress, key: &str, index: u32) -> (wire::Reader<(Seat, Command)>, wire::Writer<Join>) {
         let (reader, mut writer) = wire::split(TcpStream::connect(lead.address).await.unwrap());
         writer.send(&Join { key: key.to_owned(), index, host: HOST }).await.unwrap();
         (reader, writer)
@@ -170,7 +178,7 @@ mod tests {
 
     #[tokio::test]
     async fn only_a_follower_with_the_key_and_a_place_in_the_group_joins() {
-        let (mut followers, lead) = Followers::listen(HOST, 3).await.unwrap();
+        let (mut followers, lead) = Followers::listen(HOST, Shape { replicas: 3, ..Shape::SINGLE }).await.unwrap();
         for (key, index) in [("wrong", 1), ("", 1), (lead.key.as_str(), 0), (lead.key.as_str(), 3)] {
             let (mut reader, _writer) = join(&lead, key, index).await;
             assert_eq!(reader.next().await.unwrap(), None);
@@ -181,15 +189,16 @@ mod tests {
 
     #[tokio::test]
     async fn a_pod_that_joins_again_shuts_out_its_old_connection() {
-        let (mut followers, lead) = Followers::listen(HOST, 2).await.unwrap();
+        let (mut followers, lead) = Followers::listen(HOST, Shape { replicas: 2, ..Shape::SINGLE }).await.unwrap();
         let (mut old, _old_writer) = join(&lead, &lead.key, 1).await;
         followers.next().await;
         let (mut new, new_writer) = join(&lead, &lead.key, 1).await;
         assert!(matches!(followers.next().await, Input::Joined { pod: 1, .. }));
         assert_eq!(old.next().await.unwrap(), None);
 
-        followers.send(1, Command::Kill);
-        assert_eq!(new.next().await.unwrap(), Some(Command::Kill));
+        let seat = Seat { slot: 0, rank: 1 };
+        followers.send(seat, Command::Kill);
+        assert_eq!(new.next().await.unwrap(), Some((seat, Command::Kill)));
         drop((new, new_writer));
         assert!(matches!(followers.next().await, Input::Lost { pod: 1 }));
     }

@@ -1,7 +1,7 @@
 //! What pod 0's agent does for its whole group.
 //!
 //! ```text
-//! operator ──┐                 ┌── store::trial    the running trial's records, commits and deletions
+//! operator ──┐                 ┌── store::trial    each running trial's records, commits and deletions
 //! followers ─┼──> machine <────┤
 //! own runner ┘                 └── store::chores   work for trials that have no pod
 //! ```
@@ -11,18 +11,20 @@
 mod followers;
 pub mod machine;
 mod operator;
+mod ports;
 pub mod store;
+mod trials;
 
 use std::{
     future::pending,
-    net::{IpAddr, TcpListener},
+    net::IpAddr,
     time::{Duration, SystemTime},
 };
 
 use anyhow::Context;
 use cultivar_protocol::{
-    peer::{Command, Event},
-    pod::Setup,
+    peer::{Command, Event, Seat},
+    pod::{Setup, Shape},
 };
 use cultivar_storage::Store;
 use tokio::{
@@ -37,7 +39,9 @@ use self::{
         turn::{Effect, Input, Millis},
     },
     operator::Operator,
-    store::{chores::Chores, trial::TrialStore},
+    ports::Ports,
+    store::chores::Chores,
+    trials::Trials,
 };
 
 /// Leads until this pod's own runner has gone.
@@ -45,16 +49,16 @@ pub async fn run(
     setup: Setup,
     host: IpAddr,
     store: Option<Store>,
-    commands: mpsc::UnboundedSender<Command>,
-    mut events: mpsc::UnboundedReceiver<Event>,
+    commands: mpsc::UnboundedSender<(Seat, Command)>,
+    mut events: mpsc::UnboundedReceiver<(Seat, Event)>,
 ) -> anyhow::Result<()> {
-    let replicas = setup.replicas as usize;
-    let mut lead = Lead::new(replicas, setup.grace_seconds.saturating_mul(1000));
+    let shape = setup.shape;
+    let mut lead = Lead::new(shape, setup.grace_seconds.saturating_mul(1000));
     let (followers, address) =
-        Followers::listen(host, replicas).await.with_context(|| format!("cannot listen for followers on {host}"))?;
+        Followers::listen(host, shape).await.with_context(|| format!("cannot listen for followers on {host}"))?;
     let operator = Operator::connect(setup, address);
-    let mut world =
-        World { host, replicas, commands, followers, operator, trial: None, chores: Chores::new(store.clone()), store };
+    let (trials, chores) = (Trials::new(store.clone()), Chores::new(store));
+    let mut world = World { shape, ports: Ports::new(host), commands, followers, operator, trials, chores };
     let clock = Clock::start();
     let mut input = Input::Joined { pod: 0, host };
     loop {
@@ -64,12 +68,12 @@ pub async fn run(
         }
         input = tokio::select! {
             event = events.recv() => match event {
-                Some(event) => Input::Event { pod: 0, event },
+                Some((seat, event)) => Input::Event { seat, event },
                 None => return Ok(()),
             },
             input = world.followers.next() => input,
             input = world.operator.next() => input,
-            answer = or_never(world.trial.as_mut().map(TrialStore::next)) => Input::Store(answer),
+            (slot, answer) = world.trials.next() => Input::Store { slot, answer },
             report = world.chores.next() => Input::ChoreDone(Box::new(report)),
             () = or_never(turn.wake.map(|time| sleep_until(clock.instant(time)))) => Input::Woken,
         };
@@ -77,51 +81,41 @@ pub async fn run(
 }
 
 struct World {
-    host: IpAddr,
-    replicas: usize,
-    commands: mpsc::UnboundedSender<Command>,
+    shape: Shape,
+    ports: Ports,
+    commands: mpsc::UnboundedSender<(Seat, Command)>,
     followers: Followers,
     operator: Operator,
-    store: Option<Store>,
-    trial: Option<TrialStore>,
+    trials: Trials,
     chores: Chores,
 }
 
 impl World {
     fn apply(&mut self, effect: Effect) -> anyhow::Result<()> {
         match effect {
-            Effect::Command { pod, command } => self.command(pod, command),
-            Effect::StartRanks => {
-                let master_port = free_port(self.host).context("cannot find a free port for the ranks to meet on")?;
-                (0..self.replicas).for_each(|pod| self.command(pod, Command::Start { master_port }));
+            Effect::Command { seat, command } => self.command(seat, command),
+            Effect::StartRanks { slot, warm } => {
+                let master_port = self.ports.draw(slot).context("cannot find a free port for the ranks to meet on")?;
+                for rank in 0..self.shape.world_size() {
+                    self.command(Seat { slot, rank }, Command::Start { master_port, warm });
+                }
             }
             Effect::Report(report) => self.operator.send(report),
-            Effect::OpenTrial(folder) => {
-                let store = self.store.clone().context("the operator names a folder, but this pod has no store")?;
-                self.trial = Some(TrialStore::open(store, folder));
-            }
-            Effect::CloseTrial => self.trial = None,
-            Effect::Write(write) => self.trial.as_ref().expect("a run opens its folder first").write(*write),
-            Effect::Delete(delete) => self.trial.as_mut().expect("a run opens its folder first").delete(delete),
+            Effect::Store { slot, job } => self.trials.begin(slot, job)?,
             Effect::Chore { chore, settings } => self.chores.begin(*chore, *settings),
             Effect::Heartbeat { folder, owner } => self.chores.beat(folder, owner),
         }
         Ok(())
     }
 
-    fn command(&self, pod: usize, command: Command) {
-        if pod == 0 {
+    fn command(&self, seat: Seat, command: Command) {
+        if self.shape.pod_of(seat.rank) == 0 {
             // A runner that has gone also closes its events, which ends the lead.
-            let _ = self.commands.send(command);
+            let _ = self.commands.send((seat, command));
         } else {
-            self.followers.send(pod, command);
+            self.followers.send(seat, command);
         }
     }
-}
-
-/// Fresh for each run, so that a rank left over from an earlier one finds nobody to meet.
-fn free_port(host: IpAddr) -> std::io::Result<u16> {
-    Ok(TcpListener::bind((host, 0))?.local_addr()?.port())
 }
 
 async fn or_never<T>(future: Option<impl Future<Output = T>>) -> T {

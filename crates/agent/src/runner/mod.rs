@@ -24,7 +24,7 @@ mod uploads;
 
 use std::{future::pending, sync::Arc};
 
-use cultivar_protocol::peer::{Command, Event, Launch};
+use cultivar_protocol::peer::{Command, Event, Launch, Seat};
 use cultivar_storage::checkpoint;
 use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::{sync::mpsc, task::JoinHandle};
@@ -42,6 +42,7 @@ pub enum Parting {
 /// Serves one lead. By the time it returns, no process or file of any run is left.
 pub async fn run(
     pod: &Arc<Pod>,
+    seat: Seat,
     mut commands: mpsc::UnboundedReceiver<Command>,
     events: mpsc::UnboundedSender<Event>,
 ) -> Parting {
@@ -62,7 +63,7 @@ pub async fn run(
             command = commands.recv() => match (command, &current) {
                 (None, _) => break Parting::LeadLost,
                 (Some(Command::Release), _) => break Parting::Released,
-                (Some(Command::Collect { folders }), _) => collections.push(collect(pod, folders)),
+                (Some(Command::Collect { folders }), _) => collections.push(collect(pod, seat.rank, folders)),
                 (Some(Command::Prepare(launch)), _) => {
                     if drop_run(&mut current).await {
                         emit(Event::Finished);
@@ -114,11 +115,11 @@ async fn drop_run(current: &mut Option<Underway>) -> bool {
 }
 
 /// Tries once. What is left has no manifest, so a later sweep takes it as debris.
-async fn collect(pod: &Pod, folders: Vec<String>) -> Event {
+async fn collect(pod: &Pod, rank: u32, folders: Vec<String>) -> Event {
     let mut complete = true;
     if let Some(store) = &pod.store {
         for folder in &folders {
-            if let Err(error) = checkpoint::delete_rank(store, folder, pod.setup.index).await {
+            if let Err(error) = checkpoint::delete_rank(store, folder, rank).await {
                 tracing::warn!("cannot collect {folder}: {error}");
                 complete = false;
             }

@@ -118,10 +118,10 @@ impl Run {
                 return pending().await;
             }
         };
-        self.emit(Event::Prepared);
+        self.emit(Event::Prepared { warm: false });
         let master_port = loop {
             match next(commands).await {
-                Command::Start { master_port } => break master_port,
+                Command::Start { master_port, .. } => break master_port,
                 other => self.take_note(&other),
             }
         };

@@ -94,6 +94,10 @@ async fn converse(
                 link.1.send(&Reply::WantsCheckpoint(wants_checkpoint.load(Ordering::Relaxed))).await.ok()?;
                 continue;
             }
+            Ok(Request::Done) => {
+                link.1.send(&Reply::Exit).await.ok()?;
+                return None;
+            }
             Ok(Request::Saved | Request::SaveFailed { .. }) => {
                 link.1.send(&Reply::Refused("no save was asked for".into())).await.ok()?;
                 continue;

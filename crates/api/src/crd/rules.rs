@@ -78,7 +78,12 @@ impl Rules<'_> {
 
     fn refuse_impossible_workers(&mut self) {
         let rule = "self.reuse != 'Never' || self.trialsPerGroup == 1";
-        self.add("spec.workers", "trialsPerGroup", rule, "must be 1, because reuse Never gives each trial its own pods");
+        self.add(
+            "spec.workers",
+            "trialsPerGroup",
+            rule,
+            "must be 1, because reuse Never gives each trial its own pods",
+        );
         let rule = "self.reuse != 'Process' || self.launcher == 'Agent'";
         self.add("spec.workers", "reuse", rule, "can't be Process with launcher External, which owns the processes");
 

@@ -8,6 +8,16 @@ use cultivar_protocol::{
 };
 use cultivar_storage::history::Row;
 
+#[derive(Debug, PartialEq)]
+pub enum Job {
+    /// The jobs that follow are for this folder.
+    Open(TrialFolder),
+    /// Cancel the jobs in flight. No answer to them follows.
+    Close,
+    Write(Box<Write>),
+    Delete(Delete),
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct TrialFolder {
     /// The Experiment's folder.

@@ -10,35 +10,35 @@ pub mod turn;
 mod chore_desk;
 mod outbox;
 mod run;
+mod slots;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::VecDeque, net::IpAddr};
+use std::net::IpAddr;
 
 use cultivar_protocol::{
-    Run,
     control::{Assignment, Directive, Ending, Orders, Report, RunState, TrialReport},
-    peer::{Command, Event},
+    peer::{Command, Event, Seat},
+    pod::Shape,
 };
 
 use self::{
     chore_desk::ChoreDesk,
     outbox::Outbox,
     run::{Surroundings, TrialRun},
-    turn::{Input, Millis, Turn},
+    slots::Slots,
+    turn::{Effect, Input, Millis, Turn},
 };
 
 /// How long a pod that is shutting down, or a queued run, waits for the operator to acknowledge an ending.
 const OPERATOR_PATIENCE: Millis = 2_000;
-/// Far more than a stale list of assignments can lag behind.
-const REMEMBERED_RUNS: usize = 256;
 
 pub struct Lead {
+    shape: Shape,
     pods: Vec<Option<Pod>>,
     grace: Millis,
     orders: Option<Orders>,
-    run: Option<TrialRun>,
-    started: VecDeque<(String, Run)>,
+    slots: Slots,
     outbox: Outbox,
     chores: ChoreDesk,
     /// Since when a terminating pod has had nothing but the operator to wait for.
@@ -58,13 +58,13 @@ enum Life {
 }
 
 impl Lead {
-    pub fn new(replicas: usize, grace: Millis) -> Self {
+    pub fn new(shape: Shape, grace: Millis) -> Self {
         Self {
-            pods: (0..replicas).map(|_| None).collect(),
+            shape,
+            pods: (0..shape.replicas).map(|_| None).collect(),
             grace,
             orders: None,
-            run: None,
-            started: VecDeque::new(),
+            slots: Slots::new(shape.slots),
             outbox: Outbox::default(),
             chores: ChoreDesk::default(),
             releasable_since: None,
@@ -90,18 +90,16 @@ impl Lead {
             Input::Orders(orders) => self.take_orders(*orders, turn.now),
             Input::Joined { pod, host } => self.replace_pod(pod, Some(Pod { host, life: Life::Serving }), turn),
             Input::Lost { pod } => self.replace_pod(pod, None, turn),
-            Input::Event { pod, event } => {
-                if let (Event::Terminating, Some(Pod { life: life @ Life::Serving, .. })) =
-                    (&event, &mut self.pods[pod])
-                {
-                    *life = Life::Terminating;
-                }
-                if let Some(run) = &mut self.run {
-                    run.take_event(pod, event, turn);
+            Input::Event { seat, event: Event::Terminating } => {
+                self.take_termination(self.shape.pod_of(seat.rank), turn)
+            }
+            Input::Event { seat, event } => {
+                if let Some(run) = self.slots.enter(seat.slot, turn) {
+                    run.take_event(seat.rank as usize, event, turn);
                 }
             }
-            Input::Store(answer) => {
-                if let Some(run) = &mut self.run {
+            Input::Store { slot, answer } => {
+                if let Some(run) = self.slots.enter(slot, turn) {
                     run.take_answer(answer, turn);
                 }
             }
@@ -110,10 +108,24 @@ impl Lead {
         }
     }
 
-    fn replace_pod(&mut self, index: usize, pod: Option<Pod>, turn: &mut Turn) {
-        self.pods[index] = pod;
-        if let Some(run) = &mut self.run {
-            run.lose_pod(index, turn);
+    /// One seat's word counts for them all, or a run might hand over to a successor that can no longer start.
+    fn take_termination(&mut self, pod: u32, turn: &mut Turn) {
+        if let Some(Pod { life: life @ Life::Serving, .. }) = &mut self.pods[pod as usize] {
+            *life = Life::Terminating;
+            self.for_ranks_in(pod, turn, |run, rank, turn| run.take_event(rank, Event::Terminating, turn));
+        }
+    }
+
+    fn replace_pod(&mut self, index: u32, pod: Option<Pod>, turn: &mut Turn) {
+        self.pods[index as usize] = pod;
+        self.for_ranks_in(index, turn, TrialRun::lose_pod);
+    }
+
+    fn for_ranks_in(&mut self, pod: u32, turn: &mut Turn, tell: impl Fn(&mut TrialRun, usize, &mut Turn)) {
+        for Seat { slot, rank } in self.shape.seats_in(pod) {
+            if let Some(run) = self.slots.enter(slot, turn) {
+                tell(run, rank as usize, turn);
+            }
         }
     }
 
@@ -121,7 +133,7 @@ impl Lead {
         self.outbox.acknowledge(orders.acknowledged);
         let acknowledged = self.outbox.acknowledged().filter(|report| report.sequence == orders.acknowledged);
         self.chores.take_orders(&orders, acknowledged);
-        if let Some(run) = &mut self.run {
+        for run in self.slots.runs_mut() {
             run.take_orders(&orders, acknowledged, now);
         }
         self.orders = Some(orders);
@@ -129,35 +141,43 @@ impl Lead {
 
     fn advance_runs(&mut self, turn: &mut Turn) {
         self.decline_departed();
-        loop {
-            if self.run.is_none() {
-                self.start_next(turn);
+        // Free slots first, so that no run hurries for the sake of one that has a slot to go to.
+        for slot in 0..self.shape.slots {
+            if self.slots.enter(slot, turn).is_none() && !self.start_next(slot, None, turn) {
+                break;
             }
-            let hurry = !self.is_ready() || self.unstarted().next().is_some();
-            let Some(run) = &mut self.run else { return };
+        }
+        let hurry = !self.is_ready() || self.unstarted().next().is_some();
+        for slot in 0..self.shape.slots {
+            self.advance_slot(slot, hurry, turn);
+        }
+    }
+
+    fn advance_slot(&mut self, slot: u32, hurry: bool, turn: &mut Turn) {
+        while let Some(run) = self.slots.enter(slot, turn) {
             let offered = self.outbox.offered(&run.assignment().trial);
             run.advance(&Surroundings { offered, hurry }, turn);
-            if !run.is_over() {
-                return;
-            }
+            let Some(run) = run.is_over().then(|| self.slots.vacate(slot)).flatten() else { return };
             if !run.hands_over() {
                 self.outbox.add_ending(run.report());
             }
-            self.run = None;
             self.decline_departed();
+            self.start_next(slot, Some(&run.assignment().uid), turn);
         }
     }
 
     fn unstarted(&self) -> impl Iterator<Item = &Assignment> {
-        let assignments = self.orders.iter().flat_map(|orders| &orders.assignments);
-        assignments.filter(|new| !self.started.iter().any(|(uid, run)| *uid == new.uid && *run >= new.run))
+        self.orders.iter().flat_map(|orders| self.slots.unstarted(orders))
     }
 
-    /// Ends the runs that were told to leave before they began. One that replaces the current run waits for it, or the
-    /// operator would hear that a trial has ended while it still writes.
+    /// A run that replaces another waits for it, or two would write one folder.
+    fn startable(&self) -> impl Iterator<Item = &Assignment> {
+        self.unstarted().filter(|new| !self.slots.is_running(&new.uid))
+    }
+
+    /// Ends the runs that were told to leave before they began.
     fn decline_departed(&mut self) {
-        let current = self.run.as_ref().map(|run| &run.assignment().uid);
-        let departed = self.unstarted().filter(|new| new.directive == Directive::Leave && Some(&new.uid) != current);
+        let departed = self.startable().filter(|new| new.directive == Directive::Leave);
         for assignment in departed.cloned().collect::<Vec<_>>() {
             self.remember(&assignment);
             self.outbox.add_ending(TrialReport {
@@ -173,24 +193,22 @@ impl Lead {
         }
     }
 
-    fn start_next(&mut self, turn: &mut Turn) {
-        let (true, Some(orders), Some(assignment)) = (self.is_ready(), &self.orders, self.unstarted().next().cloned())
-        else {
-            return;
-        };
-        let hosts = self.pods.iter().flatten().map(|pod| pod.host).collect();
-        self.run = Some(TrialRun::new(assignment.clone(), orders, hosts, self.grace, turn));
+    /// The trial that has just left the slot comes first: its last run has left the tidying up to the next.
+    fn start_next(&mut self, slot: u32, previous: Option<&str>, turn: &mut Turn) -> bool {
+        let next = self.startable().min_by_key(|new| Some(new.uid.as_str()) != previous).cloned();
+        let (true, Some(assignment)) = (self.is_ready(), next) else { return false };
         self.remember(&assignment);
+        let orders = self.orders.as_ref().expect("an assignment comes with orders");
+        let hosts = self.pods.iter().flatten().map(|pod| pod.host).collect();
+        let place = self.slots.enter(slot, turn);
+        *place = Some(TrialRun::new(assignment, orders, hosts, self.shape, self.grace, turn));
+        true
     }
 
     fn remember(&mut self, assignment: &Assignment) {
         // An unsent ending of an earlier run may name checkpoints that this one will delete.
         self.outbox.forget_ending(&assignment.uid);
-        self.started.retain(|(uid, _)| *uid != assignment.uid);
-        if self.started.len() == REMEMBERED_RUNS {
-            self.started.pop_front();
-        }
-        self.started.push_back((assignment.uid.clone(), assignment.run));
+        self.slots.remember(assignment);
     }
 
     fn is_ready(&self) -> bool {
@@ -201,10 +219,11 @@ impl Lead {
         self.outbox.add_notices(std::mem::take(&mut turn.notices));
         let interval = self.orders.as_ref().map_or(0, |orders| orders.settings.progress_interval_ms);
         let ready = self.is_ready();
-        let (run, chores) = (&self.run, &self.chores);
+        let (slots, chores) = (&self.slots, &self.chores);
         let current = || Report {
             ready,
-            trials: run.iter().map(TrialRun::report).collect(),
+            used: slots.has_started_any(),
+            trials: slots.runs().map(TrialRun::report).collect(),
             chore: chores.report().cloned(),
             ..Report::default()
         };
@@ -213,20 +232,22 @@ impl Lead {
 
     fn release_pods(&mut self, turn: &mut Turn) {
         let terminating = |pod: &Pod| pod.life == Life::Terminating;
-        let working = self.run.as_ref().is_some_and(|run| !run.is_finishing());
+        let working = self.slots.runs().any(|run| !run.is_finishing());
         if working || !self.pods.iter().flatten().any(terminating) {
             self.releasable_since = None;
             return;
         }
         let since = *self.releasable_since.get_or_insert(turn.now);
-        if self.run.is_some() || !(self.outbox.is_settled() || turn.reached(since + OPERATOR_PATIENCE)) {
+        let finishing = self.slots.runs().next().is_some();
+        if finishing || !(self.outbox.is_settled() || turn.reached(since + OPERATOR_PATIENCE)) {
             return;
         }
         // The lead's own pod comes last, because its release ends this process.
-        for (index, pod) in self.pods.iter_mut().enumerate().rev() {
-            if let Some(pod) = pod.as_mut().filter(|pod| terminating(pod)) {
+        for index in (0..self.shape.replicas).rev() {
+            if let Some(pod) = self.pods[index as usize].as_mut().filter(|pod| terminating(pod)) {
                 pod.life = Life::Released;
-                turn.command(index, Command::Release);
+                let release = |seat| Effect::Command { seat, command: Command::Release };
+                turn.effects.extend(self.shape.seats_in(index).map(release));
             }
         }
         self.releasable_since = None;

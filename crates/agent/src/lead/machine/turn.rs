@@ -6,10 +6,10 @@ use cultivar_protocol::{
     Settings,
     chore::{Chore, ChoreReport},
     control::{Notice, Orders, Report},
-    peer::{Command, Event},
+    peer::{Command, Event, Seat},
 };
 
-use super::job::{Answer, Delete, TrialFolder, Write};
+use super::job::{Answer, Job};
 
 /// Milliseconds since the Unix epoch, on a clock that never goes back.
 pub type Millis = u64;
@@ -20,17 +20,20 @@ pub enum Input {
     OperatorLost,
     Orders(Box<Orders>),
     Joined {
-        pod: usize,
+        pod: u32,
         host: IpAddr,
     },
     Lost {
-        pod: usize,
+        pod: u32,
     },
     Event {
-        pod: usize,
+        seat: Seat,
         event: Event,
     },
-    Store(Answer),
+    Store {
+        slot: u32,
+        answer: Answer,
+    },
     ChoreDone(Box<ChoreReport>),
     /// The time that the last turn asked to be woken at has come.
     Woken,
@@ -39,18 +42,19 @@ pub enum Input {
 #[derive(Debug, PartialEq)]
 pub enum Effect {
     Command {
-        pod: usize,
+        seat: Seat,
         command: Command,
     },
-    /// Send [`Command::Start`] to every pod, with a port that is free on this one.
-    StartRanks,
+    /// Send [`Command::Start`] to every seat of the slot, with a port that is free on this pod.
+    StartRanks {
+        slot: u32,
+        warm: bool,
+    },
     Report(Box<Report>),
-    /// The jobs that follow are for this folder.
-    OpenTrial(TrialFolder),
-    /// Cancel the jobs in flight. No answer to them follows.
-    CloseTrial,
-    Write(Box<Write>),
-    Delete(Delete),
+    Store {
+        slot: u32,
+        job: Job,
+    },
     Chore {
         chore: Box<Chore>,
         settings: Box<Settings>,
@@ -69,11 +73,13 @@ pub struct Turn {
     /// When to send [`Input::Woken`], unless another input comes first.
     pub wake: Option<Millis>,
     pub(super) notices: Vec<Notice>,
+    /// Whose run is taking its step.
+    pub(super) slot: u32,
 }
 
 impl Turn {
     pub(super) fn new(now: Millis) -> Self {
-        Self { now, effects: Vec::new(), wake: None, notices: Vec::new() }
+        Self { now, effects: Vec::new(), wake: None, notices: Vec::new(), slot: 0 }
     }
 
     /// Whether `time` has come. If not, the machine is woken when it does.
@@ -84,7 +90,12 @@ impl Turn {
         self.now >= time
     }
 
-    pub(super) fn command(&mut self, pod: usize, command: Command) {
-        self.effects.push(Effect::Command { pod, command });
+    pub(super) fn command(&mut self, rank: usize, command: Command) {
+        let rank = u32::try_from(rank).expect("a group's size comes from a u32");
+        self.effects.push(Effect::Command { seat: Seat { slot: self.slot, rank }, command });
+    }
+
+    pub(super) fn store(&mut self, job: Job) {
+        self.effects.push(Effect::Store { slot: self.slot, job });
     }
 }

@@ -56,6 +56,7 @@ impl Volume {
             initial_checkpoint: None,
             artifacts: ArtifactFilter { include: Vec::new(), exclude: Vec::new(), max_bytes: 0 },
             ranks: Ranks::All,
+            stdout: None,
             progress_timeout_ms: None,
             progress_interval_ms: 0,
         };

@@ -18,7 +18,7 @@ use cultivar_protocol::{
     control::{
         Assignment, Barrier, Directive, Down, Due, Ending, LeadAddress, Need, Orders, Report, RunState, TrialReport, Up,
     },
-    pod::{POD_IP_VAR, SETUP_VAR, Setup, StoreLocation},
+    pod::{POD_IP_VAR, SETUP_VAR, Setup, Shape, StoreLocation},
 };
 use nix::{
     sys::signal::{Signal, kill},
@@ -114,6 +114,7 @@ impl Group {
             initial_checkpoint: None,
             artifacts: ArtifactFilter { include: vec![], exclude: vec![], max_bytes: 1 << 30 },
             ranks: Ranks::All,
+            stdout: None,
             progress_timeout_ms: None,
             progress_interval_ms: 0,
         };
@@ -156,7 +157,9 @@ impl Group {
         let setup = Setup {
             operator: self.listener.local_addr().unwrap().to_string(),
             index,
-            replicas: REPLICAS,
+            shape: Shape { replicas: REPLICAS, ..Shape::SINGLE },
+            reuse_processes: false,
+            external_launcher: false,
             store: Some(StoreLocation::Volume { root: path("store") }),
             home,
             staging: None,

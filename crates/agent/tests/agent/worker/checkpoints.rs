@@ -92,9 +92,9 @@ fn a_rank_that_dies_while_saving_stores_nothing_and_its_exit_comes_first() {
 #[test]
 fn training_goes_on_while_the_store_is_away_and_every_wanted_save_arrives_in_order() {
     let mut worker = Worker::with_script(COUNTING);
-    assert_eq!(worker.prepare(launch()), Event::Prepared);
+    assert_eq!(worker.prepare(launch()), Event::Prepared { warm: false });
     worker.break_store();
-    worker.send(&Command::Start { master_port: 29500 });
+    worker.send(&Command::Start { master_port: 29500, warm: false });
     let (mut reports, mut staged, mut troubled) = (0, 0, false);
     while staged < 3 || !troubled {
         match worker.event() {

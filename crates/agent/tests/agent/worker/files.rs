@@ -36,7 +36,7 @@ fn a_run_that_never_started_leaves_the_stored_files_alone() {
     let mut worker = Worker::with_script("true");
     fs::create_dir_all(worker.path(STORED)).unwrap();
     fs::write(worker.path(STORED).join("plot"), "").unwrap();
-    assert_eq!(worker.prepare(launch()), Event::Prepared);
+    assert_eq!(worker.prepare(launch()), Event::Prepared { warm: false });
     worker.finish();
     assert_eq!(files_in(&worker.path(STORED)), ["plot"]);
 }

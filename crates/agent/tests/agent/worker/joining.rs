@@ -42,7 +42,7 @@ fn sigterm_goes_to_the_lead_and_not_to_the_rank() {
 fn a_pod_that_is_never_released_gives_up_with_its_grace_period() {
     let mut worker = Worker::unjoined(&["true"], |setup| setup.grace_seconds = 1);
     worker.join("key");
-    assert_eq!(worker.prepare(launch()), Event::Prepared);
+    assert_eq!(worker.prepare(launch()), Event::Prepared { warm: false });
     worker.terminate();
     assert!(!worker.agent_exit().success());
     assert!(worker.read("log").lines().last().unwrap().contains("the grace period of 1 s ended"));
@@ -71,5 +71,5 @@ fn a_new_lead_replaces_one_that_went_silent() {
     let rank = worker.note();
     let _still_open = worker.join("new key");
     await_end_of(&rank);
-    assert_eq!(worker.prepare(launch()), Event::Prepared);
+    assert_eq!(worker.prepare(launch()), Event::Prepared { warm: false });
 }

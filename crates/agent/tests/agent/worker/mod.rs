@@ -19,8 +19,8 @@ use std::{
 use cultivar_protocol::{
     ArtifactFilter, CheckpointId, Metrics, RestoreMode, Run,
     control::{Down, LeadAddress, Up},
-    peer::{Command, Event, Exit, Join, Launch},
-    pod::{POD_IP_VAR, SETUP_VAR, Setup, StoreLocation},
+    peer::{Command, Event, Exit, Join, Launch, Seat},
+    pod::{POD_IP_VAR, SETUP_VAR, Setup, Shape, StoreLocation},
     process::Verdict,
 };
 use nix::{
@@ -49,6 +49,8 @@ fn checkpoint(sequence: u64) -> String {
     format!("tour/tour-0/checkpoints/{}", id(sequence))
 }
 
+const SEAT: Seat = Seat { slot: 0, rank: 1 };
+
 fn launch() -> Launch {
     Launch {
         run: Run { incarnation: 1, number: 1 },
@@ -62,6 +64,7 @@ fn launch() -> Launch {
         artifacts: ArtifactFilter { include: vec![], exclude: vec![], max_bytes: 1 << 30 },
         hosts: vec![Ipv4Addr::new(127, 0, 0, 2).into(), Ipv4Addr::LOCALHOST.into()],
         reports: true,
+        stdout: None,
     }
 }
 
@@ -147,7 +150,9 @@ impl Worker {
         let mut setup = Setup {
             operator: operator.local_addr().unwrap().to_string(),
             index: 1,
-            replicas: 2,
+            shape: Shape { replicas: 2, ..Shape::SINGLE },
+            reuse_processes: false,
+            external_launcher: false,
             store: Some(StoreLocation::Volume { root: path("store") }),
             home: path("home"),
             staging: None,
@@ -192,12 +197,14 @@ impl Worker {
     }
 
     fn send(&mut self, command: &Command) {
-        self.lead.as_mut().unwrap().1.send(command);
+        self.lead.as_mut().unwrap().1.send(&(SEAT, command));
     }
 
     #[track_caller]
     fn event(&mut self) -> Event {
-        self.lead.as_mut().unwrap().1.receive()
+        let (seat, event): (Seat, Event) = self.lead.as_mut().unwrap().1.receive();
+        assert_eq!(seat, SEAT);
+        event
     }
 
     #[track_caller]
@@ -208,8 +215,8 @@ impl Worker {
 
     #[track_caller]
     fn start(&mut self, launch: Launch) {
-        assert_eq!(self.prepare(launch), Event::Prepared);
-        self.send(&Command::Start { master_port: 29500 });
+        assert_eq!(self.prepare(launch), Event::Prepared { warm: false });
+        self.send(&Command::Start { master_port: 29500, warm: false });
     }
 
     #[track_caller]

@@ -25,9 +25,9 @@ fn the_questions_follow_what_the_lead_has_said() {
         "for _ in 1 2; do cultivar-agent wants-checkpoint; wants=$?; cultivar-agent interrupted; note $wants $?; done";
     let mut worker = Worker::with_script(script);
     for _ in ["the first run", "the next, which inherits nothing"] {
-        assert_eq!(worker.prepare(launch()), Event::Prepared);
+        assert_eq!(worker.prepare(launch()), Event::Prepared { warm: false });
         worker.send(&Command::Expect { wants_checkpoint: true });
-        worker.send(&Command::Start { master_port: 29500 });
+        worker.send(&Command::Start { master_port: 29500, warm: false });
         assert_eq!(worker.held_note(), "0 1");
         worker.send(&Command::Expect { wants_checkpoint: false });
         worker.send(&Command::Interrupt);

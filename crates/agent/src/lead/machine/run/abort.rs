@@ -6,7 +6,10 @@ use cultivar_protocol::{
 };
 
 use super::{Rank, Stage, Step, TrialRun, interrupt::Signal, name_ranks};
-use crate::lead::machine::turn::{Effect, Millis, Turn};
+use crate::lead::machine::{
+    job::Job,
+    turn::{Millis, Turn},
+};
 
 /// How long news of a terminating or lost pod may lag behind the failures that it causes.
 const SETTLING_TIME: Millis = 200;
@@ -78,7 +81,7 @@ impl TrialRun {
 
     /// A later run owns the folder.
     pub(super) fn fence(&mut self, cause: String, turn: &mut Turn) {
-        turn.effects.push(Effect::CloseTrial);
+        turn.store(Job::Close);
         self.writer.finish();
         self.saves.clear();
         self.collector = super::Collector::default();

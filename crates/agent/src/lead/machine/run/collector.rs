@@ -6,8 +6,8 @@ use cultivar_protocol::{CheckpointId, CheckpointRef, peer::Command};
 
 use super::{Stage, Surroundings, TrialRun};
 use crate::lead::machine::{
-    job::Delete,
-    turn::{Effect, Millis, Turn},
+    job::{Delete, Job},
+    turn::{Millis, Turn},
 };
 
 const RETRY_INTERVAL: Millis = 5_000;
@@ -67,7 +67,7 @@ impl TrialRun {
         if let Some((ids, phase)) = &mut self.collector.batch {
             if matches!(phase, Phase::Ranks { awaiting, .. } if awaiting.is_empty()) {
                 *phase = Phase::Remains;
-                turn.effects.push(Effect::Delete(Delete::Remains(ids.clone())));
+                turn.store(Job::Delete(Delete::Remains(ids.clone())));
             }
             return;
         }
@@ -81,7 +81,7 @@ impl TrialRun {
         let batch = checkpoints.take_unheld(self.policy(), |id| self.collector.is_held(id, around));
         self.shelf = checkpoints;
         if !batch.is_empty() {
-            turn.effects.push(Effect::Delete(Delete::Manifests(batch.clone())));
+            turn.store(Job::Delete(Delete::Manifests(batch.clone())));
             self.collector.batch = Some((batch, Phase::Manifests));
         }
     }

@@ -8,10 +8,7 @@ use cultivar_protocol::{
 };
 
 use super::{Rank, Stage, Step, Surroundings, TrialRun, interrupt::Signal};
-use crate::lead::machine::{
-    OPERATOR_PATIENCE,
-    turn::{Effect, Turn},
-};
+use crate::lead::machine::{OPERATOR_PATIENCE, job::Job, turn::Turn};
 
 impl TrialRun {
     pub(super) fn advance_ending(&mut self, around: &Surroundings, turn: &mut Turn) {
@@ -123,7 +120,7 @@ impl TrialRun {
     }
 
     pub(super) fn end(&mut self, ending: Ending, turn: &mut Turn) {
-        turn.effects.push(Effect::CloseTrial);
+        turn.store(Job::Close);
         self.stage = Stage::Over(ending);
     }
 

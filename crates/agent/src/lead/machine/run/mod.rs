@@ -27,6 +27,7 @@ use cultivar_protocol::{
     CheckpointId, Settings,
     control::{Assignment, Barrier, Directive, Ending, Hosts, Notice, Orders, Progress, Report, RunState, TrialReport},
     peer::{Command, Event, Exit},
+    pod::Shape,
 };
 
 use self::{
@@ -110,6 +111,8 @@ struct Rank {
     reports: bool,
     /// Its pod has been told to prepare, and has not finished since.
     engaged: bool,
+    /// Its seat has kept a process that could take this run.
+    warm: bool,
     told_to_finish: bool,
     /// Where its process stands waiting for a verdict.
     stop: Option<Stop>,
@@ -145,12 +148,19 @@ pub struct Surroundings {
 }
 
 impl TrialRun {
-    pub fn new(assignment: Assignment, orders: &Orders, hosts: Hosts, grace: Millis, turn: &mut Turn) -> Self {
+    pub fn new(
+        assignment: Assignment,
+        orders: &Orders,
+        hosts: Hosts,
+        shape: Shape,
+        grace: Millis,
+        turn: &mut Turn,
+    ) -> Self {
         let mut run = Self {
             terms: None,
             settings: orders.settings.clone(),
             replaced: false,
-            ranks: hosts.iter().map(|_| Rank::default()).collect(),
+            ranks: (0..shape.world_size()).map(|_| Rank::default()).collect(),
             hosts,
             grace,
             stage: Stage::Surveying,
@@ -217,7 +227,10 @@ impl TrialRun {
             return;
         }
         match event {
-            Event::Prepared => self.take_preparation(rank, None),
+            Event::Prepared { warm } => {
+                self.ranks[rank].warm = warm;
+                self.take_preparation(rank, None);
+            }
             Event::RestoreFailed { cause } => self.take_preparation(rank, Some(cause)),
             Event::Reported { metrics, offers, last } => {
                 self.take_stop(rank, Stop::Report { metrics, offers, last }, turn);

@@ -11,7 +11,7 @@ use cultivar_protocol::{
 
 use super::{Stage, Step, TrialRun, iteration::Position, save_policy::SaveTriggers};
 use crate::lead::machine::{
-    job::{Snapshot, Survey, TrialFolder},
+    job::{Job, Snapshot, Survey, TrialFolder},
     retention::Shelf,
     turn::{Effect, Turn},
 };
@@ -43,7 +43,7 @@ impl TrialRun {
         let Some(experiment) = self.settings.folder.clone() else {
             return self.take_survey(Survey::default(), turn);
         };
-        turn.effects.push(Effect::OpenTrial(TrialFolder {
+        turn.store(Job::Open(TrialFolder {
             experiment,
             trial: self.assignment.trial.clone(),
             run: self.assignment.run,
@@ -110,7 +110,7 @@ impl TrialRun {
         };
         for (index, rank) in self.ranks.iter_mut().enumerate() {
             rank.engaged = true;
-            rank.reports = index == 0 || self.settings.ranks == Ranks::All;
+            rank.reports = index == 0 || (self.settings.ranks == Ranks::All && self.settings.stdout.is_none());
             let launch = Launch {
                 trial: assignment.trial.clone(),
                 folder: folder.map(|folder| format!("{folder}/{}", assignment.trial)),
@@ -123,6 +123,7 @@ impl TrialRun {
                 artifacts: self.settings.artifacts.clone(),
                 hosts: self.hosts.clone(),
                 reports: rank.reports,
+                stdout: self.settings.stdout.clone().filter(|_| index == 0),
             };
             turn.command(index, Command::Prepare(Box::new(launch)));
         }
@@ -177,7 +178,8 @@ impl TrialRun {
                     self.stage = Stage::Draining(ending);
                 } else if self.barrier().is_none() {
                     self.announce_wish(turn);
-                    turn.effects.push(Effect::StartRanks);
+                    let warm = self.ranks.iter().all(|rank| rank.warm);
+                    turn.effects.push(Effect::StartRanks { slot: turn.slot, warm });
                     (self.stage, self.step) = (Stage::Training, Step::gathering(turn.now));
                 }
             }
@@ -242,10 +244,12 @@ impl TrialRun {
         };
         let starts_over = matches!(origin, Origin::Initial(_) | Origin::Scratch);
         let lost = reached.saturating_sub(iteration);
-        if lost == 0 && !(starts_over && assignment.restart_cause.is_some()) {
-            return None;
-        }
-        let lost = if lost == 1 { "1 iteration".to_owned() } else { format!("{lost} iterations") };
+        let lost = match lost {
+            0 if starts_over && assignment.restart_cause.is_some() => "only the unfinished first iteration".to_owned(),
+            0 => return None,
+            1 => "1 iteration".to_owned(),
+            _ => format!("{lost} iterations"),
+        };
         let what = match (starts_over, &self.settings.folder) {
             (true, None) => "started over, as the Experiment has no storage".to_owned(),
             (true, Some(_)) => "started over, as the trial has no usable checkpoint".to_owned(),

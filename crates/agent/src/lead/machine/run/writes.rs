@@ -8,8 +8,8 @@ use cultivar_protocol::{
 
 use super::{Stage, Terms, TrialRun};
 use crate::lead::machine::{
-    job::Write,
-    turn::{Effect, Turn},
+    job::{Job, Write},
+    turn::Turn,
 };
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ impl Writer {
 
     fn begin(&mut self, what: InFlight, write: Write, turn: &mut Turn) {
         self.in_flight = Some(what);
-        turn.effects.push(Effect::Write(Box::new(write)));
+        turn.store(Job::Write(Box::new(write)));
     }
 }
 

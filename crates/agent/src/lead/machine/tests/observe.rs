@@ -57,7 +57,7 @@ impl Sim {
     }
 
     pub fn starts(&self) -> usize {
-        self.count(&Command::Start { master_port: 0 })[0]
+        self.count(&Command::Start { master_port: 0, warm: false })[0]
     }
 
     /// What pod 0 was last told to restore, and at which iteration.

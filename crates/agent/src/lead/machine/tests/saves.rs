@@ -103,7 +103,7 @@ fn a_store_that_is_away_is_named_and_costs_no_work() {
     });
     sim.stall(Lane::Writes);
     sim.train(&[1.0, 2.0, 3.0]);
-    sim.send(Input::Store(Answer::Trouble("no space left".into())));
+    sim.send(Input::Store { slot: 0, answer: Answer::Trouble("no space left".into()) });
     sim.pass(60_000);
     assert_eq!(sim.status().problem.as_deref(), Some("no space left"));
     sim.unstall(Lane::Writes);

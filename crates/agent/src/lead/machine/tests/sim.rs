@@ -10,14 +10,15 @@ use cultivar_protocol::{
     Score, Settings, StopRules, StoredFile,
     control::{Assignment, Barrier, Directive, Due, Need, Orders, Report, TrialReport},
     metric_value,
-    peer::{Command, Event, Exit, Launch, Source},
+    peer::{Command, Event, Exit, Launch, Seat, Source},
+    pod::Shape,
     process::Verdict,
 };
 
 use super::store::FakeStore;
 use crate::lead::machine::{
     Lead,
-    job::{Delete, TrialFolder, Write},
+    job::{Delete, Job, TrialFolder, Write},
     turn::{Effect, Input, Millis},
 };
 
@@ -72,6 +73,15 @@ pub struct Sim {
     pub errands: Vec<Effect>,
 }
 
+/// Each pod here has one seat.
+fn seat(pod: usize) -> Seat {
+    Seat { slot: 0, rank: pod.try_into().unwrap() }
+}
+
+fn shape(replicas: usize) -> Shape {
+    Shape { replicas: replicas.try_into().unwrap(), ..Shape::SINGLE }
+}
+
 pub fn run(number: u32) -> Run {
     Run { incarnation: 1, number }
 }
@@ -123,12 +133,13 @@ impl Sim {
             initial_checkpoint: None,
             artifacts: ArtifactFilter { include: Vec::new(), exclude: Vec::new(), max_bytes: 0 },
             ranks: Ranks::All,
+            stdout: None,
             progress_timeout_ms: None,
             progress_interval_ms: 0,
         };
         adjust(&mut settings);
         let mut sim = Self {
-            lead: Lead::new(replicas, GRACE),
+            lead: Lead::new(shape(replicas), GRACE),
             now: 0,
             wake: None,
             queue: VecDeque::new(),
@@ -162,7 +173,7 @@ impl Sim {
 
     /// Kills every pod with all that is under way, and brings up new ones with nothing assigned.
     pub fn crash(&mut self) {
-        self.lead = Lead::new(self.pods.len(), GRACE);
+        self.lead = Lead::new(shape(self.pods.len()), GRACE);
         self.queue.clear();
         self.stalled.clear();
         self.pods.fill(Pod::default());
@@ -174,12 +185,12 @@ impl Sim {
     }
 
     pub fn join(&mut self, pod: usize) {
-        self.send(Input::Joined { pod, host: Ipv4Addr::LOCALHOST.into() });
+        self.send(Input::Joined { pod: seat(pod).rank, host: Ipv4Addr::LOCALHOST.into() });
     }
 
     pub fn lose(&mut self, pod: usize) {
         self.queue.retain(|(lane, _)| ![Lane::Pod(pod), Lane::Uploads(pod)].contains(lane));
-        self.send(Input::Lost { pod });
+        self.send(Input::Lost { pod: seat(pod).rank });
     }
 
     pub fn assign(&mut self, assignment: Assignment) {
@@ -203,7 +214,7 @@ impl Sim {
     }
 
     pub fn event(&mut self, pod: usize, event: Event) {
-        self.send(Input::Event { pod, event });
+        self.send(Input::Event { seat: seat(pod), event });
     }
 
     pub fn all(&mut self, event: &Event) {
@@ -226,7 +237,7 @@ impl Sim {
         if std::mem::take(&mut self.pods[pod].alive) {
             let (failure, output) = (failure.map(Into::into), output.into());
             let event = Event::Exited(Exit { failure, output, at_ms: self.now, still_offers: false });
-            self.feed(Input::Event { pod, event });
+            self.feed(Input::Event { seat: seat(pod), event });
         }
     }
 
@@ -261,11 +272,11 @@ impl Sim {
         match work {
             Work::Write(write) => {
                 let answer = self.store.write(self.folder.as_ref().unwrap(), *write);
-                self.feed(Input::Store(answer));
+                self.feed(Input::Store { slot: 0, answer });
             }
             Work::Delete(delete) => {
                 let answer = self.store.delete(self.folder.as_ref().unwrap(), &delete);
-                self.feed(Input::Store(answer));
+                self.feed(Input::Store { slot: 0, answer });
             }
             Work::Report(report) => {
                 self.record(&report);
@@ -278,7 +289,7 @@ impl Sim {
                 trial.checkpoints.entry(id).or_default().ranks.insert(pod);
                 let (rank, path, checksum) = (pod.try_into().unwrap(), "weights".into(), String::new());
                 let files = vec![StoredFile { rank, path, size: 1, checksum, executable: false }];
-                self.feed(Input::Event { pod, event: Event::Stored { id, files } });
+                self.feed(Input::Event { seat: seat(pod), event: Event::Stored { id, files } });
             }
         }
     }
@@ -313,7 +324,11 @@ impl Sim {
                     None => true,
                 };
                 self.pods[pod].launch = Some(*launch);
-                if whole { Event::Prepared } else { Event::RestoreFailed { cause: "weights is missing".into() } }
+                if whole {
+                    Event::Prepared { warm: false }
+                } else {
+                    Event::RestoreFailed { cause: "weights is missing".into() }
+                }
             }
             Command::Save { id } => save_error.map_or_else(
                 || {
@@ -341,7 +356,7 @@ impl Sim {
             Command::Kill => return self.end_process(pod, Some("was killed by SIGKILL"), "last words"),
             _ => return,
         };
-        self.feed(Input::Event { pod, event });
+        self.feed(Input::Event { seat: seat(pod), event });
     }
 
     fn feed(&mut self, input: Input) {
@@ -349,22 +364,29 @@ impl Sim {
         self.wake = turn.wake;
         for effect in turn.effects {
             match effect {
-                Effect::Command { pod, command } => {
+                Effect::Command { seat, command } => {
+                    let pod = seat.rank as usize;
                     self.pods[pod].commands.push(command.clone());
                     self.queue.push_back((Lane::Pod(pod), Work::Command(pod, command)));
                 }
-                Effect::StartRanks => self.pods.iter_mut().for_each(|pod| {
+                Effect::StartRanks { .. } => self.pods.iter_mut().for_each(|pod| {
                     pod.alive = true;
-                    pod.commands.push(Command::Start { master_port: 0 });
+                    pod.commands.push(Command::Start { master_port: 0, warm: false });
                 }),
                 Effect::Report(report) => {
                     self.reports.push((*report).clone());
                     self.queue.push_back((Lane::Operator, Work::Report(report)));
                 }
-                Effect::OpenTrial(folder) => self.folder = Some(folder),
-                Effect::CloseTrial => self.queue.retain(|(lane, _)| !matches!(lane, Lane::Writes | Lane::Deletes)),
-                Effect::Write(write) => self.queue.push_back((Lane::Writes, Work::Write(write))),
-                Effect::Delete(delete) => self.queue.push_back((Lane::Deletes, Work::Delete(delete))),
+                Effect::Store { job: Job::Open(folder), .. } => self.folder = Some(folder),
+                Effect::Store { job: Job::Close, .. } => {
+                    self.queue.retain(|(lane, _)| !matches!(lane, Lane::Writes | Lane::Deletes))
+                }
+                Effect::Store { job: Job::Write(write), .. } => {
+                    self.queue.push_back((Lane::Writes, Work::Write(write)))
+                }
+                Effect::Store { job: Job::Delete(delete), .. } => {
+                    self.queue.push_back((Lane::Deletes, Work::Delete(delete)))
+                }
                 errand @ (Effect::Chore { .. } | Effect::Heartbeat { .. }) => self.errands.push(errand),
             }
         }
