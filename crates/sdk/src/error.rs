@@ -18,6 +18,14 @@ pub enum Error {
     #[error("{name} is not valid: {cause}")]
     Variable { name: &'static str, cause: String },
     #[error(
+        "RANK is {}, but this pod's ranks are {known:?}; the launcher must start workers.processesPerPod processes and \
+         give each its RANK",
+        rank.map_or("not set".into(), |rank| rank.to_string())
+    )]
+    UnknownRank { rank: Option<u32>, known: Vec<u32> },
+    #[error("cannot enter the trial's working directory {}", .0.display())]
+    WorkingDir(PathBuf, #[source] io::Error),
+    #[error(
         "a checkpoint waits in {}, but the program never called restore_dir(); going on would lose that work",
         .0.display()
     )]

@@ -1,8 +1,9 @@
 //! A trial as its training process sees it.
 
 use std::{
-    ffi::OsString,
-    io::{self, Write},
+    env,
+    ffi::OsStr,
+    io::{self, ErrorKind, Write},
     path::{Path, PathBuf},
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -13,7 +14,11 @@ use cultivar_protocol::{
 };
 use serde::de::DeserializeOwned;
 
-use crate::{BoxError, Connection, Error, Metric, error, metric, param};
+use crate::{
+    BoxError, Connection, Environment, Error, Metric,
+    environment::{RANK_VAR, WORLD_SIZE_VAR},
+    error, metric, param,
+};
 
 #[derive(Debug)]
 pub struct Trial {
@@ -21,6 +26,9 @@ pub struct Trial {
     params: Params,
     seed: u64,
     iteration: u64,
+    rank: u32,
+    world_size: u32,
+    environment: Environment,
     restore_dir: Option<PathBuf>,
     restore_seen: AtomicBool,
     output_dir: PathBuf,
@@ -30,21 +38,48 @@ pub struct Trial {
 }
 
 impl Trial {
-    pub(crate) fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Result<Self, Error> {
-        let variable = |name| variable(name).filter(|value| !value.is_empty());
-        let path = |name| variable(name).map(PathBuf::from);
+    pub(crate) fn new(environment: Environment) -> Result<Self, Error> {
+        let name = environment.get(process::TRIAL_VAR).map_or("local".into(), OsStr::to_string_lossy);
         Ok(Self {
-            name: variable(process::TRIAL_VAR).map_or_else(|| "local".into(), |name| name.to_string_lossy().into()),
-            params: parse(process::PARAMS_VAR, variable)?,
-            seed: parse(process::SEED_VAR, variable)?,
-            iteration: parse(process::ITERATION_VAR, variable)?,
-            restore_dir: path(process::RESTORE_DIR_VAR),
+            name: name.into(),
+            params: environment.parse(process::PARAMS_VAR)?.unwrap_or_default(),
+            seed: environment.parse(process::SEED_VAR)?.unwrap_or(0),
+            iteration: environment.parse(process::ITERATION_VAR)?.unwrap_or(0),
+            rank: environment.parse(RANK_VAR)?.unwrap_or(0),
+            world_size: environment.parse(WORLD_SIZE_VAR)?.unwrap_or(1),
+            restore_dir: environment.path(process::RESTORE_DIR_VAR),
             restore_seen: AtomicBool::new(false),
-            output_dir: path(process::OUTPUT_DIR_VAR).unwrap_or_else(|| ".".into()),
-            interrupt_file: path(process::INTERRUPT_FILE_VAR),
-            agent: path(process::SOCKET_VAR).map(|socket| Connection::open(&socket)).transpose()?,
+            output_dir: environment.path(process::OUTPUT_DIR_VAR).unwrap_or_else(|| ".".into()),
+            interrupt_file: environment.path(process::INTERRUPT_FILE_VAR),
+            agent: environment.path(process::SOCKET_VAR).map(|socket| Connection::open(&socket)).transpose()?,
             told_to_leave: false,
+            environment,
         })
+    }
+
+    /// Tells an agent that keeps processes that this trial is over, and waits for another. Enters its working directory.
+    pub(crate) fn next(self) -> Result<Option<Self>, Error> {
+        let is_kept = self.environment.get(process::REUSE_VAR).is_some_and(|value| value == "1");
+        let Some(mut agent) = self.agent.filter(|_| is_kept) else { return Ok(None) };
+        // What stayed in the buffer would end up in the next trial's log.
+        let _ = io::stdout().flush();
+        match agent.ask(&Request::Done) {
+            Ok(Reply::Next { variables, working_dir }) => {
+                env::set_current_dir(&working_dir).map_err(|source| Error::WorkingDir(working_dir.into(), source))?;
+                Self::new(self.environment.for_next_trial(variables)?).map(Some)
+            }
+            Ok(Reply::Exit) => Ok(None),
+            Err(Error::Agent { source, .. })
+                if matches!(
+                    source.kind(),
+                    ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe | ErrorKind::ConnectionReset
+                ) =>
+            {
+                Ok(None)
+            }
+            Ok(other) => Err(agent.unexpected(&other)),
+            Err(error) => Err(error),
+        }
     }
 
     /// Whether Cultivar started this process. If not, reports are printed and nothing is saved.
@@ -80,6 +115,28 @@ impl Trial {
     /// The same on every rank.
     pub fn seed(&self) -> u64 {
         self.seed
+    }
+
+    /// This process's place among the trial's, from 0.
+    pub fn rank(&self) -> u32 {
+        self.rank
+    }
+
+    /// How many ranks the trial has.
+    pub fn world_size(&self) -> u32 {
+        self.world_size
+    }
+
+    /// An environment variable as it is for this trial, unless it is unset, empty or not UTF-8.
+    ///
+    /// Use it in place of [`std::env::var`], which in a reused process still describes the first trial.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.environment.get(name)?.to_str()
+    }
+
+    /// This trial's whole environment, for a child process: `command.env_clear().envs(trial.variables())`.
+    pub fn variables(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        self.environment.iter()
     }
 
     /// Iterations done: those of the restored checkpoint, and one for each report since.
@@ -196,15 +253,6 @@ impl Trial {
             other => Err(agent.unexpected(&other)),
         }
     }
-}
-
-fn parse<T: DeserializeOwned + Default>(
-    name: &'static str,
-    variable: impl Fn(&'static str) -> Option<OsString>,
-) -> Result<T, Error> {
-    let Some(text) = variable(name) else { return Ok(T::default()) };
-    serde_json::from_slice(text.as_encoded_bytes())
-        .map_err(|cause| Error::Variable { name, cause: format!("{cause}, in `{}`", text.display()) })
 }
 
 #[cfg(test)]

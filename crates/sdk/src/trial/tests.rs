@@ -14,7 +14,7 @@ const CONTINUE: Reply = Reply::Verdict(Verdict::Continue);
 const LEAVE: Reply = Reply::Verdict(Verdict::Leave);
 
 fn with_variables(variables: &[(&str, &str)]) -> Result<Trial, Error> {
-    Trial::from_variables(|name| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.into()))
+    Trial::new(Environment::new(variables.iter().map(|(name, value)| (name.into(), value.into())))?)
 }
 
 /// A trial whose agent gives these replies, then hangs up and hands back the requests.
@@ -23,15 +23,18 @@ fn answered_with(replies: Vec<Reply>) -> (Trial, JoinHandle<Vec<Request>>) {
     let socket = folder.path().join("socket");
     let listener = UnixListener::bind(&socket).unwrap();
     let trial = with_variables(&[(process::SOCKET_VAR, socket.to_str().unwrap())]).unwrap();
-    let agent = thread::spawn(move || {
+    (trial, answer(listener, replies))
+}
+
+fn answer(listener: UnixListener, replies: Vec<Reply>) -> JoinHandle<Vec<Request>> {
+    thread::spawn(move || {
         let (stream, _) = listener.accept().unwrap();
         let exchanges = replies.iter().zip(BufReader::new(&stream).lines()).map(|(reply, line)| {
             writeln!(&stream, "{}", json!(reply)).unwrap();
             serde_json::from_str(&line.unwrap()).unwrap()
         });
         exchanges.collect()
-    });
-    (trial, agent)
+    })
 }
 
 fn unwanted(_: &Path) -> io::Result<()> {
@@ -131,4 +134,49 @@ fn an_interrupt_is_seen_once_its_file_exists() {
     assert!(!trial.interrupted());
     fs::write(file, "").unwrap();
     assert!(trial.interrupted());
+}
+
+#[test]
+fn a_kept_process_serves_trials_until_the_agent_has_no_more() {
+    for last_word in [vec![Reply::Exit], vec![]] {
+        let folder = tempfile::tempdir().unwrap();
+        let [first, second] = ["first", "second"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
+        let changes = json!({
+            process::SOCKET_VAR: second, process::TRIAL_VAR: "tour-1", process::RESTORE_DIR_VAR: null, "MASTER_PORT": "2",
+        });
+        let next = Reply::Next { variables: serde_json::from_value(changes).unwrap(), working_dir: "/".into() };
+        let first_agent = answer(UnixListener::bind(&first).unwrap(), vec![LEAVE, next]);
+        let second_agent = answer(UnixListener::bind(&second).unwrap(), [vec![CONTINUE], last_word].concat());
+        let trial = with_variables(&[
+            (process::SOCKET_VAR, &first),
+            (process::REUSE_VAR, "1"),
+            (process::TRIAL_VAR, "tour-0"),
+            (process::RESTORE_DIR_VAR, "/restore"),
+            ("MASTER_PORT", "1"),
+        ]);
+
+        let mut seen = Vec::new();
+        let outcome = crate::serve(trial, |trial| {
+            seen.push(json!([trial.name(), trial.iteration(), trial.restore_dir(), trial.variable("MASTER_PORT")]));
+            trial.report_metrics([("loss", 1)])
+        });
+
+        assert_eq!(outcome, Ok(()));
+        assert_eq!(json!(seen), json!([["tour-0", 0, "/restore", "1"], ["tour-1", 0, null, "2"]]));
+        assert_eq!(env::current_dir().unwrap(), Path::new("/"));
+        assert_eq!(first_agent.join().unwrap()[1], Request::Done);
+        second_agent.join().unwrap();
+    }
+}
+
+#[test]
+fn a_process_says_done_only_if_it_is_kept_and_its_trial_went_well() {
+    for (reuse, result) in [("", Ok(())), ("1", Err("diverged".to_owned()))] {
+        let folder = tempfile::tempdir().unwrap();
+        let socket = folder.path().join("socket");
+        let agent = answer(UnixListener::bind(&socket).unwrap(), vec![Reply::Exit]);
+        let trial = with_variables(&[(process::SOCKET_VAR, socket.to_str().unwrap()), (process::REUSE_VAR, reuse)]);
+        assert_eq!(crate::serve(trial, |_| result.clone()), result);
+        assert_eq!(agent.join().unwrap(), []);
+    }
 }
