@@ -23,14 +23,13 @@ pub async fn record(store: &Store, trial_folder: &str, clone: &CloneEntry) -> Re
     document::write(store, &key, clone).await
 }
 
-/// The trial's clones that took effect, oldest first.
-async fn clones(store: &Store, trial_folder: &str) -> Result<Vec<CloneEntry>> {
+/// The trial's clones, abandoned ones too, oldest first.
+pub async fn clones(store: &Store, trial_folder: &str) -> Result<Vec<CloneEntry>> {
     let folder = format!("{trial_folder}/clones");
     let names = store.list_files(&folder).await?;
     let keys = names.into_iter().map(|name| format!("{folder}/{name}"));
     let reads = keys.map(|key| async move { document::read::<CloneEntry>(store, &key).await });
     let mut clones: Vec<_> = in_parallel(PARALLEL_FILES, reads).await?.into_iter().flatten().collect();
-    clones.retain(|clone| clone.abandoned.is_none());
     clones.sort_by_key(|clone| clone.after);
     Ok(clones)
 }
@@ -48,7 +47,7 @@ pub async fn schedule(store: &Store, checkpoint_folder: &str) -> Result<Vec<Stre
         }
         // Taken out as they are used, so that even damaged records can't lead in a circle.
         let earlier = known.entry(ancestor.trial.clone()).or_default();
-        earlier.retain(|clone| clone.after < ancestor.id.run);
+        earlier.retain(|clone| clone.abandoned.is_none() && clone.after < ancestor.id.run);
         let Some(clone) = earlier.pop() else { break };
         stretches.push(Stretch { after: clone.donor_iteration, params: clone.parameters });
         (ancestor, first) = (clone.donor, Some(clone.donor_parameters));

@@ -14,7 +14,7 @@ use cultivar_protocol::{CheckpointId, Metrics, Params, Run, StoredFile};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    restore::{read_manifest, restore, restore_initial},
+    restore::{overlay, read_manifest, restore, restore_initial},
     upload::upload_rank,
 };
 use crate::{

@@ -118,7 +118,7 @@ fn make_executable(path: &Path) -> Result<()> {
 }
 
 /// The files that `rank` gets. Where two ranks use one path, be it for a file and a folder, the preferred rank wins.
-fn overlay(files: &[StoredFile], rank: u32, mode: RestoreMode) -> Vec<&StoredFile> {
+pub fn overlay(files: &[StoredFile], rank: u32, mode: RestoreMode) -> Vec<&StoredFile> {
     let mut preferred: Vec<_> = files.iter().collect();
     match mode {
         RestoreMode::Own => {
