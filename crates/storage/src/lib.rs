@@ -22,6 +22,8 @@ pub mod records;
 mod digest;
 mod document;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod key;
 mod local;
 mod persist;

@@ -12,6 +12,8 @@ use crate::{
 /// Parameters that held from one iteration on.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stretch {
+    /// The trial that trained it.
+    pub trial: String,
     /// Iterations done before it began.
     pub after: u64,
     pub params: Params,
@@ -49,14 +51,14 @@ pub async fn schedule(store: &Store, checkpoint_folder: &str) -> Result<Vec<Stre
         let earlier = known.entry(ancestor.trial.clone()).or_default();
         earlier.retain(|clone| clone.abandoned.is_none() && clone.after < ancestor.id.run);
         let Some(clone) = earlier.pop() else { break };
-        stretches.push(Stretch { after: clone.donor_iteration, params: clone.parameters });
+        stretches.push(Stretch { trial: ancestor.trial, after: clone.donor_iteration, params: clone.parameters });
         (ancestor, first) = (clone.donor, Some(clone.donor_parameters));
     }
     let params = match first {
         Some(params) => params,
         None => checkpoint::read_manifest(store, checkpoint_folder).await?.params,
     };
-    stretches.push(Stretch { after: 0, params });
+    stretches.push(Stretch { trial: ancestor.trial, after: 0, params });
     stretches.reverse();
     Ok(stretches)
 }
@@ -108,7 +110,8 @@ mod tests {
             record(&store, &format!("ns/tour/{trial}"), &clone).await.unwrap();
         }
         let found = schedule(&store, &checkpoint("a", 2).folder("ns/tour")).await.unwrap();
-        assert_eq!(found, [(0, 1), (2, 2), (5, 3)].map(|(after, value)| Stretch { after, params: rate(value) }));
+        let stretch = |(trial, after, value): (&str, _, _)| Stretch { trial: trial.into(), after, params: rate(value) };
+        assert_eq!(found, [("a", 0, 1), ("b", 2, 2), ("a", 5, 3)].map(stretch));
     }
 
     #[tokio::test]

@@ -1,6 +1,6 @@
 //! The handle that everything else goes through.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{ops::Range, path::Path, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use cultivar_protocol::pod::StoreLocation;
@@ -34,6 +34,10 @@ impl Store {
 
     pub async fn get(&self, key: &str) -> Result<Option<Bytes>> {
         self.0.get(&normalize(key)?).await
+    }
+
+    pub async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        self.0.get_range(&normalize(key)?, range).await
     }
 
     pub async fn put(&self, key: &str, bytes: impl Into<Bytes>) -> Result<()> {

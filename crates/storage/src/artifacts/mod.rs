@@ -100,7 +100,14 @@ impl Mirror {
         let _turn = self.turn.lock().await;
         tokio::fs::create_dir_all(&self.local_dir).await.map_err(Error::local("make", &self.local_dir))?;
         let downloads = self.store.list_files(&self.folder).await?.into_iter().map(|path| async move {
-            let digest = self.store.get_file(&self.key(&path), &self.local_dir.join(&path)).await?;
+            let digest = match self.store.get_file(&self.key(&path), &self.local_dir.join(&path)).await {
+                // A link that somebody has planted. It is none of the rank's files, and no reason to fail the trial.
+                Err(Error::Damaged(cause)) => {
+                    tracing::warn!("{cause}");
+                    None
+                }
+                fetched => fetched?,
+            };
             Ok(digest.map(|digest| (path, Stored { digest: Some(digest), stamp: None })))
         });
         let restored = in_parallel(PARALLEL_FILES, downloads).await?;

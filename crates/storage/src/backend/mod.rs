@@ -3,11 +3,12 @@
 pub(crate) mod s3;
 pub(crate) mod volume;
 
-use std::{path::Path, time::Duration};
+use std::{ops::Range, path::Path, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
+pub use self::s3::endpoint_host;
 use crate::{Digest, Result};
 
 /// Picks keys.
@@ -20,6 +21,13 @@ pub type Select = std::sync::Arc<dyn Fn(&str) -> bool + Send + Sync>;
 #[async_trait]
 pub trait Backend: Send + Sync + 'static {
     async fn get(&self, key: &str) -> Result<Option<Bytes>>;
+
+    /// As much of the range as the file has.
+    async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        let within = |bytes: &Bytes, offset: u64| usize::try_from(offset).unwrap_or(usize::MAX).min(bytes.len());
+        let part = |bytes: Bytes| bytes.slice(within(&bytes, range.start)..within(&bytes, range.end.max(range.start)));
+        Ok(self.get(key).await?.map(part))
+    }
 
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()>;
 

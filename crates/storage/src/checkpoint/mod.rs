@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     restore::{overlay, read_manifest, restore, restore_initial},
-    upload::upload_rank,
+    upload::{MAX_FILES, check_folder, upload_rank},
 };
 use crate::{
     Error, Result, Store, document, key,

@@ -11,6 +11,14 @@ use crate::{
     tasks::{PARALLEL_FILES, blocking, in_parallel},
 };
 
+/// What one rank may save at once, folders included. Each file is a request to the store and an entry in the manifest.
+pub const MAX_FILES: usize = 10_000;
+
+/// Fails where [`upload_rank`] would before it sends anything. It blocks.
+pub fn check_folder(local_dir: &Path) -> Result<()> {
+    find_files(local_dir).map(drop)
+}
+
 /// Uploads the tree in `local_dir` as one rank's share of a checkpoint, and gives its entries for the manifest.
 ///
 /// A symbolic link is stored as a copy of what it leads to. One that leads nowhere, in a circle or out of the folder
@@ -39,7 +47,12 @@ fn find_files(folder: &Path) -> Result<Vec<Found>> {
     }
     let unreadable = |error| Error::Local(format!("can't read the checkpoint: {error}"));
     let mut files = Vec::new();
-    for entry in WalkDir::new(&root).follow_links(true).sort_by_file_name() {
+    for (count, entry) in WalkDir::new(&root).follow_links(true).sort_by_file_name().into_iter().enumerate() {
+        if count > MAX_FILES {
+            return Err(Error::Local(format!(
+                "the checkpoint has more than {MAX_FILES} files and folders; pack them into an archive"
+            )));
+        }
         let entry = entry.map_err(unreadable)?;
         let relative = entry.path().strip_prefix(&root).expect("the walk starts at the root");
         let unfit = |why| Error::Local(format!("{} in the checkpoint {why}", relative.display()));

@@ -79,10 +79,25 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::{fuzz, history::History};
 
     proptest! {
+        #![proptest_config(fuzz::config())]
+
         #[test]
-        fn any_row_comes_back_whatever_its_metrics_are_called(
+        fn a_fuzzed_line_is_left_out_or_can_be_written_again(line in fuzz::spoiled(json!({
+            ITERATION: 1, TIMESTAMP: 2, DURATION: 0.5, CONFIG: {}, "loss": 1, "metrics/date": 1,
+        }))) {
+            if let Some(row) = decode(&line) {
+                let mut history = History::new("tour-0");
+                history.push(row.clone());
+                let again = decode(&history.entries[0].json).unwrap();
+                prop_assert_eq!((again.iteration, again.metrics, again.params), (row.iteration, row.metrics, row.params));
+            }
+        }
+
+        #[test]
+        fn a_row_comes_back_under_fuzzed_metric_names(
             metrics in prop::collection::btree_map(
                 "(metrics/){0,2}(config|date|training_iteration|timestamp|loss|\\PC{0,3})",
                 any::<f64>().prop_map(cultivar_protocol::metric_value),

@@ -3,7 +3,10 @@
 //! Columns stay in the order in which they first appeared. A late metric therefore only adds empty cells to the end of
 //! earlier lines, which needn't be encoded again.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, HashMap},
+};
 
 use serde_json::Value;
 
@@ -35,7 +38,7 @@ impl Columns {
             cells.resize(self.0.len(), String::new());
             cells[position] = match value {
                 Value::Null => String::new(),
-                Value::String(text) => text.clone(),
+                Value::String(text) => as_text(text).into_owned(),
                 other => other.to_string(),
             };
         }
@@ -51,7 +54,7 @@ impl Columns {
     pub fn file<'a>(&self, lines: impl Iterator<Item = &'a Line>) -> Vec<u8> {
         let mut names: Vec<_> = self.0.keys().collect();
         names.sort_by_key(|name| self.0[*name]);
-        let mut file = record(&names);
+        let mut file = record(&names.iter().map(|name| as_text(name).into_owned()).collect::<Vec<_>>());
         file.push(b'\n');
         for line in lines {
             file.extend_from_slice(&line.text);
@@ -60,6 +63,12 @@ impl Columns {
         }
         file
     }
+}
+
+/// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. Numbers are no formulas.
+fn as_text(text: &str) -> Cow<'_, str> {
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
+    if is_formula { format!("'{text}").into() } else { text.into() }
 }
 
 fn record(cells: &[impl AsRef<[u8]>]) -> Vec<u8> {
@@ -90,9 +99,11 @@ fn spread_objects(mut flat: BTreeMap<String, &Value>) -> BTreeMap<String, &Value
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
     use serde_json::json;
 
     use super::*;
+    use crate::fuzz;
 
     fn flat(value: &Value) -> Value {
         json!(flatten(value.as_object().unwrap().iter().map(|(name, value)| (name.as_str(), value))))
@@ -101,6 +112,30 @@ mod tests {
     #[test]
     fn nested_values_get_slashed_names() {
         assert_eq!(flat(&json!({"a": {"b": 1, "c": {"d": 2}}})), json!({"a/b": 1, "a/c/d": 2}));
+    }
+
+    #[test]
+    fn a_spreadsheet_takes_no_text_for_a_formula() {
+        for formula in ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1"] {
+            assert_eq!(as_text(formula), format!("'{formula}"));
+        }
+        for harmless in ["-Infinity", "-1.5", "a=b", ""] {
+            assert_eq!(as_text(harmless), harmless);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(fuzz::config())]
+
+        #[test]
+        fn fuzzed_names_and_text_keep_to_their_own_cells(name in fuzz::any_text(), text in fuzz::any_text()) {
+            let mut columns = Columns::default();
+            let lines = [columns.encode(&Vec::new()), columns.encode(&vec![(name.as_str().into(), json!(text))])];
+            let file = columns.file(lines.iter());
+            let records = csv::ReaderBuilder::new().has_headers(false).from_reader(&*file).into_records();
+            let last: Vec<_> = records.map(|record| record.unwrap()[STANDARD.len()].to_owned()).collect();
+            prop_assert_eq!(last, [as_text(&name), "".into(), as_text(&text)]);
+        }
     }
 
     #[test]

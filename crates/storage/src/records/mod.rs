@@ -29,7 +29,7 @@ pub struct StoredExperiment {
     pub seed: u64,
     /// The fields of the spec that must be equal for a resume.
     pub identity: Params,
-    /// The whole spec, for people to read.
+    /// The spec without what could hold a secret, for people to read.
     pub spec: Value,
 }
 

@@ -11,6 +11,7 @@ on_both_stores!(
     a_put_replaces_and_a_delete_removes,
     what_was_never_written_is_missing,
     files_of_any_size_come_back_whole,
+    a_range_is_cut_to_what_the_file_has,
     odd_names_survive_every_operation,
     a_name_too_long_is_no_trouble_to_wait_out,
     a_folder_is_not_its_longer_named_sibling,
@@ -55,6 +56,15 @@ async fn files_of_any_size_come_back_whole(rig: Rig) {
     }
     rig.store.delete_folder("a").await.unwrap();
     rig.assert_empty().await;
+}
+
+async fn a_range_is_cut_to_what_the_file_has(rig: Rig) {
+    rig.put("a", &[("file", "012345"), ("empty", "")]).await;
+    for (range, text) in [(0..6, "012345"), (2..4, "23"), (4..99, "45"), (6..9, ""), (50..60, ""), (3..3, "")] {
+        assert_eq!(rig.store.get_range("a/file", range).await, Ok(Some(text.into())));
+    }
+    assert_eq!(rig.store.get_range("a/empty", 0..9).await, Ok(Some("".into())));
+    assert_eq!(rig.store.get_range("a/nothing", 0..9).await, Ok(None));
 }
 
 async fn odd_names_survive_every_operation(rig: Rig) {

@@ -127,6 +127,19 @@ async fn links_inside_the_folder_become_copies_and_modes_survive(rig: Rig) {
 }
 
 #[tokio::test]
+async fn one_file_past_the_limit_is_refused_before_anything_is_sent() {
+    let rig = Rig::volume();
+    let (staged, first) = (rig.path("staged"), rig.file("staged/0", ""));
+    for name in 1..checkpoint::MAX_FILES {
+        fs::hard_link(&first, staged.join(name.to_string())).unwrap();
+    }
+    assert_eq!(checkpoint::check_folder(&staged), Ok(()));
+    rig.file("staged/one more", "");
+    assert_error(checkpoint::upload_rank(&rig.store, "c", 0, &staged).await, Error::Local, "more than 10000 files");
+    rig.assert_empty().await;
+}
+
+#[tokio::test]
 async fn a_tree_that_cannot_be_stored_whole_is_not_stored_at_all() {
     let rig = Rig::volume();
     rig.file("outside", "not part of the checkpoint");

@@ -19,6 +19,7 @@ mod artifacts;
 mod backend;
 mod checkpoints;
 mod crashes;
+mod links;
 mod records;
 mod results;
 mod rig;

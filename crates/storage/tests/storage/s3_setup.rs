@@ -52,6 +52,19 @@ async fn a_wrong_key_is_named_and_a_corrected_secret_heals_the_store() {
 }
 
 #[tokio::test]
+async fn credentials_in_the_endpoint_are_in_no_error() {
+    let bucket = Bucket::new().await;
+    for suffix in ["", "/?token=hunter2", "[/hunter2"] {
+        let store = bucket.store_with(|location| {
+            location.bucket = "absent".into();
+            location.endpoint = location.endpoint.take().map(|url| url.replace("://", "://me:hunter2@") + suffix);
+        });
+        let text = store.put("a", "x").await.unwrap_err().to_string();
+        assert!(!text.contains("hunter2"), "{text}");
+    }
+}
+
+#[tokio::test]
 async fn a_wrong_key_is_named_though_the_store_stops_reading_a_large_upload() {
     let rig = Rig::s3().await;
     rig.bucket.as_ref().unwrap().set_secret("AWS_SECRET_ACCESS_KEY", "wrong");

@@ -1,15 +1,11 @@
 //! What only a file system can do wrong.
 
-use std::{
-    fs,
-    os::unix::fs::{PermissionsExt, symlink},
-    path::Path,
-};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use cultivar_protocol::RestoreMode::Own;
 use cultivar_storage::{Error, checkpoint};
 
-use crate::rig::{Rig, TRIAL, assert_error, child, entries, id, on_disk, open_volume, tree};
+use crate::rig::{Rig, TRIAL, assert_error, child, entries, id, open_volume, tree};
 
 #[tokio::test]
 async fn a_volume_that_is_not_there_is_trouble_and_is_not_made() {
@@ -96,15 +92,8 @@ async fn a_reader_sees_the_old_file_or_the_new_one() {
 }
 
 #[tokio::test]
-async fn links_on_the_volume_are_read_as_files_and_never_deleted_through() {
+async fn a_path_too_long_to_be_read_is_not_written() {
     let rig = Rig::volume();
-    let blobs = rig.folder("volume/blobs", &[("1", "weights")]);
-    let snapshot = rig.folder("volume/snapshot", &[]);
-    symlink("../blobs/1", snapshot.join("model")).unwrap();
-    symlink("../blobs", snapshot.join("folder")).unwrap();
-    checkpoint::restore_initial(&rig.store, "snapshot", 0, Own, &rig.path("restored")).await.unwrap();
-    assert_eq!(on_disk(&rig.path("restored")), tree(&[("model", "weights")]));
-    rig.store.delete_folder("snapshot").await.unwrap();
-    assert!(!snapshot.exists());
-    assert_eq!(on_disk(&blobs), tree(&[("1", "weights")]));
+    assert_error(rig.store.put(&vec!["x".repeat(200); 21].join("/"), "").await, Error::Local, "can't hold");
+    rig.assert_empty().await;
 }

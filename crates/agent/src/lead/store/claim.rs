@@ -10,6 +10,8 @@ use cultivar_storage::records::StoredExperiment;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use super::redact::without_secrets;
+
 /// Several heartbeats, with room for clocks that differ.
 const HEARTBEAT_EXPIRY: SignedDuration = SignedDuration::from_secs(45);
 const VALUE_CHARS_SHOWN: usize = 80;
@@ -32,7 +34,7 @@ pub enum Decision {
 
 pub fn decide(open: &Open, folder: &str, found: Found, now: Timestamp) -> Decision {
     let claim = |incarnation, seed| {
-        let (owner, identity, spec) = (open.owner.clone(), open.identity.clone(), open.spec.clone());
+        let (owner, identity, spec) = (open.owner.clone(), open.identity.clone(), without_secrets(&open.spec));
         Decision::Claim(Box::new(StoredExperiment { owner, heartbeat: now, incarnation, seed, identity, spec }))
     };
     let way_out = "set storage.path to another folder, or storage.resume to Never";

@@ -4,6 +4,7 @@ pub mod chores;
 pub mod trial;
 
 mod claim;
+mod redact;
 mod settle;
 #[cfg(test)]
 mod tests;

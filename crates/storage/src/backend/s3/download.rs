@@ -37,6 +37,23 @@ impl S3 {
         Ok(Some(bytes.into()))
     }
 
+    pub(super) async fn download_range(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        // HTTP has no empty range.
+        let asked = range.start..range.end.max(range.start.saturating_add(1));
+        let client = self.clients.current().await?;
+        let Some(mut object) = self.request(&client, key, Some(asked)).await? else { return Ok(None) };
+        let (_, size) = extent(&object).ok_or_else(|| self.not_s3())?;
+        let (mut bytes, end) = (Vec::new(), range.end.min(size));
+        let mut position = if object.content_range().is_some() { range.start } else { 0 };
+        while position.max(range.start) < end {
+            let chunk = self.next_chunk(&mut object.body).await?.ok_or_else(|| self.not_s3())?;
+            let index = |at: u64| usize::try_from(at.saturating_sub(position)).unwrap_or(usize::MAX).min(chunk.len());
+            bytes.extend_from_slice(&chunk[index(range.start)..index(end)]);
+            position += chunk.len() as u64;
+        }
+        Ok(Some(bytes.into()))
+    }
+
     pub(super) async fn download_file(&self, key: &str, destination: &Path) -> Result<Option<Digest>> {
         let client = &self.clients.current().await?;
         // The answer for the first part also tells the size, so a small file takes one request.

@@ -88,7 +88,7 @@ impl S3 {
 
     pub(super) fn trouble(&self, what: &str) -> Error {
         Error::Trouble(match &self.location.endpoint {
-            Some(endpoint) => format!("S3 at {} {what}", host(endpoint)),
+            Some(endpoint) => format!("S3 at {} {what}", endpoint_host(endpoint)),
             None => format!("S3 {what}"),
         })
     }
@@ -99,7 +99,7 @@ pub fn status<E>(error: &SdkError<E>) -> Option<u16> {
 }
 
 /// Leaves out the parts of a URL that could hold a secret.
-pub fn host(endpoint: &str) -> &str {
+pub fn endpoint_host(endpoint: &str) -> &str {
     let rest = endpoint.split_once("://").map_or(endpoint, |(_, rest)| rest);
     let rest = rest.rsplit_once('@').map_or(rest, |(_, rest)| rest);
     rest.split(['/', '?', '#']).next().unwrap_or(rest)
@@ -111,7 +111,7 @@ mod tests {
 
     #[test]
     fn only_an_endpoints_host_is_shown() {
-        assert_eq!(host("https://user:p@ss/word@store.example:9000/path?token=1"), "store.example:9000");
-        assert_eq!(host("store.example"), "store.example");
+        assert_eq!(endpoint_host("https://user:p@ss/word@store.example:9000/path?token=1"), "store.example:9000");
+        assert_eq!(endpoint_host("store.example"), "store.example");
     }
 }

@@ -9,6 +9,7 @@ mod trust;
 mod upload;
 
 use std::{
+    ops::Range,
     path::{Path, PathBuf},
     sync::atomic::AtomicBool,
 };
@@ -19,6 +20,7 @@ use cultivar_protocol::pod::S3Location;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use self::client::Clients;
+pub use self::failure::endpoint_host;
 use super::{Backend, Select};
 use crate::{Digest, Result};
 
@@ -54,6 +56,10 @@ impl S3 {
 impl Backend for S3 {
     async fn get(&self, key: &str) -> Result<Option<Bytes>> {
         self.download_bytes(key).await
+    }
+
+    async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        self.download_range(key, range).await
     }
 
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {

@@ -17,14 +17,14 @@ use rustls::{
     pki_types::{CertificateDer, pem::PemObject},
 };
 
-use super::failure::host;
+use super::failure::endpoint_host;
 use crate::{Error, Result};
 
 pub fn http_client(location: &S3Location, fallback_roots: Option<&Path>) -> Result<SharedHttpClient> {
     let context = TlsContext::builder().with_trust_store(trust_store(location, fallback_roots)?).build();
     let context = context.map_err(|error| Error::Trouble(format!("can't set up TLS for S3: {error}")))?;
     // A proxy's loopback is not ours.
-    let address = location.endpoint.as_deref().and_then(|endpoint| host(endpoint).parse::<SocketAddr>().ok());
+    let address = location.endpoint.as_deref().and_then(|endpoint| endpoint_host(endpoint).parse::<SocketAddr>().ok());
     let is_loopback = address.is_some_and(|address| address.ip().is_loopback());
     let proxy = if is_loopback { ProxyConfig::disabled() } else { ProxyConfig::from_env() };
     Ok(Builder::new().build_with_connector_fn(move |settings, components| {

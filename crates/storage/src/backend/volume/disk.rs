@@ -8,9 +8,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use nix::errno::Errno;
 use walkdir::{FileType, WalkDir};
 
-use super::failure::failed;
+use super::{
+    failure::failed,
+    links::{Folder, open_within, path_of},
+};
 use crate::{
     Error, Result,
     key::{self, UNFINISHED_PREFIX},
@@ -20,6 +24,7 @@ use crate::{
 
 /// How often a step is tried when another pod's work undoes it.
 const RACES: u32 = 20;
+const LONGEST_PATH: usize = nix::libc::PATH_MAX as usize;
 
 /// What `statfs` calls NFS, SMB (three ways), CephFS, Lustre, GPFS, BeeGFS, 9P and FUSE.
 const NETWORK_FILE_SYSTEMS: [i128; 10] = [
@@ -52,10 +57,9 @@ impl Disk {
         Ok(NETWORK_FILE_SYSTEMS.contains(&found.filesystem_type().0.into()))
     }
 
-    /// Runs `step` on a path, and gives `None` only if the path is really missing.
-    fn find<T>(&self, verb: &'static str, key: &str, step: impl Fn(&Path) -> io::Result<T>) -> Result<Option<T>> {
-        let path = self.root.join(key);
-        let attempt = || unless_missing(step(&path)).map_err(failed(verb, key));
+    /// Runs `step`, and gives `None` only if `key` is really missing.
+    fn find<T>(&self, verb: &'static str, key: &str, step: impl Fn() -> io::Result<T>) -> Result<Option<T>> {
+        let attempt = || unless_missing(step()).map_err(failed(verb, key));
         match attempt()? {
             None if self.is_network()? => {
                 self.refresh(key);
@@ -75,8 +79,8 @@ impl Disk {
     }
 
     pub fn open(&self, key: &str) -> Result<Option<File>> {
-        let open = |path: &Path| {
-            let file = File::open(path)?;
+        let open = || {
+            let file = open_within(&self.root, key)?;
             Ok(file.metadata()?.is_file().then_some(file))
         };
         Ok(self.find("read", key, open)?.flatten())
@@ -84,36 +88,35 @@ impl Disk {
 
     /// Lets `produce` write a hidden file, then makes that durable and gives it its name.
     pub fn write<T>(&self, key: &str, caller: &Caller, produce: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
-        let path = self.root.join(key);
-        let hidden = path.with_file_name(format!("{UNFINISHED_PREFIX}{:016x}", rand::random::<u64>()));
+        let hidden = format!("{UNFINISHED_PREFIX}{:016x}", rand::random::<u64>());
         let failed = failed("write", key);
+        self.is_network()?;
+        // Folder by folder, a path could be written that is too long to be read.
+        if self.root.join(key).as_os_str().len() >= LONGEST_PATH {
+            return Err(failed(Errno::ENAMETOOLONG.into()));
+        }
+        let create = || {
+            let (folder, name) = Folder::around_with(&self.root, key, make_folder)?;
+            Ok((File::create_new(folder.join(&hidden))?, folder, name))
+        };
+        let (mut file, folder, name) = retry_races(create).map_err(&failed).inspect_err(|_| self.prune(key))?;
+        // Readable by pods with other UIDs, whatever the umask. Some network file systems have no modes.
+        file.set_permissions(Permissions::from_mode(0o644)).ok();
         let write = || {
-            self.is_network()?;
-            let mut file = retry_races(|| self.create(key, &hidden)).map_err(&failed)?;
             let produced = produce(&mut file)?;
             // On NFS a full disk may show only here.
             file.sync_all().map_err(&failed)?;
             drop(file);
             caller.still_waiting()?;
             // Should NFS report a rename as failed that did happen, the caller's retry writes the same again.
-            fs::rename(&hidden, &path).and_then(|()| sync_parent(&path)).map_err(&failed)?;
+            fs::rename(folder.join(&hidden), folder.join(name)).and_then(|()| sync(&folder)).map_err(&failed)?;
             Ok(produced)
         };
         write().inspect_err(|_| {
             // Whatever stays is found by `delete_unfinished`.
-            fs::remove_file(&hidden).ok();
+            fs::remove_file(folder.join(&hidden)).ok();
             self.prune(key);
         })
-    }
-
-    fn create(&self, key: &str, hidden: &Path) -> io::Result<File> {
-        let file = File::create_new(hidden).or_else(|_| {
-            key::ancestors(key).try_for_each(|folder| make_folder(&self.root.join(folder)))?;
-            File::create_new(hidden)
-        })?;
-        // Readable by pods with other UIDs, whatever the umask. Some network file systems have no modes.
-        file.set_permissions(Permissions::from_mode(0o644)).ok();
-        Ok(file)
     }
 
     /// Links to files count as files, as model caches are made of them. Links to folders are not followed.
@@ -127,7 +130,7 @@ impl Disk {
 
     /// Everything below a folder with its relative path, contents before their folder.
     fn walk(&self, folder: &str) -> Result<Vec<(String, FileType)>> {
-        if self.find("list", folder, |path| fs::read_dir(path))?.is_none() {
+        if self.find("list", folder, || fs::read_dir(path_of(&open_within(&self.root, folder)?)))?.is_none() {
             return Ok(Vec::new());
         }
         let top = self.root.join(folder);
@@ -143,9 +146,9 @@ impl Disk {
     }
 
     pub fn list_folders(&self, folder: &str) -> Result<Vec<String>> {
-        let list = |path: &Path| {
-            let mut names = Vec::new();
-            for entry in fs::read_dir(path)? {
+        let list = || {
+            let (opened, mut names) = (open_within(&self.root, folder)?, Vec::new());
+            for entry in fs::read_dir(path_of(&opened))? {
                 let entry = entry?;
                 if unless_missing(entry.file_type())?.is_some_and(|kind| kind.is_dir()) {
                     names.extend(entry.file_name().into_string());
@@ -163,7 +166,7 @@ impl Disk {
         let mut touched = Vec::new();
         for key in keys {
             caller.still_waiting()?;
-            self.find("delete", key, |path| match fs::remove_file(path) {
+            self.find("delete", key, || match self.change(key, |path| fs::remove_file(path)) {
                 // No file has this name, or could have it.
                 Err(error) if matches!(error.kind(), IsADirectory | InvalidFilename | InvalidInput) => Ok(()),
                 outcome => outcome,
@@ -174,16 +177,17 @@ impl Disk {
         }
         for key in touched {
             // Or a crash could bring a manifest back after its files have gone.
-            sync_parent(&self.root.join(key)).map_err(failed("delete", key))?;
+            let synced = Folder::around(&self.root, key).and_then(|(folder, _)| sync(&folder));
+            unless_missing(synced).map_err(failed("delete", key))?;
             self.prune(key);
         }
         Ok(())
     }
 
     pub fn delete_folder(&self, folder: &str) -> Result<()> {
-        if self.find("delete", folder, Path::symlink_metadata)?.is_some() {
-            let path = self.root.join(folder);
-            retry_races(|| unless_missing(fs::remove_dir_all(&path))).map_err(failed("delete", folder))?;
+        if self.find("delete", folder, || self.change(folder, Path::symlink_metadata))?.is_some() {
+            let remove = || unless_missing(self.change(folder, |path| fs::remove_dir_all(path)));
+            retry_races(remove).map_err(failed("delete", folder))?;
         }
         self.prune(folder);
         Ok(())
@@ -196,7 +200,7 @@ impl Disk {
             let key = format!("{folder}/{path}");
             if kind.is_dir() {
                 if select(&format!("{key}/{UNFINISHED_PREFIX}")) {
-                    fs::remove_dir(self.root.join(&key)).ok();
+                    self.change(&key, |path| fs::remove_dir(path)).ok();
                 }
             } else if path.split('/').any(|part| part.starts_with(UNFINISHED_PREFIX)) && select(&key) {
                 unfinished.push(key);
@@ -205,32 +209,38 @@ impl Disk {
         self.delete(&unfinished, caller)
     }
 
+    /// Runs `step` on a path to `key` that has no link among its folders.
+    fn change<T>(&self, key: &str, step: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
+        let (folder, name) = Folder::around(&self.root, key)?;
+        step(&folder.join(name))
+    }
+
     /// Removes the folders above `key` that are now empty. A writer that was about to use one makes it again.
     fn prune(&self, key: &str) {
         let folders: Vec<_> = key::ancestors(key).collect();
         for folder in folders.into_iter().rev() {
-            if unless_missing(fs::remove_dir(self.root.join(folder))).is_err() {
+            if unless_missing(self.change(folder, |path| fs::remove_dir(path))).is_err() {
                 break;
             }
         }
     }
 }
 
-fn make_folder(path: &Path) -> io::Result<()> {
-    match fs::create_dir(path) {
+fn make_folder(parent: &Folder, name: &str) -> io::Result<()> {
+    match fs::create_dir(parent.join(name)) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(()),
         made => made?,
     }
     // Pods with other UIDs must be able to add and delete here, and NFS ignores `fsGroup`. The setgid bit stays.
-    let mode = path.metadata()?.permissions().mode();
-    fs::set_permissions(path, Permissions::from_mode(mode | 0o777)).ok();
-    sync_parent(path)
+    let made = parent.enter(name)?;
+    let mode = made.path().metadata()?.permissions().mode();
+    fs::set_permissions(made.path(), Permissions::from_mode(mode | 0o777)).ok();
+    sync(parent)
 }
 
-/// Makes a change to the name `path` durable.
-fn sync_parent(path: &Path) -> io::Result<()> {
-    let folder = path.parent().expect("a key has at least one part");
-    match unless_missing(File::open(folder).and_then(|folder| folder.sync_all())) {
+/// Makes changes to the names in a folder durable.
+fn sync(folder: &Folder) -> io::Result<()> {
+    match unless_missing(File::open(folder.path()).and_then(|folder| folder.sync_all())) {
         // SMB and some FUSE file systems can't sync a folder, and on NFS another pod may just have removed it.
         Err(error)
             if matches!(

@@ -6,8 +6,12 @@ use crate::Error;
 
 /// For `map_err`, with a verb such as `write`.
 pub fn failed(verb: &'static str, key: &str) -> impl Fn(io::Error) -> Error {
-    // What holds for the whole volume is told without the key, so that status doesn't change with each file tried.
-    move |error| match error.kind() {
+    move |error| error.downcast::<Error>().unwrap_or_else(|error| explain(verb, key, &error))
+}
+
+/// What holds for the whole volume is told without the key, so that status doesn't change with each file tried.
+fn explain(verb: &str, key: &str, error: &io::Error) -> Error {
+    match error.kind() {
         ErrorKind::StorageFull => Error::Trouble("the storage volume is full (no space left on device)".into()),
         ErrorKind::QuotaExceeded => Error::Trouble("the storage volume is full (disk quota exceeded)".into()),
         ErrorKind::ReadOnlyFilesystem => Error::Trouble("the storage volume is read-only".into()),

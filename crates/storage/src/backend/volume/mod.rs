@@ -2,9 +2,11 @@
 
 mod disk;
 mod failure;
+mod links;
 
 use std::{
-    io::{Read, Write},
+    io::{Read, Seek, SeekFrom, Write},
+    ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -44,10 +46,15 @@ impl Volume {
 #[async_trait]
 impl Backend for Volume {
     async fn get(&self, key: &str) -> Result<Option<Bytes>> {
-        self.with_disk(key, |disk, key, _| {
+        self.get_range(key, 0..u64::MAX).await
+    }
+
+    async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        self.with_disk(key, move |disk, key, _| {
             let Some(mut file) = disk.open(key)? else { return Ok(None) };
             let mut bytes = Vec::new();
-            file.read_to_end(&mut bytes).map_err(failed("read", key))?;
+            file.seek(SeekFrom::Start(range.start)).map_err(failed("read", key))?;
+            file.take(range.end.saturating_sub(range.start)).read_to_end(&mut bytes).map_err(failed("read", key))?;
             Ok(Some(bytes.into()))
         })
         .await
