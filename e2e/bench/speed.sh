@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# speed.sh [ROW...] [--size FRACTION] [--no-ray]: speed and scale on the local cluster, beside Ray Tune. See --help.
+#
+# A running cluster is measured as it is: run ./dev up first, without CULTIVAR_PROFILE. Some rows restart its operator.
+. "$(dirname "$0")/../cluster/env.sh"
+cd "$ROOT" || exit
+bench=e2e/bench/speed
+export PYTHONDONTWRITEBYTECODE=1
+
+e2e/scripts/install.sh debian python
+python=$CACHE/python/bin/python
+[[ " $* " != *" --help "* && " $* " != *" -h "* ]] || exec "$python" -s $bench/main.py --help
+
+venv=$CACHE/ray
+# On the Python that the pods use. The copy comes last, so an interrupted install is done again.
+if [[ " $* " != *" --no-ray "* ]] && ! cmp --silent $bench/requirements.txt "$venv/.installed"; then
+  step "Installing Ray Tune"
+  "$python" -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement $bench/requirements.txt
+  cp $bench/requirements.txt "$venv/.installed"
+fi
+
+init_pid >/dev/null || e2e/scripts/up.sh
+in_cluster --root "$python" -s $bench/main.py "$@"

@@ -1,0 +1,126 @@
+"""One Experiment of the benchmark. It is in `default`, stores on that namespace's claim, and leaves nothing behind."""
+
+import json
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Generator
+from contextlib import closing
+from typing import Self
+
+import journal
+from bench import HERE, PYTHON, Bench, BenchError, axes, claim_folder
+from cluster import Object, items, kubectl, size_of, wait_until
+
+API = "/apis/cultivar.dev/v1alpha1/namespaces/default"
+CORE_API = "/api/v1/namespaces/default"
+LONGEST_SECONDS = 3600
+SDK = HERE.parents[2] / "python/src"
+
+
+def grid_of(points: int) -> list[Object]:
+    return [{"name": name, "grid": values} for name, values in axes(points).items()]
+
+
+class Experiment:
+    """`with` applies it. `spec` is laid over four trials at once, each running `workload` in a reused Python process."""
+
+    def __init__(self, bench: Bench, name: str, workload: str, spec: Object) -> None:
+        self.name = f"speed-{name}"
+        self.folder = claim_folder() / "default" / self.name
+        self.journal_file = bench.scratch / self.name
+        self.selector = f"labelSelector=cultivar.dev/experiment={self.name}"
+        self.largest_bytes = 0
+        # The host's Python and its C library, in busybox: the cluster can't pull an image.
+        mounts = [str(path) for path in [PYTHON, "/lib/x86_64-linux-gnu", "/lib64", SDK, HERE, bench.scratch]]
+        self.container: Object = {
+            "name": "trainer",
+            "image": "localhost/busybox:dev",
+            "command": [f"{PYTHON}/bin/python", "-sB", f"{HERE}/workloads.py", workload, str(self.journal_file)],
+            "env": [{"name": "PYTHONPATH", "value": str(SDK)}],
+            "volumeMounts": [{"name": f"host-{n}", "mountPath": path} for n, path in enumerate(mounts)],
+        }
+        volumes = [{"name": f"host-{n}", "hostPath": {"path": path}} for n, path in enumerate(mounts)]
+        template = {"spec": {"containers": [self.container], "volumes": volumes}}
+        self.spec = {
+            "objective": {"metric": "score", "mode": "Maximize"},
+            "parallelism": 4,
+            "failures": {"retries": 0},
+            "storage": {"pvc": {"claimName": "checkpoints"}},
+            **spec,
+            "workers": {"reuse": "Process", "template": template, **spec.get("workers", {})},
+        }
+
+    def __enter__(self) -> Self:
+        self.remove()
+        kind = {"apiVersion": "cultivar.dev/v1alpha1", "kind": "Experiment"}
+        manifest = {**kind, "metadata": {"name": self.name, "namespace": "default"}, "spec": self.spec}
+        self.applied = time.monotonic()
+        created = kubectl("create", "--validate=false", "--filename=-", "--output=json", stdin=json.dumps(manifest))
+        self.written = json.loads(created)["metadata"]
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
+
+    def remove(self) -> None:
+        kubectl("delete", "--namespace=default", "--ignore-not-found", f"cexp/{self.name}")
+        # The garbage collector takes minutes over 10,000, and the next row would pay for it.
+        kubectl("delete", "--raw", f"{API}/trials?{self.selector}")
+        wait_until("the pods to go", lambda: not self.pods())
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.journal_file.unlink(missing_ok=True)
+
+    def pods(self) -> list[Object]:
+        return items(f"{CORE_API}/pods?{self.selector}")
+
+    def trials(self) -> list[Object]:
+        return items(f"{API}/trials?{self.selector}")
+
+    def entries(self) -> list[journal.Entry]:
+        return journal.read(self.journal_file)
+
+    def suspend(self, suspend: bool) -> None:
+        patch = ["--type=merge", "--patch", json.dumps({"spec": {"suspend": suspend}})]
+        patched = kubectl("patch", "--namespace=default", f"cexp/{self.name}", *patch, "--output=json")
+        self.written = json.loads(patched)["metadata"]
+
+    def wait_for(self, condition: Callable[[Object], bool]) -> Object:
+        """Gives the first status that meets the condition. It watches, because polling would take CPU from the work."""
+        status: Object = {}
+        with closing(self.statuses()) as statuses:
+            for status in statuses:
+                if status.get("phase") == "Failed" or status.get("trials", {}).get("failed"):
+                    causes = (it["status"] for it in self.trials() if it.get("status", {}).get("phase") == "Failed")
+                    raise BenchError(f"{self.name} failed: {next(causes, status).get('message')}")
+                if condition(status):
+                    return status
+        raise BenchError(f"gave up on {self.name}: {status.get('message')}")
+
+    def statuses(self) -> Generator[Object]:
+        """Those that describe the spec as it was last written."""
+        # From the API server's cache: with this etcd, a watch from the very latest version times out.
+        query = f"watch=1&resourceVersion=0&fieldSelector=metadata.name={self.name}&timeoutSeconds={LONGEST_SECONDS}"
+        with subprocess.Popen(
+            ["kubectl", "get", "--raw", f"{API}/experiments?{query}"], stdout=subprocess.PIPE
+        ) as watch:
+            try:
+                for event in map(json.loads, watch.stdout or []):
+                    experiment = event["object"]
+                    if event["type"] == "ERROR":
+                        raise BenchError(f"the watch on {self.name} failed: {experiment['message']}")
+                    self.largest_bytes = max(self.largest_bytes, size_of(experiment))
+                    version = experiment["metadata"]["uid"], experiment.get("status", {}).get("observedGeneration")
+                    if version == (self.written["uid"], self.written["generation"]):
+                        yield experiment["status"]
+            finally:
+                watch.kill()
+
+    def finish(self, trials: int) -> float:
+        """Gives the seconds from applying it to its end, once it is sure that so many trials ran and were stored."""
+        counts = self.wait_for(lambda status: status.get("phase") == "Succeeded")["trials"]
+        seconds = time.monotonic() - self.applied
+        ended, stored = counts["succeeded"] + counts["stopped"], len(list(self.folder.glob("*/result.json")))
+        if not trials == ended == stored:
+            raise BenchError(f"of {self.name}'s {trials} trials, {ended} ended and {stored} have results")
+        return seconds
