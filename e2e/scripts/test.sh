@@ -16,19 +16,28 @@ lint() {
   step "ruff and mypy"
   "$CACHE/linters/bin/ruff" check --quiet --no-cache
   "$CACHE/linters/bin/ruff" format --check --quiet --no-cache --exclude '*.md'
+  local mypy=("$CACHE/linters/bin/mypy" --cache-dir "$CACHE/mypy")
   # Their libraries are installed only when they run.
-  "$CACHE/linters/bin/mypy" --disallow-untyped-defs --ignore-missing-imports --cache-dir "$CACHE/mypy" e2e/*/*.py
+  "${mypy[@]}" --disallow-untyped-defs --ignore-missing-imports e2e/*/*.py e2e/bench/*/*.py examples/*/*.py
+  "${mypy[@]}" --strict python/src
   step "helm lint"
   helm lint --strict --quiet charts/cultivar
   step clippy
   cargo clippy --locked --workspace --all-targets -- -D warnings
   cargo clippy --locked --workspace --test cluster -- -D warnings
+  step "cargo deny"
+  e2e/scripts/audit.sh
 }
 
 unit() {
   e2e/scripts/install.sh debian tools libtorch python
   step "Unit tests"
   LD_LIBRARY_PATH=$LIBTORCH/lib cargo test --locked --workspace --no-fail-fast -- "$@"
+  step "Tests of the Python SDK"
+  local filter=()
+  [[ ${1:--} == -* ]] || filter=(-k "$1")
+  # 5 means that no test has the filter in its name.
+  "$CULTIVAR_PYTHON" -B -m unittest discover --start-directory python/tests "${filter[@]}" || (($? == 5 && ${#filter[@]}))
 }
 
 e2e() {
