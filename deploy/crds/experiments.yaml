@@ -203,7 +203,7 @@ spec:
                     description: Reads reports from what rank 0 prints, for a program that knows nothing of Cultivar. A line that holds the objective is a report. Such a program offers no checkpoints.
                     properties:
                       pattern:
-                        description: A regular expression. Either each named group is a metric, or two unnamed groups are a name and its value. Without it, name=value pairs, JSON and printed Python dicts are read.
+                        description: A regular expression. Each named group is a metric. If none is named, two groups are a name and its value, and one is the objective. Without it, name=value pairs, JSON and printed Python dicts are read.
                         maxLength: 1024
                         minLength: 1
                         type: string
@@ -342,7 +342,7 @@ spec:
                       description: False makes a PBT clone take its donor's value unchanged, as a parameter that shapes the model needs.
                       type: boolean
                     name:
-                      description: 'The program sees it in CULTIVAR_PARAMS and as `PARAM_<name>`, and `${params.<name>}` stands for it in the first container''s command, args and env. In CULTIVAR_PARAMS, a name with dots is nested: `a.b` is `b` inside `a`.'
+                      description: 'The program sees it in CULTIVAR_PARAMS and as `PARAM_<name>`, and `${params.<name>}` stands for it in the first container''s command, args and env, and in any container''s image and resources. In CULTIVAR_PARAMS, a name with dots is nested: `a.b` is `b` inside `a`.'
                       maxLength: 63
                       pattern: ^[A-Za-z_][A-Za-z0-9_.-]*$
                       type: string
@@ -798,7 +798,7 @@ spec:
                     - Never
                     type: string
                   template:
-                    description: An ordinary pod template. Its first container trains, and needs a command. A parameter may be used in an image or in resources, and trials that differ there get different pods.
+                    description: An ordinary pod template. Its first container trains, and needs a command. A parameter may be used in an image or in resources if it is always active, and trials that differ there get different pods.
                     properties:
                       metadata:
                         description: Standard object's metadata.
@@ -5682,6 +5682,25 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              shortage:
+                description: Present while no new worker group is made, because one found room for only some of its pods.
+                nullable: true
+                properties:
+                  message:
+                    description: What the scheduler or the API server said.
+                    type: string
+                  reason:
+                    description: Unschedulable or QuotaExceeded.
+                    type: string
+                  retryTime:
+                    description: When groups are made again.
+                    format: date-time
+                    type: string
+                required:
+                - message
+                - reason
+                - retryTime
+                type: object
               startTime:
                 description: When the operator first saw the Experiment.
                 format: date-time

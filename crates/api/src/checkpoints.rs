@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ByteSize, TimeSpan};
+use crate::{ByteSize, SpecError, TimeSpan};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -96,5 +96,16 @@ impl Default for Artifacts {
 impl Artifacts {
     pub fn max_bytes(&self) -> u64 {
         self.max_size.bytes()
+    }
+
+    pub(crate) fn check_globs(&self) -> Result<(), SpecError> {
+        for (field, globs) in [("include", &self.include), ("exclude", &self.exclude)] {
+            for (index, glob) in globs.iter().enumerate() {
+                globset::Glob::new(glob).map_err(|error| {
+                    SpecError::new(format!("artifacts.{field}[{index}]"), format!("is not a glob: {}", error.kind()))
+                })?;
+            }
+        }
+        Ok(())
     }
 }

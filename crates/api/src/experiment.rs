@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Artifacts, Checkpoints, ExperimentStatus, Parameter, SchedulerSpec, SearchSpec, Stop, Storage, TimeSpan, Workers,
+    Artifacts, Checkpoints, ExperimentStatus, MetricsSpec, Parameter, SchedulerSpec, SearchSpec, Stop, Storage,
+    TimeSpan, Workers,
 };
 
 /// On an Experiment, a time in RFC 3339. Until then the operator keeps a pod through which the store can be read.
@@ -133,34 +134,6 @@ impl From<Mode> for cultivar_tuning::Mode {
             Mode::Minimize => Self::Minimize,
         }
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct MetricsSpec {
-    /// All: an iteration ends when every rank has reported. First: rank 0 alone reports. Either way, rank 0's values
-    /// count.
-    pub ranks: Ranks,
-    /// Reads reports from what rank 0 prints, for a program that knows nothing of Cultivar. A line that holds the
-    /// objective is a report. Such a program offers no checkpoints.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub stdout: Option<StdoutMetrics>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct StdoutMetrics {
-    /// A regular expression. Either each named group is a metric, or two unnamed groups are a name and its value.
-    /// Without it, name=value pairs, JSON and printed Python dicts are read.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1, max = 1024))]
-    pub pattern: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Ranks {
-    #[default]
-    All,
-    First,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -6,6 +6,8 @@
 mod checkpoints;
 pub mod crd;
 mod experiment;
+mod metrics;
+mod placeholders;
 mod scheduler;
 mod search;
 mod status;
@@ -18,6 +20,7 @@ mod workers;
 
 pub use checkpoints::*;
 pub use experiment::*;
+pub use metrics::*;
 pub use scheduler::*;
 pub use search::*;
 pub use status::*;

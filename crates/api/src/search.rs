@@ -1,16 +1,20 @@
 //! The spec's search space and searcher, and their translation for the tuning crate.
 
-use cultivar_tuning::{self as tuning, Domain, SearchError};
+use cultivar_tuning::{self as tuning, Domain, SearchError, SpaceFault};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{ExperimentSpec, SpecError, Values};
 
+/// Each is an object that the API server and the operator keep until the Experiment is deleted.
+const MAX_TRIALS: u64 = 1_000_000;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Parameter {
     /// The program sees it in CULTIVAR_PARAMS and as `PARAM_<name>`, and `${params.<name>}` stands for it in the first
-    /// container's command, args and env. In CULTIVAR_PARAMS, a name with dots is nested: `a.b` is `b` inside `a`.
+    /// container's command, args and env, and in any container's image and resources. In CULTIVAR_PARAMS,
+    /// a name with dots is nested: `a.b` is `b` inside `a`.
     #[schemars(length(max = 63), pattern(r"^[A-Za-z_][A-Za-z0-9_.-]*$"))]
     pub name: String,
     /// A float from min to max, both included.
@@ -167,21 +171,33 @@ impl From<Algorithm> for tuning::Algorithm {
 impl ExperimentSpec {
     pub fn search(&self) -> Result<tuning::Search, SpecError> {
         let parameters = self.parameters.iter().map(Parameter::to_tuning).collect::<Result<_, _>>()?;
-        let space = tuning::Space::new(parameters)
-            .map_err(|error| SpecError::new(format!("parameters[{}]", error.parameter), error.fault))?;
+        let space = tuning::Space::new(parameters).map_err(blame_parameter)?;
         let search = tuning::Search::new(space, self.search.samples, &self.search.points, self.has_population());
-        let search = search.map_err(|error| {
-            let field = match &error {
-                SearchError::UnknownName { point, .. }
-                | SearchError::OutsideSpace { point, .. }
-                | SearchError::Inactive { point, .. } => format!("search.points[{point}]"),
-                SearchError::TooManyPointTrials => "search.points".to_owned(),
-                SearchError::TooManyTrials | SearchError::Uncountable { .. } => "search.samples".to_owned(),
-                SearchError::TooManyBranches => "parameters".to_owned(),
-            };
-            SpecError::new(field, error)
-        })?;
+        let search = search.map_err(|error| blame_search(&error))?;
+        if search.total() > MAX_TRIALS {
+            return Err(blame_search(&SearchError::TooManyTrials));
+        }
         Ok(search.with_algorithm(self.search.algorithm.into()))
+    }
+}
+
+fn blame_parameter(tuning::SpaceError { parameter, fault }: tuning::SpaceError) -> SpecError {
+    let error = SpecError::new(format!("parameters[{parameter}]"), &fault);
+    if let SpaceFault::UnknownName(name) = fault { error.about_unknown(&name) } else { error }
+}
+
+fn blame_search(error: &SearchError) -> SpecError {
+    let point = |point| SpecError::new(format!("search.points[{point}]"), error);
+    match error {
+        SearchError::UnknownName { point: index, name } => point(index).about_unknown(name),
+        SearchError::OutsideSpace { point: index, .. } | SearchError::Inactive { point: index, .. } => point(index),
+        SearchError::TooManyPointTrials { .. } => SpecError::new("search.points", error),
+        SearchError::TooManyTrials => {
+            let problem = format!("samples x grid size is more than {MAX_TRIALS} trials; turn some grids into choices");
+            SpecError::new("search.samples", problem)
+        }
+        SearchError::Uncountable { .. } => SpecError::new("search.samples", error),
+        SearchError::TooManyBranches { .. } => SpecError::new("parameters", error),
     }
 }
 

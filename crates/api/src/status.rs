@@ -45,6 +45,9 @@ pub struct ExperimentStatus {
     /// Present while trials are read back from the store: the last one read, empty at first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resuming_after: Option<String>,
+    /// Present while no new worker group is made, because one found room for only some of its pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shortage: Option<Shortage>,
     /// When the operator first saw the Experiment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start_time: Option<Time>,
@@ -89,6 +92,17 @@ pub struct TrialCounts {
     pub stopped: u64,
     /// Out of retries.
     pub failed: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Shortage {
+    /// Unschedulable or QuotaExceeded.
+    pub reason: String,
+    /// What the scheduler or the API server said.
+    pub message: String,
+    /// When groups are made again.
+    pub retry_time: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

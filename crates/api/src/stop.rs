@@ -97,7 +97,9 @@ impl ExperimentSpec {
         let rules = Rules::compile(&self.stop.when, plateau).map_err(|e| SpecError::new(field(e.index), e.error))?;
         let declared: Vec<_> = self.parameters.iter().map(|parameter| parameter.name.as_str()).collect();
         match rules.unknown_parameter(&declared) {
-            Some((index, name)) => Err(SpecError::new(field(index), format!("no parameter is named {name:?}"))),
+            Some((index, name)) => {
+                Err(SpecError::new(field(index), format!("no parameter is named {name:?}")).about_unknown(name))
+            }
             None => Ok(()),
         }
     }

@@ -2,9 +2,11 @@
 
 use std::fmt::Display;
 
-use k8s_openapi::api::core::v1::Container;
-
 use crate::{ExperimentSpec, scheduler::NEEDS_ONE_SCHEDULER, storage::normalize_path};
+
+/// All members of a population exist at once, and every round reads them all.
+const MAX_POPULATION: u64 = 10_000;
+const MAX_PODS: u64 = 20_000;
 
 /// A fault in an Experiment's spec.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -12,20 +14,29 @@ use crate::{ExperimentSpec, scheduler::NEEDS_ONE_SCHEDULER, storage::normalize_p
 pub struct SpecError {
     pub field: String,
     pub problem: String,
+    /// The name that was taken for a parameter's, if that is the problem.
+    pub unknown_parameter: Option<String>,
 }
 
 impl SpecError {
     pub(crate) fn new(field: impl Into<String>, problem: impl Display) -> Self {
-        Self { field: field.into(), problem: problem.to_string() }
+        Self { field: field.into(), problem: problem.to_string(), unknown_parameter: None }
+    }
+
+    pub(crate) fn about_unknown(self, parameter: &str) -> Self {
+        Self { unknown_parameter: Some(parameter.to_owned()), ..self }
     }
 }
 
 impl ExperimentSpec {
     /// The first fault, if there is one.
     pub fn validate(&self) -> Result<(), SpecError> {
-        let trials = self.search()?.total();
-        self.check_scheduler(trials)?;
+        let search = self.search()?;
+        self.check_scheduler(search.total())?;
+        self.check_pod_count(search.total())?;
         self.check_stop_rules()?;
+        self.check_stdout_pattern()?;
+        self.artifacts.check_globs()?;
         // The CRD refuses these too. They are checked again because what gets deleted depends on them.
         check_folder("storage.path", self.storage.as_ref().and_then(|storage| storage.path.as_deref()))?;
         check_folder("initialCheckpoint", self.initial_checkpoint.as_deref())?;
@@ -37,12 +48,30 @@ impl ExperimentSpec {
             let problem = format!("the pod template has no volume named {name:?}");
             return Err(SpecError::new("checkpoints.stagingVolume", problem));
         }
-        self.check_placeholders(&pod.containers[0])
+        self.check_placeholders(search.space())
+    }
+
+    /// How many worker groups run at once, for a search of this many trials.
+    pub fn groups(&self, trials: u64) -> u64 {
+        trials.min(self.parallelism.into()).div_ceil(self.workers.trials_per_group.max(1).into())
+    }
+
+    fn check_pod_count(&self, trials: u64) -> Result<(), SpecError> {
+        let pods = self.groups(trials) * u64::from(self.workers.replicas);
+        if pods > MAX_PODS {
+            let problem = format!("makes {pods} pods at once, and the limit is {MAX_PODS}");
+            return Err(SpecError::new("parallelism", problem));
+        }
+        Ok(())
     }
 
     fn check_scheduler(&self, trials: u64) -> Result<(), SpecError> {
         let Some(scheduler) = &self.scheduler else { return Ok(()) };
         self.scheduler().ok_or_else(|| SpecError::new("scheduler", NEEDS_ONE_SCHEDULER))?;
+        if self.has_population() && trials > MAX_POPULATION {
+            let problem = format!("makes a population of {trials} trials, and the limit is {MAX_POPULATION}");
+            return Err(SpecError::new("search.samples", problem));
+        }
         let Some(replay) = &scheduler.replay else { return Ok(()) };
         if trials != 1 {
             let problem = format!("runs one trial, but the search has {trials}; turn each grid into a choice");
@@ -50,25 +79,6 @@ impl ExperimentSpec {
         }
         check_folder("scheduler.replay.checkpoint", Some(&replay.checkpoint))
     }
-
-    fn check_placeholders(&self, trainer: &Container) -> Result<(), SpecError> {
-        let command = trainer.command.iter().flatten().enumerate().map(|(i, text)| (format!("command[{i}]"), text));
-        let args = trainer.args.iter().flatten().enumerate().map(|(i, text)| (format!("args[{i}]"), text));
-        let env =
-            trainer.env.iter().flatten().filter_map(|var| Some((format!("env[{}]", var.name), var.value.as_ref()?)));
-        for (place, text) in command.chain(args).chain(env) {
-            if let Some(name) = placeholders(text).find(|name| self.parameters.iter().all(|p| p.name != *name)) {
-                let field = format!("workers.template.spec.containers[0].{place}");
-                return Err(SpecError::new(field, format!("${{params.{name}}} names no parameter")));
-            }
-        }
-        Ok(())
-    }
-}
-
-/// The names in `${params.<name>}`.
-fn placeholders(text: &str) -> impl Iterator<Item = &str> {
-    text.split("${params.").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0))
 }
 
 fn check_folder(field: &str, path: Option<&str>) -> Result<(), SpecError> {

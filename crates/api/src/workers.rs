@@ -34,7 +34,7 @@ pub struct Workers {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub placement: Option<Placement>,
     /// An ordinary pod template. Its first container trains, and needs a command. A parameter may be used in an image
-    /// or in resources, and trials that differ there get different pods.
+    /// or in resources if it is always active, and trials that differ there get different pods.
     // Left as JSON, so that a value which the schema can't check doesn't make the whole Experiment unreadable.
     #[schemars(schema_with = "pod_template::schema")]
     pub template: Value,

@@ -35,6 +35,12 @@ fn the_published_files_match_the_types() {
 }
 
 #[test]
+fn the_reference_page_matches_the_types() {
+    let page = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/api.md"));
+    assert!(page.is_ok_and(|page| page == crd::reference()), "docs/api.md is out of date: run `{}`", crd::REGENERATE);
+}
+
+#[test]
 fn each_definition_fits_well_within_the_annotation_that_kubectl_apply_copies_it_to() {
     const ANNOTATION_LIMIT: usize = 256 << 10;
     for (name, definition) in definitions() {

@@ -192,11 +192,17 @@ fn a_placeholder_must_name_a_parameter() {
     for (field, value, place) in [
         ("command", json!(["train", "${params.model.lr},${params.rl}"]), "command[1]"),
         ("args", json!(["${params.rl}"]), "args[0]"),
-        ("env", json!([{"name": "LR", "value": "${params.rl}"}]), "env[LR]"),
+        ("env", json!([{"name": "LR", "value": "${params.rl}"}]), "env[LR].value"),
     ] {
         let expected = format!("spec.workers.template.spec.containers[0].{place}: ${{params.rl}} names no parameter");
         assert_eq!(check(field, value), Err(expected));
     }
+}
+
+#[test]
+fn a_bad_glob_is_named() {
+    let fault = fault(json!({"artifacts": {"include": ["*.png"], "exclude": ["a/**", "[a-"]}}));
+    assert!(fault.starts_with("spec.artifacts.exclude[1]: is not a glob: unclosed character class"), "{fault}");
 }
 
 #[test]
@@ -221,4 +227,75 @@ fn a_template_that_is_no_pod_leaves_the_spec_readable_and_names_the_field() {
     let message = fault(json!({"workers": workers(trainer)}));
     assert!(message.starts_with("spec.workers.template.spec.containers[0].resources.limits.cpu: "), "{message}");
     assert!(fault(json!({"workers": workers(json!({"name": "trainer"}))})).contains("needs a command"));
+}
+
+#[test]
+fn a_placeholder_stands_only_where_it_will_be_filled() {
+    let parameters = json!([
+        {"name": "gpus", "choice": [1, 2]},
+        {"name": "big", "value": 8, "when": "gpus > 1"},
+        {"name": "twice", "expression": "2 * big"},
+        {"name": "memory", "expression": "has(params.big) ? big : 1"},
+    ]);
+    let check = |second: Value| {
+        let trainer = json!({"name": "trainer", "command": ["train", "${params.big}"], "image": "a:${params.gpus}"});
+        let template = json!({"spec": {"containers": [trainer, second]}});
+        let spec = spec(json!({"parameters": parameters, "workers": {"template": template}}));
+        spec.validate().map_err(|error| error.to_string().replace("spec.workers.template.spec.containers[1].", ""))
+    };
+    let limit = |key: &str, value| json!({"resources": {"limits": {key: value}}});
+    assert_eq!(check(limit("memory", "${params.memory}Gi")), Ok(()));
+    for (container, start) in [
+        (limit("cpu", "${params.big}"), "resources.limits.cpu: ${params.big} can be inactive"),
+        (json!({"image": "${params.twice}"}), "image: ${params.twice} can be inactive"),
+        (json!({"image": "${params.gpu}"}), "image: ${params.gpu} names no parameter"),
+        (json!({"image": "${params.gpus"}), "image: ${params. has no closing }"),
+        (limit("${params.gpus}", "1"), "resources.limits.${params.gpus}: ${params.gpus} would never be filled in"),
+        (json!({"args": ["${params.gpus}"]}), "args[0]: ${params.gpus} would never be filled in"),
+        (json!({"workingDir": "/${params.gpus}"}), "workingDir: ${params.gpus} would never be filled in"),
+    ] {
+        let refusal = check(container).unwrap_err();
+        assert!(refusal.starts_with(start), "{refusal}");
+    }
+}
+
+#[test]
+fn a_stdout_pattern_must_be_able_to_find_the_objective() {
+    let check = |pattern| {
+        let objective = json!({"metric": "loss", "mode": "Minimize"});
+        let spec = spec(json!({"objective": objective, "metrics": {"stdout": {"pattern": pattern}}}));
+        spec.validate().map_err(|error| error.to_string().replace("spec.metrics.stdout.pattern: ", ""))
+    };
+    for pattern in [r"loss (\S+)", r"(\w+): (\S+)", r"(train|test) loss (?<loss>\S+)", r"(?P<loss>\S+) (?P<acc>\S+)"] {
+        assert_eq!(check(pattern), Ok(()));
+    }
+    for (pattern, start) in [
+        (r"loss (\S+", "is not a regular expression: unclosed group"),
+        (r"(?<=loss )(\S+)", "is not a regular expression: look-around"),
+        (r"(\w{999}){999}(.)", "is not a regular expression: Compiled regex exceeds size limit"),
+        (r"loss \S+", "needs named groups"),
+        (r"(a)(b)(c)", "needs named groups"),
+        (r"(?<name>\w+)=(?<value>\S+)", r#"has no group named like the objective, "loss""#),
+    ] {
+        let refusal = check(pattern).unwrap_err();
+        assert!(refusal.starts_with(start), "{refusal}");
+    }
+}
+
+#[test]
+fn trials_populations_and_pods_are_bounded() {
+    let grid = |name| json!({"name": name, "grid": (0..1000).collect::<Value>()});
+    let square = |samples| json!({"parameters": [grid("a"), grid("b")], "search": {"samples": samples}});
+    assert_eq!(spec(square(1)).validate(), Ok(()));
+    assert!(fault(square(2)).starts_with("spec.search.samples: samples x grid size is more than 1000000 trials"));
+
+    let population = |samples| json!({"search": {"samples": samples}, "scheduler": {"pbt": {}}});
+    assert_eq!(spec(population(10_000)).validate(), Ok(()));
+    assert!(fault(population(10_001)).ends_with("makes a population of 10001 trials, and the limit is 10000"));
+
+    let mut wide = spec(json!({"search": {"samples": 41}, "parallelism": 50}));
+    (wide.workers.replicas, wide.workers.trials_per_group) = (1000, 2);
+    assert_eq!(wide.validate().unwrap_err().problem, "makes 21000 pods at once, and the limit is 20000");
+    wide.parallelism = 40;
+    assert_eq!(wide.validate(), Ok(()));
 }

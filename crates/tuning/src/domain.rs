@@ -127,6 +127,11 @@ impl Domain {
         if let Kind::Derived(expression) = &self.0 { Some(expression) } else { None }
     }
 
+    /// Empty for a range or a derived value.
+    pub(crate) fn listed(&self) -> &[Value] {
+        if let Kind::Choice(values) | Kind::Grid(values) = &self.0 { values } else { &[] }
+    }
+
     pub(crate) fn is_grid(&self) -> bool {
         matches!(self.0, Kind::Grid(_))
     }

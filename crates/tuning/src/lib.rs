@@ -32,7 +32,7 @@ pub use domain::{Domain, DomainError};
 pub use mode::Mode;
 pub use nest::nest;
 pub use search::{Algorithm, Observation, Outcome, Search, SearchError};
-pub use space::{Parameter, Space, SpaceError, SpaceFault};
+pub use space::{MAX_PARAMS_BYTES, Parameter, Space, SpaceError, SpaceFault};
 
 /// A trial's parameter values by name.
 pub type Params = BTreeMap<String, serde_json::Value>;

@@ -4,8 +4,12 @@
 //! evaluated is inactive too. That is meant to happen where it reads an inactive parameter. Any other failure is a
 //! mistake, so a space is tried out at some points first and refused if one shows.
 
+mod budget;
+
 use serde_json::Value;
 
+pub use self::budget::MAX_PARAMS_BYTES;
+use self::budget::{MAX_STEPS, MAX_VALUE_DEPTH};
 use crate::{
     Domain, Params,
     dice::{Dice, Stream},
@@ -58,6 +62,15 @@ pub enum SpaceFault {
     GridAfterDraw(String),
     #[error("can't be worked out for {inputs}: {error}")]
     Fails { inputs: Value, error: EvaluationError },
+    #[error("can be nested more than {MAX_VALUE_DEPTH} deep")]
+    TooDeep,
+    #[error(
+        "can bring a trial's parameters to {bytes} bytes of JSON, and the limit is {MAX_PARAMS_BYTES}; put large \
+         values in a file and give its name"
+    )]
+    TooLarge { bytes: u64 },
+    #[error("can bring the conditions and expressions to {steps} steps, and the limit is {MAX_STEPS}")]
+    TooCostly { steps: u64 },
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -67,6 +80,8 @@ pub struct Space {
     links: Vec<Links>,
     /// Each parameter comes after those that it reads, and otherwise as declared.
     order: Vec<usize>,
+    /// The most that settling all parameters takes.
+    steps: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -88,11 +103,12 @@ impl Space {
             links.map_err(|fault| SpaceError { parameter: parameter.name.clone(), fault })
         };
         let links = parameters.iter().map(link).collect::<Result<_, _>>()?;
-        let mut space = Self { parameters, links, order: Vec::new() };
+        let mut space = Self { parameters, links, order: Vec::new(), steps: 0 };
         for i in 0..space.parameters.len() {
             space.put_in_order(i, &mut Vec::new())?;
         }
         space.mark_switches();
+        space.steps = space.check_budget()?;
         space.try_out()?;
         Ok(space)
     }
@@ -108,6 +124,23 @@ impl Space {
             }
         }
         typed
+    }
+
+    /// Whether some trials may have no value for it: it has a `when`, or is computed from one that may be absent.
+    pub fn is_conditional(&self, name: &str) -> bool {
+        let mut conditional = Vec::new();
+        for &i in &self.order {
+            let Parameter { name, domain, when, .. } = &self.parameters[i];
+            let needs = |input: &&str| domain.formula().is_some_and(|it| it.reads(input) && !it.tests_for(input));
+            if when.is_some() || conditional.iter().any(needs) {
+                conditional.push(name.as_str());
+            }
+        }
+        conditional.contains(&name)
+    }
+
+    pub(crate) fn steps(&self) -> u64 {
+        self.steps
     }
 
     /// Makes conditions and derived values hold again: drops what is inactive, and draws what has become active.

@@ -1,14 +1,16 @@
 //! The CustomResourceDefinitions, as they are published in `deploy/crds`.
 
 pub(crate) mod pod_template;
+mod reference;
 mod rules;
 
 use kube::CustomResourceExt;
 use serde_json::{Map, Value, json};
 
+pub use self::reference::reference;
 use crate::{Experiment, Trial};
 
-/// The command that rewrites `deploy/crds`.
+/// The command that rewrites `deploy/crds` and `docs/api.md`.
 pub const REGENERATE: &str = "cargo run -p cultivar-api --example write-crds";
 
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
@@ -19,6 +21,19 @@ pub fn files() -> [(&'static str, String); 2] {
         let yaml = serde_yaml::to_string(&definition).expect("JSON can be written as YAML");
         (name, format!("# Generated from crates/api by `{REGENERATE}`.\n{yaml}"))
     })
+}
+
+/// What the API server checks an Experiment against.
+pub fn experiment_schema() -> Value {
+    schema_of(experiment())
+}
+
+pub fn trial_schema() -> Value {
+    schema_of(definition::<Trial>())
+}
+
+fn schema_of(mut definition: Value) -> Value {
+    definition.pointer_mut(SCHEMA).expect("the CRD has a schema").take()
 }
 
 fn experiment() -> Value {

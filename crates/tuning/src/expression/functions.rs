@@ -10,12 +10,17 @@ use cel::{
     common::ast::{CallExpr, operators},
     extractors::Arguments,
 };
+use regex::RegexBuilder;
 
 use super::values::{as_float, kind, number};
 
 /// CEL's own functions that are kept. The others are about types, bytes and time.
 const STANDARD: [&str; 9] =
     ["bool", "contains", "double", "endsWith", "int", "matches", "size", "startsWith", "string"];
+
+/// What is called in place of `matches`, whose own patterns can take a good part of a second to compile.
+pub(super) const MATCHES: &str = "@matches";
+const MAX_PATTERN_BYTES: usize = 256 << 10;
 
 /// In `None`, the arguments are of the wrong kind.
 type Body = fn(&[Value]) -> Option<Value>;
@@ -74,11 +79,16 @@ pub(super) static LIBRARY: LazyLock<Context<'static, 'static>> = LazyLock::new(|
         };
         context.add_function(function.name, call).expect("CEL has no function of that name");
     }
+    context.add_function(MATCHES, matches).expect("CEL has no function of that name");
     context
 });
 
 /// Points the call at the function that answers it.
 pub(super) fn resolve(call: &mut CallExpr) -> Result<(), String> {
+    if call.func_name == "matches" {
+        call.args.splice(..0, call.target.take().map(|text| *text));
+        MATCHES.clone_into(&mut call.func_name);
+    }
     let name = call.func_name.as_str();
     let Some(function) = FUNCTIONS.iter().find(|function| function.parsed == name) else {
         let is_operator = name.starts_with(['@', '!', '-']) || name.starts_with('_') && name.contains(is_symbol);
@@ -92,6 +102,18 @@ pub(super) fn resolve(call: &mut CallExpr) -> Result<(), String> {
         _ => function.name.clone_into(&mut call.func_name),
     }
     Ok(())
+}
+
+fn matches(Arguments(arguments): Arguments) -> Result<Value, ExecutionError> {
+    let fail = |problem| ExecutionError::function_error("matches", problem);
+    let [Value::String(text), Value::String(pattern)] = arguments.as_slice() else {
+        return Err(fail("takes text and a pattern"));
+    };
+    match RegexBuilder::new(pattern).size_limit(MAX_PATTERN_BYTES).build() {
+        Ok(pattern) => Ok(pattern.is_match(text).into()),
+        Err(regex::Error::CompiledTooBig(_)) => Err(fail("was given too complex a pattern")),
+        Err(_) => Err(fail("was given a pattern that is no regular expression")),
+    }
 }
 
 fn is_symbol(character: char) -> bool {

@@ -3,21 +3,30 @@
 //! The language is CEL with one kind of number, because JSON can't be trusted to keep 2 and 2.0 apart: integers and
 //! floats mix in every operator, `/` never truncates, and a whole result is an integer.
 
+mod cost;
 mod functions;
 mod rewrite;
+mod size;
 mod values;
 
-use std::{fmt, sync::Arc, thread};
+use std::{collections::BTreeMap, fmt, sync::Arc, thread};
 
 use cel::{ExecutionError, IdedExpr, ParseErrors, parser::Parser};
 use serde_json::Value;
 
 use self::rewrite::Reference;
-pub(crate) use self::values::{find, overlaps, within};
+pub(crate) use self::{
+    cost::Estimate,
+    size::Size,
+    values::{find, overlaps, within},
+};
 use crate::Params;
 
 /// In characters.
 pub const MAX_LENGTH: usize = 1024;
+
+/// An evaluation that could take more steps than this is not begun.
+const MAX_STEPS: u64 = 200_000;
 
 /// Parsing and evaluation recurse, so this bounds the stack that they take.
 const MAX_DEPTH: u16 = 32;
@@ -56,6 +65,13 @@ pub(crate) enum Binding {
     Reported(Value),
 }
 
+impl Binding {
+    fn size(&self) -> Size {
+        let (Self::Plain(value) | Self::Reported(value)) = self;
+        Size::of(value)
+    }
+}
+
 impl Expression {
     pub fn compile(source: &str) -> Result<Self, ExpressionError> {
         if source.trim().is_empty() {
@@ -66,7 +82,9 @@ impl Expression {
         }
         let mut tree = parse(source)?;
         let references = rewrite::prepare(&mut tree).map_err(ExpressionError)?;
-        Ok(Self(Arc::new(Compiled { source: source.to_owned(), tree, references })))
+        let expression = Self(Arc::new(Compiled { source: source.to_owned(), tree, references }));
+        expression.check_cost(|_| Size::default()).map_err(ExpressionError)?;
+        Ok(expression)
     }
 
     /// The value, with each parameter known as `name` and as `params.name`. It must be one that JSON can hold.
@@ -99,6 +117,29 @@ impl Expression {
         self.0.references.iter().map(|reference| reference.path.as_str())
     }
 
+    /// Whether it asks `has` of this parameter, and so can do without it.
+    pub(crate) fn tests_for(&self, parameter: &str) -> bool {
+        self.0.references.iter().any(|it| it.is_tested && overlaps(without_params(&it.path), parameter))
+    }
+
+    /// The worst case for parameters of these sizes.
+    pub(crate) fn estimate(&self, parameters: &BTreeMap<&str, Size>) -> Estimate {
+        self.estimate_where(|position| Size::find(parameters, without_params(&self.0.references[position].path)))
+    }
+
+    /// `size` is given the position of each reference.
+    fn estimate_where(&self, size: impl Fn(usize) -> Size) -> Estimate {
+        let variables = self.0.references.iter().enumerate().map(|(position, it)| (&*it.variable, size(position)));
+        cost::estimate(&self.0.tree, variables.collect())
+    }
+
+    fn check_cost(&self, size: impl Fn(usize) -> Size) -> Result<(), String> {
+        match self.estimate_where(size).steps {
+            ..=MAX_STEPS => Ok(()),
+            steps => Err(format!("the expression could take {steps} steps, and the limit is {MAX_STEPS}")),
+        }
+    }
+
     pub(crate) fn holds_where(&self, scope: impl Fn(&str) -> Option<Binding>) -> Result<bool, EvaluationError> {
         match self.run(scope)? {
             cel::Value::Bool(holds) => Ok(holds),
@@ -107,9 +148,11 @@ impl Expression {
     }
 
     fn run(&self, scope: impl Fn(&str) -> Option<Binding>) -> Result<cel::Value, EvaluationError> {
+        let bindings: Vec<_> = self.paths().map(scope).collect();
+        self.check_cost(|position| bindings[position].as_ref().map(Binding::size).unwrap_or_default())
+            .map_err(EvaluationError::Failed)?;
         let mut context = functions::LIBRARY.new_inner_scope();
-        for reference in &self.0.references {
-            let binding = scope(&reference.path);
+        for (reference, binding) in self.0.references.iter().zip(bindings) {
             context.add_variable_from_value(&reference.presence_variable, binding.is_some());
             // A name without a value stays unbound, so that `true || missing` and `missing || true` are still true.
             if let Some(binding) = binding {

@@ -19,6 +19,8 @@ pub(super) struct Reference {
     pub variable: String,
     /// Stands for `has(path)`.
     pub presence_variable: String,
+    /// `has(path)` occurs.
+    pub is_tested: bool,
 }
 
 pub(super) fn prepare(tree: &mut IdedExpr) -> Result<Vec<Reference>, String> {
@@ -59,7 +61,9 @@ impl Rewriter {
                 let Some(parent) = self.path(&select.operand.expr) else { return self.visit(&mut select.operand) };
                 // Any other selection from a path is itself a path, so this is `has`.
                 let path = format!("{parent}.{}", select.field);
-                node.expr = Expr::Ident(self.reference(path).presence_variable.clone());
+                let reference = self.reference(path);
+                reference.is_tested = true;
+                node.expr = Expr::Ident(reference.presence_variable.clone());
                 Ok(())
             }
             Expr::Call(call) => self.visit_call(call),
@@ -109,14 +113,14 @@ impl Rewriter {
         Some(format!("{}.{field}", self.path(&parent.expr)?))
     }
 
-    fn reference(&mut self, path: String) -> &Reference {
+    fn reference(&mut self, path: String) -> &mut Reference {
         let known = self.references.iter().position(|reference| reference.path == path);
         let position = known.unwrap_or(self.references.len());
         if known.is_none() {
             // No name that a user can write starts with @.
             let (variable, presence_variable) = (format!("@{position}"), format!("@has{position}"));
-            self.references.push(Reference { path, variable, presence_variable });
+            self.references.push(Reference { path, variable, presence_variable, is_tested: false });
         }
-        &self.references[position]
+        &mut self.references[position]
     }
 }

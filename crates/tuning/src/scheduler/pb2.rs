@@ -10,8 +10,8 @@ use crate::{
 };
 
 const MAX_STEPS: usize = 16;
-/// A trail holds about this many values at most, so a space with many parameters has a shorter one.
-const MAX_VALUES: usize = 512;
+/// Of the JSON of a trail's parameters, so a space with many or long ones has a shorter trail.
+const MAX_TRAIL_BYTES: usize = 16 << 10;
 /// The fit is cubic in the number of steps, and the older ones say the least.
 const MAX_ROWS: usize = 128;
 /// In standard deviations. One leap of a score mustn't flatten all the others.
@@ -38,10 +38,15 @@ pub(super) fn record(space: &Space, trail: &mut Vec<Step>, mut step: Step) {
     }
     step.score_after = step.score_after.filter(|score| score.is_finite());
     step.params.retain(|name, _| modelled(space).any(|parameter| parameter.name == *name));
-    let room = (MAX_VALUES / step.params.len().max(1)).clamp(1, MAX_STEPS);
     trail.pop_if(|last| (last.from, last.to, last.score_before) == (step.from, step.to, step.score_before));
     trail.push(step);
-    trail.drain(..trail.len().saturating_sub(room));
+    let mut bytes = 0;
+    let fits = |step: &&Step| {
+        bytes += serde_json::json!(step.params).to_string().len();
+        bytes <= MAX_TRAIL_BYTES
+    };
+    let room = trail.iter().rev().take(MAX_STEPS).take_while(fits).count();
+    trail.drain(..trail.len() - room);
 }
 
 /// Those that a clone can't change are among them, because they too bear on how a score moves.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{
-    MAX_BRANCHES, MAX_TRIALS, SearchError,
+    MAX_BRANCHES, MAX_TRIALS, SearchError, affordable,
     branches::{self, Branch, Draws, Picks},
 };
 use crate::{Params, Space};
@@ -30,9 +30,10 @@ impl Block {
 impl Grid {
     pub fn new(space: &Space) -> Result<Self, SearchError> {
         let (gridded, drawn) = space.stages();
+        let limit = affordable(space, MAX_BRANCHES);
         let listed =
-            branches::list(space, &gridded, Params::new(), MAX_BRANCHES).ok_or(SearchError::TooManyBranches)?;
-        let limit = MAX_BRANCHES / listed.len();
+            branches::list(space, &gridded, Params::new(), limit).ok_or(SearchError::TooManyBranches { limit })?;
+        let limit = limit / listed.len();
         let mut blocks = Vec::new();
         let mut start = 0u64;
         for (branch, values) in listed {

@@ -36,6 +36,8 @@ const MAX_TRIALS: u64 = 1_000_000_000;
 const MAX_POINT_TRIALS: usize = 10_000;
 /// So are the settings of the parameters that conditions read.
 const MAX_BRANCHES: usize = 10_000;
+/// Listing either works out the conditions for each entry, so costly conditions lower both limits.
+const MAX_LISTING_STEPS: u64 = 2_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Algorithm {
@@ -55,16 +57,14 @@ pub enum SearchError {
     OutsideSpace { point: usize, name: String, value: Value },
     #[error("parameter {name:?} is not active here; the point must also give values that make its `when` true")]
     Inactive { point: usize, name: String },
-    #[error(
-        "the points ask for more than {MAX_POINT_TRIALS} trials, as each runs with every grid value it leaves open"
-    )]
-    TooManyPointTrials,
+    #[error("the points ask for more than {limit} trials, as each runs with every grid value it leaves open")]
+    TooManyPointTrials { limit: usize },
     #[error("samples x grid size is more than {MAX_TRIALS} trials")]
     TooManyTrials,
-    #[error("conditions read more than {MAX_BRANCHES} combinations of grid values")]
-    TooManyBranches,
+    #[error("conditions read more than {limit} combinations of grid values")]
+    TooManyBranches { limit: usize },
     #[error(
-        "must be at most {most}: conditions read more than {MAX_BRANCHES} combinations of values, so only the \
+        "must be at most {most}: conditions read too many combinations of values to count, so only the \
          parameters that are always active can keep trials apart"
     )]
     Uncountable { most: u64 },
@@ -92,6 +92,11 @@ enum Slot {
     Sample(u64),
 }
 
+/// How many of `wanted` entries can be listed.
+fn affordable(space: &Space, wanted: usize) -> usize {
+    usize::try_from(MAX_LISTING_STEPS / space.steps().max(1)).map_or(wanted, |most| most.min(wanted))
+}
+
 impl Search {
     /// A random search. `points` are tried first and may leave parameters open. With `fill_population` there are
     /// `samples` trials for each cell even where a finite space must be drawn twice for that.
@@ -115,7 +120,7 @@ impl Search {
         if search.total() > MAX_TRIALS {
             return Err(SearchError::TooManyTrials);
         }
-        points.iter().try_for_each(|point| search.add_point(point))?;
+        points.iter().try_fold(0, |visited, point| search.add_point(point, visited))?;
         Ok(search)
     }
 
@@ -193,15 +198,16 @@ impl Search {
         }
     }
 
-    /// A point runs in the cells where all that it names is active.
-    fn add_point(&mut self, values: &Params) -> Result<(), SearchError> {
+    /// A point runs in the cells where all that it names is active. Returns `visited` plus the cells it looked at.
+    fn add_point(&mut self, values: &Params, visited: usize) -> Result<usize, SearchError> {
         let point = self.points.len();
         let values = self.spell_point(point, values)?;
         let picks = self.picks_of(&values);
-        let room = MAX_POINT_TRIALS - self.point_trials.len();
-        let mut cells: Vec<_> = self.grid.cells_with(&self.space, &picks).take(room + 1).collect();
-        if cells.len() > room {
-            return Err(SearchError::TooManyPointTrials);
+        let limit = affordable(&self.space, MAX_POINT_TRIALS);
+        let mut cells: Vec<_> = self.grid.cells_with(&self.space, &picks).take(limit + 1).collect();
+        let visited = visited + cells.len();
+        if visited > limit {
+            return Err(SearchError::TooManyPointTrials { limit });
         }
         let mut inactive = None;
         cells.retain(|&cell| self.first_inactive(&values, cell).map(|name| inactive = Some(name)).is_none());
@@ -213,7 +219,7 @@ impl Search {
             self.points_by_cell.entry(cell).or_default().push(point);
         }
         self.points.push(values);
-        Ok(())
+        Ok(visited)
     }
 
     /// The point, in the space's own spelling. Derived values are left out, so that a result can be pasted in.

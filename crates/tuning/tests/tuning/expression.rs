@@ -166,7 +166,7 @@ proptest! {
     #![proptest_config(seeded(600))]
 
     #[test]
-    fn any_text_gives_a_value_or_an_explanation(tokens in prop::collection::vec(token(), 1..7)) {
+    fn fuzzed_text_gives_a_value_or_an_explanation(tokens in prop::collection::vec(token(), 1..7)) {
         let source = tokens.join(" ");
         let problem = match Expression::compile(&source) {
             Ok(_) => evaluate(&source).err().map(|error| error.to_string()),

@@ -2,6 +2,7 @@
 
 mod conditions;
 mod expression;
+mod limits;
 mod pb2;
 mod pbt;
 mod pruners;

@@ -113,3 +113,15 @@ fn a_trail_keeps_the_latest_usable_steps_once_each_and_no_constants() {
     let expected: Vec<_> = (25..=40).map(|round| step(round, Some(0.0), None, &params(json!({"x": 0.5})))).collect();
     assert_eq!(trail, expected);
 }
+
+#[test]
+fn a_trail_of_long_values_is_shorter() {
+    let long = "a".repeat(5000);
+    let space = space([("prompt", choice(json!([long, "b"])))]);
+    let mut trail = Vec::new();
+    for round in 1..=9 {
+        pb2().record(&space, &mut trail, step(round, Some(0.0), Some(1.0), &params(json!({"prompt": long}))));
+    }
+    let values = params(json!({"prompt": long}));
+    assert_eq!(trail, [7, 8, 9].map(|round| step(round, Some(0.0), Some(1.0), &values)));
+}

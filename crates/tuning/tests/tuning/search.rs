@@ -70,7 +70,7 @@ fn a_search_too_large_to_count_or_list_is_refused() {
     let huge = space(["a", "b", "c", "d", "e", "f", "g", "h", "i"].map(|name| (name, wide())));
     assert_eq!(Search::new(huge, 1, &[], false), Err(SearchError::TooManyTrials));
     let open = Search::new(space([("a", wide()), ("b", wide())]), 1, &[Params::new()], false);
-    assert_eq!(open, Err(SearchError::TooManyPointTrials));
+    assert_eq!(open, Err(SearchError::TooManyPointTrials { limit: 10_000 }));
 }
 
 #[test]
