@@ -2,7 +2,10 @@
 
 mod chart;
 mod examples;
+mod isolation;
+mod limits;
 mod pbt;
+mod python;
 mod refusals;
 mod resilience;
 mod retention;
@@ -13,3 +16,4 @@ mod template;
 mod toy;
 mod trainer;
 mod tuning;
+mod workers;
