@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Fills DIR with the root file system of a trainer image. There is no base image.
 #
-#   usr/local/bin/cultivar-trainer   BINARY; the only file under usr/local, so that it can be a layer of its own
-#   lib, lib64                       the loader and every library that BINARY needs
-#   usr/share                        Fashion-MNIST, uncompressed, and the licences
+#   usr/local/bin   BINARY; the only file under usr/local, so that it can be a layer of its own
+#   lib, lib64      the loader and every library that BINARY needs
+#   usr/share       Fashion-MNIST, uncompressed, and the licences
 #
 # Run again on the same DIR, it redoes only the files whose sources have changed.
 set -euo pipefail
@@ -70,4 +70,4 @@ while IFS= read -r -d '' licence; do
 done < <(find "$LIBTORCH"/../ -maxdepth 3 -type f -path '*.dist-info/*' \( -iname 'licen[cs]e*' -o -name 'NOTICE*' \) -print0)
 
 install -d -m 1777 "$root/tmp"
-place stripped 755 "$binary" /usr/local/bin/cultivar-trainer
+place stripped 755 "$binary" "/usr/local/bin/$(basename "$binary")"

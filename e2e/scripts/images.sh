@@ -1,12 +1,15 @@
 #!/usr/bin/env bash
-# Writes the product's images as OCI archives, and prints their paths.
+# images.sh [--no-cuda]: writes the product's images as OCI archives, and prints their paths.
 . "$(dirname "$0")/../env.sh"
+[[ $* == @(|--no-cuda) ]] || die "usage: ./dev images [--no-cuda]"
 one_at_a_time images
 
 "$ROOT/e2e/scripts/install.sh" debian libtorch
-"$ROOT/e2e/scripts/build.sh"
-for name in cultivar-{agent,operator,trainer}; do
-  tar --create --file "$IMAGES/$name.tar" --directory "$IMAGES/$name" oci-layout index.json blobs
-  echo "$IMAGES/$name.tar"
-done
-step "Push each with: skopeo copy oci-archive:PATH docker://REGISTRY/NAME:TAG"
+"$ROOT/e2e/scripts/build.sh" images
+names=(cultivar-{agent,operator,trainer})
+if ((!$#)); then
+  profile=${CULTIVAR_PROFILE:-release}
+  "$ROOT/e2e/scripts/pack-trainer.sh" "$CARGO_TARGET_DIR/${profile/dev/debug}/cultivar-trainer" cultivar-trainer-cuda cuda
+  names+=(cultivar-trainer-cuda)
+fi
+"$ROOT/e2e/scripts/archive.sh" "${names[@]}"

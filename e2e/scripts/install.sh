@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# install.sh PART...: installs the lists in e2e/packages (debian, tools, libtorch, python, linters).
+# install.sh PART...: installs the lists in e2e/packages (debian, tools, libtorch, cuda, python, linters...).
 . "$(dirname "$0")/../env.sh"
 
 packages() { grep -v '^#' "$ROOT/e2e/packages/$1.txt"; }
@@ -11,7 +11,7 @@ install_debian() {
     [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
       { [[ $substitute ]] && command -v "$substitute" >/dev/null; } ||
       missing+=("$package")
-  done < <(packages debian)
+  done < <(packages "${1:-debian}")
   ((${#missing[@]})) || return 0
   step "Installing from Debian: ${missing[*]}"
   as_root apt-get update -qq
@@ -46,6 +46,26 @@ from_conda_forge() {
   fi
 }
 
+install_registry() {
+  install_debian registry
+  [[ -x $CACHE/registry/usr/bin/docker-registry ]] && return
+  step "Unpacking Debian's docker-registry"
+  rm -rf "$CACHE"/registry{,.new} && mkdir "$CACHE/registry.new"
+  as_root apt-get update -qq
+  (cd "$CACHE/registry.new" && apt-get download -qq docker-registry 2>/dev/null && dpkg-deb --extract ./*.deb .) ||
+    die "could not download Debian's docker-registry"
+  mv "$CACHE"/registry{.new,}
+}
+
+install_kubernetes() {
+  local folder=$CACHE/kubernetes-$CULTIVAR_KUBERNETES
+  [[ -e $folder/.installed ]] && return
+  step "Installing Kubernetes $CULTIVAR_KUBERNETES"
+  rm -rf "$folder"
+  from_conda_forge "$folder" kubernetes-{client,node,server}="$CULTIVAR_KUBERNETES"
+  touch "$folder/.installed"
+}
+
 install_linters() {
   { cargo fmt --version && cargo clippy --version; } &>/dev/null || rustup component add rustfmt clippy
   install_list linters "$CACHE/linters" from_conda_forge
@@ -55,10 +75,11 @@ install_linters() {
 one_at_a_time install
 for part; do
   case $part in
-    debian | linters) "install_$part" ;;
+    debian | linters | registry | kubernetes) "install_$part" ;;
     tools) install_list tools "$TOOLS" from_conda_forge ;;
-    python) install_list python "$CACHE/python" from_conda_forge ;;
+    audit | python) install_list "$part" "$CACHE/$part" from_conda_forge ;;
     libtorch) install_list libtorch "$(dirname "$LIBTORCH")" from_pypi ;;
+    cuda | libtorch-python) install_list "$part" "$CACHE/$part" from_pypi ;;
     *) die "nothing called $part to install" ;;
   esac
 done

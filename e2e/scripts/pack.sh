@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# pack.sh NAME ROOTFS CONFIG: makes the OCI layout of localhost/NAME:dev. CONFIG is the image's runtime config, as JSON.
+# pack.sh NAME ROOTFS CONFIG [BASE]: makes the OCI layout of localhost/NAME:dev.
 #
+# CONFIG is the image's runtime config, as JSON. BASE is an image made here, whose first layer and variables it takes.
 # The same files give the same digests. /usr/local/bin is a layer of its own, so a rebuilt program is a small change.
 . "$(dirname "$0")/../env.sh"
-name=$1 rootfs=$2 config=$3
+name=$1 rootfs=$2 config=$3 base=${4:-}
 layout=$IMAGES/$name.new
 
 # Stores stdin as a blob and prints its descriptor.
@@ -20,12 +21,22 @@ layer() {
     blob layer.v1.tar
 }
 
+# Prints the path of the base's blob whose digest FILTER finds in FILE.
+base_blob() { echo "$IMAGES/$base/blobs/sha256/$(jq --raw-output "$1 | ltrimstr(\"sha256:\")" "$2")"; }
+
 rm -rf "$layout"
 mkdir -p "$layout/blobs/sha256" "$rootfs/usr/local/bin"
-layers=$({ layer --exclude './usr/local/bin/*' . && layer ./usr/local/bin; } | jq --slurp .)
-config=$(jq --compact-output --argjson config "$config" '{
+beneath='' variables='["PATH=/usr/local/bin:/usr/bin:/bin"]'
+if [[ $base ]]; then
+  manifest=$(base_blob '.manifests[0].digest' "$IMAGES/$base/index.json")
+  ln "$(base_blob '.layers[0].digest' "$manifest")" "$layout/blobs/sha256"
+  beneath=$(jq '.layers[0]' "$manifest")
+  variables=$(jq .config.Env "$(base_blob .config.digest "$manifest")")
+fi
+layers=$({ echo "$beneath" && layer --exclude './usr/local/bin/*' . && layer ./usr/local/bin; } | jq --slurp .)
+config=$(jq --compact-output --argjson config "$config" --argjson variables "$variables" '{
     architecture: "amd64", os: "linux",
-    config: ($config | .Env = ["PATH=/usr/local/bin:/usr/bin:/bin"] + .Env),
+    config: ($config | .Env = $variables + .Env),
     rootfs: {type: "layers", diff_ids: map(.digest)}
   }' <<<"$layers" | blob config.v1+json)
 jq --compact-output --argjson config "$config" \

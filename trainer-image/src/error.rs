@@ -17,6 +17,10 @@ pub enum Error {
     Rendezvous { address: String, source: io::Error },
     #[error("{operation} failed: {cause}")]
     Native { operation: &'static str, cause: String },
+    #[error("parameter \"device\" is \"cuda\", but {0}")]
+    NoGpu(&'static str),
+    #[error("rank {with} has a GPU and rank {without} has none; give every pod one, or set device to cpu")]
+    MixedDevices { with: usize, without: usize },
     #[error("a parameter got no gradient; with several ranks, every loss must depend on every trainable parameter")]
     UnusedParameter,
     #[error("a batch of {batch} examples is too small for {world_size} ranks; raise batch_size or the training set")]

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use tch::{Kind, Tensor};
 
-use crate::{Group, Result, Shard, sampler::float};
+use crate::{
+    Group, Result, Shard,
+    sampler::{float, index},
+};
 
 const BATCH: i64 = 250;
 
@@ -31,16 +34,16 @@ impl<'a> Evaluation<'a> {
     ) -> Result<()> {
         let _no_grad = tch::no_grad_guard();
         let mine = Shard { rank: self.group.rank(), world_size: self.group.world_size() }.of(examples);
-        let mut sums = [0.0; N];
+        let device = self.group.device();
+        // They stay on the device: to read one would be to wait for it.
+        let mut sums = Tensor::from_slice(&[0.0; N]).f_to_device(device)?;
         if !mine.is_empty() {
-            let [start, end] = [mine.start, mine.end].map(|index| i64::try_from(index).expect("a tensor's index"));
-            for batch in Tensor::arange_start(start, end, (Kind::Int64, self.group.device())).split(BATCH, 0) {
-                for (sum, value) in sums.iter_mut().zip(measure(&batch)) {
-                    *sum += f64::try_from(value)? * float(batch.numel());
-                }
+            let [start, end] = [mine.start, mine.end].map(index);
+            for batch in Tensor::arange_start(start, end, (Kind::Int64, device)).split(BATCH, 0) {
+                let means = measure(&batch).map(|mean| mean.to_device_(device, Kind::Double, false, false));
+                sums += Tensor::f_hstack(&means)?.f_view_as(&sums)? * float(batch.numel());
             }
         }
-        let mut sums = Tensor::from_slice(&sums).to_device(self.group.device());
         self.group.sum(&mut sums)?;
         for (name, sum) in names.into_iter().zip(Vec::<f64>::try_from(sums)?) {
             self.record(name, sum / float(examples));

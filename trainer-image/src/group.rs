@@ -1,10 +1,11 @@
 //! The processes that train one model together.
 
-use std::{env, str::FromStr, time::Duration};
+use std::{io, str::FromStr, time::Duration};
 
+use cultivar::Trial;
 use tch::{Device, Tensor};
 
-use crate::{Error, Result, native::ProcessGroup, rendezvous::Rendezvous};
+use crate::{Backend, Error, Result, device::GpuId, native::ProcessGroup, rendezvous::Rendezvous};
 
 /// A process's place in its group, in torchrun's terms.
 #[derive(Clone, Debug)]
@@ -19,65 +20,86 @@ pub struct Membership {
 
 impl Membership {
     /// Reads `WORLD_SIZE`, `RANK`, `MASTER_ADDR`, `MASTER_PORT` and `GLOO_SOCKET_IFNAME`. `None` is a world of one.
-    pub fn from_env() -> Result<Option<Self>> {
-        if text("WORLD_SIZE").is_none() {
+    pub fn of(trial: &Trial) -> Result<Option<Self>> {
+        if trial.variable("WORLD_SIZE").is_none() {
             return Ok(None);
         }
-        let world_size = variable("WORLD_SIZE", "a whole number of at least 1", |size| *size >= 1)?;
+        let world_size = variable(trial, "WORLD_SIZE", "a whole number of at least 1", |size| *size >= 1)?;
         if world_size == 1 {
             return Ok(None);
         }
         Ok(Some(Self {
-            rank: variable("RANK", &format!("below WORLD_SIZE, {world_size}"), |rank| *rank < world_size)?,
+            rank: variable(trial, "RANK", &format!("below WORLD_SIZE, {world_size}"), |rank| *rank < world_size)?,
             world_size,
-            master_addr: variable("MASTER_ADDR", "rank 0's address", |address: &String| !address.is_empty())?,
-            master_port: variable("MASTER_PORT", "a port", |port| *port != 0)?,
-            interface: text("GLOO_SOCKET_IFNAME"),
+            master_addr: variable(trial, "MASTER_ADDR", "rank 0's address", |address: &String| !address.is_empty())?,
+            master_port: variable(trial, "MASTER_PORT", "a port", |port| *port != 0)?,
+            interface: trial.variable("GLOO_SOCKET_IFNAME").map(Into::into),
         }))
     }
 }
 
-fn text(name: &str) -> Option<String> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
-}
-
-fn variable<T: FromStr>(name: &'static str, expected: &str, valid: impl Fn(&T) -> bool) -> Result<T> {
-    let value = text(name).unwrap_or_default();
+/// From the trial, because the environment of a reused process is that of its first one.
+pub(crate) fn variable<T: FromStr>(
+    trial: &Trial,
+    name: &'static str,
+    expected: &str,
+    valid: impl Fn(&T) -> bool,
+) -> Result<T> {
+    let value = trial.variable(name).unwrap_or_default().to_owned();
     value.parse().ok().filter(valid).ok_or_else(|| Error::Variable { name, value, expected: expected.into() })
 }
 
 /// Every rank must call the same collectives in the same order.
 ///
-/// Dropping a group never waits for a peer: its connections stay open until the process ends.
+/// Dropping a group never waits for a peer: its connections stay open until the process ends. See [`Self::close`].
 #[derive(Debug)]
 pub struct Group {
     rank: usize,
     world_size: usize,
     device: Device,
-    native: Option<ProcessGroup>,
+    native: Option<(Backend, ProcessGroup)>,
 }
 
 impl Group {
     /// A world of one, which uses no network.
-    pub fn alone() -> Self {
-        Self { rank: 0, world_size: 1, device: Device::Cpu, native: None }
+    pub fn alone(device: Device) -> Self {
+        Self { rank: 0, world_size: 1, device, native: None }
     }
 
-    /// Joins the group that the environment describes, if any.
-    pub fn from_env(timeout: Duration) -> Result<Self> {
-        Membership::from_env()?.map_or_else(|| Ok(Self::alone()), |membership| Self::join(&membership, timeout))
+    /// Joins the trial's other ranks, if it has any.
+    pub fn of(trial: &Trial, device: Device, timeout: Duration) -> Result<Self> {
+        Membership::of(trial)?.map_or(Ok(Self::alone(device)), |membership| Self::join(&membership, device, timeout))
     }
 
     /// Waits for the other ranks. `timeout` bounds that wait, and each collective after it.
-    pub fn join(membership: &Membership, timeout: Duration) -> Result<Self> {
+    pub fn join(membership: &Membership, device: Device, timeout: Duration) -> Result<Self> {
         let Membership { rank, world_size, .. } = *membership;
-        let mut rendezvous = Rendezvous::meet(membership, timeout).map_err(|source| Error::Rendezvous {
+        let gpu = GpuId::of(device)?;
+        let meet = || -> io::Result<_> {
+            let mut rendezvous = Rendezvous::meet(membership, timeout)?;
+            rendezvous.set(&format!("gpu/{rank}"), &serde_json::to_vec(&gpu)?)?;
+            let gpu_of = |rank| Ok(serde_json::from_slice(&rendezvous.get(&format!("gpu/{rank}"))?)?);
+            let gpus = (0..world_size).map(gpu_of).collect::<io::Result<Vec<_>>>()?;
+            Ok((rendezvous, gpus))
+        };
+        let (mut rendezvous, gpus) = meet().map_err(|source| Error::Rendezvous {
             address: format!("{} port {}", membership.master_addr, membership.master_port),
             source,
         })?;
-        // The device and its backend are chosen here and nowhere else.
-        let native = ProcessGroup::gloo(&mut rendezvous, rank, world_size, membership.interface.as_deref(), timeout)?;
-        Ok(Self { rank, world_size, device: Device::Cpu, native: Some(native) })
+        let backend = Backend::between(&gpus)?;
+        let native = ProcessGroup::connect(&mut rendezvous, membership, device, backend, timeout)?;
+        Ok(Self { rank, world_size, device, native: Some((backend, native)) })
+    }
+
+    /// Frees the group's threads and connections. Every rank must have finished the last collective, which one that
+    /// has finished it can't tell; it knows when its next trial has come.
+    pub fn close(self) -> Result<()> {
+        self.native.map_or(Ok(()), |(_, native)| native.free())
+    }
+
+    /// `None` in a world of one.
+    pub fn backend(&self) -> Option<Backend> {
+        self.native.as_ref().map(|(backend, _)| *backend)
     }
 
     pub fn rank(&self) -> usize {
@@ -95,15 +117,15 @@ impl Group {
 
     /// Replaces a contiguous tensor with its sum over the ranks.
     pub fn sum(&self, tensor: &mut Tensor) -> Result<()> {
-        self.native.as_ref().map_or(Ok(()), |native| native.sum(tensor))
+        self.native().map_or(Ok(()), |native| native.sum(tensor))
     }
 
     /// Replaces a contiguous tensor with rank 0's.
     pub fn broadcast(&self, tensor: &mut Tensor) -> Result<()> {
-        self.native.as_ref().map_or(Ok(()), |native| native.broadcast(tensor))
+        self.native().map_or(Ok(()), |native| native.broadcast(tensor))
     }
 
     pub(crate) fn native(&self) -> Option<&ProcessGroup> {
-        self.native.as_ref()
+        self.native.as_ref().map(|(_, native)| native)
     }
 }

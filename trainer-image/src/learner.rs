@@ -6,18 +6,20 @@ use serde::{Deserialize, Serialize};
 use tch::{Tensor, nn};
 
 use crate::{
-    Error, Evaluation, Group, Optimizer, Replica, Result, Sampler, Settings, Shard,
-    sampler::{float, mix},
+    Error, Evaluation, Group, Optimizer, Precision, Replica, Result, Sampler, Settings, Shard,
+    sampler::{float, index, mix},
 };
 
 const PROGRESS_FILE: &str = "progress.json";
+/// Losses are read this many at a time, because reading one waits for the GPU.
+const UNREAD_LOSSES: usize = 64;
 
 /// A model with its data.
 pub trait Task {
     /// The size of the training set.
     fn examples(&self) -> usize;
 
-    /// The mean loss, in training mode, over the training examples with these indices.
+    /// The mean loss, in training mode, over the training examples with these indices, which are on the device.
     ///
     /// Random numbers drawn through libtorch, as dropout's are, repeat exactly after a resume.
     fn loss(&self, indices: &Tensor) -> Tensor;
@@ -44,6 +46,17 @@ impl Progress {
         Self { seed, epoch, position: 0, loss_sum: Some(0.0) }
     }
 
+    /// One by one, so that the sum doesn't depend on where a run was interrupted.
+    fn add_losses(&mut self, losses: &mut Vec<Tensor>, batch_size: usize) -> Result<()> {
+        if !losses.is_empty() {
+            for loss in Vec::<f64>::try_from(Tensor::f_hstack(losses)?)? {
+                self.loss_sum = self.loss_sum.map(|sum| sum + loss * float(batch_size));
+            }
+        }
+        losses.clear();
+        Ok(())
+    }
+
     fn seed_libtorch(&self, rank: usize) {
         let path = [self.epoch.into(), self.position as u64, rank as u64];
         tch::manual_seed(path.into_iter().fold(!self.seed, mix).cast_signed());
@@ -54,6 +67,7 @@ pub struct Learner<'a, T> {
     group: &'a Group,
     task: T,
     settings: Settings,
+    precision: Precision,
     replica: Replica<'a>,
     optimizer: Optimizer,
     pub progress: Progress,
@@ -72,7 +86,12 @@ impl<'a, T: Task> Learner<'a, T> {
         let replica = Replica::new(group, &variables)?;
         let optimizer = Optimizer::new(settings.optimizer, replica.parameters());
         let settings = Settings { batch_size, ..settings };
-        Ok(Self { group, task, settings, replica, optimizer, progress: Progress::start(seed, 0) })
+        let precision = settings.precision.map_or_else(|| Precision::default_on(group.device()), Ok)?;
+        Ok(Self { group, task, settings, precision, replica, optimizer, progress: Progress::start(seed, 0) })
+    }
+
+    pub fn precision(&self) -> Precision {
+        self.precision
     }
 
     /// Trains to the end of the epoch and returns its metrics.
@@ -82,27 +101,37 @@ impl<'a, T: Task> Learner<'a, T> {
         let (examples, batch_size) = (self.task.examples(), self.settings.batch_size);
         let shard = Shard { rank: self.group.rank(), world_size: self.group.world_size() };
         let sampler = Sampler::new(examples, self.progress.seed, self.progress.epoch.into(), shard);
+        let device = self.group.device();
+        let order = Tensor::from_slice(sampler.order()).f_to_device(device)?;
         let progress = &mut self.progress;
-        while let Some(indices) = sampler.batch(progress.position, batch_size) {
+        let mut losses = Vec::new();
+        while let Some(places) = sampler.places(progress.position, batch_size) {
             progress.seed_libtorch(shard.rank);
+            let indices = order.f_narrow(0, index(places.start), index(places.len()))?;
+            let mut loss = self.precision.apply(device, || self.task.loss(&indices));
             // Ranks are averaged as equals, so an uneven share of the batch is weighted to make up for it.
-            let weight = float(indices.len() * shard.world_size) / float(batch_size);
-            let loss = self.task.loss(&Tensor::from_slice(indices).to_device(self.group.device())) * weight;
+            if !batch_size.is_multiple_of(shard.world_size) {
+                loss = loss.f_mul_scalar(float(places.len() * shard.world_size) / float(batch_size))?;
+            }
             let agreed = self.replica.backward(&loss, wants_to_stop())?;
             let epochs_done = f64::from(progress.epoch) + float(progress.position) / float(examples);
             self.optimizer.step(self.settings.rates_at(epochs_done))?;
             progress.position += batch_size;
-            progress.loss_sum = progress.loss_sum.map(|sum| sum + agreed.loss * float(batch_size));
+            losses.push(agreed.loss);
+            if agreed.stop || losses.len() == UNREAD_LOSSES {
+                progress.add_losses(&mut losses, batch_size)?;
+            }
             if agreed.stop {
                 return Ok(None);
             }
         }
+        progress.add_losses(&mut losses, batch_size)?;
 
         self.replica.share_buffers()?;
         progress.seed_libtorch(shard.rank);
         let mut evaluation = Evaluation::new(self.group);
         evaluation.record("train_loss", progress.loss_sum.unwrap_or(f64::NAN) / float(progress.position));
-        tch::no_grad(|| self.task.evaluate(&mut evaluation))?;
+        tch::no_grad(|| self.precision.apply(device, || self.task.evaluate(&mut evaluation)))?;
         *progress = Progress::start(progress.seed, progress.epoch + 1);
         Ok(Some(evaluation.into_metrics()))
     }

@@ -1,6 +1,6 @@
 //! Distributed data-parallel training on libtorch.
 //!
-//! Implement [`Task`] for a model and its data, and hand it to [`Session::fit`] inside [`run`]: `examples/spirals.rs`
+//! Implement [`Task`] for a model and its data, and hand it to [`Session::fit`] inside [`run`]: `templates/trainer`
 //! is a whole program. The parts of that loop are public too, for a loop of your own.
 //!
 //! ```text
@@ -10,9 +10,11 @@
 //!                      └─ Learner    the three with their Progress: one step, save, restore
 //! ```
 
+mod device;
 mod error;
 mod evaluation;
 mod group;
+mod kept;
 mod learner;
 mod local;
 mod native;
@@ -26,9 +28,11 @@ mod session;
 mod settings;
 mod tensor_file;
 
+pub use device::{Backend, Precision, choose_device};
 pub use error::{Error, Result};
 pub use evaluation::Evaluation;
 pub use group::{Group, Membership};
+pub use kept::Kept;
 pub use learner::{Learner, Progress, Task};
 pub use optimizer::{Algorithm, Optimizer, Rates};
 pub use params::Params;

@@ -67,27 +67,23 @@ impl Optimizer {
     /// Updates each parameter that has a gradient.
     pub fn step(&mut self, rates: Rates) -> Result<()> {
         let _no_grad = tch::no_grad_guard();
-        for Slot { parameter, state, .. } in &mut self.slots {
-            let gradient = parameter.grad();
-            if !gradient.defined() {
-                continue;
-            }
+        let gradients: Vec<_> = self.slots.iter().map(|slot| slot.parameter.grad()).collect();
+        let (mut sgd, mut adamw) = (Vec::new(), Vec::new());
+        for (Slot { parameter, state, .. }, gradient) in self.slots.iter().zip(&gradients) {
             match state {
+                _ if !gradient.defined() => {}
                 // The buffer is kept at zero momentum too, for a clone that raises it.
-                State::Sgd { momentum_buffer } => {
-                    *momentum_buffer *= rates.momentum;
-                    *momentum_buffer += gradient;
-                    if rates.weight_decay > 0.0 {
-                        *momentum_buffer += &*parameter * rates.weight_decay;
-                    }
-                    *parameter -= &*momentum_buffer * rates.lr;
-                }
+                State::Sgd { momentum_buffer } => sgd.push([parameter, gradient, momentum_buffer]),
                 State::AdamW { exp_avg, exp_avg_sq, step } => {
-                    *step += 1.0;
-                    let state = [exp_avg, exp_avg_sq, step];
-                    native::fused_adamw(parameter, &gradient, state, rates.lr, rates.weight_decay)?;
+                    adamw.push([parameter, gradient, exp_avg, exp_avg_sq, step]);
                 }
             }
+        }
+        if !sgd.is_empty() {
+            native::sgd(&sgd, rates)?;
+        }
+        if !adamw.is_empty() {
+            native::adamw(&adamw, rates)?;
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! A trainer's `main`: arguments, threads and the exit.
 
 use std::{
-    env, fs,
+    fs,
     io::{self, Write},
     panic::{self, AssertUnwindSafe},
     path::PathBuf,
@@ -9,9 +9,10 @@ use std::{
 };
 
 use clap::Parser;
+use cultivar::Trial;
 use serde_json::Value;
 
-use crate::{Session, native};
+use crate::{Group, Session, choose_device, native};
 
 /// Trains a model, under Cultivar or alone.
 #[derive(Parser)]
@@ -31,17 +32,27 @@ fn assignment(argument: &str) -> Result<(String, Value), &'static str> {
 
 /// Runs `train` and ends the process: with 0 if it finished or was told to leave, else with its error and 1.
 ///
+/// Under `workers.reuse: Process`, `train` is called again for each trial and clone that the process is given.
+///
 /// The exit runs no destructor of libtorch's. A rank that fails is gone at once, so it is seen to have failed first.
 pub fn run<E: Into<Box<dyn std::error::Error>>>(mut train: impl FnMut(Session) -> Result<(), E>) -> ! {
     let arguments = Arguments::parse();
     // Moments and weights decay into the denormal range, where arithmetic can be many times slower.
     native::flush_denormals();
-    tch::set_num_threads(threads());
+    native::keep_freed_memory();
 
+    let mut group = None;
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
-        cultivar::run(|trial| {
-            let params = arguments.params.iter().cloned().chain(trial.params().clone()).collect();
-            train(Session { params, trial, checkpoints: arguments.checkpoints.clone() })
+        cultivar::run(|trial| -> Result<(), Box<dyn std::error::Error>> {
+            group.take().map(Group::close).transpose()?;
+            let mut params = arguments.params.iter().cloned().chain(trial.params().clone()).collect();
+            let device = choose_device(&mut params, trial)?;
+            tch::set_num_threads(threads(trial));
+            let checkpoints = arguments.checkpoints.clone();
+            let outcome = train(Session { params, trial, device, checkpoints, group: &mut group });
+            // The next trial may need less, and the pod's other trials share its limit.
+            native::release_freed_memory();
+            outcome.map_err(Into::into)
         })
     }));
     let _ = io::stdout().flush();
@@ -49,13 +60,13 @@ pub fn run<E: Into<Box<dyn std::error::Error>>>(mut train: impl FnMut(Session) -
 }
 
 /// libtorch would take every core of the node, and be throttled to the pod's share.
-fn threads() -> i32 {
+fn threads(trial: &Trial) -> i32 {
     let read = |file| fs::read_to_string(format!("/sys/fs/cgroup/{file}")).ok();
     let version_1 = || Some(format!("{} {}", read("cpu/cpu.cfs_quota_us")?, read("cpu/cpu.cfs_period_us")?));
     choose_threads(
-        &env::var("OMP_NUM_THREADS").unwrap_or_default(),
+        trial.variable("OMP_NUM_THREADS").unwrap_or_default(),
         &read("cpu.max").or_else(version_1).unwrap_or_default(),
-        &env::var("LOCAL_WORLD_SIZE").unwrap_or_default(),
+        trial.variable("LOCAL_WORLD_SIZE").unwrap_or_default(),
     )
 }
 

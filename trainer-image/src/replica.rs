@@ -2,21 +2,21 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use tch::{Kind, Tensor, nn::VarStore};
+use tch::{Device, Kind, Tensor, nn::VarStore};
 
 use crate::{
     Error, Group, Misfit, Result,
-    native::Reducer,
+    native::{self, Reducer},
     tensor_file::{self, TensorFile},
 };
 
 const FILE: &str = "model.safetensors";
 
 /// What every rank knows after a backward pass.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub struct Agreed {
-    /// The mean of the ranks' losses.
-    pub loss: f64,
+    /// The mean of the ranks' losses. A GPU may still be working on it.
+    pub loss: Tensor,
     /// Whether any rank wants to stop.
     pub stop: bool,
 }
@@ -28,6 +28,8 @@ pub struct Replica<'a> {
     tensors: BTreeMap<String, Tensor>,
     /// Poses as a parameter. Its "gradient" carries [`Agreed`] inside the all-reduce that the step makes anyway.
     courier: Tensor,
+    /// A vote to go on and one to stop, ready on the device.
+    votes: [Tensor; 2],
     reducer: Option<Reducer>,
 }
 
@@ -39,7 +41,8 @@ impl<'a> Replica<'a> {
         // Gradients arrive roughly in the reverse of the order of creation.
         let expected = parameters.iter().filter(|parameter| parameter.requires_grad()).chain([&courier]).rev();
         let reducer = group.native().map(|native| Reducer::new(native, expected)).transpose()?;
-        let mut replica = Self { group, tensors: variables.variables().into_iter().collect(), courier, reducer };
+        let votes = [0.0, 1.0].map(|vote| Tensor::scalar_tensor(vote, (Kind::Float, group.device())));
+        let mut replica = Self { group, tensors: variables.variables().into_iter().collect(), courier, votes, reducer };
         for tensor in replica.tensors.values_mut() {
             group.broadcast(tensor)?;
         }
@@ -53,22 +56,18 @@ impl<'a> Replica<'a> {
 
     /// Replaces the gradients with those of `loss`, averaged over the ranks.
     pub fn backward(&mut self, loss: &Tensor, wants_to_stop: bool) -> Result<Agreed> {
-        for tensor in self.tensors.values().chain([&self.courier]) {
-            // In place, because a gradient is a view of the Reducer's bucket.
-            let mut gradient = tensor.grad();
-            if gradient.defined() {
-                let _ = gradient.f_zero_()?;
-            }
-        }
+        // A Reducer multiplies a new gradient by 1/n but divides an existing one by n, and the two round differently.
+        // With all new, the first step after a resume is like any other.
+        native::drop_gradients(self.tensors.values().chain([&self.courier]));
+        let own = loss.f_detach()?.f_to_kind(Kind::Float)?;
         let Some(reducer) = &mut self.reducer else {
             loss.f_backward()?;
-            return Ok(Agreed { loss: loss.f_double_value(&[])?, stop: wants_to_stop });
+            return Ok(Agreed { loss: own, stop: wants_to_stop });
         };
-        let news = Tensor::from_slice(&[loss.f_double_value(&[])?, f64::from(wants_to_stop)]);
-        let news = news.to_kind(Kind::Float).to_device(self.group.device());
-        reducer.backward(&(loss + self.courier.dot(&news)))?;
-        let mean = self.courier.grad();
-        Ok(Agreed { loss: mean.f_double_value(&[0])?, stop: mean.f_double_value(&[1])? > 0.0 })
+        reducer.backward(loss, &self.courier, &Tensor::f_hstack(&[&own, &self.votes[usize::from(wants_to_stop)]])?)?;
+        // A copy, because the gradient is a view of the Reducer's bucket.
+        let mean = self.courier.grad().f_to_device_(Device::Cpu, Kind::Float, false, true)?;
+        Ok(Agreed { loss: mean.f_get(0)?, stop: mean.f_double_value(&[1])? > 0.0 })
     }
 
     /// Gives every rank the buffers of rank 0, such as BatchNorm's statistics, which drift apart in training.

@@ -38,7 +38,18 @@ impl Sampler {
     ///
     /// `None` when no full batch is left: a short one would make the step before each evaluation the noisiest.
     pub fn batch(&self, position: usize, size: usize) -> Option<&[i64]> {
-        Some(&self.order.get(position..)?.get(..size)?[self.shard.of(size)])
+        self.places(position, size).map(|places| &self.order[places])
+    }
+
+    /// The whole order, to put on a device once.
+    pub fn order(&self) -> &[i64] {
+        &self.order
+    }
+
+    /// Where [`Self::batch`] lies in [`Self::order`].
+    pub fn places(&self, position: usize, size: usize) -> Option<Range<usize>> {
+        let mine = self.shard.of(size);
+        (position.checked_add(size)? <= self.order.len()).then(|| position + mine.start..position + mine.end)
     }
 }
 
@@ -48,6 +59,10 @@ pub(crate) fn mix(seed: u64, index: u64) -> u64 {
     z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     z ^ (z >> 31)
+}
+
+pub(crate) fn index(count: usize) -> i64 {
+    i64::try_from(count).expect("a tensor's index")
 }
 
 #[expect(clippy::cast_precision_loss, reason = "counts of examples are far below 2^53")]

@@ -7,7 +7,7 @@ use std::{
 };
 
 use cultivar::Trial;
-use tch::nn;
+use tch::{Device, nn};
 
 use crate::{Error, Group, Learner, Params, Progress, Result, Settings, Task, local::LocalCheckpoints};
 
@@ -19,10 +19,18 @@ const EPOCHS_ALONE: u32 = 10;
 pub struct Session<'a> {
     pub params: Params,
     pub(crate) trial: &'a mut Trial,
+    pub(crate) device: Device,
     pub(crate) checkpoints: Option<PathBuf>,
+    /// The group outlives the session: it can be closed only when all its ranks are done with it.
+    pub(crate) group: &'a mut Option<Group>,
 }
 
 impl Session<'_> {
+    /// Where the model will be, and where its data belongs.
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
     /// Trains until the `epochs` parameter or Cultivar ends the run. Each epoch is one iteration.
     ///
     /// Read your own parameters first: any that is still unread here is refused as misspelt.
@@ -36,9 +44,13 @@ impl Session<'_> {
         self.params.refuse_unread()?;
         let mut local = self.checkpoints.map(LocalCheckpoints::open).transpose()?;
 
-        let group = Group::from_env(settings.timeout)?;
+        let group = &*self.group.insert(Group::of(self.trial, self.device, settings.timeout)?);
         let epochs = settings.epochs.unwrap_or(u32::MAX);
-        let mut learner = Learner::new(&group, settings, seed, build)?;
+        let mut learner = Learner::new(group, settings, seed, build)?;
+        if let Device::Cuda(index) = self.device {
+            let backend = group.backend().map(|backend| format!(", with {backend:?}")).unwrap_or_default();
+            eprintln!("training on GPU {index} in {:?}{backend}", learner.precision());
+        }
         let trial = self.trial;
         if let Some(dir) = local.as_ref().and_then(LocalCheckpoints::latest).or(trial.restore_dir()) {
             learner.restore(dir)?;

@@ -4,7 +4,7 @@ use std::{f64::consts::PI, time::Duration};
 
 use serde::Deserialize;
 
-use crate::{Algorithm, Error, Params, Rates, Result};
+use crate::{Algorithm, Error, Params, Precision, Rates, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,6 +23,8 @@ pub struct Settings {
     pub batch_size: usize,
     /// `None` trains until Cultivar ends the trial.
     pub epochs: Option<u32>,
+    /// `None` leaves it to the device.
+    pub precision: Option<Precision>,
     /// For the ranks to meet, and for each collective.
     pub timeout: Duration,
 }
@@ -44,6 +46,7 @@ impl Settings {
             schedule: params.get("schedule", "constant or cosine", |_| true)?.unwrap_or(Schedule::Constant),
             batch_size: params.count("batch_size")?.unwrap_or(256),
             epochs: params.count("epochs")?.or(default_epochs),
+            precision: params.get("precision", "float32 or bfloat16", |_| true)?,
             timeout: Duration::from_secs(params.count::<u32>("timeout_seconds")?.unwrap_or(600).into()),
         };
         if settings.schedule == Schedule::Cosine && settings.epochs.is_none() {

@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, fs, path::Path};
 
 use cultivar_trainer::{Evaluation, Group, Learner, Result, Task};
 use serde_json::{Value, json};
-use tch::Tensor;
+use tch::{Device, Tensor};
 use tempfile::TempDir;
 
 use crate::harness::{Bench, Script, assert_identical, distance, settings, stderr, weights};
@@ -31,7 +31,7 @@ fn one_step(params: &Value, from: Option<&Path>) -> TempDir {
 }
 
 fn one_step_of(name: &str, size: i64, params: &Value, from: Option<&Path>) -> Result<TempDir> {
-    let group = Group::alone();
+    let group = Group::alone(Device::Cpu);
     let mut learner = Learner::new(&group, settings(params), 1, |path| Slope(path.ones(name, &[size])))?;
     if let Some(dir) = from {
         learner.restore(dir)?;
@@ -148,7 +148,7 @@ fn a_grown_parameter_keeps_its_momentum_where_it_overlaps() {
 
 #[test]
 fn the_new_part_of_a_grown_parameter_moves_no_faster_than_adams_learning_rate() {
-    let (group, params) = (Group::alone(), json!({"lr": 0.001}));
+    let (group, params) = (Group::alone(Device::Cpu), json!({"lr": 0.001}));
     let mut donor = Learner::new(&group, settings(&params), 1, |path| Slope(path.ones("w", &[1]))).unwrap();
     for _ in 0..500 {
         donor.train_epoch(|| false).unwrap();

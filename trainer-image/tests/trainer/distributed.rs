@@ -2,7 +2,7 @@ use std::{io::Write, net::TcpStream, thread, time::Duration};
 
 use cultivar_trainer::{Error, Evaluation, Group, Learner, Membership, Replica, Result, Task};
 use serde_json::json;
-use tch::{Kind, Tensor, kind::FLOAT_CPU, nn};
+use tch::{Device, Kind, Tensor, kind::FLOAT_CPU, nn};
 
 use crate::harness::{Bench, Script, distance, new_group, on_each_rank, settings, stderr};
 
@@ -10,7 +10,9 @@ const TIMEOUT: Duration = Duration::from_mins(2);
 
 fn in_a_group<T: Send>(world_size: usize, body: impl Fn(&Group) -> T + Sync) -> Vec<T> {
     let leader = new_group(world_size);
-    on_each_rank(world_size, |rank| body(&Group::join(&Membership { rank, ..leader.clone() }, TIMEOUT).unwrap()))
+    on_each_rank(world_size, |rank| {
+        body(&Group::join(&Membership { rank, ..leader.clone() }, Device::Cpu, TIMEOUT).unwrap())
+    })
 }
 
 struct Regression(nn::SequentialT);
@@ -103,7 +105,7 @@ fn a_parameter_without_a_gradient_is_an_error_rather_than_ranks_drifting_apart()
 
 #[test]
 fn a_rank_that_never_comes_is_named() {
-    let waited_for = |membership| match Group::join(&membership, Duration::from_millis(100)) {
+    let waited_for = |membership| match Group::join(&membership, Device::Cpu, Duration::from_millis(100)) {
         Err(Error::Rendezvous { source, .. }) => source.to_string(),
         other => panic!("{other:?}"),
     };
@@ -117,13 +119,14 @@ fn strangers_are_turned_away_and_the_group_still_forms() {
     let sums = on_each_rank(2, |rank| {
         let membership = Membership { rank, ..leader.clone() };
         if rank == 1 {
-            let refusal = Group::join(&Membership { world_size: 3, ..membership.clone() }, TIMEOUT).unwrap_err();
+            let refusal =
+                Group::join(&Membership { world_size: 3, ..membership.clone() }, Device::Cpu, TIMEOUT).unwrap_err();
             assert!(format!("{refusal:?}").contains("a world of 2"), "{refusal:?}");
             let mut probe = TcpStream::connect((leader.master_addr.as_str(), leader.master_port)).unwrap();
             probe.write_all(b"GET / HTTP/1.1\r\n").unwrap();
         }
         let mut one = Tensor::from(1_i64);
-        Group::join(&membership, TIMEOUT).unwrap().sum(&mut one).unwrap();
+        Group::join(&membership, Device::Cpu, TIMEOUT).unwrap().sum(&mut one).unwrap();
         one.int64_value(&[])
     });
     assert_eq!(sums, [2, 2]);
@@ -138,7 +141,7 @@ fn a_failing_rank_exits_with_its_own_error_while_its_peer_is_silent() {
     let script = Script::new(2, params).restoring(&bench.path().join("gone"), 1);
     thread::scope(|scope| {
         let failing = scope.spawn(|| bench.run_rank(&script, &Membership { rank: 1, ..leader.clone() }));
-        let group = Group::join(&leader, TIMEOUT).unwrap();
+        let group = Group::join(&leader, Device::Cpu, TIMEOUT).unwrap();
         let variables = nn::VarStore::new(group.device());
         let _ = nn::linear(variables.root() / "output", 784, 10, nn::LinearConfig::default());
         let _replica = Replica::new(&group, &variables).unwrap();

@@ -13,7 +13,7 @@ use std::{
 
 use cultivar_protocol::{
     Metrics,
-    process::{self, Reply, Request, Verdict},
+    process::{self, Reply, Request, Variables, Verdict},
 };
 use cultivar_trainer::{Membership, Settings};
 use serde_json::{Value, json};
@@ -23,6 +23,9 @@ use tempfile::TempDir;
 /// Of these, 220 are for training and 20 for validation.
 const TRAIN_IMAGES: u32 = 240;
 const TEST_IMAGES: u32 = 31;
+
+pub const SOCKET: &str = "socket";
+const INTERRUPT_FILE: &str = "interrupt";
 
 /// A group's rank 0. Each group has a loopback address of its own, so no two compete for a port.
 pub fn new_group(world_size: usize) -> Membership {
@@ -92,6 +95,26 @@ impl Script {
 
     pub fn restoring(self, checkpoint: &Path, iteration: u64) -> Self {
         Self { restore: Some(checkpoint.into()), iteration, ..self }
+    }
+
+    /// For one rank, whose agent keeps its files in `folder`.
+    pub fn variables(&self, membership: &Membership, folder: &Path) -> Variables {
+        let text = |path: &Path| path.to_str().unwrap().to_owned();
+        let always = [
+            ("RANK", membership.rank.to_string()),
+            ("LOCAL_RANK", membership.rank.to_string()),
+            ("WORLD_SIZE", membership.world_size.to_string()),
+            ("MASTER_ADDR", membership.master_addr.clone()),
+            ("MASTER_PORT", membership.master_port.to_string()),
+            ("GLOO_SOCKET_IFNAME", "lo".into()),
+            (process::SOCKET_VAR, text(&folder.join(SOCKET))),
+            (process::INTERRUPT_FILE_VAR, text(&folder.join(INTERRUPT_FILE))),
+            (process::PARAMS_VAR, self.params.to_string()),
+            (process::SEED_VAR, self.seed.to_string()),
+            (process::ITERATION_VAR, self.iteration.to_string()),
+        ];
+        let restore = (process::RESTORE_DIR_VAR.into(), self.restore.as_deref().map(text));
+        always.into_iter().map(|(name, value)| (name.into(), Some(value))).chain([restore]).collect()
     }
 }
 
@@ -166,26 +189,11 @@ impl Bench {
 
     pub fn run_rank(&self, script: &Script, membership: &Membership) -> Rank {
         let folder = self.new_folder();
-        let (socket, interrupt_file) = (folder.join("socket"), folder.join("interrupt"));
+        let socket = folder.join(SOCKET);
         let listener = UnixListener::bind(&socket).unwrap();
-        let mut command = self.trainer();
-        command
-            .env("RANK", membership.rank.to_string())
-            .env("WORLD_SIZE", membership.world_size.to_string())
-            .env("MASTER_ADDR", &membership.master_addr)
-            .env("MASTER_PORT", membership.master_port.to_string())
-            .env("GLOO_SOCKET_IFNAME", "lo")
-            .env(process::SOCKET_VAR, &socket)
-            .env(process::INTERRUPT_FILE_VAR, &interrupt_file)
-            .env(process::PARAMS_VAR, script.params.to_string())
-            .env(process::SEED_VAR, script.seed.to_string())
-            .env(process::ITERATION_VAR, script.iteration.to_string())
-            .envs(script.restore.iter().map(|dir| (process::RESTORE_DIR_VAR, dir)));
+        let mut command = self.trainer_with(script.variables(membership, &folder));
         thread::scope(|scope| {
-            let agent = scope.spawn(|| {
-                let (stream, _) = listener.accept().unwrap();
-                self.answer(&stream, script, membership.rank, &interrupt_file)
-            });
+            let agent = scope.spawn(|| self.answer(&listener.accept().unwrap().0, script, membership.rank, &folder));
             let output = command.output().unwrap();
             // Frees the agent if the process died before it connected.
             drop(UnixStream::connect(&socket));
@@ -194,20 +202,30 @@ impl Bench {
         })
     }
 
-    fn answer(
+    pub fn trainer_with(&self, variables: Variables) -> Command {
+        let mut command = self.trainer();
+        command.envs(variables.into_iter().filter_map(|(name, value)| Some((name, value?))));
+        command
+    }
+
+    /// Until the process hangs up or is done with the trial.
+    pub fn answer(
         &self,
         mut stream: &UnixStream,
         script: &Script,
         rank: usize,
-        interrupt_file: &Path,
+        folder: &Path,
     ) -> (Vec<Request>, Vec<PathBuf>) {
         let (mut requests, mut checkpoints) = (Vec::new(), Vec::new());
         for line in BufReader::new(stream).lines() {
             let request = serde_json::from_str(&line.unwrap()).unwrap();
+            if request == Request::Done {
+                break;
+            }
             let reply = if request == Request::Saved {
                 let iteration = script.iteration + requests.len() as u64;
                 if script.interrupt == Some((rank, iteration)) {
-                    fs::write(interrupt_file, "").unwrap();
+                    fs::write(folder.join(INTERRUPT_FILE), "").unwrap();
                 }
                 let reported = matches!(requests.last(), Some(Request::Report { .. }));
                 let goes_on = reported && script.leave_after != Some(iteration);

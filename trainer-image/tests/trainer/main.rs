@@ -2,8 +2,11 @@
 
 mod alone;
 mod cloning;
+mod devices;
 mod distributed;
 mod harness;
 mod pytorch;
 mod resuming;
+mod reusing;
 mod sampler;
+mod template;

@@ -6,11 +6,11 @@ use serde_json::json;
 
 use crate::harness::{Bench, Script, assert_identical, stderr};
 
-fn interrupt_one_rank_and_resume(ranks: usize, optimizer: &str) {
+fn interrupt_one_rank_and_resume(ranks: usize, optimizer: &str, precision: &str) {
     let bench = Bench::new();
     let params = json!({
         "optimizer": optimizer, "lr": 0.01, "schedule": "cosine", "hidden": [16, 8], "dropout": 0.3,
-        "batch_size": 32, "epochs": 3,
+        "batch_size": 32, "epochs": 3, "precision": precision,
     });
     let script = Script::new(ranks, params);
     let undisturbed = bench.train(&script);
@@ -31,13 +31,18 @@ fn interrupt_one_rank_and_resume(ranks: usize, optimizer: &str) {
 
 #[test]
 fn an_interrupt_that_one_of_two_ranks_sees_stops_both_mid_epoch_and_resumes_bit_for_bit() {
-    interrupt_one_rank_and_resume(2, "adamw");
+    interrupt_one_rank_and_resume(2, "adamw", "float32");
 }
 
 /// From three ranks on, the order of additions and the way of dividing change how gradients round.
 #[test]
 fn three_ranks_resume_bit_for_bit_too() {
-    interrupt_one_rank_and_resume(3, "sgd");
+    interrupt_one_rank_and_resume(3, "sgd", "float32");
+}
+
+#[test]
+fn a_run_under_autocast_resumes_bit_for_bit_too() {
+    interrupt_one_rank_and_resume(2, "adamw", "bfloat16");
 }
 
 #[test]

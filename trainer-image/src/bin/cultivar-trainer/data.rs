@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use cultivar_trainer::Params;
+use cultivar_trainer::{Kept, Params};
 use flate2::read::GzDecoder;
 use tch::{Device, Kind, Tensor};
 
@@ -27,25 +27,22 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    pub fn load(params: &mut Params) -> Result<Self> {
+    pub fn load(params: &mut Params, device: Device, files: &mut Kept<(PathBuf, Device), [Split; 2]>) -> Result<Self> {
         let folder: PathBuf = params.get("data_dir", "a folder", |_| true)?.unwrap_or_else(|| DEBIAN_FOLDER.into());
         let train_limit = params.count("train_examples")?.unwrap_or(i64::MAX);
         let eval_limit = params.count("eval_examples")?.unwrap_or(i64::MAX);
 
-        let all = Split::read(&folder, "train")?;
+        let [all, test] = files.get((folder.clone(), device), |_| {
+            anyhow::Ok([Split::read(&folder, "train", device)?, Split::read(&folder, "t10k", device)?])
+        })?;
         let total = all.labels.size1()?;
         ensure!(total >= VALIDATION_SHARE, "{} has too few training images: {total}", folder.display());
         let cut = total - total / VALIDATION_SHARE;
         Ok(Self {
             train: all.slice(0, cut.min(train_limit)),
             validation: all.slice(cut, cut.saturating_add(eval_limit)),
-            test: Split::read(&folder, "t10k")?.slice(0, eval_limit),
+            test: test.slice(0, eval_limit),
         })
-    }
-
-    pub fn to_device(&self, device: Device) -> Self {
-        let moved = |split: &Split| Split { images: split.images.to(device), labels: split.labels.to(device) };
-        Self { train: moved(&self.train), validation: moved(&self.validation), test: moved(&self.test) }
     }
 }
 
@@ -56,14 +53,14 @@ pub struct Split {
 }
 
 impl Split {
-    fn read(folder: &Path, name: &str) -> Result<Self> {
+    fn read(folder: &Path, name: &str, device: Device) -> Result<Self> {
         let images = read_idx(&folder.join(format!("{name}-images-idx3-ubyte")))?;
         let labels = read_idx(&folder.join(format!("{name}-labels-idx1-ubyte")))?.to_kind(Kind::Int64);
         let (shape, count) = (images.size(), labels.size1()?);
         let files = format!("the {name} files in {}", folder.display());
         ensure!(shape == [count, SIDE, SIDE], "{files} hold {count} labels, but images of shape {shape:?}");
         ensure!(count > 0 && labels.max().int64_value(&[]) < CLASSES, "{files} must hold labels below {CLASSES}");
-        Ok(Self { images: images.unsqueeze(1), labels })
+        Ok(Self { images: images.unsqueeze(3).f_to_device(device)?, labels: labels.f_to_device(device)? })
     }
 
     fn slice(&self, start: i64, end: i64) -> Self {
@@ -75,11 +72,13 @@ impl Split {
     }
 
     /// Standardised images and their labels.
+    ///
+    /// The channel is last in memory. Convolutions keep that layout, and pooling is several times as fast in it.
     pub fn batch(&self, indices: &Tensor) -> (Tensor, Tensor) {
         let mut images = self.images.index_select(0, indices).to_kind(Kind::Float);
         images -= PIXEL_MEAN;
         images /= PIXEL_DEVIATION;
-        (images, self.labels.index_select(0, indices))
+        (images.permute([0, 3, 1, 2]), self.labels.index_select(0, indices))
     }
 }
 

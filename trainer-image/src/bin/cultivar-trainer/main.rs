@@ -3,7 +3,7 @@
 mod data;
 mod network;
 
-use cultivar_trainer::{Evaluation, Result, Task};
+use cultivar_trainer::{Evaluation, Kept, Result, Task};
 use tch::{Kind, Tensor};
 
 use crate::{
@@ -12,10 +12,12 @@ use crate::{
 };
 
 fn main() {
+    let mut files = Kept::default();
     cultivar_trainer::run(|mut session| -> anyhow::Result<()> {
         let architecture = Architecture::read(&mut session.params)?;
-        let data = Dataset::load(&mut session.params)?;
-        Ok(session.fit(|path| Classifier { network: architecture.build(path), data: data.to_device(path.device()) })?)
+        let device = session.device();
+        let data = Dataset::load(&mut session.params, device, &mut files)?;
+        Ok(session.fit(|path| Classifier { network: architecture.build(path), data })?)
     })
 }
 

@@ -1,29 +1,28 @@
-//! A whole trainer for a model of your own: it tells two spirals apart.
+//! A whole trainer: it tells two spirals apart. Put your own data and model in their place.
 //!
-//! Alone: `cargo run -p cultivar-trainer --example spirals -- width=64 lr=0.01`. In an Experiment the same program is
-//! distributed, checkpointed, interrupted and cloned.
+//! In an Experiment this program is distributed, checkpointed, interrupted and cloned, on CPUs or GPUs.
 
 use cultivar_trainer::{
-    Evaluation, Result, Task,
+    Evaluation, Kept, Result, Task,
     tch::{Device, Kind, Tensor, nn},
 };
 
 const TRAIN: u16 = 4000;
 const VALIDATION: u16 = 1000;
 
-struct Spirals {
+struct Spirals<'a> {
     network: nn::Sequential,
-    points: Tensor,
-    labels: Tensor,
+    points: &'a Tensor,
+    labels: &'a Tensor,
 }
 
-impl Spirals {
+impl Spirals<'_> {
     fn logits_and_labels(&self, indices: &Tensor) -> (Tensor, Tensor) {
         (self.points.index_select(0, indices).apply(&self.network), self.labels.index_select(0, indices))
     }
 }
 
-impl Task for Spirals {
+impl Task for Spirals<'_> {
     fn examples(&self) -> usize {
         TRAIN.into()
     }
@@ -42,16 +41,20 @@ impl Task for Spirals {
 }
 
 /// Drawn without the trial's seed, so that every trial and every clone sees the same data.
-fn spirals(device: Device) -> (Tensor, Tensor) {
-    let index = Tensor::arange(i64::from(TRAIN + VALIDATION), (Kind::Float, device));
+fn spirals(device: Device) -> Result<(Tensor, Tensor)> {
+    let index = Tensor::f_arange(i64::from(TRAIN + VALIDATION), (Kind::Float, device))?;
     let labels = index.remainder(2).to_kind(Kind::Int64);
     let radius = (index * 0.618).frac() * 3.0 + 0.2;
     let angle = &radius * 2.0 + &labels * std::f64::consts::PI;
-    (Tensor::stack(&[&radius * angle.cos(), &radius * angle.sin()], 1), labels)
+    Ok((Tensor::stack(&[&radius * angle.cos(), &radius * angle.sin()], 1), labels))
 }
 
 fn main() {
+    // With `workers.reuse: Process`, the closure runs for many trials, and the data is made for the first only.
+    let mut data = Kept::default();
     cultivar_trainer::run(|mut session| {
+        let (points, labels) = data.get(session.device(), |device| spirals(*device))?;
+        // The library reads `lr`, `batch_size`, `optimizer` and the like by itself.
         let width = session.params.count("width")?.unwrap_or(64);
         session.fit(|path| {
             let linear =
@@ -62,7 +65,6 @@ fn main() {
                 .add(linear(2, width, width))
                 .add_fn(Tensor::relu)
                 .add(linear(4, width, 2));
-            let (points, labels) = spirals(path.device());
             Spirals { network, points, labels }
         })
     })
