@@ -1,17 +1,26 @@
 //! Builds worker pods: the user's template, with the agent put in front of its command.
 
+mod secrets;
+mod together;
+mod variant;
+
 use std::collections::BTreeMap;
 
 use cultivar_api::{EXPERIMENT_LABEL, Experiment, ExperimentSpec, GROUP_LABEL, Launcher, Reuse, SpecError};
 use cultivar_protocol::pod::{self, S3Location, Setup, Shape, StoreLocation};
 use k8s_openapi::api::core::v1::{
-    Capabilities, Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, ObjectFieldSelector,
+    Capabilities, Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, LocalObjectReference, ObjectFieldSelector,
     PersistentVolumeClaimVolumeSource, Pod, PodSpec, ProjectedVolumeSource, ResourceFieldSelector,
     ResourceRequirements, SeccompProfile, SecretVolumeSource, SecurityContext, ServiceAccountTokenProjection, Volume,
     VolumeMount, VolumeProjection,
 };
+use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 
+pub use self::{
+    together::QUEUE_LABEL,
+    variant::{Variant, shaping_parameters},
+};
 use crate::{names, view::Installation};
 
 pub const INDEX_LABEL: &str = "cultivar.dev/index";
@@ -33,13 +42,41 @@ pub enum Role {
     Helper,
 }
 
+/// What the pods of one group have in common.
+pub struct Blueprint {
+    group: String,
+    variant: Variant,
+    /// Tells the group from earlier ones of its name, which Kueue may still remember.
+    attempt: String,
+}
+
+impl Blueprint {
+    pub fn new(group: String, variant: Variant, now: Timestamp) -> Self {
+        Self { attempt: format!("{group}-{}", names::digest(&now)), group, variant }
+    }
+
+    /// That of the group which the pod belongs to.
+    pub fn of(pod: &Pod) -> Self {
+        let label = |name| pod.labels().get(name).cloned();
+        let group = label(GROUP_LABEL).unwrap_or_default();
+        let attempt = label(together::POD_GROUP_LABEL).unwrap_or_else(|| group.clone());
+        Self { group, variant: Variant::of(pod), attempt }
+    }
+}
+
 /// Changes when the spec asks for different pods. The installation plays no part, so an upgrade replaces none.
 pub fn template_digest(spec: &ExperimentSpec) -> String {
     let store = spec.storage.as_ref().map(|storage| (&storage.pvc, &storage.s3));
     names::digest(&(&spec.workers, store, &spec.checkpoints.staging_volume))
 }
 
-pub fn build(installation: &Installation, experiment: &Experiment, group: &str, role: Role) -> Result<Pod, SpecError> {
+pub fn build(
+    installation: &Installation,
+    experiment: &Experiment,
+    blueprint: &Blueprint,
+    role: Role,
+) -> Result<Pod, SpecError> {
+    let Blueprint { group, variant, attempt } = blueprint;
     let template = experiment.spec.workers.pod_template()?;
     let mut spec = template.spec.unwrap_or_default();
     let workers = &experiment.spec.workers;
@@ -54,8 +91,11 @@ pub fn build(installation: &Installation, experiment: &Experiment, group: &str, 
         ),
         Role::Helper => (0, Shape::SINGLE),
     };
+    variant.fill(&mut spec);
     if role == Role::Helper {
         strip_for_chores(&mut spec);
+    } else if let Some(placement) = workers.placement {
+        together::place(&mut spec, placement, group);
     }
     // A retry restarts processes under the agent. If the agent itself dies, the whole group is replaced.
     spec.restart_policy = Some("Never".to_owned());
@@ -63,8 +103,10 @@ pub fn build(installation: &Installation, experiment: &Experiment, group: &str, 
     if spec.host_network == Some(true) {
         spec.dns_policy.get_or_insert_with(|| "ClusterFirstWithHostNet".to_owned());
     }
+    secrets::mount_for_masking(&mut spec);
     let setup = Setup {
         operator: installation.address.clone(),
+        operator_certificate: installation.certificate.clone(),
         index,
         shape,
         reuse_processes: workers.reuse == Reuse::Process,
@@ -91,6 +133,7 @@ pub fn build(installation: &Installation, experiment: &Experiment, group: &str, 
     let mut annotations = annotations.unwrap_or_default();
     annotations.insert(TEMPLATE_ANNOTATION.to_owned(), template_digest(&experiment.spec));
     annotations.insert(REPLICAS_ANNOTATION.to_owned(), shape.replicas.to_string());
+    annotations.extend(variant.annotation());
     annotations
         .entry("kubectl.kubernetes.io/default-container".to_owned())
         .or_insert_with(|| trainer(&mut spec).name.clone());
@@ -102,7 +145,9 @@ pub fn build(installation: &Installation, experiment: &Experiment, group: &str, 
         owner_references: experiment.controller_owner_ref(&()).map(|owner| vec![owner]),
         ..ObjectMeta::default()
     };
-    Ok(Pod { metadata, spec: Some(spec), status: None })
+    let mut pod = Pod { metadata, spec: Some(spec), status: None };
+    together::enqueue(&mut pod, experiment, attempt, shape.replicas);
+    Ok(pod)
 }
 
 fn trainer(spec: &mut PodSpec) -> &mut Container {
@@ -119,6 +164,14 @@ fn strip_for_chores(spec: &mut PodSpec) {
 }
 
 fn inject_agent(spec: &mut PodSpec, installation: &Installation, setup: &Setup) {
+    for name in &installation.agent_image_pull_secrets {
+        let (secrets, secret) =
+            (spec.image_pull_secrets.get_or_insert_default(), LocalObjectReference { name: name.clone() });
+        if !secrets.contains(&secret) {
+            secrets.push(secret);
+        }
+    }
+    let is_root = spec.security_context.as_ref().is_some_and(|context| context.run_as_user == Some(0));
     mount(spec, pod::HOME, Volume { empty_dir: Some(EmptyDirVolumeSource::default()), ..volume(HOME_VOLUME) });
     let container = trainer(spec);
     let agent = [pod::AGENT_PATH, "run", "--"].map(str::to_owned);
@@ -149,7 +202,7 @@ fn inject_agent(spec: &mut PodSpec, installation: &Installation, setup: &Setup) 
         volume_mounts: Some(vec![volume_mount(HOME_VOLUME, pod::HOME)]),
         // The same amounts satisfy the same quotas, and change neither the pod's total nor its QoS class.
         resources: container.resources.as_ref().map(cpu_and_memory),
-        security_context: Some(restricted()),
+        security_context: Some(restricted(is_root)),
         termination_message_policy: Some("FallbackToLogsOnError".to_owned()),
         ..Container::default()
     };
@@ -165,8 +218,10 @@ fn cpu_and_memory(resources: &ResourceRequirements) -> ResourceRequirements {
     ResourceRequirements { limits: pick(&resources.limits), requests: pick(&resources.requests), claims: None }
 }
 
-fn restricted() -> SecurityContext {
+/// The agent's image has a user of its own, so it is root only if the whole pod is told to be.
+fn restricted(is_root: bool) -> SecurityContext {
     SecurityContext {
+        run_as_non_root: Some(!is_root),
         allow_privilege_escalation: Some(false),
         capabilities: Some(Capabilities { drop: Some(vec!["ALL".to_owned()]), add: None }),
         read_only_root_filesystem: Some(true),

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::Pod;
 
-use super::{chores, opening};
+use super::{chores, opening, shortage};
 use crate::view::{Group, Obstacle, PodExt, PodLoss, View};
 
 pub fn obstacle(view: &View) -> Option<Obstacle> {
@@ -15,6 +15,7 @@ pub fn obstacle(view: &View) -> Option<Obstacle> {
     };
     pods.find_map(|(group, pod)| of_pod(group, pod))
         .or_else(|| view.obstacle.clone())
+        .or_else(|| shortage::current(view).map(shortage::describe))
         .or_else(store)
         .or_else(|| opening::delay(view))
         .or_else(run)
@@ -27,13 +28,10 @@ fn of_pod(group: &Group, pod: &Pod) -> Option<Obstacle> {
     if let Some(PodLoss::Crashed(cause) | PodLoss::Disrupted(cause)) = group.loss(pod) {
         return Some(Obstacle::new("PodFailed", cause));
     }
-    let name = pod.name();
-    if let Some(condition) = pod.condition("PodScheduled", "False") {
-        // A gated pod is in a queue, not stuck.
-        let message = format!("pod {name} can't be scheduled: {}", condition.message.as_deref().unwrap_or_default());
-        return (condition.reason.as_deref() != Some("SchedulingGated"))
-            .then(|| Obstacle::new("Unschedulable", message));
+    if pod.condition("PodScheduled", "False").is_some() {
+        return pod.unschedulable();
     }
+    let name = pod.name();
     pod.containers().find_map(|container| {
         let waiting = container.state.as_ref()?.waiting.as_ref()?;
         let (reason, detail) = (waiting.reason.as_deref()?, waiting.message.as_deref().unwrap_or_default());

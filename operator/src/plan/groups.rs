@@ -1,65 +1,107 @@
 //! How many worker groups there should be, and which pods to make or delete to get there.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use k8s_openapi::{api::core::v1::Pod, jiff::SignedDuration};
+use cultivar_api::READ_UNTIL_ANNOTATION;
+use k8s_openapi::{
+    api::core::v1::Pod,
+    jiff::{SignedDuration, Timestamp},
+};
 use kube::ResourceExt;
 
-use super::{Step, Write, chores, halt, population};
+use super::{Step, Write, chores, halt, placement, population, shortage};
 use crate::{
     names,
-    view::{Group, PodExt, View},
-    worker_pod::{self, Role},
+    view::{Group, PodExt, TrialExt, View},
+    worker_pod::{self, Blueprint, Role, Variant},
 };
 
-/// The reason of the obstacle that a refused pod gives when its namespace is being deleted.
-pub const NAMESPACE_TERMINATING: &str = "NamespaceTerminating";
 /// A pod that dies young stays until it is this old. That paces a crash loop and leaves its cause on show.
 const SHORTEST_LIFE: SignedDuration = SignedDuration::from_secs(10);
 
+/// How many groups of each variant.
+type Demand = BTreeMap<Variant, usize>;
+
 pub fn scale(view: &View) -> Vec<Step> {
     let groups = view.groups();
-    let wanted = wanted_workers(view);
-    let needs_chore_pod = wanted == 0 && needs_store(view);
-    let (mut kept, mut dropped): (Vec<&Group>, Vec<&Group>) = groups.iter().partition(|group| is_of_use(view, group));
+    let mut lacking = demand(view);
+    let needs_chore_pod = lacking.is_empty() && needs_store(view);
+    let (mut useful, mut dropped): (Vec<&Group>, Vec<&Group>) = groups.iter().partition(|group| is_of_use(view, group));
+    let helpers: Vec<_> = useful.extract_if(.., |group| group.is_helper()).collect();
     // Busy groups first, then those that are ready, so that what is cut off is the least useful.
-    kept.sort_by_key(|group| (group.trial.is_none(), !group.is_reachable()));
-    let busy = kept.iter().filter(|group| group.trial.is_some()).count();
-    dropped.extend(kept.drain(kept.len().min(wanted.max(busy).max(needs_chore_pod.into()))..));
+    useful.sort_by_key(|group| (group.trials.is_empty(), !group.is_reachable()));
+    let mut kept: Vec<&Group> = Vec::new();
+    for group in useful {
+        let wanted = lacking.get_mut(&group.variant()).filter(|count| **count > 0).map(|count| *count -= 1);
+        let does_chores = needs_chore_pod && kept.is_empty() && helpers.is_empty() && group.has_room_on_nodes();
+        if wanted.is_some() || does_chores || !group.trials.is_empty() { &mut kept } else { &mut dropped }.push(group);
+    }
+    // A reader stays with the helper that it has, though workers have come since.
+    let unreadable = !helpers.is_empty() || kept.iter().all(|group| !group.is_in_touch());
+    let needs_helper = (needs_chore_pod && kept.is_empty()) || (unreadable && is_being_read(view));
+    dropped.extend(helpers.iter().skip(needs_helper.into()));
 
     let mut steps: Vec<Step> = dropped.into_iter().flat_map(delete).collect();
     for group in kept.iter().filter(|group| group.is_current() && !group.is_broken()) {
-        steps.extend(create(view, group.name, group.missing().map(|index| Role::Worker { index })));
+        steps.extend(create(pods(view, &group.blueprint(), group.missing().map(|index| Role::Worker { index }))));
     }
     let mut free_names = (0..)
         .map(|number| names::group(&view.experiment.name_any(), view.uid(), number))
-        .filter(|name| groups.iter().all(|group| group.name != name));
-    for name in free_names.by_ref().take(wanted.saturating_sub(kept.len())) {
-        steps.extend(create(view, &name, (0..view.spec().workers.replicas).map(|index| Role::Worker { index })));
+        .filter(|name| groups.binary_search_by(|group| group.name.cmp(name)).is_err());
+    let mut blueprint = |variant| Blueprint::new(free_names.next().expect("numbers never end"), variant, view.now);
+    if needs_helper && helpers.is_empty() {
+        steps.extend(create(pods(view, &blueprint(view.any_variant()), [Role::Helper].into_iter())));
     }
-    if needs_chore_pod && kept.is_empty() {
-        steps.extend(free_names.next().and_then(|name| create(view, &name, [Role::Helper].into_iter())));
+    let replicas = view.spec().workers.replicas;
+    for (variant, count) in lacking.into_iter().filter(|_| shortage::current(view).is_none()) {
+        let workers = || (0..replicas).map(|index| Role::Worker { index });
+        let new = (0..count).map(|_| pods(view, &blueprint(variant.clone()), workers()));
+        if replicas == 1 {
+            steps.extend(new.filter_map(create));
+        } else {
+            // One group after the other, so that on a short cluster the first ones are whole.
+            steps.extend(create(new.flatten().collect()));
+        }
     }
     steps
 }
 
-fn wanted_workers(view: &View) -> usize {
+fn demand(view: &View) -> Demand {
     if !halt::is_active(view) {
-        return 0;
+        return Demand::new();
     }
-    let uncreated = usize::try_from(population::still_to_create(view)).unwrap_or(usize::MAX);
-    view.parallelism().min(view.live_trials().count().saturating_add(uncreated))
+    let mut trials = Demand::new();
+    if view.compiled.shaping.is_empty() {
+        let uncreated = usize::try_from(population::still_to_create(view)).unwrap_or(usize::MAX);
+        trials.insert(Variant::default(), view.parallelism().min(view.live_trials().count().saturating_add(uncreated)));
+    } else {
+        // Not those that wait for a decision: their idle groups could keep out the very trials that they wait for.
+        let running = view.trials.iter().filter(|trial| trial.worker().is_some());
+        for trial in running.chain(placement::unplaced(view)).take(view.parallelism()) {
+            *trials.entry(view.variant(trial)).or_default() += 1;
+        }
+    }
+    let slots = view.spec().workers.trials_per_group as usize;
+    trials
+        .into_iter()
+        .filter(|(_, count)| *count > 0)
+        .map(|(variant, count)| (variant, count.div_ceil(slots)))
+        .collect()
 }
 
 fn needs_store(view: &View) -> bool {
-    let may_run_pods = view.is_deleted() || (view.is_open() && !view.spec().suspend);
+    // Where pods depend on parameters, no worker can be made to open the folder.
+    let may_run_pods = view.is_deleted() || (view.is_open() && !view.spec().suspend) || halt::is_active(view);
     may_run_pods && chores::wanted(view).is_some()
 }
 
+fn is_being_read(view: &View) -> bool {
+    let until =
+        view.experiment.annotations().get(READ_UNTIL_ANNOTATION).and_then(|time| time.parse::<Timestamp>().ok());
+    until.is_some_and(|until| view.now < until) && view.status().folder.is_some() && !view.is_deleted()
+}
+
 fn is_of_use(view: &View, group: &Group) -> bool {
-    if group.is_helper() && wanted_workers(view) > 0 {
-        return false;
-    }
     // SIGTERM makes the agents save, so there is no need to wait for their trials.
     if !group.is_helper() && (view.spec().suspend || view.is_deleted()) {
         return false;
@@ -68,20 +110,24 @@ fn is_of_use(view: &View, group: &Group) -> bool {
         let died_young = |pod: &&Arc<Pod>| group.loss(pod).is_some() && pod.age(view.now) < SHORTEST_LIFE;
         let terminating = group.pods.iter().any(|pod| pod.is_terminating());
         // Deleting the other pods now would hide which was the first to go. The lead ends the run in any case.
-        return group.is_mid_run() || (!terminating && group.pods.iter().any(died_young));
+        let mid_run = group.trials.iter().any(|trial| group.is_mid_run(trial));
+        return mid_run || (!terminating && group.pods.iter().any(died_young));
     }
     // A running trial is not disturbed for the sake of an edited template.
-    group.is_current() || group.trial.is_some()
+    (group.is_current() && !group.is_spent()) || !group.trials.is_empty()
 }
 
-fn delete(group: &Group) -> Vec<Step> {
+pub(super) fn delete(group: &Group) -> Vec<Step> {
     let pods = group.pods.iter().filter(|pod| !pod.is_terminating());
     pods.map(|pod| Write::DeletePod(Arc::clone(pod)).into()).collect()
 }
 
 /// The lead comes first, so a follower without one is known to be a leftover.
-fn create(view: &View, group: &str, roles: impl Iterator<Item = Role>) -> Option<Step> {
+fn pods(view: &View, blueprint: &Blueprint, roles: impl Iterator<Item = Role>) -> Vec<Pod> {
     // A template that doesn't build is already reported as the spec's error.
-    let pods = roles.map(|role| worker_pod::build(&view.installation, &view.experiment, group, role).ok());
-    pods.collect::<Option<Vec<_>>>().filter(|pods| !pods.is_empty()).map(|pods| Write::CreatePods(pods).into())
+    roles.map_while(|role| worker_pod::build(&view.installation, &view.experiment, blueprint, role).ok()).collect()
+}
+
+fn create(pods: Vec<Pod>) -> Option<Step> {
+    (!pods.is_empty()).then(|| Write::CreatePods(pods).into())
 }

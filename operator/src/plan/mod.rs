@@ -16,6 +16,7 @@ mod progress;
 mod reclaim;
 mod scheduling;
 mod settings;
+mod shortage;
 mod steering;
 mod summary;
 
@@ -25,11 +26,14 @@ use cultivar_api::{ExperimentStatus, Trial};
 use k8s_openapi::api::core::v1::Pod;
 
 pub use self::{
-    groups::NAMESPACE_TERMINATING,
     orders::orders,
     summary::{is_at_rest, summarize},
 };
 use crate::view::{TrialExt, View};
+
+/// The reasons of the obstacles that a refused pod gives when its namespace is being deleted, or is full.
+pub const NAMESPACE_TERMINATING: &str = "NamespaceTerminating";
+pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
 
 pub type Stage = fn(&View) -> Vec<Step>;
 
@@ -52,6 +56,7 @@ pub const STAGES: &[Stage] = &[
     population::discard_losers,
     placement::assign,
     groups::scale,
+    shortage::make_way,
     reclaim::release_finalizer,
     summary::summarize,
 ];

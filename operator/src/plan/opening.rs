@@ -231,7 +231,7 @@ pub fn turn_page(view: &View) -> Vec<Step> {
     let unfinished = view.live_trials().count() as u64;
     let note = format!(
         "found {} and {unfinished} unfinished in the folder {}",
-        count(view.trials.len() as u64 - unfinished, "finished trial"),
+        count(view.counts().total - unfinished, "finished trial"),
         view.status().folder.as_deref().unwrap_or_default()
     );
     let events = Vec::from_iter(next.is_none().then(|| Event::normal("Resumed", note)));

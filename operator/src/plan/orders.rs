@@ -24,14 +24,16 @@ pub fn orders(view: &View) -> Vec<(String, Down)> {
         }
         let Some(report) = group.explained_report() else { continue };
         let reported = report.trials.iter().map(|run| run.trial.as_str());
-        let trials: BTreeSet<&str> = reported.chain(group.trial.map(|trial| trial.name())).collect();
+        let trials: BTreeSet<&str> = reported.chain(group.trials.iter().map(|trial| trial.name())).collect();
         let is_keeper = keeper == Some(group.name);
         let orders = Orders {
             acknowledged: report.sequence,
             settings: settings.clone(),
-            assignments: Vec::from_iter(
-                group.trial.map(|trial| assignment(view, trial, leavers.contains(trial.name()))),
-            ),
+            assignments: group
+                .trials
+                .iter()
+                .map(|trial| assignment(view, trial, leavers.contains(trial.name())))
+                .collect(),
             holds: holds::of_trials(view, &trials, &sources),
             heartbeat: (is_keeper && settings.folder.is_some() && !view.is_deleted()).then(|| view.uid().to_owned()),
             chore: is_keeper.then(|| chores::wanted(view)).flatten(),

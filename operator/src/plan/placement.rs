@@ -1,6 +1,10 @@
 //! Which trial runs on which worker group, and which must make room.
 
-use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use cultivar_api::{Trial, TrialPhase, Worker};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -8,23 +12,21 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use super::{Edit, Step, halt, scheduling};
 use crate::view::{Group, PodExt, TrialExt, View};
 
-/// Trials that could make progress if they had a group. The least trained come first.
-fn queue(view: &View) -> Vec<&Arc<Trial>> {
-    let backing_off = |trial: &Trial| {
+/// Trials that want a group, now or after a back-off. The least trained come first.
+pub fn unplaced(view: &View) -> Vec<&Arc<Trial>> {
+    let wants_group =
+        |trial: &Trial| trial.worker().is_none() && !scheduling::is_waiting(view, trial) && !trial.is_to_stop();
+    let mut trials: Vec<_> = view.live_trials().filter(|trial| wants_group(trial)).collect();
+    trials.sort_by_cached_key(|trial| (trial.decisions(), view.ordinal(trial)));
+    trials
+}
+
+/// Those that could make progress now.
+fn queue(view: &View) -> impl Iterator<Item = &Arc<Trial>> {
+    unplaced(view).into_iter().filter(|trial| {
         let not_before = trial.state().restart.as_ref().and_then(|restart| restart.not_before.as_ref());
-        not_before.is_some_and(|time| time.0 > view.now)
-    };
-    let mut queue: Vec<_> = view
-        .live_trials()
-        .filter(|trial| {
-            trial.worker().is_none()
-                && !scheduling::is_waiting(view, trial)
-                && !trial.is_to_stop()
-                && !backing_off(trial)
-        })
-        .collect();
-    queue.sort_by_cached_key(|trial| (trial.decisions(), view.ordinal(trial)));
-    queue
+        not_before.is_none_or(|time| time.0 <= view.now)
+    })
 }
 
 fn running(view: &View) -> impl Iterator<Item = &Arc<Trial>> {
@@ -37,14 +39,25 @@ pub fn assign(view: &View) -> Vec<Step> {
     }
     let room = if halt::is_active(view) { view.parallelism().saturating_sub(running(view).count()) } else { 0 };
     let groups = view.groups();
-    let pairs: Vec<_> = queue(view).into_iter().zip(groups.iter().filter(|group| group.is_free())).take(room).collect();
-    let unplaced = |trial: &&Arc<Trial>| pairs.iter().all(|(placed, _)| placed.name() != trial.name());
+    let mut vacancies: Vec<_> = groups.iter().map(|group| (group.free_slots(), group.variant(), group)).collect();
+    // The fullest group first, so that one which isn't needed falls idle and can go.
+    vacancies.retain(|(free, ..)| *free > 0);
+    vacancies.sort_by_key(|(free, ..)| *free);
+    let find_group = |trial: &'_ Arc<Trial>| {
+        let wanted = view.variant(trial);
+        let (free, _, group) = vacancies.iter_mut().find(|(free, variant, _)| *free > 0 && *variant == wanted)?;
+        *free -= 1;
+        Some((trial.name().to_owned(), start(view, trial, group)?))
+    };
+    let placed: BTreeMap<_, _> = queue(view).filter_map(find_group).take(room).collect();
+    let unplaced = |trial: &&Arc<Trial>| !placed.contains_key(trial.name());
     let newcomers = view.trials.iter().filter(|trial| trial.status.is_none()).filter(unplaced).filter_map(|trial| {
         let mut edit = Edit::of(trial);
         "waiting for a worker group".clone_into(&mut edit.trial.state_mut().message);
         edit.into_step()
     });
-    pairs.iter().filter_map(|(trial, group)| start(view, trial, group)).chain(newcomers).collect()
+    let newcomers: Vec<_> = newcomers.collect();
+    placed.into_values().chain(newcomers).collect()
 }
 
 fn start(view: &View, trial: &Arc<Trial>, group: &Group) -> Option<Step> {
@@ -69,7 +82,7 @@ fn start(view: &View, trial: &Arc<Trial>, group: &Group) -> Option<Step> {
 /// Those of the queue that no starting group is about to take. Making room for the others would only cost a restart.
 fn left_waiting(view: &View) -> Vec<&Arc<Trial>> {
     let starting = view.groups().iter().filter(|group| group.is_starting()).count();
-    queue(view).into_iter().skip(starting).collect()
+    queue(view).skip(starting * view.spec().workers.trials_per_group as usize).collect()
 }
 
 /// The running trials that should save and give up their group.
@@ -93,5 +106,15 @@ pub fn leavers(view: &View) -> BTreeSet<&str> {
     // not depend on who has saved so far, because an order to leave can't be taken back.
     let excess = working.len().saturating_sub(view.parallelism());
     let excess = working.into_iter().rev().take(excess).filter(|trial| trial.state().checkpoint.is_some());
-    stopped.into_iter().chain(waiting).chain(excess).map(|trial| trial.name()).collect()
+    stopped.into_iter().chain(waiting).chain(excess).chain(misplaced(view)).map(|trial| trial.name()).collect()
+}
+
+/// Those whose new parameters need other pods than they are in.
+fn misplaced(view: &View) -> Vec<&Arc<Trial>> {
+    let groups = view.groups().into_iter().filter(Group::is_current);
+    let strangers = groups.flat_map(|group| {
+        let variant = group.variant();
+        group.trials.into_iter().filter(move |trial| view.variant(trial) != variant)
+    });
+    strangers.collect()
 }

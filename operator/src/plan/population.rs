@@ -4,7 +4,7 @@ use cultivar_api::{EXPERIMENT_LABEL, Trial, TrialPhase, TrialSpec};
 use cultivar_tuning::{Observation, Outcome, Params, Search, scheduler::Scheduler};
 use kube::{Resource, ResourceExt};
 
-use super::{Edit, Step, Write, halt, summary};
+use super::{Edit, Step, Write, halt};
 use crate::{
     names,
     view::{TrialExt, View},
@@ -18,7 +18,7 @@ const SUGGESTIONS_PER_PASS: usize = 4;
 pub fn new_trial(view: &View, name: &str, spec: TrialSpec) -> Trial {
     let mut trial = Trial::new(name, spec);
     trial.metadata.namespace = view.experiment.namespace();
-    trial.labels_mut().insert(EXPERIMENT_LABEL.to_owned(), view.label.clone());
+    trial.labels_mut().insert(EXPERIMENT_LABEL.to_owned(), view.compiled.label.clone());
     trial.owner_references_mut().extend(view.experiment.controller_owner_ref(&()));
     trial
 }
@@ -59,11 +59,12 @@ fn suggestions(view: &View, search: &Search, indexes: impl Iterator<Item = u64>)
     let Some(mode) = view.mode().filter(|_| search.is_adaptive()) else {
         return indexes.map(|index| (index, search.suggest(view.seed(), index))).collect();
     };
+    let known: Vec<_> = view.all_trials().into_iter().map(|trial| observation(view, trial)).collect();
     let mut planned: Vec<(u64, Params)> = Vec::new();
     for index in indexes.take(SUGGESTIONS_PER_PASS) {
         let earlier =
             planned.iter().map(|(index, params)| Observation { index: *index, params, outcome: Outcome::Running });
-        let history: Vec<_> = view.trials.iter().map(|trial| observation(view, trial)).chain(earlier).collect();
+        let history: Vec<_> = known.iter().copied().chain(earlier).collect();
         planned.push((index, search.suggest_from(view.seed(), index, mode, &history)));
     }
     planned
@@ -85,7 +86,7 @@ pub fn discard_losers(view: &View) -> Vec<Step> {
     let Some(keep) = view.spec().checkpoints.keep_trials.filter(|_| view.is_open()) else { return Vec::new() };
     let mut keepers: Vec<_> =
         view.trials.iter().filter(|trial| trial.has_ended() && trial.named_checkpoints().next().is_some()).collect();
-    keepers.sort_by(|a, b| summary::compare(view, b, a));
+    keepers.sort_by(|a, b| view.compiled.compare(b, a));
     let discard = |trial| {
         let mut edit = Edit::of(trial);
         let status = edit.trial.state_mut();

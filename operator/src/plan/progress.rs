@@ -1,5 +1,7 @@
 //! Records in Trials what their runs have done, and what became of their pods.
 
+use std::collections::HashMap;
+
 use cultivar_api::{BestResult, Entry, Restart, Trial, TrialEnd, TrialPhase, Values};
 use cultivar_protocol::{
     CheckpointId, CheckpointRef, Metrics,
@@ -22,10 +24,11 @@ const METRIC_TEXT_LIMIT: usize = 256;
 
 pub fn record(view: &View) -> Vec<Step> {
     let groups = view.groups();
+    let by_lead: HashMap<_, _> = groups.iter().filter_map(|group| Some((group.lead()?.id(), group))).collect();
     let mut steps = Vec::new();
     for trial in &view.trials {
         let Some(worker) = trial.worker() else { continue };
-        let group = groups.iter().find(|group| group.lead().is_some_and(|lead| lead.id() == worker.lead_uid));
+        let group = by_lead.get(worker.lead_uid.as_str()).copied();
         // A lead's last report may arrive with, or after, the news that its pod has gone.
         let link = view.links.get(&worker.lead_uid);
         let news = match group {
@@ -38,7 +41,7 @@ pub fn record(view: &View) -> Vec<Step> {
         let report = news.and_then(|news| news.trials.iter().find(current));
         let loss = match group {
             // A lead that has lost a follower never starts the run, and so never says how it ended.
-            Some(group) if group.is_in_touch() && !group.is_mid_run() => group.first_loss(),
+            Some(group) if group.is_in_touch() && !group.is_mid_run(trial) => group.first_loss(),
             Some(group) => group.lead().and_then(|lead| group.loss(lead)).and_then(|_| group.first_loss()),
             None => Some(PodLoss::Disrupted(format!("the pods of {} were deleted", worker.group))),
         };
@@ -185,10 +188,6 @@ fn requeue(trial: &mut Trial, message: String, restart: Option<Restart>) {
     status.stop_reason = None;
 }
 
-pub(super) fn retries(view: &View, trial: &Trial) -> u32 {
-    trial.spec.retries.unwrap_or(view.spec().failures.retries)
-}
-
 fn with_output(headline: &str, output: &str) -> String {
     let text = match output.trim_end() {
         "" => headline.to_owned(),
@@ -198,7 +197,7 @@ fn with_output(headline: &str, output: &str) -> String {
 }
 
 fn fail(view: &View, edit: &mut Edit, cause: &str, output: &str) {
-    let retries = retries(view, &edit.trial);
+    let retries = view.compiled.retries(&edit.trial);
     let status = edit.trial.state_mut();
     status.failures += 1;
     let failures = status.failures;

@@ -29,7 +29,7 @@ pub fn follow_edits(view: &View) -> Vec<Step> {
             edit = Edit::of(trial);
             progress::stop(view, &mut edit);
         } else {
-            let reason = reason_to_go_on(view, trial)?;
+            let reason = view.compiled.reason_to_go_on(trial)?;
             edit = Edit::of(trial);
             revive(view, &mut edit, reason);
         }
@@ -38,26 +38,8 @@ pub fn follow_edits(view: &View) -> Vec<Step> {
     view.trials.iter().filter_map(follow).collect()
 }
 
-fn setup_changed(view: &View, trial: &Trial) -> bool {
-    trial.end().and_then(|end| end.failed_setup.as_ref()).is_some_and(|setup| *setup != view.compiled.setup)
-}
-
-fn reason_to_go_on(view: &View, trial: &Trial) -> Option<&'static str> {
-    // A settlement in flight would write over the new run's record.
-    let end = trial.end().filter(|end| !end.unsettled && !trial.is_to_stop())?;
-    let status = trial.state();
-    let below_limit = view.spec().iteration_limit().is_none_or(|limit| status.iteration < limit);
-    match status.phase {
-        TrialPhase::Succeeded if end.at_limit && below_limit && !end.discarded => Some("stop.iterations was raised"),
-        TrialPhase::Stopped => Some("spec.stop was cleared"),
-        TrialPhase::Failed if setup_changed(view, trial) => Some("the pod template or the objective was changed"),
-        TrialPhase::Failed if status.failures <= progress::retries(view, trial) => Some("it was given more retries"),
-        _ => None,
-    }
-}
-
 fn revive(view: &View, edit: &mut Edit, reason: &str) {
-    let fresh_retries = setup_changed(view, &edit.trial);
+    let fresh_retries = view.compiled.setup_changed(&edit.trial);
     let status = edit.trial.state_mut();
     if fresh_retries {
         status.failures = 0;

@@ -1,17 +1,19 @@
 //! The Experiment's status: its phase, its counts, its best result and one line that says what is going on.
 
-use std::cmp::Ordering;
+use cultivar_api::{BestTrial, ExperimentPhase, ExperimentStatus, TrialCounts};
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+    jiff::SignedDuration,
+};
 
-use cultivar_api::{BestTrial, ExperimentPhase, ExperimentStatus, Trial, TrialCounts, TrialPhase};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-
-use super::{Event, Step, Write, diagnosis, halt, milliseconds, population};
+use super::{Event, Step, Write, diagnosis, halt, milliseconds, population, shortage};
 use crate::{
     text::{clip, count, rounded},
     view::{Obstacle, TrialExt, View},
 };
 
 const MESSAGE_LIMIT: usize = 4096;
+const PROGRESS_INTERVAL: SignedDuration = SignedDuration::from_millis(500);
 const STUCK: &str = "Stuck";
 
 /// The phase, with the reason and message that its conditions give.
@@ -47,11 +49,12 @@ pub fn summarize(view: &View) -> Vec<Step> {
         conditions: conditions(view, &verdict),
         trials: Some(counts),
         best,
+        shortage: shortage::current(view).cloned(),
         start_time: old.start_time.clone().or(Some(Time(view.now))),
         completion_time: ended.then(|| old.completion_time.clone().unwrap_or(Time(view.now))),
         ..old.clone()
     };
-    if status == *old {
+    if status == *old || can_wait(view, &status) {
         return Vec::new();
     }
     vec![Step { write: Some(Write::SetStatus(Box::new(status))), events: Vec::from_iter(news(old, &verdict)) }]
@@ -63,33 +66,31 @@ pub fn is_at_rest(view: &View) -> bool {
     !moving && view.pods.is_empty() && !view.is_deleted()
 }
 
-/// The better trial is greater. A result with a checkpoint beats any without, and the earlier trial wins a tie.
-pub fn compare(view: &View, a: &Trial, b: &Trial) -> Ordering {
-    let saved = |trial: &Trial| trial.state().best.as_ref().is_some_and(|best| best.checkpoint.is_some());
-    let value = |trial: &Trial| trial.state().best.as_ref().map(|best| best.value);
-    let by_value = || view.mode().map_or(Ordering::Equal, |mode| mode.compare(value(a), value(b)));
-    saved(a).cmp(&saved(b)).then_with(by_value).then_with(|| view.ordinal(b).cmp(&view.ordinal(a)))
+/// Whether the change is mere progress, and follows close on the last write. Trials that take milliseconds would
+/// otherwise cost a write to the Experiment each.
+fn can_wait(view: &View, new: &ExperimentStatus) -> bool {
+    let old = view.status();
+    let standing = |status: &ExperimentStatus| {
+        let conditions: Vec<_> = status.conditions.iter().map(|it| (it.type_.clone(), it.reason.clone())).collect();
+        (status.phase, status.observed_generation, conditions)
+    };
+    // Once its Trial no longer names it, no hold keeps it.
+    let best_is_held = old.best.as_ref().is_none_or(|best| {
+        let own = view.trial(&best.trial).and_then(|trial| trial.state().best.as_ref()?.checkpoint.as_ref());
+        best.result.checkpoint.is_none() || best.result.checkpoint.as_ref() == own
+    });
+    let recent = view.now.duration_since(view.unchanged_since) < PROGRESS_INTERVAL;
+    recent && new.phase == Some(ExperimentPhase::Running) && standing(old) == standing(new) && best_is_held
 }
 
 fn best(view: &View) -> Option<BestTrial> {
-    let trial = view.trials.iter().max_by(|a, b| compare(view, a, b))?;
+    let trial = view.notable_trials().max_by(|a, b| view.compiled.compare(a, b))?;
     Some(BestTrial { trial: trial.name().to_owned(), result: trial.state().best.clone()? })
 }
 
 fn counts(view: &View) -> TrialCounts {
-    let mut counts =
-        TrialCounts { total: view.trials.len() as u64 + population::still_to_create(view), ..TrialCounts::default() };
-    for trial in &view.trials {
-        *match trial.state().phase {
-            TrialPhase::Pending => &mut counts.pending,
-            TrialPhase::Running => &mut counts.running,
-            TrialPhase::Paused => &mut counts.paused,
-            TrialPhase::Succeeded => &mut counts.succeeded,
-            TrialPhase::Stopped => &mut counts.stopped,
-            TrialPhase::Failed => &mut counts.failed,
-        } += 1;
-    }
-    counts
+    let existing = view.counts();
+    TrialCounts { total: existing.total + population::still_to_create(view), ..existing }
 }
 
 fn verdict(view: &View, counts: &TrialCounts, best: Option<&BestTrial>) -> Verdict {
@@ -120,7 +121,8 @@ fn verdict(view: &View, counts: &TrialCounts, best: Option<&BestTrial>) -> Verdi
         return Verdict::new(Succeeded, "Completed", &format!("{progress}{}{why}", result(view, counts, best, true)));
     }
     if view.spec().suspend {
-        return match view.pods.len() as u64 {
+        let workers = view.groups().into_iter().filter(|group| !group.is_helper());
+        return match workers.map(|group| group.pods.len() as u64).sum() {
             0 => Verdict::new(Suspended, "Suspended", &format!("suspended with {progress}")),
             pods => {
                 Verdict::new(Running, "Suspending", &format!("suspending: waiting for {} to save", count(pods, "pod")))
@@ -128,12 +130,8 @@ fn verdict(view: &View, counts: &TrialCounts, best: Option<&BestTrial>) -> Verdi
         };
     }
     let verdict = if view.status().resuming_after.is_some() {
-        Verdict::new(
-            Pending,
-            "Resuming",
-            &format!("reading the store: {} so far", count(view.trials.len() as u64, "trial")),
-        )
-    } else if view.trials.iter().all(|trial| trial.state().attempts == 0) {
+        Verdict::new(Pending, "Resuming", &format!("reading the store: {} so far", count(view.counts().total, "trial")))
+    } else if view.notable_trials().all(|trial| trial.state().attempts == 0) {
         Verdict::new(Pending, "Starting", "waiting for worker pods")
     } else {
         Verdict::new(Running, "Training", &format!("{progress}{}", result(view, counts, best, false)))

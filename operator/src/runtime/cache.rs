@@ -4,7 +4,7 @@
 //! status has just come to name.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::{Arc, Mutex, MutexGuard},
 };
 
@@ -22,6 +22,8 @@ struct State<K> {
     families: HashMap<Family, BTreeMap<String, Arc<K>>>,
     /// Each object's family, by namespace and name, since a label may be edited.
     homes: HashMap<(String, String), Family>,
+    /// For each family that is followed, the names that have changed since it was last asked for.
+    changed: HashMap<Family, BTreeSet<String>>,
     /// The watch has delivered everything up to this version.
     watched: u64,
 }
@@ -37,7 +39,8 @@ fn key(object: &impl Resource) -> (String, String) {
 
 impl<K: Resource> Cache<K> {
     pub fn new(family_of: fn(&K) -> Option<Family>) -> Self {
-        Self { family_of, state: Mutex::new(State { families: HashMap::new(), homes: HashMap::new(), watched: 0 }) }
+        let state = State { families: HashMap::new(), homes: HashMap::new(), changed: HashMap::new(), watched: 0 };
+        Self { family_of, state: Mutex::new(state) }
     }
 
     fn lock(&self) -> MutexGuard<'_, State<K>> {
@@ -50,7 +53,26 @@ impl<K: Resource> Cache<K> {
 
     /// Sorted by name.
     pub fn family(&self, family: &Family) -> Vec<Arc<K>> {
-        self.lock().families.get(family).map(|members| members.values().cloned().collect()).unwrap_or_default()
+        self.lock().members(family)
+    }
+
+    /// As [`Self::family`], and from here on [`Self::changes`] tells what has become of it.
+    pub fn follow(&self, family: &Family) -> Vec<Arc<K>> {
+        let mut state = self.lock();
+        state.changed.insert(family.clone(), BTreeSet::new());
+        state.members(family)
+    }
+
+    pub fn unfollow(&self, family: &Family) {
+        self.lock().changed.remove(family);
+    }
+
+    /// The members that have changed since the last call, by name. One that has gone has no value.
+    pub fn changes(&self, family: &Family) -> Vec<(String, Option<Arc<K>>)> {
+        let mut state = self.lock();
+        let names = state.changed.get_mut(family).map(std::mem::take).unwrap_or_default();
+        let member = |name: &String| state.families.get(family)?.get(name).cloned();
+        names.into_iter().map(|name| (member(&name), name)).map(|(member, name)| (name, member)).collect()
     }
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
@@ -109,6 +131,7 @@ impl<K: Resource> Cache<K> {
         state.remove(&key);
         if let Some(family) = self.family_of(&object) {
             state.families.entry(family.clone()).or_default().insert(key.1.clone(), object);
+            state.note_change(&family, &key.1);
             state.homes.insert(key, family);
         }
     }
@@ -121,12 +144,23 @@ impl<K: Resource> Cache<K> {
 }
 
 impl<K> State<K> {
+    fn members(&self, family: &Family) -> Vec<Arc<K>> {
+        self.families.get(family).map(|members| members.values().cloned().collect()).unwrap_or_default()
+    }
+
+    fn note_change(&mut self, family: &Family, name: &str) {
+        if let Some(names) = self.changed.get_mut(family) {
+            names.insert(name.to_owned());
+        }
+    }
+
     fn get(&self, key: &(String, String)) -> Option<&Arc<K>> {
         self.families.get(self.homes.get(key)?)?.get(&key.1)
     }
 
     fn remove(&mut self, key: &(String, String)) -> Option<Family> {
         let family = self.homes.remove(key)?;
+        self.note_change(&family, &key.1);
         let members = self.families.get_mut(&family)?;
         members.remove(&key.1);
         if members.is_empty() {

@@ -16,7 +16,9 @@ use super::{
 };
 use crate::{
     names,
-    view::{Compiled, Installation, Observation, Obstacle, PodExt, Rival, Standing, View, owner_uid},
+    view::{
+        Compiled, Installation, Observation, Obstacle, PodExt, Rival, Roster, Standing, View, most_senior, owner_uid,
+    },
 };
 
 pub struct Memory {
@@ -25,11 +27,15 @@ pub struct Memory {
     pub pods: Cache<Pod>,
     pub links: Links,
     installation: Arc<Installation>,
-    compiled: Mutex<HashMap<Family, (Edition, Arc<Compiled>)>>,
+    dossiers: Mutex<HashMap<Family, Dossier>>,
 }
 
-/// An Experiment's UID and generation.
-type Edition = (Option<String>, Option<i64>);
+/// What one pass over an Experiment leaves for the next.
+struct Dossier {
+    roster: Roster,
+    /// The Experiment as it was last seen, and since when it has been so.
+    seen: (Arc<Experiment>, Timestamp),
+}
 
 impl Memory {
     pub fn new(installation: Installation) -> Self {
@@ -39,41 +45,53 @@ impl Memory {
             pods: Cache::new(family_by_label),
             links: Links::default(),
             installation: Arc::new(installation),
-            compiled: Mutex::default(),
+            dossiers: Mutex::default(),
         }
     }
 
     /// What a pass needs to know about the family's Experiment, if it has one.
     pub fn observe(&self, family: &Family, now: Timestamp, obstacle: Option<Obstacle>) -> Option<View> {
         let experiment = self.experiments.family(family).pop()?;
-        let compiled = self.compile(family, &experiment);
+        // Out of the map meanwhile, so that sorting one Experiment's Trials holds up no other.
+        let earlier = self.dossiers().remove(family);
+        let dossier = self.bring_up_to_date(earlier, family, &experiment, now);
         // Pods are read before links: once a pod is seen to be gone, its last report is sure to be there.
         let pods = self.pods.family(family);
         let seen = Observation {
             now,
-            trials: self.trials.family(family),
+            unchanged_since: dossier.seen.1,
+            senior_group: most_senior(&pods).and_then(|_| most_senior(&self.pods.all())),
             pods,
             links: self.links.of(family),
             rivals: rivals(&experiment, || (self.experiments.all(), self.pods.all()), now),
             obstacle,
             experiment,
         };
-        Some(View::new(self.installation.clone(), compiled, seen))
+        let view = View::new(self.installation.clone(), &dossier.roster, seen);
+        self.dossiers().insert(family.clone(), dossier);
+        Some(view)
     }
 
-    fn compiled(&self) -> MutexGuard<'_, HashMap<Family, (Edition, Arc<Compiled>)>> {
-        self.compiled.lock().expect("no code panics while it holds the compiled specs")
+    fn dossiers(&self) -> MutexGuard<'_, HashMap<Family, Dossier>> {
+        self.dossiers.lock().expect("no code panics while it holds the dossiers")
     }
 
-    fn compile(&self, family: &Family, experiment: &Experiment) -> Arc<Compiled> {
-        let edition = (experiment.uid(), experiment.metadata.generation);
-        let known = self.compiled().get(family).filter(|(known, _)| *known == edition).cloned();
-        let (_, compiled) = known.unwrap_or_else(|| {
-            let fresh = (edition, Arc::new(Compiled::new(&experiment.spec)));
-            self.compiled().insert(family.clone(), fresh.clone());
-            fresh
-        });
-        compiled
+    fn bring_up_to_date(
+        &self,
+        earlier: Option<Dossier>,
+        family: &Family,
+        experiment: &Arc<Experiment>,
+        now: Timestamp,
+    ) -> Dossier {
+        let Some(mut dossier) = earlier.filter(|dossier| dossier.roster.compiled().is_of(experiment)) else {
+            let roster = Roster::new(Arc::new(Compiled::new(experiment)), self.trials.follow(family));
+            return Dossier { roster, seen: (experiment.clone(), now) };
+        };
+        dossier.roster.update(self.trials.changes(family));
+        if !Arc::ptr_eq(&dossier.seen.0, experiment) {
+            dossier.seen = (experiment.clone(), now);
+        }
+        dossier
     }
 
     /// Hands a finished pass's messages to the agents.
@@ -87,7 +105,8 @@ impl Memory {
 
     /// For a family with no Experiment. Its pods stay connected while they save, or they would keep calling back.
     pub fn forget_departed(&self, family: &Family) {
-        self.compiled().remove(family);
+        self.dossiers().remove(family);
+        self.trials.unfollow(family);
         let pods = self.pods.family(family);
         self.links.retain(family, |uid| pods.iter().any(|pod| pod.id() == uid));
     }

@@ -17,7 +17,7 @@ use serde_json::json;
 use super::Operator;
 use crate::{
     pass::{Cluster, WriteError},
-    plan::{Event, NAMESPACE_TERMINATING},
+    plan::{Event, NAMESPACE_TERMINATING, QUOTA_EXCEEDED},
     view::Obstacle,
 };
 
@@ -44,7 +44,7 @@ fn classify(status: &Status) -> WriteError {
     let reason = match status.code {
         404 | 409 => return WriteError::Stale,
         403 if causes.any(|cause| cause.reason == NAMESPACE_TERMINATING) => NAMESPACE_TERMINATING,
-        403 if status.message.contains("quota") => "QuotaExceeded",
+        403 if status.message.contains("quota") => QUOTA_EXCEEDED,
         400 | 403 | 413 | 422 => "WriteRefused",
         _ => return WriteError::Unknown(status.message.clone()),
     };

@@ -1,29 +1,116 @@
-//! What follows from a spec alone. It takes parsing expressions and counting a space, so it is kept between passes.
+//! What follows from one generation of an Experiment. It takes parsing expressions and counting a space, so it is kept
+//! between passes.
 
-use cultivar_api::ExperimentSpec;
-use cultivar_tuning::{Search, scheduler::Scheduler};
+use std::cmp::Ordering;
 
+use cultivar_api::{Experiment, ExperimentSpec, Trial, TrialPhase};
+use cultivar_tuning::{Mode, Search, scheduler::Scheduler};
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::TrialExt;
 use crate::{names, worker_pod};
 
 pub struct Compiled {
+    pub uid: String,
+    pub generation: Option<i64>,
+    pub label: String,
+    pub spec: ExperimentSpec,
     /// The digest that up-to-date pods carry.
     pub template: String,
     /// A digest of what people correct when trials fail: the template and the objective's metric.
     pub setup: String,
+    /// The parameters that the template's images and resources use.
+    pub shaping: Vec<String>,
     pub scheduler: Option<Scheduler>,
     pub search: Option<Search>,
+    /// How many trials the search makes.
+    pub total: u64,
     pub error: Option<String>,
 }
 
 impl Compiled {
-    pub fn new(spec: &ExperimentSpec) -> Self {
-        let template = worker_pod::template_digest(spec);
+    pub fn new(experiment: &Experiment) -> Self {
+        let spec = &experiment.spec;
+        let (template, scheduler, search) = (worker_pod::template_digest(spec), spec.scheduler(), spec.search().ok());
         Self {
+            uid: experiment.uid().unwrap_or_default(),
+            generation: experiment.metadata.generation,
+            label: names::experiment_label(&experiment.name_any()),
+            spec: spec.clone(),
             setup: names::digest(&(&template, spec.objective.as_ref().map(|objective| &objective.metric))),
             template,
-            scheduler: spec.scheduler(),
-            search: spec.search().ok(),
+            shaping: worker_pod::shaping_parameters(spec),
+            total: match scheduler {
+                Some(Scheduler::Replay { .. }) => 1,
+                _ => search.as_ref().map_or(0, Search::total),
+            },
+            scheduler,
+            search,
             error: spec.validate().err().map(|error| error.to_string()),
+        }
+    }
+
+    pub fn is_of(&self, experiment: &Experiment) -> bool {
+        let metadata = &experiment.metadata;
+        metadata.uid.as_deref().unwrap_or_default() == self.uid && metadata.generation == self.generation
+    }
+
+    pub fn mode(&self) -> Option<Mode> {
+        self.spec.objective.as_ref().map(|objective| objective.mode.into())
+    }
+
+    /// Stands for the trial in seeded draws: its index, or a number from its name if a person added it.
+    pub fn ordinal(&self, trial: &Trial) -> u64 {
+        const BEYOND_ANY_INDEX: u64 = 1 << 32;
+        names::trial_index(&self.label, trial.name())
+            .unwrap_or_else(|| BEYOND_ANY_INDEX + names::number_from(trial.name()))
+    }
+
+    pub fn is_searched(&self, trial: &Trial) -> bool {
+        self.ordinal(trial) < self.total
+    }
+
+    /// The better trial is greater. A result with a checkpoint beats any without, and the earlier trial wins a tie.
+    pub fn compare(&self, a: &Trial, b: &Trial) -> Ordering {
+        let saved = |trial: &Trial| trial.state().best.as_ref().is_some_and(|best| best.checkpoint.is_some());
+        let value = |trial: &Trial| trial.state().best.as_ref().map(|best| best.value);
+        let by_value = || self.mode().map_or(Ordering::Equal, |mode| mode.compare(value(a), value(b)));
+        saved(a).cmp(&saved(b)).then_with(by_value).then_with(|| self.ordinal(b).cmp(&self.ordinal(a)))
+    }
+
+    pub fn reaches_goal(&self, trial: &Trial) -> bool {
+        let result = self.spec.objective.as_ref().zip(trial.state().best.as_ref());
+        result.is_some_and(|(objective, best)| objective.is_reached_by(best.value))
+    }
+
+    /// Sorts trials by when they ended.
+    pub fn end_order(&self, trial: &Trial) -> (Option<Timestamp>, u64) {
+        (trial.end().map(|end| end.time.0), self.ordinal(trial))
+    }
+
+    pub fn retries(&self, trial: &Trial) -> u32 {
+        trial.spec.retries.unwrap_or(self.spec.failures.retries)
+    }
+
+    pub fn setup_changed(&self, trial: &Trial) -> bool {
+        trial.end().and_then(|end| end.failed_setup.as_ref()).is_some_and(|setup| *setup != self.setup)
+    }
+
+    /// Which edit lets an ended trial go on, if any does.
+    pub fn reason_to_go_on(&self, trial: &Trial) -> Option<&'static str> {
+        // A settlement in flight would write over the new run's record.
+        let end = trial.end().filter(|end| !end.unsettled && !trial.is_to_stop())?;
+        let status = trial.state();
+        let below_limit = self.spec.iteration_limit().is_none_or(|limit| status.iteration < limit);
+        match status.phase {
+            TrialPhase::Succeeded if end.at_limit && below_limit && !end.discarded => {
+                Some("stop.iterations was raised")
+            }
+            TrialPhase::Stopped => Some("spec.stop was cleared"),
+            TrialPhase::Failed if self.setup_changed(trial) => Some("the pod template or the objective was changed"),
+            TrialPhase::Failed if status.failures <= self.retries(trial) => Some("it was given more retries"),
+            _ => None,
         }
     }
 }

@@ -1,14 +1,14 @@
-//! A worker group: the pods that run a trial together, and what their lead has said.
+//! A worker group: the pods that run trials together, and what their lead has said.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use cultivar_api::Trial;
+use cultivar_api::{Reuse, Trial};
 use cultivar_protocol::control::{Ending, Report, RunState};
 use k8s_openapi::{api::core::v1::Pod, jiff::SignedDuration};
 use kube::ResourceExt;
 
-use super::{Link, PodExt, PodLoss, TrialExt, View};
-use crate::worker_pod::{HELPER_LABEL, REPLICAS_ANNOTATION, TEMPLATE_ANNOTATION};
+use super::{Link, PodExt, PodLoss, Seniority, TrialExt, View, shortfall};
+use crate::worker_pod::{Blueprint, HELPER_LABEL, TEMPLATE_ANNOTATION, Variant};
 
 /// How long a group may take to get all its pods. After that it gives up what it has, for others to use.
 const FORMING_TIME: SignedDuration = SignedDuration::from_secs(30);
@@ -20,20 +20,23 @@ pub struct Group<'a> {
     pub name: &'a str,
     /// Never empty, and sorted by index.
     pub pods: Vec<&'a Arc<Pod>>,
-    pub trial: Option<&'a Arc<Trial>>,
+    /// Those assigned to it, sorted by name.
+    pub trials: Vec<&'a Arc<Trial>>,
 }
 
 impl<'a> Group<'a> {
     pub(super) fn collect(view: &'a View) -> Vec<Self> {
-        let assigned: BTreeMap<&str, &Arc<Trial>> =
-            view.trials.iter().filter_map(|trial| Some((trial.worker()?.lead_uid.as_str(), trial))).collect();
+        let mut assigned: BTreeMap<&str, Vec<&Arc<Trial>>> = BTreeMap::new();
+        for (worker, trial) in view.trials.iter().filter_map(|trial| Some((trial.worker()?, trial))) {
+            assigned.entry(&worker.lead_uid).or_default().push(trial);
+        }
         let mut members: BTreeMap<&str, Vec<&Arc<Pod>>> = BTreeMap::new();
         for pod in &view.pods {
             members.entry(pod.group()).or_default().push(pod);
         }
         let group = |(name, mut pods): (&'a str, Vec<&'a Arc<Pod>>)| {
             pods.sort_by_key(|pod| pod.index());
-            Self { view, name, trial: assigned.get(pods[0].id()).copied(), pods }
+            Self { view, name, trials: assigned.remove(pods[0].id()).unwrap_or_default(), pods }
         };
         members.into_iter().map(group).collect()
     }
@@ -63,9 +66,27 @@ impl<'a> Group<'a> {
         self.template() == self.view.compiled.template
     }
 
+    pub fn variant(&self) -> Variant {
+        Variant::of(self.pods[0])
+    }
+
+    pub fn blueprint(&self) -> Blueprint {
+        Blueprint::of(self.pods[0])
+    }
+
     pub fn missing(&self) -> impl Iterator<Item = u32> {
-        let replicas = self.pods[0].annotations().get(REPLICAS_ANNOTATION).and_then(|text| text.parse().ok());
-        (0..replicas.unwrap_or(1)).filter(|&index| self.pods.iter().all(|pod| pod.index() != Some(index)))
+        let is_missing = |index: &u32| self.pods.binary_search_by_key(&Some(*index), |pod| pod.index()).is_err();
+        (0..self.pods[0].replicas()).filter(is_missing)
+    }
+
+    /// None of its pods waits for a node or in a queue.
+    pub fn has_room_on_nodes(&self) -> bool {
+        self.pods.iter().all(|pod| pod.condition("PodScheduled", "False").is_none())
+    }
+
+    /// Present if it holds some of its pods and waits for the rest.
+    pub fn seniority(&self) -> Option<Seniority> {
+        shortfall::seniority(&self.pods)
     }
 
     pub fn loss(&self, pod: &Pod) -> Option<PodLoss> {
@@ -81,7 +102,7 @@ impl<'a> Group<'a> {
     /// It will run no further trial, and is replaced whole so that no stale rank is left to rejoin.
     pub fn is_broken(&self) -> bool {
         let Some(lead) = self.lead() else { return true };
-        let still_forming = self.trial.is_none() && lead.age(self.view.now) < FORMING_TIME;
+        let still_forming = self.trials.is_empty() && lead.age(self.view.now) < FORMING_TIME;
         self.pods.iter().any(|pod| pod.is_terminating())
             || self.first_loss().is_some()
             || (self.missing().next().is_some() && !still_forming)
@@ -97,23 +118,37 @@ impl<'a> Group<'a> {
         self.is_in_touch() && self.is_current() && !self.is_broken()
     }
 
-    /// Its lead has started its trial, and can still say how that ends.
-    pub fn is_mid_run(&self) -> bool {
-        let (Some(trial), Some(report)) = (self.trial, self.report()) else { return false };
-        self.is_in_touch() && report.trials.iter().any(|run| run.trial == trial.name())
+    /// Its lead has started the trial, and can still say how that ends.
+    pub fn is_mid_run(&self, trial: &Trial) -> bool {
+        self.is_in_touch()
+            && self.report().is_some_and(|report| report.trials.iter().any(|run| run.trial == trial.name()))
     }
 
-    /// It could start a trial now.
-    pub fn is_free(&self) -> bool {
-        let ready = self.report().is_some_and(|report| report.ready);
-        ready && self.trial.is_none() && !self.is_helper() && self.is_reachable()
+    /// It has had the one trial that `workers.reuse` allows it.
+    pub fn is_spent(&self) -> bool {
+        self.view.spec().workers.reuse == Reuse::Never && self.report().is_some_and(|report| report.used)
     }
 
-    /// It has only just been made, and should be free in a moment.
+    /// Its lead has heard from every pod.
+    fn is_ready(&self) -> bool {
+        self.report().is_some_and(|report| report.ready) && self.is_reachable()
+    }
+
+    /// How many more trials it could start now.
+    pub fn free_slots(&self) -> usize {
+        let slots = self.view.spec().workers.trials_per_group as usize;
+        if self.is_ready() && !self.is_helper() && !self.is_spent() {
+            slots.saturating_sub(self.trials.len())
+        } else {
+            0
+        }
+    }
+
+    /// It has only just been made, and should be ready in a moment.
     pub fn is_starting(&self) -> bool {
         let young = self.lead().is_some_and(|lead| lead.age(self.view.now) < FORMING_TIME);
-        let has_room = self.pods.iter().all(|pod| pod.condition("PodScheduled", "False").is_none());
-        young && has_room && self.trial.is_none() && !self.is_helper() && !self.is_broken() && !self.is_free()
+        let unused = self.trials.is_empty() && !self.is_helper();
+        young && unused && self.has_room_on_nodes() && !self.is_broken() && !self.is_ready()
     }
 
     /// The lead's report, unless it tells of a disruption that the API doesn't show yet.
@@ -126,7 +161,7 @@ impl<'a> Group<'a> {
             .iter()
             .any(|run| matches!(run.state, RunState::Ended { ending: Ending::Disrupted { .. }, .. }));
         let recent = self.view.now.duration_since(self.link()?.reported_at) < EXPLANATION_TIME;
-        let unexplained = disrupted && recent && self.trial.is_some() && !self.is_broken();
+        let unexplained = disrupted && recent && !self.trials.is_empty() && !self.is_broken();
         (!unexplained).then_some(report)
     }
 

@@ -1,8 +1,11 @@
 //! Everything that one pass knows about one Experiment. Decisions are functions of this alone.
 
+mod archive;
 mod compiled;
 mod group;
 mod pod;
+mod roster;
+mod shortfall;
 mod trial;
 
 use std::{
@@ -11,31 +14,37 @@ use std::{
     time::Duration,
 };
 
-use cultivar_api::{Experiment, ExperimentSpec, ExperimentStatus, Trial};
+use cultivar_api::{Experiment, ExperimentSpec, ExperimentStatus, Trial, TrialCounts};
 use cultivar_protocol::{
     Run,
     control::{LeadAddress, Report},
 };
 use cultivar_tuning::{Mode, Params, Search, scheduler::Scheduler};
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
-use kube::{Resource, ResourceExt};
+use kube::Resource;
 
 pub use self::{
+    archive::Archive,
     compiled::Compiled,
     group::Group,
     pod::{PodExt, PodLoss},
+    roster::Roster,
+    shortfall::{Seniority, most_senior},
     trial::TrialExt,
 };
-use crate::names;
+use crate::{names, worker_pod::Variant};
 
 /// What differs from one installation of the operator to another.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Installation {
     pub id: String,
     /// Where agents reach the operator, as `host:port`.
     pub address: String,
+    /// What it proves itself with, as PEM.
+    pub certificate: String,
     pub agent_image: String,
     pub agent_image_pull_policy: Option<String>,
+    pub agent_image_pull_secrets: Vec<String>,
 }
 
 /// What is known of one pod's agent. It outlives the connection, so that a last report is never missed.
@@ -83,12 +92,12 @@ impl Obstacle {
 pub struct Observation {
     pub now: Timestamp,
     pub experiment: Arc<Experiment>,
-    /// Those with the Experiment's label, sorted by name.
-    pub trials: Vec<Arc<Trial>>,
+    pub unchanged_since: Timestamp,
     pub pods: Vec<Arc<Pod>>,
     /// By pod UID.
     pub links: HashMap<String, Link>,
     pub rivals: Vec<Rival>,
+    pub senior_group: Option<Seniority>,
     pub obstacle: Option<Obstacle>,
 }
 
@@ -96,39 +105,46 @@ pub struct View {
     pub installation: Arc<Installation>,
     pub now: Timestamp,
     pub experiment: Arc<Experiment>,
-    /// Sorted by name.
+    /// When the operator first saw the Experiment as it is now.
+    pub unchanged_since: Timestamp,
+    /// Sorted by name, and without those in the archive.
     pub trials: Vec<Arc<Trial>>,
+    archive: Arc<Archive>,
+    /// Every index of the search below this one has a Trial.
+    first_gap: u64,
     /// Trials that a person applied with the Experiment's label, and that have no owner yet.
     pub strays: Vec<Arc<Trial>>,
     pub pods: Vec<Arc<Pod>>,
     pub links: HashMap<String, Link>,
     pub rivals: Vec<Rival>,
+    /// Of all groups of any Experiment, the one that has waited longest for the rest of its pods.
+    pub senior_group: Option<Seniority>,
     /// A refusal by the API server, or a kubelet's warning, that no object's status shows.
     pub obstacle: Option<Obstacle>,
-    pub label: String,
     pub compiled: Arc<Compiled>,
 }
 
 impl View {
-    pub fn new(installation: Arc<Installation>, compiled: Arc<Compiled>, seen: Observation) -> Self {
-        let Observation { now, experiment, trials, mut pods, links, rivals, obstacle } = seen;
-        let uid = experiment.metadata.uid.as_deref();
-        // A deleted namesake's children carry the same label until the garbage collector gets to them.
-        let (trials, mut strays): (Vec<_>, Vec<_>) = trials.into_iter().partition(|trial| owner_uid(&**trial) == uid);
-        strays.retain(|trial| owner_uid(&**trial).is_none());
-        pods.retain(|pod| owner_uid(&**pod) == uid);
+    pub fn new(installation: Arc<Installation>, roster: &Roster, seen: Observation) -> Self {
+        let Observation { now, experiment, unchanged_since, mut pods, links, rivals, senior_group, obstacle } = seen;
+        let (trials, strays) = roster.current.values().cloned().partition(|trial| owner_uid(&**trial).is_some());
+        // A deleted namesake's pods carry the same label until the garbage collector gets to them.
+        pods.retain(|pod| owner_uid(&**pod) == experiment.metadata.uid.as_deref());
         Self {
-            label: names::experiment_label(&experiment.name_any()),
-            compiled,
             installation,
             now,
             experiment,
+            unchanged_since,
             trials,
+            archive: roster.archive.clone(),
+            first_gap: roster.first_gap,
             strays,
             pods,
             links,
             rivals,
+            senior_group,
             obstacle,
+            compiled: roster.compiled.clone(),
         }
     }
 
@@ -162,15 +178,7 @@ impl View {
     }
 
     pub fn mode(&self) -> Option<Mode> {
-        self.spec().objective.as_ref().map(|objective| objective.mode.into())
-    }
-
-    /// How many trials the search makes.
-    fn total(&self) -> u64 {
-        match self.scheduler() {
-            Some(Scheduler::Replay { .. }) => 1,
-            _ => self.search().map_or(0, Search::total),
-        }
+        self.compiled.mode()
     }
 
     /// How long the Experiment has been at work, suspensions aside.
@@ -198,30 +206,60 @@ impl View {
     }
 
     pub fn trial(&self, name: &str) -> Option<&Arc<Trial>> {
-        self.position(name).ok().map(|position| &self.trials[position])
+        self.position(name).ok().map(|position| &self.trials[position]).or_else(|| self.archive.get(name))
     }
 
     pub fn live_trials(&self) -> impl Iterator<Item = &Arc<Trial>> {
         self.trials.iter().filter(|trial| !trial.has_ended())
     }
 
-    /// Stands for the trial in seeded draws: its index, or a number from its name if a person added it.
+    /// Enough of the Trials to find the best, the first to fail or reach the goal, and whether any has started, shown
+    /// life or passed a round. Some may come twice.
+    pub fn notable_trials(&self) -> impl Iterator<Item = &Arc<Trial>> {
+        self.trials.iter().chain(self.archive.notables())
+    }
+
+    /// Sorted by name. This alone costs more as an Experiment grows, so it is for decisions that weigh every result.
+    pub fn all_trials(&self) -> Vec<&Arc<Trial>> {
+        let mut all: Vec<_> = self.archive.trials().chain(&self.trials).collect();
+        all.sort_by_key(|trial| trial.name());
+        all
+    }
+
+    /// Of the Trials that exist.
+    pub fn counts(&self) -> TrialCounts {
+        let mut counts = self.archive.counts;
+        self.trials.iter().for_each(|trial| archive::count(&mut counts, trial));
+        counts
+    }
+
     pub fn ordinal(&self, trial: &Trial) -> u64 {
-        const BEYOND_ANY_INDEX: u64 = 1 << 32;
-        names::trial_index(&self.label, trial.name())
-            .unwrap_or_else(|| BEYOND_ANY_INDEX + names::number_from(trial.name()))
+        self.compiled.ordinal(trial)
     }
 
     /// The search's indexes that have no Trial yet, in order.
-    pub fn uncreated(&self) -> impl Iterator<Item = u64> + use<> {
-        let mut created: Vec<u64> = self.trials.iter().map(|trial| self.ordinal(trial)).collect();
-        created.sort_unstable();
-        (0..self.total()).filter(move |index| created.binary_search(index).is_err())
+    pub fn uncreated(&self) -> impl Iterator<Item = u64> {
+        let is_missing = |index: &u64| self.trial(&names::trial(&self.compiled.label, *index)).is_none();
+        (self.first_gap..self.compiled.total).filter(is_missing)
     }
 
     pub fn uncreated_count(&self) -> u64 {
-        let total = self.total();
-        total - self.trials.iter().filter(|trial| self.ordinal(trial) < total).count() as u64
+        let current = self.trials.iter().filter(|trial| self.compiled.is_searched(trial)).count();
+        self.compiled.total - self.archive.searched - current as u64
+    }
+
+    pub fn variant(&self, trial: &Trial) -> Variant {
+        match self.compiled.shaping.as_slice() {
+            [] => Variant::default(),
+            names => Variant::new(names, self.typed(&trial.spec.parameters)),
+        }
+    }
+
+    /// For a helper pod, which needs only an image that can be had.
+    pub fn any_variant(&self) -> Variant {
+        let proven = self.notable_trials().find(|trial| trial.shows_life()).map(|trial| self.variant(trial));
+        let first = || Some(Variant::new(&self.compiled.shaping, self.search()?.suggest(self.seed(), 0)));
+        proven.or_else(first).unwrap_or_default()
     }
 
     /// Stored parameters with their declared types, which the API server forgets for whole floats.

@@ -7,8 +7,8 @@ use k8s_openapi::{
 };
 use kube::ResourceExt;
 
-use super::Link;
-use crate::worker_pod::INDEX_LABEL;
+use super::{Link, Obstacle};
+use crate::worker_pod::{INDEX_LABEL, REPLICAS_ANNOTATION};
 
 /// Agents call back within seconds, so one that stays away for this long is cut off.
 const LONGEST_SILENCE: SignedDuration = SignedDuration::from_secs(40);
@@ -43,6 +43,11 @@ pub trait PodExt {
         self.pod().labels().get(INDEX_LABEL)?.parse().ok()
     }
 
+    /// How many pods its group should have.
+    fn replicas(&self) -> u32 {
+        self.pod().annotations().get(REPLICAS_ANNOTATION).and_then(|text| text.parse().ok()).unwrap_or(1)
+    }
+
     fn age(&self, now: Timestamp) -> SignedDuration {
         self.pod().creation_timestamp().map_or(SignedDuration::ZERO, |created| now.duration_since(created.0))
     }
@@ -62,6 +67,14 @@ pub trait PodExt {
     fn condition(&self, kind: &str, status: &str) -> Option<&PodCondition> {
         let conditions = self.pod().status.as_ref()?.conditions.as_deref()?;
         conditions.iter().find(|condition| condition.type_ == kind && condition.status == status)
+    }
+
+    /// Why no node will take it. A gated pod is in a queue, not stuck.
+    fn unschedulable(&self) -> Option<Obstacle> {
+        let condition = self.condition("PodScheduled", "False")?;
+        let detail = condition.message.as_deref().unwrap_or_default();
+        (condition.reason.as_deref() != Some("SchedulingGated"))
+            .then(|| Obstacle::new("Unschedulable", format!("pod {} can't be scheduled: {detail}", self.name())))
     }
 
     /// Init containers first.

@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
-use cultivar_api::{CloneRecord, Entry, SchedulerRecord, Trial, TrialEnd, TrialStatus, UnsavedClone, Worker};
+use cultivar_api::{
+    CloneRecord, Entry, SchedulerRecord, Trial, TrialEnd, TrialPhase, TrialStatus, UnsavedClone, Worker,
+};
 use cultivar_protocol::CheckpointRef;
 
 pub trait TrialExt {
@@ -18,6 +20,15 @@ pub trait TrialExt {
 
     fn has_ended(&self) -> bool {
         self.state().phase.has_ended()
+    }
+
+    fn has_failed(&self) -> bool {
+        self.state().phase == TrialPhase::Failed
+    }
+
+    /// It is evidence that the program can work.
+    fn shows_life(&self) -> bool {
+        !self.has_failed() && (self.state().phase == TrialPhase::Succeeded || self.state().iteration > 0)
     }
 
     fn end(&self) -> Option<&TrialEnd> {

@@ -82,7 +82,7 @@ pub fn write_clones(view: &View) -> Vec<Step> {
             population.decide_alone(space, mode, seed, trial.decisions() + 1, view.ordinal(trial), &members)
         };
         due.iter().filter_map(alone).collect()
-    } else if view.trials.iter().any(|trial| trial.decisions() >= round) {
+    } else if view.notable_trials().any(|trial| trial.decisions() >= round) {
         // Someone has left, so the round was decided. Whoever is still here is the rest of it, or has joined late.
         Vec::new()
     } else {

@@ -13,11 +13,12 @@ pub fn judge(view: &View) -> Vec<Step> {
     if view.trials.iter().all(|trial| trial.entry().is_none()) {
         return Vec::new();
     }
+    let trials = view.all_trials();
     // Those that arrive together are judged in turn, each against the ones before.
     let mut curves: Vec<(u64, Vec<Point>)> =
-        view.trials.iter().map(|trial| (view.ordinal(trial), trial.record().curve())).collect();
+        trials.iter().map(|trial| (view.ordinal(trial), trial.record().curve())).collect();
     let mut steps = Vec::new();
-    for (position, trial) in view.trials.iter().enumerate() {
+    for (position, trial) in trials.into_iter().enumerate() {
         let Some(entry) = trial.entry() else { continue };
         pruner.record(mode, &mut curves[position].1, entry.iteration, entry.score.unwrap_or(f64::NAN));
         let (ordinal, curve) = &curves[position];

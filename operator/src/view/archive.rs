@@ -1,0 +1,77 @@
+//! The Trials that have ended and need nothing more. They are summed up as they come, so that a pass costs the same
+//! however many there are.
+
+use std::{cmp::Ordering, collections::BTreeMap, sync::Arc};
+
+use cultivar_api::{Trial, TrialCounts, TrialPhase};
+
+use super::{Compiled, TrialExt};
+
+#[derive(Clone, Default)]
+pub struct Archive {
+    trials: BTreeMap<String, Arc<Trial>>,
+    pub counts: TrialCounts,
+    /// How many of them the search made.
+    pub searched: u64,
+    /// For each of [`QUESTIONS`], the trial that answers it.
+    notables: [Option<Arc<Trial>>; QUESTIONS.len()],
+}
+
+/// Each puts a trial above those that it outdoes. Whatever a pass asks about "the best", "the first" or "any" of an
+/// Experiment's Trials has the same answer among the winners of these as among the whole archive.
+const QUESTIONS: [fn(&Compiled, &Trial, &Trial) -> Ordering; 6] = [
+    Compiled::compare,
+    |compiled, a, b| compiled.reaches_goal(a).cmp(&compiled.reaches_goal(b)).then_with(|| b.name().cmp(a.name())),
+    |compiled, a, b| {
+        a.has_failed().cmp(&b.has_failed()).then_with(|| compiled.end_order(b).cmp(&compiled.end_order(a)))
+    },
+    |_, a, b| a.shows_life().cmp(&b.shows_life()),
+    |_, a, b| a.state().attempts.cmp(&b.state().attempts),
+    |_, a, b| a.decisions().cmp(&b.decisions()),
+];
+
+impl Archive {
+    /// No stage would change the Trial, until it or the spec is edited.
+    pub fn accepts(compiled: &Compiled, trial: &Trial) -> bool {
+        // A later trial may push it out of the best few.
+        let contends = compiled.spec.checkpoints.keep_trials.is_some() && trial.named_checkpoints().next().is_some();
+        trial.has_ended() && !trial.is_unsettled() && !contends && compiled.reason_to_go_on(trial).is_none()
+    }
+
+    pub fn add(&mut self, compiled: &Compiled, trial: Arc<Trial>) {
+        count(&mut self.counts, &trial);
+        self.searched += u64::from(compiled.is_searched(&trial));
+        for (notable, question) in self.notables.iter_mut().zip(QUESTIONS) {
+            if notable.as_ref().is_none_or(|known| question(compiled, &trial, known).is_gt()) {
+                *notable = Some(trial.clone());
+            }
+        }
+        self.trials.insert(trial.name().to_owned(), trial);
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Arc<Trial>> {
+        self.trials.get(name)
+    }
+
+    /// Sorted by name.
+    pub fn trials(&self) -> impl ExactSizeIterator<Item = &Arc<Trial>> {
+        self.trials.values()
+    }
+
+    /// May repeat a trial.
+    pub fn notables(&self) -> impl Iterator<Item = &Arc<Trial>> {
+        self.notables.iter().flatten()
+    }
+}
+
+pub(super) fn count(counts: &mut TrialCounts, trial: &Trial) {
+    counts.total += 1;
+    *match trial.state().phase {
+        TrialPhase::Pending => &mut counts.pending,
+        TrialPhase::Running => &mut counts.running,
+        TrialPhase::Paused => &mut counts.paused,
+        TrialPhase::Succeeded => &mut counts.succeeded,
+        TrialPhase::Stopped => &mut counts.stopped,
+        TrialPhase::Failed => &mut counts.failed,
+    } += 1;
+}

@@ -1,0 +1,44 @@
+//! What tells the scheduler, and Kueue, that a group's pods belong together.
+
+use cultivar_api::{Experiment, GROUP_LABEL, Placement};
+use k8s_openapi::{
+    api::core::v1::{Pod, PodAffinityTerm, PodSpec},
+    apimachinery::pkg::apis::meta::v1::LabelSelector,
+};
+use kube::ResourceExt;
+
+pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+pub const POD_GROUP_LABEL: &str = "kueue.x-k8s.io/pod-group-name";
+const TOTAL_COUNT_ANNOTATION: &str = "kueue.x-k8s.io/pod-group-total-count";
+const RETRIABLE_ANNOTATION: &str = "kueue.x-k8s.io/retriable-in-group";
+
+/// Added to the template's own affinities.
+pub fn place(spec: &mut PodSpec, placement: Placement, group: &str) {
+    let match_labels = Some([(GROUP_LABEL.to_owned(), group.to_owned())].into());
+    let term = PodAffinityTerm {
+        label_selector: Some(LabelSelector { match_labels, ..LabelSelector::default() }),
+        topology_key: "kubernetes.io/hostname".to_owned(),
+        ..PodAffinityTerm::default()
+    };
+    let affinity = spec.affinity.get_or_insert_default();
+    let terms = match placement {
+        Placement::Pack => {
+            &mut affinity.pod_affinity.get_or_insert_default().required_during_scheduling_ignored_during_execution
+        }
+        Placement::Spread => {
+            &mut affinity.pod_anti_affinity.get_or_insert_default().required_during_scheduling_ignored_during_execution
+        }
+    };
+    terms.get_or_insert_default().push(term);
+}
+
+/// Makes the pod one of a Kueue pod group, if its template or else its Experiment names a queue.
+pub fn enqueue(pod: &mut Pod, experiment: &Experiment, attempt: &str, replicas: u32) {
+    let Some(queue) = pod.labels().get(QUEUE_LABEL).or(experiment.labels().get(QUEUE_LABEL)).cloned() else { return };
+    pod.labels_mut().extend([(QUEUE_LABEL.to_owned(), queue), (POD_GROUP_LABEL.to_owned(), attempt.to_owned())]);
+    pod.annotations_mut().extend([
+        (TOTAL_COUNT_ANNOTATION.to_owned(), replicas.to_string()),
+        // A group is replaced whole, so Kueue must not keep its quota for a pod that will never come.
+        (RETRIABLE_ANNOTATION.to_owned(), "false".to_owned()),
+    ]);
+}
