@@ -53,6 +53,7 @@ e2e() {
     e2e/cluster/diagnose.sh >&2
     die "end-to-end tests failed; each one's own report is above the cluster's"
   }
+  (($#)) || { step "The oldest API server" && e2e/tests/oldest-api.sh; }
   (($#)) || { step "Rebuilding the cluster" && e2e/tests/rebuild.sh; }
 }
 
