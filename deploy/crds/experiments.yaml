@@ -5553,7 +5553,7 @@ spec:
               rule: '[dyn(self).?search.?points] == [dyn(oldSelf).?search.?points]'
             - fieldPath: .parameters
               message: can't be changed; create another Experiment
-              rule: '[dyn(self).?parameters] == [dyn(oldSelf).?parameters] && (!has(self.parameters) || self.parameters.map(p, p.name) == oldSelf.parameters.map(p, p.name))'
+              rule: '[dyn(self).?parameters] == [dyn(oldSelf).?parameters] && (!has(self.parameters) || [self.parameters.map(p, p.name)] == [oldSelf.parameters.map(p, p.name)])'
           status:
             default:
               observedGeneration: -1

@@ -129,7 +129,9 @@ impl Rules<'_> {
             self.add("spec", path, &unchanged(path), MESSAGE);
         }
         // Lists with keys are equal in any order, but the order of parameters decides which trial gets what.
-        let same_order = "!has(self.parameters) || self.parameters.map(p, p.name) == oldSelf.parameters.map(p, p.name)";
+        // Kubernetes 1.29 finds the rule too costly unless each side is a list of one.
+        let same_order =
+            "!has(self.parameters) || [self.parameters.map(p, p.name)] == [oldSelf.parameters.map(p, p.name)]";
         self.add("spec", "parameters", &format!("{} && ({same_order})", unchanged("parameters")), MESSAGE);
         // A misspelt metric can be corrected, since nothing has been ranked by it.
         let metric = "spec.objective.metric";
