@@ -1,7 +1,7 @@
 use std::{ffi::OsString, path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
-use cultivar_agent::{client, install, pod};
+use cultivar_agent::{client, install, pod, reader};
 
 /// Reports to Cultivar from a training process in any language.
 #[derive(Parser)]
@@ -26,6 +26,9 @@ enum Verb {
         #[arg(last = true)]
         command: Vec<OsString>,
     },
+    /// Read the store and live logs for the kubectl plugin
+    #[command(name = cultivar_protocol::reader::VERB, hide = true)]
+    Read,
 }
 
 /// Apart from the answers 0, 1 and 3, and the same as for a mistake in the arguments.
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
         Verb::Client(verb) => client::ask(verb),
         Verb::Install { dir } => install::install(&dir).map(|()| ExitCode::SUCCESS),
         Verb::Run { command } => pod::run(command).map(|()| ExitCode::SUCCESS),
+        Verb::Read => reader::serve().map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("cultivar-agent: {error:#}");

@@ -12,6 +12,8 @@ pub mod control;
 pub mod peer;
 pub mod pod;
 pub mod process;
+pub mod reader;
+pub mod substitution;
 
 mod checkpoint;
 mod metrics;

@@ -1,0 +1,93 @@
+//! Serves the kubectl plugin, which runs this in a pod of the Experiment and talks to it on stdin and stdout.
+//!
+//! It only reads. It shares its container's memory with a training run, so it holds little at a time.
+
+mod stored;
+mod tail;
+
+use std::{env, path::Path, sync::Mutex};
+
+use anyhow::Context;
+use cultivar_protocol::{
+    pod::{SETUP_VAR, Setup},
+    reader::{Reply, Request, output_folder},
+};
+use cultivar_storage::{Error, Store};
+use futures::StreamExt;
+use tokio::{io::AsyncWriteExt, runtime};
+use tokio_util::codec::{FramedRead, LinesCodec};
+
+use self::tail::Tails;
+use crate::install;
+
+/// Enough to hide S3's latency.
+const PARALLEL_REQUESTS: usize = 8;
+const MAX_REQUEST_BYTES: usize = 64 << 10;
+
+/// A reply, and the bytes that follow it.
+type Answer = (Reply, Vec<u8>);
+
+struct Reader {
+    home: String,
+    store: Option<Store>,
+    tails: Mutex<Tails>,
+}
+
+/// Returns when stdin is closed.
+pub fn serve() -> anyhow::Result<()> {
+    let setup = env::var(SETUP_VAR).with_context(|| format!("cannot read {SETUP_VAR}: this is no worker pod"))?;
+    let setup: Setup = serde_json::from_str(&setup).with_context(|| format!("{SETUP_VAR} is not valid"))?;
+    let roots = install::roots(&install::bin_dir()?);
+    let runtime = runtime::Builder::new_current_thread().enable_all().build().context("cannot start the runtime")?;
+    let outcome = runtime.block_on(async {
+        let store = setup.store.map(|location| Store::open(&location, roots.as_deref()));
+        Reader { home: setup.home, store, tails: Mutex::default() }.answer_all().await
+    });
+    // A thread may still be waiting for stdin.
+    runtime.shutdown_background();
+    outcome
+}
+
+impl Reader {
+    async fn answer_all(&self) -> anyhow::Result<()> {
+        let lines = FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(MAX_REQUEST_BYTES));
+        let mut answers = lines.map(|line| async { anyhow::Ok(self.answer(&line?).await) }).buffered(PARALLEL_REQUESTS);
+        let mut stdout = tokio::io::stdout();
+        while let Some((reply, payload)) = answers.next().await.transpose()? {
+            let mut line = serde_json::to_vec(&reply)?;
+            line.push(b'\n');
+            stdout.write_all(&line).await?;
+            stdout.write_all(&payload).await?;
+            stdout.flush().await?;
+        }
+        Ok(())
+    }
+
+    async fn answer(&self, line: &str) -> Answer {
+        let outcome = match serde_json::from_str(line) {
+            Ok(request) => Box::pin(self.look_up(request)).await,
+            Err(error) => Err(Error::Refused(format!("the pod's agent is too old for this plugin: {error}"))),
+        };
+        outcome.unwrap_or_else(|error| match error {
+            Error::Damaged(cause) => (Reply::Damaged(cause), Vec::new()),
+            other => (Reply::Failed(other.to_string()), Vec::new()),
+        })
+    }
+
+    async fn look_up(&self, request: Request) -> cultivar_storage::Result<Answer> {
+        let store = || self.store.as_ref().ok_or_else(|| Error::Refused("the pod has no storage".into()));
+        let reply = match request {
+            Request::Log { trial, rank, stream, cursor } => {
+                let path = output_folder(Path::new(&self.home), &trial, rank).join(stream.file_name());
+                let read = self.tails.lock().expect("reading does not panic").read(&path, cursor.as_ref());
+                return read.map_err(|error| Error::Local(format!("can't read {}: {error}", path.display())));
+            }
+            Request::File { key, range } => return stored::file(store()?, &key, range).await,
+            Request::Checkpoints { trial_folder } => stored::checkpoints(store()?, &trial_folder).await?,
+            Request::Contents { checkpoint, rank, mode } => stored::contents(store()?, &checkpoint, rank, mode).await?,
+            Request::Clones { trial_folder } => stored::clones(store()?, &trial_folder).await?,
+            Request::Schedule { checkpoint } => stored::schedule(store()?, &checkpoint).await?,
+        };
+        Ok((reply, Vec::new()))
+    }
+}

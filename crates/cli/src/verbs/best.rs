@@ -1,0 +1,97 @@
+//! `best`: the best result, its parameters, and its checkpoint.
+
+use anyhow::Context;
+use cultivar_api::{BestResult, BestTrial};
+use serde_json::{Value, json};
+
+use super::state;
+use crate::{
+    cluster::{Cluster, Kind, Name, Scope, name},
+    download::{Download, Interrupted},
+    output::{Column, Output, Sheet, print, words::exact},
+    reader::Reader,
+    terminal::{plain, warn},
+};
+
+/// Downloads that may be lost to a better checkpoint.
+const OVERTAKINGS: usize = 3;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An Experiment, or one Trial. Default: the namespace's only Experiment
+    name: Option<Name>,
+    #[command(flatten)]
+    download: Download,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
+    let mut scope = cluster.scope(args.name.as_ref(), Kind::Experiment).await?;
+    let mut best = best_of(&scope)?;
+    let mut overtakings = 0;
+    while args.download.folder.is_some() {
+        let Err(error) = download(cluster, &scope, &best, &args.download).await else { break };
+        if error.is::<Interrupted>() || overtakings == OVERTAKINGS {
+            return Err(error);
+        }
+        // While trials run, retention deletes a checkpoint as soon as a better one is there.
+        scope = cluster.scope(args.name.as_ref(), Kind::Experiment).await?;
+        best = best_of(&scope).ok().filter(|now| now.result.checkpoint != best.result.checkpoint).ok_or(error)?;
+        warn("a better checkpoint replaced the one that was being downloaded; starting again with that");
+        overtakings += 1;
+    }
+    let metric = scope.experiment.spec.objective.as_ref().map_or("", |objective| &objective.metric);
+    let text = if args.output.is_for_people() {
+        describe(&best, metric)
+    } else {
+        let mut document = json!(best);
+        document["metric"] = metric.into();
+        args.output.render(|| document, || sheet(&best, metric))?
+    };
+    Ok(print(text)?)
+}
+
+pub fn best_of(Scope { experiment, trial }: &Scope) -> anyhow::Result<BestTrial> {
+    let no_objective = || format!("{} has no objective, so no result is the best", name(experiment));
+    let metric = &experiment.spec.objective.as_ref().with_context(no_objective)?.metric;
+    let (best, subject) = match trial {
+        Some(trial) => {
+            (state(trial).best.clone().map(|result| BestTrial { trial: name(trial).to_owned(), result }), name(trial))
+        }
+        None => (experiment.status.as_ref().and_then(|status| status.best.clone()), name(experiment)),
+    };
+    best.with_context(|| format!("{subject} has no result with a finite {metric}"))
+}
+
+async fn download(cluster: &Cluster, scope: &Scope, best: &BestTrial, download: &Download) -> anyhow::Result<()> {
+    let mut reader = Reader::new(cluster, &scope.experiment)?;
+    let checkpoint = best.result.checkpoint.as_deref().with_context(|| {
+        format!("the best result, of {}, has no checkpoint: the program offered none, or it wasn't kept", best.trial)
+    })?;
+    download.fetch(&mut reader, checkpoint).await
+}
+
+/// Values are exact, since they will be copied.
+fn describe(best: &BestTrial, metric: &str) -> String {
+    let BestResult { value, iteration, parameters, checkpoint } = &best.result;
+    let mut lines = vec![
+        format!("Trial:       {}", best.trial),
+        format!("Score:       {metric} {value}"),
+        format!("Iteration:   {iteration}"),
+        format!("Checkpoint:  {}", checkpoint.as_deref().unwrap_or("<none>")),
+        format!("Parameters:{}", if parameters.is_empty() { "  <none>" } else { "" }),
+    ];
+    let width = parameters.keys().map(|name| name.len() + 1).max().unwrap_or(0);
+    lines.extend(parameters.iter().map(|(name, value)| format!("  {:width$}  {}", format!("{name}:"), exact(value))));
+    lines.iter().map(|line| plain(line).into_owned() + "\n").collect()
+}
+
+fn sheet(BestTrial { trial, result }: &BestTrial, metric: &str) -> Sheet {
+    let mut columns: Vec<_> = ["trial", "metric", "value", "iteration", "checkpoint"].map(Column::own).into();
+    let mut row: Vec<Value> =
+        vec![json!(trial), json!(metric), json!(result.value), json!(result.iteration), json!(result.checkpoint)];
+    columns.extend(result.parameters.keys().map(|name| Column::parameter(name)));
+    row.extend(result.parameters.values().cloned());
+    Sheet { columns, rows: vec![row] }
+}

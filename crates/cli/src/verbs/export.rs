@@ -1,0 +1,190 @@
+//! `export`: every trial's history in one table.
+//!
+//! The rows wait in a temporary file. A header needs all of them seen, and a failure mustn't leave half a table.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::File,
+    io::{self, BufRead, BufReader, BufWriter, Seek, Write},
+};
+
+use anyhow::Context;
+use cultivar_api::Trial;
+use serde_json::{Value, json};
+
+use super::state;
+use crate::{
+    cluster::{Cluster, Kind, Name, name},
+    output::{self, CsvWriter, json_line},
+    reader::Reader,
+    results::{self, CONFIG, ITERATION, Row, STANDARD, TRIAL},
+    terminal::warn,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An Experiment, or one Trial. Default: the namespace's only Experiment
+    name: Option<Name>,
+    /// The format
+    #[arg(short, long, value_name = "FORMAT", default_value = "csv")]
+    output: Format,
+    /// Leave out the line of column names
+    #[arg(long)]
+    no_headers: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Csv,
+    Json,
+    Jsonl,
+    Yaml,
+}
+
+pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
+    let scope = cluster.scope(args.name.as_ref(), Kind::Experiment).await?;
+    let trials = cluster.trials_in(&scope).await?;
+    let mut spool = Spool::new()?;
+    if scope.experiment.spec.storage.is_some() {
+        let mut warnings = Vec::new();
+        let take = |index: usize, file: &[u8]| {
+            let (rows, warning) = results::parse(name(&trials[index]), file);
+            warnings.extend(warning);
+            rows.iter().try_for_each(|row| spool.push(row))
+        };
+        let damaged = Reader::new(cluster, &scope.experiment)?.results(&trials, take).await?;
+        damaged.iter().chain(&warnings).for_each(warn);
+    } else {
+        warn(format_args!("{} has no storage, so each trial has only its latest report", name(&scope.experiment)));
+        trials.iter().filter_map(latest_report).try_for_each(|row| spool.push(&row))?;
+    }
+    Ok(spool.write(args.output, !args.no_headers, BufWriter::new(io::stdout().lock()))?)
+}
+
+fn latest_report(trial: &Trial) -> Option<Row> {
+    let status = Some(state(trial)).filter(|status| status.iteration > 0)?;
+    let standard =
+        [(TRIAL, json!(name(trial))), (ITERATION, json!(status.iteration)), (CONFIG, json!(trial.spec.parameters))];
+    let metrics = status.metrics.iter().map(|(metric, value)| (results::field_of(metric), value.clone()));
+    Some(standard.into_iter().map(|(field, value)| (field.to_owned(), value)).chain(metrics).collect())
+}
+
+/// A CSV column. Standard ones come first, then metrics, then parameters.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Field {
+    Standard(usize),
+    Metric(String),
+    Parameter(String),
+}
+
+impl Field {
+    fn heading(&self) -> String {
+        match self {
+            Self::Standard(index) => STANDARD[*index].to_owned(),
+            Self::Metric(name) if name.trim_start_matches("metrics/").starts_with("config/") => {
+                format!("metrics/{name}")
+            }
+            Self::Metric(name) => name.clone(),
+            Self::Parameter(name) => format!("{CONFIG}/{name}"),
+        }
+    }
+}
+
+fn cells(row: &Row) -> BTreeMap<Field, &Value> {
+    let field = |name: String| STANDARD.iter().position(|it| *it == name).map_or(Field::Metric(name), Field::Standard);
+    let reported = results::flatten(row.iter().filter(|(name, _)| *name != CONFIG));
+    let parameters = row.get(CONFIG).and_then(Value::as_object).into_iter().flatten();
+    (reported.into_iter().map(|(name, value)| (field(name), value)))
+        .chain(parameters.map(|(name, value)| (Field::Parameter(name.clone()), value)))
+        .collect()
+}
+
+struct Spool {
+    file: BufWriter<File>,
+    fields: BTreeSet<Field>,
+}
+
+impl Spool {
+    fn new() -> anyhow::Result<Self> {
+        let file = BufWriter::new(tempfile::tempfile().context("cannot make a temporary file")?);
+        Ok(Self { file, fields: [Field::Standard(0), Field::Standard(1)].into() })
+    }
+
+    fn push(&mut self, row: &Row) -> anyhow::Result<()> {
+        self.fields.extend(cells(row).into_keys());
+        let mut line = serde_json::to_vec(row)?;
+        line.push(b'\n');
+        self.file.write_all(&line).context("cannot write a temporary file")
+    }
+
+    fn write(self, format: Format, header: bool, mut out: impl Write) -> io::Result<()> {
+        let mut file = self.file.into_inner()?;
+        file.rewind()?;
+        let mut rows =
+            BufReader::new(file).lines().map(|line| io::Result::Ok(serde_json::from_str::<Row>(&line?)?)).peekable();
+        match format {
+            Format::Csv => {
+                let mut writer = CsvWriter::new(&mut out);
+                if header {
+                    writer.header(
+                        self.fields.iter().map(Field::heading).collect::<Vec<_>>().iter().map(String::as_str),
+                    )?;
+                }
+                for row in rows {
+                    let row = row?;
+                    let cells = cells(&row);
+                    writer.row(self.fields.iter().map(|field| cells.get(field).copied().unwrap_or(&Value::Null)))?;
+                }
+                writer.finish()?;
+            }
+            Format::Json | Format::Yaml if rows.peek().is_none() => writeln!(out, "[]")?,
+            Format::Json => {
+                for (index, row) in rows.enumerate() {
+                    write!(out, "{}\n  {}", if index == 0 { '[' } else { ',' }, json_line(&row?.into()))?;
+                }
+                writeln!(out, "\n]")?;
+            }
+            Format::Jsonl => rows.try_for_each(|row| writeln!(out, "{}", json_line(&row?.into())))?,
+            Format::Yaml => rows.try_for_each(|row| write!(out, "{}", output::yaml(&json!([row?]))))?,
+        }
+        out.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn export(rows: &Value, format: Format) -> String {
+        let (mut spool, mut text) = (Spool::new().unwrap(), Vec::new());
+        rows.as_array().unwrap().iter().for_each(|row| spool.push(row.as_object().unwrap()).unwrap());
+        spool.write(format, true, &mut text).unwrap();
+        String::from_utf8(text).unwrap()
+    }
+
+    fn rows() -> Value {
+        json!([
+            {"trial_id": "a-0", "training_iteration": 1, "loss": 0.5, "config": {"lr": 0.1}},
+            {"trial_id": "a-1", "training_iteration": 1, "=x": "@y", "eval": {"f1": "NaN"}, "config/lr": 7, "config": {"k": [1]}},
+        ])
+    }
+
+    #[test]
+    fn the_table_has_a_column_for_all_that_any_trial_reported() {
+        let expected = [
+            "trial_id,training_iteration,'=x,metrics/config/lr,eval/f1,loss,config/k,config/lr",
+            "a-0,1,,,,0.5,,0.1",
+            "a-1,1,'@y,7,NaN,,[1],",
+        ];
+        assert_eq!(export(&rows(), Format::Csv).lines().collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn json_and_yaml_hold_the_rows_as_they_are_even_if_there_are_none() {
+        for rows in [rows(), json!([])] {
+            assert_eq!(serde_json::from_str::<Value>(&export(&rows, Format::Json)).unwrap(), rows);
+            assert_eq!(serde_yaml::from_str::<Value>(&export(&rows, Format::Yaml)).unwrap(), rows);
+            assert_eq!(export(&rows, Format::Jsonl).lines().count(), rows.as_array().unwrap().len());
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! `status`: an Experiment's progress and its trials.
+
+mod progress;
+mod table;
+mod watch;
+
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::bail;
+use cultivar_api::{Experiment, ExperimentPhase, ExperimentStatus, Trial, TrialCounts};
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
+
+use self::{progress::Progress, table::Choices};
+use super::state;
+use crate::{
+    cluster::{Cluster, Kind, Name, Scope, name},
+    output::{
+        Format, Output, print,
+        words::{count, rounded, span},
+    },
+    terminal::{plain, plain_lines, warn},
+};
+
+/// Rows of a table for people, unless `--limit` says otherwise.
+const ROWS: usize = 30;
+const BAR_WIDTH: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Default: the namespace's only Experiment
+    experiment: Option<Name>,
+    /// Keep it up to date until the Experiment ends, and exit with 1 if it has failed
+    #[arg(short, long)]
+    watch: bool,
+    /// The most trials to show; 0 is all. Default: 30 in a table with headers, and otherwise all
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    #[command(flatten)]
+    choices: Choices,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<ExitCode> {
+    let Scope { experiment, trial } = cluster.scope(args.experiment.as_ref(), Kind::Experiment).await?;
+    if let Some(trial) = trial {
+        bail!(
+            "{0} is a Trial of {1}: use `status {1}`, or `kubectl describe ctrial {0}`",
+            name(&trial),
+            name(&experiment)
+        );
+    }
+    args.choices.check_parameters(&experiment)?;
+    if args.watch {
+        return watch::run(cluster, args, experiment).await;
+    }
+    let trials = cluster.trials(&experiment).await?;
+    let trials: Vec<_> = trials.iter().collect();
+    args.choices.check_metrics(&experiment, &trials)?.into_iter().for_each(warn);
+    print(render(args, &experiment, &trials, Timestamp::now(), ROWS)?)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// `trials` are in the order of their indexes, and `rows` is the default limit of a table.
+fn render(
+    args: &Args,
+    experiment: &Experiment,
+    trials: &[&Trial],
+    now: Timestamp,
+    rows: usize,
+) -> anyhow::Result<String> {
+    let (status, progress) = (experiment.status.clone().unwrap_or_default(), Progress::of(experiment, trials, now));
+    let mut shown = args.choices.pick(experiment, trials);
+    let has_summary = args.output.is_for_people() && !args.output.no_headers;
+    let limit = args.limit.or(has_summary.then_some(rows)).filter(|limit| *limit > 0).unwrap_or(usize::MAX);
+    let left_out = shown.len().saturating_sub(limit);
+    shown.truncate(limit);
+
+    let document = || {
+        json!({
+            "name": name(experiment), "namespace": experiment.metadata.namespace,
+            "phase": status.phase.unwrap_or(ExperimentPhase::Pending), "message": status.message,
+            "objective": experiment.spec.objective, "best": status.best, "counts": status.trials.unwrap_or_default(),
+            "progress": progress.fraction, "activeSeconds": progress.active.as_secs(),
+            "secondsLeft": progress.left.map(|left| left.as_secs()),
+            "trials": shown.iter().map(|trial| trial_document(trial)).collect::<Value>(),
+        })
+    };
+    let is_full = matches!(args.output.format, Some(Format::Wide | Format::Csv));
+    let body = args.output.render(document, || args.choices.sheet(experiment, &shown, is_full))?;
+    if !has_summary {
+        return Ok(body);
+    }
+    let mut parts = vec![summary(experiment, &status, &progress)];
+    if !shown.is_empty() {
+        parts.extend(["\n".to_owned(), body]);
+    }
+    if left_out > 0 {
+        parts.push(format!("... and {} (--limit 0 shows all)\n", count(left_out, "more trial")));
+    }
+    Ok(parts.concat())
+}
+
+fn trial_document(trial: &Trial) -> Value {
+    let status = state(trial);
+    json!({
+        "name": name(trial), "phase": status.phase, "message": status.message, "iteration": status.iteration,
+        "score": status.best.as_ref().map(|best| best.value), "metrics": status.metrics,
+        "parameters": trial.spec.parameters, "attempts": status.attempts, "clones": status.clones,
+    })
+}
+
+fn summary(experiment: &Experiment, status: &ExperimentStatus, progress: &Progress) -> String {
+    let mut lines = vec![
+        ("Experiment", name(experiment).to_owned()),
+        ("Phase", format!("{:?}", status.phase.unwrap_or(ExperimentPhase::Pending))),
+    ];
+    let message = if experiment.status.is_some() { &status.message } else { "the operator hasn't seen it yet" };
+    lines.push(("Message", plain_lines(message.trim_end()).replace('\n', "\n             ")));
+    if let Some(counts) = status.trials {
+        lines.push(("Trials", describe_counts(counts)));
+        lines.push(("Progress", describe_progress(progress)));
+    }
+    if let Some((best, objective)) = status.best.as_ref().zip(experiment.spec.objective.as_ref()) {
+        let (value, iteration) = (rounded(&best.result.value.into()), best.result.iteration);
+        let best = format!("{} {value}, from {} at iteration {iteration}", objective.metric, best.trial);
+        lines.push(("Best", plain(&best).into_owned()));
+    }
+    lines.iter().map(|(label, text)| format!("{:13}{text}\n", format!("{label}:"))).collect::<Vec<_>>().concat()
+}
+
+fn describe_counts(TrialCounts { total, pending, running, paused, succeeded, stopped, failed }: TrialCounts) -> String {
+    let to_come = total.saturating_sub(pending + running + paused + succeeded + stopped + failed);
+    let counts = [succeeded, stopped, failed, running, paused, pending, to_come];
+    let words = ["succeeded", "stopped", "failed", "running", "paused", "pending", "to come"];
+    let parts =
+        counts.iter().zip(words).filter(|(number, _)| **number > 0).map(|(number, word)| format!("{number} {word}"));
+    format!("{total} ({})", parts.collect::<Vec<_>>().join(", "))
+}
+
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the fraction is between 0 and 1")]
+fn describe_progress(Progress { fraction, active, left }: &Progress) -> String {
+    let percent = (fraction * 100.0) as usize;
+    let left = left.map(|left| format!(", about {} left", span(left.max(Duration::from_secs(1))))).unwrap_or_default();
+    format!("[{:BAR_WIDTH$}] {percent}% after {}{left}", "=".repeat(percent * BAR_WIDTH / 100), span(*active))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,151 @@
+use clap::Parser;
+
+use super::*;
+
+const NOW: &str = "2026-01-01T00:10:00Z";
+
+#[derive(Parser)]
+struct Line {
+    #[command(flatten)]
+    args: Args,
+}
+
+fn args(line: &str) -> Args {
+    Line::parse_from(["status"].into_iter().chain(line.split_whitespace())).args
+}
+
+/// It has run for ten minutes.
+fn experiment() -> Experiment {
+    let counts =
+        json!({"total": 8, "pending": 1, "running": 2, "paused": 0, "succeeded": 1, "stopped": 0, "failed": 0});
+    let experiment = json!({
+        "metadata": {"name": "tour", "generation": 1},
+        "spec": {
+            "objective": {"metric": "accuracy", "mode": "Maximize"}, "stop": {"iterations": 10},
+            "parameters": [{"name": "lr", "float": {"min": 0, "max": 1}}, {"name": "model", "value": "net"}],
+            "workers": {"template": {}},
+        },
+        "status": {
+            "observedGeneration": 1, "phase": "Running", "message": "1 of 8\n\u{1b}[2Jfinished", "trials": counts,
+            "startTime": "2026-01-01T00:00:00Z", "activeSince": "2026-01-01T00:00:00Z",
+            "best": {"trial": "tour-2", "value": 0.9, "iteration": 4, "parameters": {}},
+        },
+    });
+    serde_json::from_value(experiment).unwrap()
+}
+
+fn trials() -> Vec<Trial> {
+    let trial = |(index, phase, iteration, accuracy, lr): (u32, &str, u64, Value, f64)| {
+        let best = accuracy.is_number().then(|| json!({"value": accuracy, "iteration": iteration, "parameters": {}}));
+        let metrics = if iteration > 0 { json!({"accuracy": accuracy, "eval": {"loss": lr * 2.0}}) } else { json!({}) };
+        let status = json!({
+            "phase": phase, "iteration": iteration, "metrics": metrics, "best": best,
+            "attempts": 1, "failures": 0, "clones": 0, "run": 1,
+        });
+        let spec = json!({"parameters": {"lr": lr, "model": "net"}});
+        serde_json::from_value(json!({"metadata": {"name": format!("tour-{index}")}, "spec": spec, "status": status}))
+            .unwrap()
+    };
+    [
+        (0, "Succeeded", 10, json!(0.5), 0.25),
+        (1, "Running", 6, json!("NaN"), 0.5),
+        (2, "Running", 4, json!(0.9), 0.123_456_7),
+        (10, "Pending", 0, Value::Null, 0.01),
+    ]
+    .map(trial)
+    .into()
+}
+
+fn status(line: &str) -> String {
+    render(&args(line), &experiment(), &trials().iter().collect::<Vec<_>>(), NOW.parse().unwrap(), 3).unwrap()
+}
+
+fn order(line: &str) -> String {
+    let table = status(&format!("--no-headers {line}"));
+    table.lines().map(|row| row.split(' ').next().unwrap().trim_start_matches("tour-")).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn the_table_comes_below_the_progress_with_the_best_trial_first() {
+    let expected = r"Experiment:  tour
+Phase:       Running
+Message:     1 of 8
+             \u{1b}[2Jfinished
+Trials:      8 (1 succeeded, 2 running, 1 pending, 4 to come)
+Progress:    [=====               ] 25% after 10m, about 30m left
+Best:        accuracy 0.9, from tour-2 at iteration 4
+
+TRIAL    PHASE       ITERATION   SCORE    accuracy   eval/loss   lr
+tour-2   Running     4           0.9      0.9        0.24691     0.12346
+tour-0   Succeeded   10          0.5      0.5        0.5         0.25
+tour-1   Running     6           <none>   NaN        1           0.5
+... and 1 more trial (--limit 0 shows all)
+";
+    assert_eq!(console::strip_ansi_codes(&status("")), expected);
+}
+
+#[test]
+fn any_column_sorts_and_trials_without_a_value_stay_last() {
+    assert_eq!(order("--sort-by accuracy"), "2 0 1 10");
+    assert_eq!(order("--sort-by accuracy --reverse"), "0 2 1 10");
+    assert_eq!(order("--sort-by eval/loss"), "2 0 1 10");
+    assert_eq!(order("--sort-by config/lr"), "10 2 0 1");
+    assert_eq!(order("--sort-by TRIAL --reverse"), "10 2 1 0");
+    assert_eq!(order("--phase running,Pending --sort-by iteration --limit 2"), "10 2");
+}
+
+#[test]
+fn csv_and_json_have_every_trial_with_exact_values() {
+    let csv = status("-o csv --metrics eval/loss --params lr");
+    let expected = [
+        "trial,phase,iteration,score,attempts,clones,metrics/eval/loss,config/lr,message",
+        "tour-2,Running,4,0.9,1,0,0.2469134,0.1234567,",
+    ];
+    assert_eq!((&csv.lines().collect::<Vec<_>>()[..2], csv.lines().count()), (&expected[..], 5));
+    let document: Value = serde_json::from_str(&status("-o json")).unwrap();
+    assert_eq!((&document["secondsLeft"], &document["trials"][3]["name"]), (&json!(1800), &json!("tour-10")));
+}
+
+#[test]
+fn a_misspelt_column_gets_a_suggestion() {
+    let (experiment, trials) = (experiment(), trials());
+    let check = |line| args(line).choices.check_metrics(&experiment, &trials.iter().collect::<Vec<_>>());
+    assert!(check("--sort-by acuracy").unwrap_err().to_string().ends_with("did you mean accuracy?"));
+    assert_eq!(
+        check("--metrics eval/los").unwrap(),
+        ["no trial's latest report has \"eval/los\"; did you mean eval/loss?"]
+    );
+    let error = args("--params modle").choices.check_parameters(&experiment).unwrap_err();
+    assert_eq!(error.to_string(), "there is no parameter \"modle\" among lr, model; did you mean model?");
+}
+
+#[test]
+fn time_left_heeds_the_time_limit_and_not_what_was_found_done() {
+    let (mut experiment, mut trials) = (experiment(), trials());
+    let minutes_left = |experiment: &Experiment, trials: &[Trial]| {
+        let progress = Progress::of(experiment, &trials.iter().collect::<Vec<_>>(), NOW.parse().unwrap());
+        progress.left.map(|left| left.as_secs() / 60)
+    };
+    assert_eq!(minutes_left(&experiment, &[]), None);
+    trials[0].status.as_mut().unwrap().end = serde_json::from_value(json!({"time": "2025-01-01T00:00:00Z"})).unwrap();
+    assert_eq!(minutes_left(&experiment, &trials), Some(60));
+    experiment.spec.stop.experiment_time = Some("15m".to_owned().try_into().unwrap());
+    assert_eq!(minutes_left(&experiment, &trials), Some(5));
+    experiment.status.as_mut().unwrap().active_since = None;
+    assert_eq!(minutes_left(&experiment, &trials), None);
+}
+
+#[test]
+fn a_watch_outlasts_the_end_that_a_retry_is_about_to_undo() {
+    let (mut experiment, mut trial) = (experiment(), trials().remove(0));
+    let status = experiment.status.as_mut().unwrap();
+    status.phase = Some(ExperimentPhase::Failed);
+    status.trials = Some(TrialCounts { total: 1, failed: 1, ..TrialCounts::default() });
+    let status = trial.status.as_mut().unwrap();
+    (status.phase, status.failures) = (cultivar_api::TrialPhase::Failed, 4);
+    assert!(watch::is_over(&experiment, &[&trial]));
+    trial.spec.retries = Some(4);
+    assert!(!watch::is_over(&experiment, &[&trial]));
+    trial.status.as_mut().unwrap().phase = cultivar_api::TrialPhase::Pending;
+    assert!(!watch::is_over(&experiment, &[&trial]));
+}
