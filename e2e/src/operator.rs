@@ -1,22 +1,24 @@
 //! Watching and disturbing the operator. A test that disturbs it must be [alone](crate::Sandbox::alone).
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::{Json, Undo, faults::container_pid, run, signal_container, wait_for, yaml};
 
-const NAMESPACE: &str = "--namespace=cultivar-system";
+pub const NAMESPACE: &str = "--namespace=cultivar-system";
 const DEPLOYMENT: &str = "deployment/cultivar-operator";
 
 fn get(what: &str) -> Value {
     yaml(&run("kubectl", &["get", NAMESPACE, what, "--output=json"]))
 }
 
-fn pods() -> Vec<Value> {
+pub fn pods() -> Vec<Value> {
     get("pods")["items"].items().to_vec()
 }
 
 fn is_ready(pod: &Value) -> bool {
-    pod["status"]["containerStatuses"][0]["ready"] == true
+    pod["status"]["containerStatuses"][0]["ready"] == true && pod["metadata"]["deletionTimestamp"].is_null()
 }
 
 /// Waits until a ready pod holds the Lease, and returns it.
@@ -36,9 +38,25 @@ pub fn ready() -> Vec<String> {
     pods().iter().filter(|pod| is_ready(pod)).map(|pod| pod["metadata"]["name"].text().to_owned()).collect()
 }
 
-/// The leader's.
-pub fn log() -> String {
-    run("kubectl", &["logs", NAMESPACE, leader()["metadata"]["name"].text()])
+/// The leader's, an object for each line.
+#[track_caller]
+pub fn log() -> Vec<Value> {
+    let log = run("kubectl", &["logs", NAMESPACE, leader()["metadata"]["name"].text()]);
+    log.lines().map(|line| serde_json::from_str(line).expect("a line of JSON")).collect()
+}
+
+/// What one pod shows Prometheus, by name and labels.
+#[track_caller]
+pub fn metrics(pod: &Value) -> BTreeMap<String, String> {
+    let path = format!("/api/v1/namespaces/cultivar-system/pods/{}:8080/proxy/metrics", pod["metadata"]["name"].text());
+    let text = run("kubectl", &["get", "--raw", &path]);
+    let samples = text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.rsplit_once(' '));
+    samples.map(|(series, value)| (series.to_owned(), value.to_owned())).collect()
+}
+
+/// Brings the release back to how `./dev up` installs it.
+pub fn reinstall_later() -> Undo {
+    Undo::with("bash", &["e2e/cluster/deploy.sh"])
 }
 
 /// Sends the leader SIGKILL, and returns once it leads again.

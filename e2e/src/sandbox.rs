@@ -204,6 +204,7 @@ impl Sandbox {
     pub fn restart_operator(&self) {
         run("kubectl", &["rollout", "restart", OPERATOR_NAMESPACE, "deployment/cultivar-operator"]);
         run("kubectl", &["rollout", "status", OPERATOR_NAMESPACE, "deployment/cultivar-operator", "--timeout=5m"]);
+        crate::operator::leader();
     }
 
     /// Must not panic: it runs during a panic.

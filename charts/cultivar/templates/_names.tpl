@@ -1,4 +1,4 @@
-{{/* The name of every object but the CRDs. Helm caps a release's name at 53 characters, so this fits a DNS label. */}}
+{{/* The name of the operator's objects. Helm caps a release's name at 53 characters, so this fits a DNS label. */}}
 {{- define "cultivar.name" -}}
 {{ .Release.Name }}-operator
 {{- end }}
@@ -18,4 +18,20 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 name: {{ include "cultivar.name" . }}
 namespace: {{ .Release.Namespace | quote }}
 labels: {{- include "cultivar.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* Takes the context and "operator" or "agent". */}}
+{{- define "cultivar.image" -}}
+{{- $values := (first .).Values }}
+{{- $tag := kindIs "string" $values.image.tag | ternary $values.image.tag (int64 $values.image.tag) }}
+{{- (get $values (last .)).image | default (printf "%s/cultivar-%s:%v" (trimSuffix "/" $values.image.registry) (last .) $tag) | quote }}
+{{- end }}
+
+{{/* Roles reach as far as the operator looks: "ClusterRole", or "Role" in the watched namespace. */}}
+{{- define "cultivar.roleKind" -}}
+{{ if not .Values.watchNamespace }}Cluster{{ end }}Role
+{{- end }}
+
+{{- define "cultivar.roleNamespace" -}}
+{{ with .Values.watchNamespace }}namespace: {{ quote . }}{{ end }}
 {{- end }}

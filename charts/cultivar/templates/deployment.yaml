@@ -1,50 +1,76 @@
+{{- $name := include "cultivar.name" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "cultivar.metadata" . | nindent 2 }}
 spec:
-  replicas: 1
-  # A new pod is ready only once it holds the Lease, so a rolling update would wait for ever.
-  strategy: {type: Recreate}
+  replicas: {{ .Values.operator.replicas }}
+  # A standby counts as ready, so a new pod is there to take the Lease when the old leader gives it up.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels: {{- include "cultivar.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "cultivar.labels" . | nindent 8 }}
+      labels: {{ merge (include "cultivar.labels" . | fromYaml) (.Values.operator.podLabels | default dict) | toJson }}
       annotations: {{ toJson .Values.operator.podAnnotations }}
     spec:
-      serviceAccountName: {{ include "cultivar.name" . }}
+      serviceAccountName: {{ $name }}
       enableServiceLinks: false
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
-      {{- range $field, $value := pick .Values.operator "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
+      securityContext: {{ toJson .Values.operator.podSecurityContext }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+      {{- range . }}
+      - name: {{ quote . }}
+      {{- end }}
+      {{- end }}
+      {{- range $field, $value := pick .Values.operator "affinity" "nodeSelector" "priorityClassName" "tolerations" }}
       {{- if $value }}
       {{ $field }}: {{ toJson $value }}
       {{- end }}
       {{- end }}
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels: {{- include "cultivar.selector" . | nindent 12 }}
       containers:
       - name: operator
-        image: {{ .Values.operator.image | quote }}
-        imagePullPolicy: {{ .Values.operator.imagePullPolicy }}
+        image: {{ include "cultivar.image" (list . "operator") }}
+        imagePullPolicy: {{ .Values.image.pullPolicy }}
         command: [cultivar-operator]
         args:
         - --agent-image
-        - {{ .Values.agent.image | quote }}
-        - --agent-image-pull-policy
-        - {{ .Values.agent.imagePullPolicy }}
-        - --advertise
-        - {{ include "cultivar.name" . }}.{{ .Release.Namespace }}.svc:7070
-        - --lease
-        - {{ include "cultivar.name" . }}
+        - {{ include "cultivar.image" (list . "agent") }}
+        - --agent-image-pull-policy={{ .Values.image.pullPolicy }}
+        {{- range .Values.image.pullSecrets }}
+        - {{ print "--agent-image-pull-secret=" . | quote }}
+        {{- end }}
+        {{- with .Values.watchNamespace }}
+        - --watch-namespace={{ . }}
+        {{- end }}
+        - --advertise={{ $name }}.{{ .Release.Namespace }}.svc:7070
+        - --lease={{ $name }}
+        - --tls-secret={{ $name }}
+        - --log-format={{ .Values.operator.logFormat }}
         env:
         - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
         - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
         - {name: RUST_LOG, value: {{ .Values.operator.logLevel | quote }}}
         ports:
         - {name: agents, containerPort: 7070}
+        - {name: metrics, containerPort: 8080}
+        # Takes a frozen replica out of the Service, where its kernel would go on accepting agents.
         readinessProbe:
-          tcpSocket: {port: agents}
-          periodSeconds: 1
+          httpGet: {path: /healthz, port: metrics}
+          periodSeconds: 2
+          timeoutSeconds: 3
+        livenessProbe:
+          httpGet: {path: /healthz, port: metrics}
+          timeoutSeconds: 5
+          failureThreshold: 6
         resources: {{ toJson .Values.operator.resources }}
         terminationMessagePolicy: FallbackToLogsOnError
         securityContext:

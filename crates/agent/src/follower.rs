@@ -22,7 +22,7 @@ use crate::{
     wire::{self, Reader, Writer},
 };
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Serialize)]
@@ -55,7 +55,7 @@ async fn listen_to_operator(setup: &Setup, latest: watch::Sender<Option<LeadAddr
                     latest.send_if_modified(|known| known.replace(lead) != *known);
                 }
                 Down::Refused(reason) => tracing::warn!("the operator refused this pod: {reason}"),
-                Down::Orders(_) => {}
+                Down::Orders(_) | Down::Pulse { .. } => {}
             }
         }
         sleep(RECONNECT_PAUSE).await;
@@ -99,9 +99,8 @@ async fn join(pod: &Pod, addresses: &mut Addresses, mut pause: Duration) -> (Rea
             if !pause.is_zero() {
                 sleep(pause).await;
             }
-            let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(lead.address)).await??;
-            wire::tune(&stream);
-            let (reader, mut writer) = wire::split(stream);
+            let connect = async { wire::secure(TcpStream::connect(lead.address).await?, &lead.certificate).await };
+            let (reader, mut writer) = timeout(CONNECT_TIMEOUT, connect).await??;
             writer.send(&ToLead::Join(Join { key: lead.key, index: pod.setup.index, host: pod.host })).await?;
             io::Result::Ok((reader, writer))
         };

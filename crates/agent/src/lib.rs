@@ -3,17 +3,19 @@
 //! ```text
 //! operator <──> lead (pod 0) <──> follower (every other pod)
 //!                 │                  │
-//!               runner             runner  ──> store
+//!               runners            runners ──> store
 //!                 │                  │
 //!               rank 0             rank n  ──> `cultivar-agent report`, or an SDK
 //! ```
 //!
-//! The lead decides for the whole group. Each pod's runner carries that out for its own rank.
+//! The lead decides for the whole group. A pod has a runner for each of its seats, which carries that out for one
+//! rank of one trial at a time.
 
 pub mod client;
 pub mod install;
 pub mod lead;
 pub mod pod;
+pub mod reader;
 
 mod follower;
 mod operator_link;
@@ -21,4 +23,5 @@ mod ownership;
 mod reaper;
 mod runner;
 mod seats;
+mod secrets;
 mod wire;

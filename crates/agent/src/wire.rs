@@ -9,6 +9,7 @@ use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
     net::TcpStream,
 };
+use tokio_rustls::{TlsConnector, rustls};
 
 pub struct Reader<In> {
     stream: BufReader<Box<dyn AsyncRead + Send + Sync + Unpin>>,
@@ -31,11 +32,28 @@ pub fn split<In, Out>(stream: impl AsyncRead + AsyncWrite + Send + Sync + 'stati
     )
 }
 
+/// Starts TLS as the caller. It fails, with nothing said, unless the other end owns the certificate.
+pub async fn secure<In, Out>(stream: TcpStream, certificate: &str) -> io::Result<(Reader<In>, Writer<Out>)> {
+    tune(&stream);
+    let tls = TlsConnector::from(cultivar_tls::trusting(certificate).map_err(invalid)?);
+    match tls.connect(cultivar_tls::server_name(), stream).await {
+        Ok(stream) => Ok(split(stream)),
+        Err(error) => match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+            Some(rustls::Error::InvalidCertificate(_)) => Err(invalid("its certificate is not the one to trust")),
+            _ => Err(error),
+        },
+    }
+}
+
 impl<In: DeserializeOwned> Reader<In> {
     /// The next message, or `None` once the peer has closed. Cancel-safe.
     pub async fn next(&mut self) -> io::Result<Option<In>> {
         let room = MAX_LINE_BYTES - self.line.len();
-        (&mut self.stream).take(room as u64).read_until(b'\n', &mut self.line).await?;
+        match (&mut self.stream).take(room as u64).read_until(b'\n', &mut self.line).await {
+            // A peer just exits, without TLS's farewell. Newlines tell whether a message was cut.
+            Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => return Err(error),
+            _ => {}
+        }
         let line = std::mem::take(&mut self.line);
         match line.last() {
             None => Ok(None),
@@ -54,7 +72,8 @@ impl<Out: Serialize> Writer<Out> {
         if line.len() > MAX_LINE_BYTES {
             return Err(too_long());
         }
-        self.stream.write_all(&line).await
+        self.stream.write_all(&line).await?;
+        self.stream.flush().await
     }
 }
 
@@ -84,8 +103,10 @@ pub fn tune(stream: &TcpStream) {
 
 #[cfg(test)]
 mod tests {
+    use cultivar_tls::Credentials;
     use futures::FutureExt;
-    use tokio::io::duplex;
+    use tokio::{io::duplex, net::TcpListener};
+    use tokio_rustls::TlsAcceptor;
 
     use super::*;
 
@@ -100,6 +121,24 @@ mod tests {
         assert_eq!(reader.next().await.unwrap(), Some(vec![1, 2]));
         assert_eq!(reader.next().await.unwrap(), Some(vec![3]));
         assert_eq!(reader.next().await.unwrap(), None);
+    }
+
+    #[tokio::test]
+    async fn a_caller_talks_only_to_the_owner_of_the_certificate_that_it_trusts() {
+        let (listener, server) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Credentials::generate());
+        let call = async |trusted: &str| {
+            let stream = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+            let accept = TlsAcceptor::from(server.server().unwrap()).accept(listener.accept().await.unwrap().0);
+            tokio::join!(secure::<u32, u32>(stream, trusted), accept)
+        };
+        let (caller, accepted) = call(&Credentials::generate().certificate).await;
+        assert_eq!(caller.err().unwrap().to_string(), "its certificate is not the one to trust");
+        assert!(accepted.is_err());
+
+        let (caller, accepted) = call(&server.certificate).await;
+        let (mut reader, _writer) = split::<u32, u32>(accepted.unwrap());
+        caller.unwrap().1.send(&7).await.unwrap();
+        assert_eq!((reader.next().await.unwrap(), reader.next().await.unwrap()), (Some(7), None));
     }
 
     #[tokio::test]

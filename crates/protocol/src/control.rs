@@ -1,6 +1,6 @@
 //! Between an agent and the operator.
 //!
-//! Every agent connects, sends [`Up::Hello`] and reconnects for as long as it lives. A follower is only told where its
+//! Every agent connects over TLS, sends [`Up::Hello`] and reconnects for as long as it lives. A follower is only told where its
 //! lead listens. With a lead, both sides send their whole current state, so any message may be repeated or lost:
 //!
 //! - The lead has at most one [`Report`] unacknowledged. After reconnecting it sends a fresh one at once.
@@ -18,6 +18,12 @@ use crate::{
     chore::{Chore, ChoreReport},
 };
 
+/// Rises when a message gains something that an older peer can't ignore, such as a variant. Pods outlive upgrades, so
+/// an operator serves every version up to its own, and sends an agent only what its version has.
+pub const VERSION: u32 = 1;
+/// The longest line that the operator takes from an agent. A page of stored trials is the largest.
+pub const MAX_REPORT_BYTES: usize = 16 << 20;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Up {
@@ -26,7 +32,7 @@ pub enum Up {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Down {
     /// To a follower.
     Lead(LeadAddress),
@@ -34,10 +40,14 @@ pub enum Down {
     Orders(Box<Orders>),
     /// The connection closes after this. The agent logs the reason and tries again.
     Refused(String),
+    /// From now on, a longer silence means that the operator has frozen, and the agent looks for another.
+    Pulse { next_within_ms: u64 },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hello {
+    /// The agent's [`VERSION`].
+    pub version: u32,
     /// Read afresh for each connection, because the kubelet rotates it.
     pub token: String,
     /// Sent by a lead.
@@ -49,6 +59,8 @@ pub struct LeadAddress {
     pub address: SocketAddr,
     /// Drawn by the lead at its start. A follower shows it to join.
     pub key: String,
+    /// PEM, made by the lead at its start. A follower talks only to its owner.
+    pub certificate: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

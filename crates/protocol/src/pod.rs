@@ -20,6 +20,8 @@ pub const STORE_DIR: &str = "/cultivar/store";
 pub const STAGING_DIR: &str = "/cultivar/staging";
 /// Where the Secret with S3 credentials is mounted, a file for each key.
 pub const CREDENTIALS_DIR: &str = "/cultivar/credentials";
+/// Has a folder for each Secret that the first container uses, so that the agent can mask its values.
+pub const SECRETS_DIR: &str = "/cultivar/secrets";
 /// Holds [`TOKEN_FILE`].
 pub const IDENTITY_DIR: &str = "/cultivar/identity";
 /// A service account token bound to the pod. Its audience makes it worthless to the Kubernetes API.
@@ -38,6 +40,8 @@ pub const CPU_REQUEST_VAR: &str = "CULTIVAR_CPU_REQUEST";
 pub struct Setup {
     /// `host:port`.
     pub operator: String,
+    /// PEM. The agent talks only to its owner.
+    pub operator_certificate: String,
     /// The pod's place in its group. Pod 0 leads.
     pub index: u32,
     #[serde(flatten)]

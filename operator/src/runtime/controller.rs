@@ -1,11 +1,6 @@
 //! Decides when to run a pass: after any change to an Experiment, its Trials, its pods or its agents.
 
-use std::{
-    convert::Infallible,
-    net::{Ipv4Addr, SocketAddr},
-    sync::Arc,
-    time::Duration,
-};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use cultivar_api::{EXPERIMENT_LABEL, Experiment, GROUP_LABEL};
 use futures::{StreamExt, channel::mpsc, future};
@@ -18,14 +13,13 @@ use kube::{
         reflector, watcher,
     },
 };
-use tokio::{net::TcpListener, sync::watch::Sender};
+use tokio::{sync::watch::Sender, time::Instant};
 
 use super::{
     Error, Operator,
     cache::Family,
-    endpoint,
     warnings::kubelet_warning,
-    watch::{News, feed},
+    watch::{News, Scope, feed},
 };
 use crate::{
     pass::{self, WriteError},
@@ -40,10 +34,12 @@ const CONCURRENT_EXPERIMENTS: u16 = 16;
 /// What kube's controller schedules: a family's name. The objects themselves are read from the caches.
 type Handle = PartialObjectMeta<Experiment>;
 
+/// `serve_agents` is started once the caches are full.
 pub async fn run(
     operator: Arc<Operator>,
     woken: mpsc::UnboundedReceiver<Family>,
-    address: SocketAddr,
+    namespace: Option<&str>,
+    serve_agents: impl Future<Output = Result<(), Error>>,
 ) -> Result<(), Error> {
     let listed = [(); 3].map(|()| Sender::new(false));
     let tell = |kind: usize| {
@@ -59,32 +55,26 @@ pub async fn run(
             }
         }
     };
-    let (client, everything) = (&operator.client, watcher::Config::default);
+    let (scope, everything) = (Scope { client: &operator.client, namespace }, watcher::Config::default);
     let watches = future::join3(
-        feed(client.clone(), everything(), &operator.memory.experiments, tell(0)),
-        feed(client.clone(), everything().labels(EXPERIMENT_LABEL), &operator.memory.trials, tell(1)),
-        feed(client.clone(), everything().labels(GROUP_LABEL), &operator.memory.pods, tell(2)),
+        feed(scope, everything(), &operator.memory.experiments, tell(0)),
+        feed(scope, everything().labels(EXPERIMENT_LABEL), &operator.memory.trials, tell(1)),
+        feed(scope, everything().labels(GROUP_LABEL), &operator.memory.pods, tell(2)),
     );
     let work = async {
         // A half-filled cache would look like lost pods and missing Trials.
         for kind in &listed {
             let _ = kind.subscribe().wait_for(|listed| *listed).await;
         }
-        let listener = bind(address).await.map_err(Error::Listen)?;
-        future::join(endpoint::serve(operator.clone(), listener), reconcile_all(operator.clone(), woken)).await;
-        Ok(())
+        tokio::select! {
+            biased;
+            outcome = serve_agents => outcome,
+            () = reconcile_all(operator.clone(), woken) => Ok(()),
+        }
     };
     tokio::select! {
         _ = watches => Ok(()),
         outcome = work => outcome,
-    }
-}
-
-async fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
-    match TcpListener::bind(address).await {
-        // The kernel has no IPv6.
-        Err(_) if address.ip().is_unspecified() => TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await,
-        outcome => outcome,
     }
 }
 
@@ -120,7 +110,10 @@ async fn reconcile(handle: Arc<Handle>, operator: Arc<Operator>) -> Result<Actio
         return Ok(Action::await_change());
     };
     let (namespace, name) = &family;
-    Ok(match pass::run(&*operator, &mut view).await {
+    let started = Instant::now();
+    let outcome = pass::run(&*operator, &mut view).await;
+    operator.metrics.pass(outcome.as_ref().err(), started.elapsed());
+    Ok(match outcome {
         Ok(messages) => {
             operator.memory.deliver(&family, &view, messages);
             if plan::is_at_rest(&view) { Action::await_change() } else { Action::requeue(TICK) }

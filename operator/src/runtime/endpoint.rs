@@ -1,114 +1,152 @@
-//! Where agents connect.
+//! Where agents connect, over TLS.
 //!
-//! An agent proves which pod it is with a token bound to that pod, and can then speak for that pod alone.
+//! Whatever a caller sends ends at most its own connection. The operator holds one connection and one report for each
+//! pod, and little for a caller that hasn't said who it is.
 
-use std::{sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
-use cultivar_protocol::{
-    MAX_LINE_BYTES,
-    control::{Down, Hello, Up},
-    pod::TOKEN_AUDIENCE,
-};
+use cultivar_protocol::control::{Down, MAX_REPORT_BYTES, Up};
 use futures::{SinkExt, StreamExt};
-use k8s_openapi::{
-    api::authentication::v1::{TokenReview, TokenReviewSpec, UserInfo},
-    jiff::Timestamp,
-};
-use kube::{Api, api::PostParams};
+use k8s_openapi::jiff::Timestamp;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::{
     net::{TcpListener, TcpStream},
-    time::timeout,
+    sync::{OwnedSemaphorePermit, Semaphore},
+    task::JoinSet,
+    time::{MissedTickBehavior, interval, sleep, timeout},
 };
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tokio_util::codec::{Framed, LinesCodec, LinesCodecError};
 
-use super::{Operator, cache::Family, links::Outbox};
-use crate::view::PodExt;
+use super::{
+    Operator,
+    admission::{Refusal, identify},
+    cache::Family,
+    links::Outbox,
+};
+use crate::text::clip;
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(20);
-/// A stranger gets no more memory than a token needs.
+/// A stranger gets no more memory than a token and a certificate need.
 const GREETING_BYTES: usize = 16 << 10;
+/// Further callers wait in the kernel's queue.
+const GREETINGS_AT_ONCE: usize = 256;
 /// With three probes, a silent peer is dropped after about twenty seconds.
 const KEEPALIVE: Duration = Duration::from_secs(5);
-const UNACKNOWLEDGED_DATA_TIMEOUT: Duration = Duration::from_secs(20);
+const SEND_TIMEOUT: Duration = Duration::from_secs(20);
+const PULSE_INTERVAL: Duration = Duration::from_secs(5);
+/// As long as a Lease, so that agents leave a frozen leader when another can take over.
+const PULSE: Down = Down::Pulse { next_within_ms: 15_000 };
+/// A parser's complaint quotes what it was given.
+const COMPLAINT_BYTES: usize = 256;
 
-type Lines = Framed<TcpStream, LinesCodec>;
+type Lines = Framed<TlsStream<TcpStream>, LinesCodec>;
 
 #[derive(Debug, thiserror::Error)]
 enum LinkError {
     #[error("the connection failed: {0}")]
-    Io(#[from] LinesCodecError),
+    Io(#[from] io::Error),
+    #[error("a message is longer than {0} bytes")]
+    TooLong(usize),
     #[error("a message was not understood: {0}")]
     Parse(#[from] serde_json::Error),
     #[error("the first message must be a greeting, and the only one")]
     OutOfTurn,
-    #[error("the token could not be checked: {0}")]
-    Review(#[from] Box<kube::Error>),
-    #[error("the token is not that of a worker pod")]
-    Stranger,
+    #[error("the caller was too slow")]
+    Slow(#[from] tokio::time::error::Elapsed),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
 }
 
-pub async fn serve(operator: Arc<Operator>, listener: TcpListener) {
+struct Caller {
+    family: Family,
+    pod: String,
+    lines: Lines,
+    outbox: Outbox,
+}
+
+/// Dropping it closes every connection.
+pub async fn serve(operator: Arc<Operator>, listener: TcpListener, tls: TlsAcceptor) {
+    let (mut conversations, lobby) = (JoinSet::new(), Arc::new(Semaphore::new(GREETINGS_AT_ONCE)));
     loop {
+        let place = lobby.clone().acquire_owned().await.expect("the semaphore is never closed");
         match listener.accept().await {
             Ok((stream, peer)) => {
-                let operator = operator.clone();
-                tokio::spawn(async move {
-                    if let Err(error) = converse(&operator, stream).await {
-                        tracing::info!(%peer, %error, "closed an agent's connection");
+                let (operator, tls) = (operator.clone(), tls.clone());
+                conversations.spawn(async move {
+                    if let Err(error) = converse(&operator, &tls, stream, place).await {
+                        let error = error.to_string();
+                        tracing::info!(%peer, error = &*clip(&error, COMPLAINT_BYTES), "closed an agent's connection");
                     }
                 });
             }
             Err(error) => {
                 tracing::warn!(%error, "could not accept a connection");
                 // Out of descriptors, most likely: a tight loop would not help.
-                tokio::time::sleep(Duration::from_secs(1)).await;
+                sleep(Duration::from_secs(1)).await;
             }
+        }
+        while conversations.try_join_next().is_some() {}
+    }
+}
+
+async fn converse(
+    operator: &Operator,
+    tls: &TlsAcceptor,
+    stream: TcpStream,
+    place: OwnedSemaphorePermit,
+) -> Result<(), LinkError> {
+    let greeted = timeout(GREETING_TIMEOUT, greet(operator, tls, stream)).await;
+    drop(place);
+    let mut caller = greeted.unwrap_or_else(|slow| Err(slow.into())).inspect_err(|_| operator.metrics.refused())?;
+    let _connected = operator.metrics.admitted();
+    operator.wake(&caller.family);
+    let outcome = relay(operator, &mut caller).await;
+    operator.memory.links.disconnect(&caller.family, &caller.pod, &caller.outbox, Timestamp::now());
+    operator.wake(&caller.family);
+    if let Err(error @ (LinkError::TooLong(_) | LinkError::Parse(_))) = &outcome {
+        // The pod's own log is where its owner will look.
+        send(&mut caller.lines, &Down::Refused(clip(&error.to_string(), COMPLAINT_BYTES).into_owned())).await?;
+    }
+    outcome
+}
+
+async fn greet(operator: &Operator, tls: &TlsAcceptor, stream: TcpStream) -> Result<Caller, LinkError> {
+    tune(&stream)?;
+    let mut lines = Framed::new(tls.accept(stream).await?, LinesCodec::new_with_max_length(GREETING_BYTES));
+    let hello = match receive(&mut lines).await {
+        Ok(Some(Up::Hello(hello))) => hello,
+        // Not the parser's complaint, which might quote a token.
+        Ok(_) | Err(LinkError::Parse(_)) => return Err(LinkError::OutOfTurn),
+        Err(error) => return Err(error),
+    };
+    match identify(operator, &hello).await {
+        Ok((family, pod)) => {
+            *lines.codec_mut() = LinesCodec::new_with_max_length(MAX_REPORT_BYTES);
+            let outbox = operator.memory.links.connect(&family, &pod, hello.lead, Timestamp::now());
+            Ok(Caller { family, pod, lines, outbox })
+        }
+        Err(refusal) => {
+            send(&mut lines, &Down::Refused(refusal.to_string())).await?;
+            Err(refusal.into())
         }
     }
 }
 
-async fn converse(operator: &Operator, stream: TcpStream) -> Result<(), LinkError> {
-    tune(&stream).map_err(LinesCodecError::Io)?;
-    let mut lines = Framed::new(stream, LinesCodec::new_with_max_length(GREETING_BYTES));
-    let hello = match timeout(GREETING_TIMEOUT, receive(&mut lines)).await.unwrap_or(Ok(None))? {
-        Some(Up::Hello(hello)) => hello,
-        Some(Up::Report(_)) => return Err(LinkError::OutOfTurn),
-        // The kubelet's probe.
-        None => return Ok(()),
-    };
-    let (family, pod) = match identify(operator, &hello).await {
-        Ok(identity) => identity,
-        Err(error) => {
-            send(&mut lines, &Down::Refused(error.to_string())).await?;
-            return Err(error);
-        }
-    };
-    *lines.codec_mut() = LinesCodec::new_with_max_length(MAX_LINE_BYTES);
-    let mut outbox = operator.memory.links.connect(&family, &pod, hello.lead, Timestamp::now());
-    operator.wake(&family);
-    let outcome = relay(operator, &family, &pod, &mut lines, &mut outbox).await;
-    operator.memory.links.disconnect(&family, &pod, &outbox, Timestamp::now());
-    operator.wake(&family);
-    outcome
-}
-
-fn tune(stream: &TcpStream) -> std::io::Result<()> {
+fn tune(stream: &TcpStream) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let socket = SockRef::from(stream);
-    socket.set_tcp_user_timeout(Some(UNACKNOWLEDGED_DATA_TIMEOUT))?;
+    socket.set_tcp_user_timeout(Some(SEND_TIMEOUT))?;
     socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE).with_retries(3))
 }
 
-async fn relay(
-    operator: &Operator,
-    family: &Family,
-    pod: &str,
-    lines: &mut Lines,
-    outbox: &mut Outbox,
-) -> Result<(), LinkError> {
+async fn relay(operator: &Operator, Caller { family, pod, lines, outbox }: &mut Caller) -> Result<(), LinkError> {
+    let mut pulses = interval(PULSE_INTERVAL);
+    pulses.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         tokio::select! {
+            // What the agent said before it went counts, even if a message for it would fail.
+            biased;
             message = receive(lines) => match message? {
                 Some(Up::Report(report)) => {
                     operator.memory.links.receive(family, pod, outbox, *report, Timestamp::now());
@@ -126,32 +164,22 @@ async fn relay(
                     send(lines, &message).await?;
                 }
             }
+            _ = pulses.tick() => send(lines, &PULSE).await?,
         }
     }
 }
 
 async fn receive(lines: &mut Lines) -> Result<Option<Up>, LinkError> {
-    let Some(line) = lines.next().await else { return Ok(None) };
-    Ok(Some(serde_json::from_str(&line?)?))
+    match lines.next().await {
+        Some(Ok(line)) => Ok(Some(serde_json::from_str(&line)?)),
+        Some(Err(LinesCodecError::MaxLineLengthExceeded)) => Err(LinkError::TooLong(lines.codec().max_length())),
+        // An agent just exits, without TLS's farewell.
+        Some(Err(LinesCodecError::Io(error))) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error.into()),
+        _ => Ok(None),
+    }
 }
 
 async fn send(lines: &mut Lines, message: &Down) -> Result<(), LinkError> {
-    Ok(lines.send(serde_json::to_string(message)?).await?)
-}
-
-/// The family and UID of the worker pod that the token is bound to.
-async fn identify(operator: &Operator, hello: &Hello) -> Result<(Family, String), LinkError> {
-    let spec = TokenReviewSpec { audiences: Some(vec![TOKEN_AUDIENCE.to_owned()]), token: hello.token.clone() };
-    let review = TokenReview { spec, ..TokenReview::default() };
-    let review = Api::all(operator.client.clone()).create(&PostParams::default(), &review).await.map_err(Box::new)?;
-    let user = review.status.filter(|status| status.authenticated == Some(true)).and_then(|status| status.user);
-    user.and_then(|user| worker_pod_of(operator, &user)).ok_or(LinkError::Stranger)
-}
-
-fn worker_pod_of(operator: &Operator, user: &UserInfo) -> Option<(Family, String)> {
-    let (namespace, _) = user.username.as_ref()?.strip_prefix("system:serviceaccount:")?.split_once(':')?;
-    let claim = |name: &str| user.extra.as_ref()?.get(&format!("authentication.kubernetes.io/{name}"))?.first();
-    let uid = claim("pod-uid")?;
-    let pod = operator.memory.pods.get(namespace, claim("pod-name")?).filter(|pod| pod.id() == uid)?;
-    Some((operator.memory.pods.family_of(&pod)?, uid.clone()))
+    let sent = timeout(SEND_TIMEOUT, lines.send(serde_json::to_string(message)?)).await?;
+    Ok(sent.map_err(io::Error::other)?)
 }

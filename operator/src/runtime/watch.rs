@@ -5,7 +5,7 @@ use std::{fmt::Debug, pin::pin};
 use futures::StreamExt;
 use kube::{
     Api, Client, Resource, ResourceExt,
-    core::DeserializeGuard,
+    core::NamespaceResourceScope,
     runtime::{
         WatchStreamExt,
         watcher::{self, Event},
@@ -13,7 +13,18 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 
-use super::cache::{Cache, Family};
+use super::{
+    cache::{Cache, Family},
+    guard::Guard,
+};
+
+/// Where to look.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub client: &'a Client,
+    /// Everywhere, if there is none.
+    pub namespace: Option<&'a str>,
+}
 
 pub enum News {
     Changed(Family),
@@ -22,11 +33,15 @@ pub enum News {
 }
 
 /// Runs for ever. An object that doesn't parse is left out, so that it can't stop the others.
-pub async fn feed<K>(client: Client, config: watcher::Config, cache: &Cache<K>, mut tell: impl FnMut(News))
+pub async fn feed<K>(scope: Scope<'_>, config: watcher::Config, cache: &Cache<K>, mut tell: impl FnMut(News))
 where
-    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    let mut events = pin!(watcher::watcher(Api::<DeserializeGuard<K>>::all(client), config).default_backoff());
+    let api: Api<Guard<K>> = match scope.namespace {
+        Some(namespace) => Api::namespaced(scope.client.clone(), namespace),
+        None => Api::all(scope.client.clone()),
+    };
+    let mut events = pin!(watcher::watcher(api, config).default_backoff());
     let (mut before, mut listing) = (Vec::new(), Vec::new());
     while let Some(event) = events.next().await {
         let changed = match event {
@@ -49,7 +64,7 @@ where
                     cache.watched(object);
                     family
                 }
-                Err(unreadable) => cache.deleted(&*unreadable),
+                Err(unreadable) => cache.deleted(&unreadable),
             },
             Ok(Event::Delete(object)) => cache.deleted(&object),
             Err(error) => {
@@ -63,12 +78,12 @@ where
     }
 }
 
-fn readable<K: Resource<DynamicType = ()>>(object: DeserializeGuard<K>) -> Result<K, Box<DeserializeGuard<K>>> {
-    if let Err(error) = &object.0 {
+fn readable<K: Resource<DynamicType = ()>>(object: Guard<K>) -> Result<K, Guard<K>> {
+    if let Err(unreadable) = &object.0 {
         let (kind, namespace, name) = (K::kind(&()), object.namespace(), object.name_any());
-        tracing::warn!(%kind, namespace, name, %error, "ignoring an object that can't be read");
+        tracing::warn!(%kind, namespace, name, error = unreadable.error, "ignoring an object that can't be read");
     }
-    let mut object = object.0.map_err(|invalid| Box::new(DeserializeGuard(Err(invalid))))?;
+    let mut object = object.0.map_err(|unreadable| Guard(Err(unreadable)))?;
     object.meta_mut().managed_fields = None;
     Ok(object)
 }

@@ -17,7 +17,9 @@ use cultivar_protocol::{
     pod::{POD_IP_VAR, SETUP_VAR, Setup, Shape, StoreLocation},
     score,
 };
+use cultivar_tls::Credentials;
 use serde_json::{Value, json};
+use tokio_rustls::rustls::{ServerConnection, StreamOwned};
 
 use crate::{
     text,
@@ -26,7 +28,7 @@ use crate::{
 
 pub struct Worker {
     agent: Child,
-    link: BufReader<TcpStream>,
+    link: BufReader<StreamOwned<ServerConnection, TcpStream>>,
     acknowledged: u64,
     runs: u32,
 }
@@ -54,8 +56,10 @@ impl Worker {
     pub fn start(agent: &Path, scratch: &Path, store: &StoreLocation) -> Result<Self> {
         let (listener, token) = (TcpListener::bind("127.0.0.1:0")?, scratch.join("token"));
         fs::write(&token, "token")?;
+        let credentials = Credentials::generate();
         let setup = Setup {
             operator: listener.local_addr()?.to_string(),
+            operator_certificate: credentials.certificate.clone(),
             index: 0,
             shape: Shape::SINGLE,
             reuse_processes: false,
@@ -77,6 +81,7 @@ impl Worker {
         loop {
             if let Ok((link, _)) = listener.accept() {
                 link.set_nodelay(true)?;
+                let link = StreamOwned::new(ServerConnection::new(credentials.server()?)?, link);
                 return Ok(Self { agent, link: BufReader::new(link), acknowledged: 0, runs: 0 });
             }
             ensure!(agent.try_wait()?.is_none(), "the agent ended before it connected");

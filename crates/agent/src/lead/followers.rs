@@ -7,6 +7,7 @@ use cultivar_protocol::{
     peer::{Command, Event, Join, Seat},
     pod::Shape,
 };
+use cultivar_tls::Credentials;
 use subtle::ConstantTimeEq;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader},
@@ -14,6 +15,7 @@ use tokio::{
     sync::mpsc,
     time::{sleep, timeout},
 };
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::machine::turn::Input;
@@ -50,6 +52,7 @@ enum Body {
 
 #[derive(Clone)]
 struct Door {
+    tls: TlsAcceptor,
     key: String,
     shape: Shape,
     messages: mpsc::UnboundedSender<Message>,
@@ -58,9 +61,11 @@ struct Door {
 impl Followers {
     pub async fn listen(host: IpAddr, shape: Shape) -> io::Result<(Self, LeadAddress)> {
         let listener = TcpListener::bind((host, 0)).await?;
-        let address = LeadAddress { address: listener.local_addr()?, key: hex::encode(rand::random::<[u8; 24]>()) };
+        let (credentials, key) = (Credentials::generate(), hex::encode(rand::random::<[u8; 24]>()));
+        let tls = credentials.server().map_err(io::Error::other)?.into();
+        let address = LeadAddress { address: listener.local_addr()?, key, certificate: credentials.certificate };
         let (sender, messages) = mpsc::unbounded_channel();
-        let door = Door { key: address.key.clone(), shape, messages: sender };
+        let door = Door { tls, key: address.key.clone(), shape, messages: sender };
         let listener = AbortOnDropHandle::new(tokio::spawn(door.attend(listener)));
         Ok((Self { shape, messages, links: HashMap::new(), _listener: listener }, address))
     }
@@ -116,8 +121,7 @@ impl Door {
 
     async fn serve(&self, connection: ConnectionId, stream: TcpStream) -> io::Result<()> {
         wire::tune(&stream);
-        let mut stream = BufReader::new(stream);
-        let join = timeout(JOIN_TIMEOUT, self.admit(&mut stream)).await??;
+        let (stream, join) = timeout(JOIN_TIMEOUT, self.admit(stream)).await??;
         let tell = |body| drop(self.messages.send(Message { connection, pod: join.index, body }));
         let (mut reader, mut writer) = wire::split::<(Seat, Event), (Seat, Command)>(stream);
         let (sender, mut commands) = mpsc::unbounded_channel();
@@ -147,9 +151,9 @@ impl Door {
         result
     }
 
-    async fn admit(&self, stream: &mut BufReader<TcpStream>) -> io::Result<Join> {
-        let mut line = Vec::new();
-        stream.take(MAX_JOIN_BYTES).read_until(b'\n', &mut line).await?;
+    async fn admit(&self, stream: TcpStream) -> io::Result<(BufReader<TlsStream<TcpStream>>, Join)> {
+        let (mut stream, mut line) = (BufReader::new(self.tls.accept(stream).await?), Vec::new());
+        (&mut stream).take(MAX_JOIN_BYTES).read_until(b'\n', &mut line).await?;
         let join: Join = serde_json::from_slice(&line)?;
         if !bool::from(join.key.as_bytes().ct_eq(self.key.as_bytes())) {
             return Err(io::Error::other("it has the wrong key"));
@@ -158,7 +162,7 @@ impl Door {
         if !(1..replicas).contains(&join.index) {
             return Err(io::Error::other(format!("a group of {replicas} has no follower {}", join.index)));
         }
-        Ok(join)
+        Ok((stream, join))
     }
 }
 
@@ -171,18 +175,22 @@ mod tests {
     const HOST: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 
     async fn join(lead: &LeadAddress, key: &str, index: u32) -> (wire::Reader<(Seat, Command)>, wire::Writer<Join>) {
-        let (reader, mut writer) = wire::split(TcpStream::connect(lead.address).await.unwrap());
+        let stream = TcpStream::connect(lead.address).await.unwrap();
+        let (reader, mut writer) = wire::secure(stream, &lead.certificate).await.unwrap();
         writer.send(&Join { key: key.to_owned(), index, host: HOST }).await.unwrap();
         (reader, writer)
     }
 
     #[tokio::test]
-    async fn only_a_follower_with_the_key_and_a_place_in_the_group_joins() {
+    async fn only_a_follower_with_tls_the_key_and_a_place_in_the_group_joins() {
         let (mut followers, lead) = Followers::listen(HOST, Shape { replicas: 3, ..Shape::SINGLE }).await.unwrap();
         for (key, index) in [("wrong", 1), ("", 1), (lead.key.as_str(), 0), (lead.key.as_str(), 3)] {
             let (mut reader, _writer) = join(&lead, key, index).await;
             assert_eq!(reader.next().await.unwrap(), None);
         }
+        let (mut reader, mut clear) = wire::split::<(), Join>(TcpStream::connect(lead.address).await.unwrap());
+        clear.send(&Join { key: lead.key.clone(), index: 1, host: HOST }).await.unwrap();
+        assert!(reader.next().await.is_err(), "the answer is a TLS alert");
         let _link = join(&lead, &lead.key, 2).await;
         assert!(matches!(followers.next().await, Input::Joined { pod: 2, .. }));
     }

@@ -11,8 +11,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::machine::turn::Input;
 use crate::{
-    operator_link,
-    wire::{Reader, Writer},
+    operator_link::{self, Inbox},
+    wire::Writer,
 };
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
@@ -75,12 +75,12 @@ async fn stay_connected(setup: Setup, address: LeadAddress, news: mpsc::Unbounde
     }
 }
 
-async fn receive(mut reader: Reader<Down>, news: &mpsc::UnboundedSender<News>) -> io::Result<()> {
+async fn receive(mut reader: Inbox, news: &mpsc::UnboundedSender<News>) -> io::Result<()> {
     while let Some(message) = reader.next().await? {
         match message {
             Down::Orders(orders) => drop(news.send(News::Input(Input::Orders(orders)))),
             Down::Refused(reason) => return Err(io::Error::other(format!("it refused this pod: {reason}"))),
-            Down::Lead(_) => {}
+            Down::Lead(_) | Down::Pulse { .. } => {}
         }
     }
     Ok(())

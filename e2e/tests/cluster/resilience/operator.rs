@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use cultivar_e2e::{Backend, Json, Sandbox, operator, signal_container, wait_for};
-use serde_json::json;
+use cultivar_e2e::{Backend, Json, Sandbox, operator, run, signal_container, wait_for};
+use serde_json::{Value, json};
 
-use super::{assert_says, assert_whole_history, name, noted, stepper, uids, wait_for_hold};
+use super::{assert_nothing_lost, assert_whole_history, name, noted, stepper, uids, wait_for_hold};
 
-/// An Experiment and a Trial that the API server accepts and the operator can't read: their times are beyond its clock.
+/// Objects that the API server accepts and the operator can't read: nested too deep, or with times beyond its clock.
 fn add_unreadable_objects(sandbox: &Sandbox) {
+    let deep = sandbox.manifest("deep", "{suspend: true, parameters: [{name: a, value: DEEP}]}", "").to_string();
+    sandbox.apply(&deep.replace(r#""DEEP""#, &format!("{}{}", "[".repeat(200), "]".repeat(200))));
     sandbox.start("odd", "suspend: true", "");
     let metadata = json!({"name": "odd-one", "labels": {"cultivar.dev/experiment": "odd"}});
     let trial = json!({"apiVersion": "cultivar.dev/v1alpha1", "kind": "Trial", "metadata": metadata, "spec": {}});
@@ -83,14 +85,16 @@ fn training_commits_and_rounds_outlast_the_operators_death_and_absence_and_objec
         assert_eq!(sandbox.gates.notes(&format!("runs-{index}")).len() as u64, 1 + clones);
     }
     let log = operator::log();
-    for (kind, name) in [("Experiment", "odd"), ("Trial", "odd-one")] {
-        let complaint = format!("can't be read kind={kind} namespace={:?} name={name:?}", sandbox.namespace);
-        assert_says(&log, &[&complaint]);
+    for (kind, name) in [("Experiment", "odd"), ("Trial", "odd-one"), ("Experiment", "deep")] {
+        let is_about_it =
+            |line: &&Value| line["kind"] == kind && line["namespace"] == *sandbox.namespace && line["name"] == name;
+        let complaint = log.iter().find(is_about_it).unwrap_or_else(|| panic!("nothing about {name} in {log:?}"));
+        assert_eq!(complaint["message"], "ignoring an object that can't be read");
     }
 }
 
 #[test]
-fn a_standby_takes_over_from_a_stalled_leader_and_no_grid_point_is_repeated_when_that_wakes() {
+fn a_standby_takes_over_a_stalled_leaders_agents_and_no_grid_point_is_repeated_when_that_wakes() {
     let sandbox = Sandbox::alone(Backend::Pvc, "failover");
     let _replicas = operator::scale(2);
     let experiment = sandbox.start(
@@ -100,11 +104,11 @@ fn a_standby_takes_over_from_a_stalled_leader_and_no_grid_point_is_repeated_when
         search: {points: [{a: 2, b: 3}]}
         parallelism: 2
         ",
-        r#"note points "$PARAM_a $PARAM_b"; gate finish; report done=1"#,
+        r#"note points "$PARAM_a $PARAM_b"; gate first; report step=1; gate finish"#,
     );
     experiment.wait_for("two trials", || sandbox.gates.notes("points").len() == 2);
     let stalled = operator::leader();
-    assert_eq!(operator::ready(), [name(&stalled)], "only the leader serves agents");
+    wait_for("the standby to be ready", || operator::ready().len() == 2);
 
     // It wakes with a cache that has two Trials, and the news that there is room for nine.
     let stall = operator::stall(&stalled);
@@ -112,8 +116,14 @@ fn a_standby_takes_over_from_a_stalled_leader_and_no_grid_point_is_repeated_when
     experiment.wait_for("the standby to make the other trials", || experiment.trials().len() == 9);
     let successor = operator::leader();
     assert_ne!(name(&successor), name(&stalled));
+    sandbox.gates.open("first");
+    experiment.wait_for("the first two agents to come over too", || {
+        experiment.trials().iter().all(|trial| trial["status"]["iteration"] == 1)
+    });
     drop(stall);
-    wait_for("the old leader to stand down", || operator::ready() == [name(&successor)]);
+    wait_for("the old leader to stand by", || {
+        operator::ready().len() == 2 && operator::metrics(&stalled)["cultivar_leader"] == "0"
+    });
     sandbox.gates.open("finish");
 
     assert_eq!(experiment.succeeds()["trials"]["total"], 9);
@@ -122,4 +132,28 @@ fn a_standby_takes_over_from_a_stalled_leader_and_no_grid_point_is_repeated_when
     let trials = experiment.trials();
     assert_eq!(trials[0]["spec"]["parameters"], json!({"a": 2, "b": 3}));
     assert!(trials.iter().all(|trial| trial["status"]["attempts"] == 1), "{trials:?}");
+}
+
+#[test]
+fn a_deleted_key_is_put_back_and_an_uninstall_that_loses_it_costs_the_pods_but_no_work() {
+    let sandbox = Sandbox::alone(Backend::Pvc, "uninstall");
+    let experiment = sandbox.start("kept", "{stop: {iterations: 5}, checkpoints: {every: 0}}", &stepper("hold 3"));
+    wait_for_hold(&experiment, 0, 1, 3);
+    let pods = uids(&experiment.pods());
+    let on_key = |verb, option| run("kubectl", &[verb, operator::NAMESPACE, "secret/cultivar-operator", option]);
+    let key = on_key("get", "--output=jsonpath={.data}");
+    on_key("delete", "--wait=false");
+    wait_for("the Secret to be back", || !on_key("get", "--ignore-not-found").is_empty());
+    assert!(on_key("get", "--output=jsonpath={.data}") == key, "the key has changed");
+
+    let reinstall = operator::reinstall_later();
+    run("helm", &["uninstall", operator::NAMESPACE, "cultivar"]);
+    wait_for("the operator to go", || operator::pods().is_empty());
+    assert_eq!((experiment.trials().len(), uids(&experiment.pods())), (1, pods), "uninstalling takes nothing away");
+    on_key("delete", "--wait=false");
+    drop(reinstall);
+
+    experiment.succeeds();
+    assert_eq!(noted(&sandbox, "started", "kept-0", 0), [0, 3], "the pod that trusted the lost key saved as it went");
+    assert_nothing_lost(&sandbox, &experiment, 0, 1, 5);
 }
