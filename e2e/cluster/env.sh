@@ -15,6 +15,9 @@ NODES=(1 2)
 MINIO_USER=cultivar
 MINIO_PASSWORD=cultivar-local
 
+# Another release than that of e2e/packages/tools.txt.
+[[ -z ${CULTIVAR_KUBERNETES:-} ]] || PATH=$CACHE/kubernetes-$CULTIVAR_KUBERNETES/bin:$PATH
+
 export KUBECONFIG=$STATE/kubeconfig KUBECACHEDIR=$STATE/kubectl-cache
 
 # Prints the host's id of the cluster's PID 1. Fails if that is gone, even when another process has its id by now.

@@ -39,8 +39,13 @@ add_storage() {
   await in_cluster rclone mkdir minio:checkpoints
 }
 
-init_pid >/dev/null && [[ -e $STATE/started ]] && exit
+if init_pid >/dev/null && [[ -e $STATE/started ]]; then
+  [[ $(<"$STATE/started") == "${CULTIVAR_KUBERNETES:-}" ]] ||
+    die "the cluster was started with CULTIVAR_KUBERNETES='$(<"$STATE/started")'; set that, or run ./dev down"
+  exit
+fi
 
+[[ -z ${CULTIVAR_KUBERNETES:-} ]] || "$ROOT/e2e/scripts/install.sh" kubernetes
 if [[ -e $STATE/stores-kept ]]; then rm "$STATE/stores-kept"; else "$ROOT/e2e/cluster/down.sh"; fi
 step "Starting a cluster of ${#NODES[@]} nodes"
 install -d -m 700 "$STATE" "$STATE"/{log,pki,volumes}
@@ -53,4 +58,4 @@ for n in "${NODES[@]}"; do
 done
 await in_cluster kubectl get serviceaccount default
 add_storage
-touch "$STATE/started"
+echo "${CULTIVAR_KUBERNETES:-}" >"$STATE/started"
