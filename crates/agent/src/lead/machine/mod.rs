@@ -1,7 +1,7 @@
 //! The lead's decisions, free of I/O and clocks.
 //!
-//! Each input only changes state. Every part then looks at the state as it stands, emits what is due and asks to be
-//! woken for what is not yet, so the order in which inputs arrive never needs a case of its own.
+//! Each input only changes state. Every part that it may bear on then looks at the state as it stands, emits what is
+//! due and asks to be woken for what is not yet, so the order in which inputs arrive never needs a case of its own.
 
 pub mod job;
 pub mod retention;
@@ -17,14 +17,14 @@ mod tests;
 use std::net::IpAddr;
 
 use cultivar_protocol::{
-    control::{Assignment, Directive, Ending, Orders, Report, RunState, TrialReport},
+    control::{Assignment, Directive, Ending, Orders, RunState, TrialReport},
     peer::{Command, Event, Seat},
     pod::Shape,
 };
 
 use self::{
     chore_desk::ChoreDesk,
-    outbox::Outbox,
+    outbox::{GroupState, Outbox},
     run::{Surroundings, TrialRun},
     slots::Slots,
     turn::{Effect, Input, Millis, Turn},
@@ -65,7 +65,7 @@ impl Lead {
             grace,
             orders: None,
             slots: Slots::new(shape.slots),
-            outbox: Outbox::default(),
+            outbox: Outbox::new(shape.slots),
             chores: ChoreDesk::default(),
             releasable_since: None,
         }
@@ -136,6 +136,7 @@ impl Lead {
         for run in self.slots.runs_mut() {
             run.take_orders(&orders, acknowledged, now);
         }
+        self.slots.take_assignments(&orders.assignments);
         self.orders = Some(orders);
     }
 
@@ -143,13 +144,16 @@ impl Lead {
         self.decline_departed();
         // Free slots first, so that no run hurries for the sake of one that has a slot to go to.
         for slot in 0..self.shape.slots {
-            if self.slots.enter(slot, turn).is_none() && !self.start_next(slot, None, turn) {
+            if self.slots.is_free(slot) && !self.start_next(slot, |_| true, turn) {
                 break;
             }
         }
-        let hurry = !self.is_ready() || self.unstarted().next().is_some();
+        let hurry = !self.is_ready() || self.slots.has_startable();
         for slot in 0..self.shape.slots {
-            self.advance_slot(slot, hurry, turn);
+            if self.slots.is_due(slot, turn) {
+                let wake = turn.wake_asked_by(|turn| self.advance_slot(slot, hurry, turn));
+                self.slots.rest_until(slot, wake);
+            }
         }
     }
 
@@ -157,29 +161,24 @@ impl Lead {
         while let Some(run) = self.slots.enter(slot, turn) {
             let offered = self.outbox.offered(&run.assignment().trial);
             run.advance(&Surroundings { offered, hurry }, turn);
-            let Some(run) = run.is_over().then(|| self.slots.vacate(slot)).flatten() else { return };
+            if !run.is_over() {
+                return self.outbox.look_for_news(|| run.standing());
+            }
+            let run = self.slots.vacate(slot).expect("it has just taken a step");
             if !run.hands_over() {
                 self.outbox.add_ending(run.report());
             }
             self.decline_departed();
-            self.start_next(slot, Some(&run.assignment().uid), turn);
+            // The trial that has just left the slot comes first: its last run has left the tidying up to the next.
+            if !self.start_next(slot, |next| next.uid == run.assignment().uid, turn) {
+                self.start_next(slot, |_| true, turn);
+            }
         }
-    }
-
-    fn unstarted(&self) -> impl Iterator<Item = &Assignment> {
-        self.orders.iter().flat_map(|orders| self.slots.unstarted(orders))
-    }
-
-    /// A run that replaces another waits for it, or two would write one folder.
-    fn startable(&self) -> impl Iterator<Item = &Assignment> {
-        self.unstarted().filter(|new| !self.slots.is_running(&new.uid))
     }
 
     /// Ends the runs that were told to leave before they began.
     fn decline_departed(&mut self) {
-        let departed = self.startable().filter(|new| new.directive == Directive::Leave);
-        for assignment in departed.cloned().collect::<Vec<_>>() {
-            self.remember(&assignment);
+        while let Some(assignment) = self.take_startable(|new| new.directive == Directive::Leave) {
             self.outbox.add_ending(TrialReport {
                 trial: assignment.trial,
                 uid: assignment.uid,
@@ -193,11 +192,8 @@ impl Lead {
         }
     }
 
-    /// The trial that has just left the slot comes first: its last run has left the tidying up to the next.
-    fn start_next(&mut self, slot: u32, previous: Option<&str>, turn: &mut Turn) -> bool {
-        let next = self.startable().min_by_key(|new| Some(new.uid.as_str()) != previous).cloned();
-        let (true, Some(assignment)) = (self.is_ready(), next) else { return false };
-        self.remember(&assignment);
+    fn start_next(&mut self, slot: u32, suits: impl Fn(&Assignment) -> bool, turn: &mut Turn) -> bool {
+        let Some(assignment) = self.is_ready().then(|| self.take_startable(suits)).flatten() else { return false };
         let orders = self.orders.as_ref().expect("an assignment comes with orders");
         let hosts = self.pods.iter().flatten().map(|pod| pod.host).collect();
         let place = self.slots.enter(slot, turn);
@@ -205,10 +201,11 @@ impl Lead {
         true
     }
 
-    fn remember(&mut self, assignment: &Assignment) {
+    fn take_startable(&mut self, suits: impl Fn(&Assignment) -> bool) -> Option<Assignment> {
+        let assignment = self.slots.take_startable(suits)?;
         // An unsent ending of an earlier run may name checkpoints that this one will delete.
         self.outbox.forget_ending(&assignment.uid);
-        self.slots.remember(assignment);
+        Some(assignment)
     }
 
     fn is_ready(&self) -> bool {
@@ -218,16 +215,13 @@ impl Lead {
     fn report(&mut self, turn: &mut Turn) {
         self.outbox.add_notices(std::mem::take(&mut turn.notices));
         let interval = self.orders.as_ref().map_or(0, |orders| orders.settings.progress_interval_ms);
-        let ready = self.is_ready();
-        let (slots, chores) = (&self.slots, &self.chores);
-        let current = || Report {
-            ready,
-            used: slots.has_started_any(),
-            trials: slots.runs().map(TrialRun::report).collect(),
-            chore: chores.report().cloned(),
-            ..Report::default()
+        let group = GroupState {
+            ready: self.is_ready(),
+            used: self.slots.has_started_any(),
+            idle: self.slots.runs().next().is_none(),
+            chore: self.chores.report(),
         };
-        self.outbox.send_if_due(current, interval, turn);
+        self.outbox.send_if_due(&group, self.slots.runs().map(TrialRun::report), interval, turn);
     }
 
     fn release_pods(&mut self, turn: &mut Turn) {

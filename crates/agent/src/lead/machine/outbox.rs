@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use cultivar_protocol::{
     CheckpointId, CheckpointRef,
+    chore::ChoreReport,
     control::{Notice, Report, RunState, TrialReport},
 };
 
@@ -11,15 +12,30 @@ use super::turn::{Effect, Millis, Turn};
 
 /// The oldest are dropped while the operator is away for long.
 const MAX_NOTICES: usize = 32;
+/// Room beyond that, because one cause often strikes every slot at once.
+const NOTICES_PER_SLOT: usize = 4;
+
+/// What a report says of the group as a whole.
+pub struct GroupState<'a> {
+    pub ready: bool,
+    pub used: bool,
+    /// No slot has a run.
+    pub idle: bool,
+    pub chore: Option<&'a ChoreReport>,
+}
 
 #[derive(Default)]
 pub struct Outbox {
     link: Link,
     last: Report,
-    last_sent_at: Millis,
+    /// When the operator was last sent the progress of every run.
+    progress_sent_at: Millis,
     acknowledged: Option<Report>,
+    /// A run has changed in more than progress since the last report.
+    has_news: bool,
     endings: Vec<TrialReport>,
     notices: Vec<Notice>,
+    max_notices: usize,
     /// The checkpoints named by unacknowledged reports. A report that was cut off
     /// with its connection may still have been recorded, so it counts until a later one is acknowledged.
     offered: BTreeSet<CheckpointRef>,
@@ -35,6 +51,10 @@ enum Link {
 }
 
 impl Outbox {
+    pub fn new(slots: u32) -> Self {
+        Self { max_notices: MAX_NOTICES + NOTICES_PER_SLOT * slots as usize, ..Self::default() }
+    }
+
     pub fn connect(&mut self) {
         self.link = Link::Fresh;
     }
@@ -82,30 +102,86 @@ impl Outbox {
                 self.notices.push(notice);
             }
         }
-        self.notices.drain(..self.notices.len().saturating_sub(MAX_NOTICES));
+        self.notices.drain(..self.notices.len().saturating_sub(self.max_notices));
     }
 
-    /// `current` gives what is not kept here: readiness, the live run and the chore.
-    pub fn send_if_due(&mut self, current: impl FnOnce() -> Report, progress_interval: Millis, turn: &mut Turn) {
+    /// Asked after each step of a run, with its report less the progress. Every run takes a step when an
+    /// acknowledgement comes, so nothing is missed while one is awaited.
+    pub fn look_for_news(&mut self, standing: impl FnOnce() -> TrialReport) {
+        self.has_news |= self.link == Link::Idle && self.is_news(&standing());
+    }
+
+    fn last_told(&self, run: &TrialReport) -> Option<&TrialReport> {
+        self.last.trials.iter().find(|told| told.run == run.run && told.uid == run.uid)
+    }
+
+    /// That a run has started and goes well is only progress, so a short trial costs the operator one report.
+    fn is_news(&self, run: &TrialReport) -> bool {
+        let told = self.last_told(run).map_or((&RunState::Running, &None, false, &None), |told| {
+            (&told.state, &told.problem, told.clone_saved, &told.setback)
+        });
+        told != (&run.state, &run.problem, run.clone_saved, &run.setback)
+    }
+
+    /// Each run's progress costs a status write, so one run's news must not bring along that of all the others. What
+    /// they said last is acknowledged, and so the checkpoints that it names are held. Tells whether any was held back.
+    fn hold_back_progress(&self, runs: &mut [TrialReport]) -> bool {
+        let mut held_back = false;
+        for run in runs.iter_mut().filter(|run| !self.is_news(run)) {
+            let told = self.last_told(run).and_then(|told| told.progress.clone());
+            held_back |= run.progress != told;
+            run.progress = told;
+        }
+        held_back
+    }
+
+    /// `runs` is costly, and is read only when a report may be due.
+    pub fn send_if_due(
+        &mut self,
+        group: &GroupState,
+        runs: impl Iterator<Item = TrialReport>,
+        progress_interval: Millis,
+        turn: &mut Turn,
+    ) {
         if matches!(self.link, Link::Down | Link::Awaiting) {
             return;
         }
-        let mut report = current();
-        report.trials.splice(..0, self.endings.iter().cloned());
-        report.notices.clone_from(&self.notices);
-        let due = self.link == Link::Fresh
-            || is_news(&report, &self.last)
-            || (report.trials != self.last.trials && turn.reached(self.last_sent_at + progress_interval));
-        if !due {
+        let urgent = self.is_urgent(group);
+        let progress_due =
+            self.link == Link::Fresh || (!group.idle && turn.reached(self.progress_sent_at + progress_interval));
+        if !urgent && !progress_due {
             return;
         }
-        report.sequence = self.last.sequence + 1;
+        let mut trials: Vec<_> = self.endings.iter().cloned().chain(runs).collect();
+        if !urgent && trials == self.last.trials {
+            return;
+        }
+        if progress_due || !self.hold_back_progress(&mut trials) {
+            self.progress_sent_at = turn.now;
+        }
+        let report = Report {
+            sequence: self.last.sequence + 1,
+            ready: group.ready,
+            used: group.used,
+            trials,
+            notices: self.notices.clone(),
+            chore: group.chore.cloned(),
+        };
         for trial in &report.trials {
             let named = named_by(trial).map(|id| CheckpointRef { trial: trial.trial.clone(), id });
             self.offered.extend(named);
         }
         turn.effects.push(Effect::Report(Box::new(report.clone())));
-        (self.link, self.last, self.last_sent_at) = (Link::Awaiting, report, turn.now);
+        (self.link, self.last, self.has_news) = (Link::Awaiting, report, false);
+    }
+
+    fn is_urgent(&self, group: &GroupState) -> bool {
+        self.link == Link::Fresh
+            || self.has_news
+            || !self.endings.is_empty()
+            || !self.notices.is_empty()
+            || (group.ready, group.used, group.chore) != (self.last.ready, self.last.used, self.last.chore.as_ref())
+            || (group.idle && !self.last.trials.is_empty())
     }
 }
 
@@ -114,17 +190,4 @@ pub fn named_by(report: &TrialReport) -> impl Iterator<Item = CheckpointId> {
     let arrival = if let RunState::Waiting(arrival) = &report.state { arrival.checkpoint } else { None };
     let best = progress.and_then(|progress| progress.best.as_ref()?.checkpoint);
     [progress.and_then(|progress| progress.latest), best, arrival].into_iter().flatten()
-}
-
-/// Whether the report differs in more than progress.
-fn is_news(report: &Report, last: &Report) -> bool {
-    let same_standing = |(a, b): (&TrialReport, &TrialReport)| {
-        (&a.uid, a.run, &a.state, &a.problem, a.clone_saved, &a.setback)
-            == (&b.uid, b.run, &b.state, &b.problem, b.clone_saved, &b.setback)
-    };
-    report.ready != last.ready
-        || report.chore != last.chore
-        || !report.notices.is_empty()
-        || report.trials.len() != last.trials.len()
-        || !report.trials.iter().zip(&last.trials).all(same_standing)
 }

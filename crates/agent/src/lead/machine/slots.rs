@@ -2,59 +2,103 @@
 
 use std::collections::VecDeque;
 
-use cultivar_protocol::{
-    Run,
-    control::{Assignment, Orders},
-};
+use cultivar_protocol::{Run, control::Assignment};
 
-use super::{run::TrialRun, turn::Turn};
+use super::{
+    run::TrialRun,
+    turn::{Millis, Turn},
+};
 
 /// Beyond those that are running. Far more than a stale list of assignments can lag behind.
 const REMEMBERED_RUNS: usize = 512;
 
 pub struct Slots {
-    runs: Vec<Option<TrialRun>>,
+    slots: Vec<Slot>,
+    /// The assignments that have yet to start, in the operator's order.
+    queue: Vec<Assignment>,
     /// The latest run started of each recent trial, by UID.
     started: VecDeque<(String, Run)>,
 }
 
+#[derive(Default)]
+struct Slot {
+    run: Option<TrialRun>,
+    /// When the run next needs a step. One slot's reports must not cost a step of every other.
+    due: Option<Millis>,
+}
+
 impl Slots {
     pub fn new(count: u32) -> Self {
-        Self { runs: (0..count).map(|_| None).collect(), started: VecDeque::new() }
+        Self { slots: (0..count).map(|_| Slot::default()).collect(), queue: Vec::new(), started: VecDeque::new() }
     }
 
     pub fn runs(&self) -> impl Iterator<Item = &TrialRun> {
-        self.runs.iter().flatten()
+        self.slots.iter().filter_map(|slot| slot.run.as_ref())
     }
 
+    /// Each takes a step afterwards.
     pub fn runs_mut(&mut self) -> impl Iterator<Item = &mut TrialRun> {
-        self.runs.iter_mut().flatten()
+        self.slots.iter_mut().filter_map(|slot| {
+            slot.due = Some(0);
+            slot.run.as_mut()
+        })
     }
 
-    /// The slot's place. What is done with it next goes to that slot's seats and folder.
+    /// The slot's place. What is done with it next goes to that slot's seats and folder, and a step follows.
     pub fn enter(&mut self, slot: u32, turn: &mut Turn) -> &mut Option<TrialRun> {
         turn.slot = slot;
-        &mut self.runs[slot as usize]
+        let slot = &mut self.slots[slot as usize];
+        slot.due = Some(0);
+        &mut slot.run
+    }
+
+    pub fn is_free(&self, slot: u32) -> bool {
+        self.slots[slot as usize].run.is_none()
+    }
+
+    pub fn is_due(&self, slot: u32, turn: &mut Turn) -> bool {
+        self.slots[slot as usize].due.is_some_and(|time| turn.reached(time))
+    }
+
+    pub fn rest_until(&mut self, slot: u32, time: Option<Millis>) {
+        self.slots[slot as usize].due = time;
     }
 
     pub fn has_started_any(&self) -> bool {
         !self.started.is_empty()
     }
 
-    pub fn is_running(&self, uid: &str) -> bool {
+    fn is_running(&self, uid: &str) -> bool {
         self.runs().any(|run| run.assignment().uid == uid)
     }
 
-    pub fn unstarted<'a>(&self, orders: &'a Orders) -> impl Iterator<Item = &'a Assignment> {
+    pub fn take_assignments(&mut self, assignments: &[Assignment]) {
         // From the back, where those that are running are.
         let is_started =
             |new: &Assignment| self.started.iter().rev().any(|(uid, run)| *uid == new.uid && *run >= new.run);
-        orders.assignments.iter().filter(move |new| !is_started(new))
+        self.queue = assignments.iter().filter(|new| !is_started(new)).cloned().collect();
     }
 
-    pub fn remember(&mut self, assignment: &Assignment) {
+    /// A run that replaces another waits for it, or two would write one folder.
+    fn first_startable(&self, suits: impl Fn(&Assignment) -> bool) -> Option<usize> {
+        self.queue.iter().position(|new| suits(new) && !self.is_running(&new.uid))
+    }
+
+    pub fn has_startable(&self) -> bool {
+        self.first_startable(|_| true).is_some()
+    }
+
+    /// From now on the run counts as started.
+    pub fn take_startable(&mut self, suits: impl Fn(&Assignment) -> bool) -> Option<Assignment> {
+        let assignment = self.queue.remove(self.first_startable(suits)?);
+        self.queue.retain(|other| other.uid != assignment.uid || other.run > assignment.run);
+        self.remember(&assignment);
+        Some(assignment)
+    }
+
+    fn remember(&mut self, assignment: &Assignment) {
         self.started.retain(|(uid, _)| *uid != assignment.uid);
-        if self.started.len() >= REMEMBERED_RUNS + self.runs.len() {
+        if self.started.len() >= REMEMBERED_RUNS + self.slots.len() {
             // A long trial outlives any number of short ones beside it, and must not be started again.
             let oldest_ended = self.started.iter().position(|(uid, _)| !self.is_running(uid));
             self.started.remove(oldest_ended.expect("more runs are remembered than can be running"));
@@ -64,7 +108,7 @@ impl Slots {
 
     /// Makes the run the newest memory: orders may go on listing it until its ending is acknowledged.
     pub fn vacate(&mut self, slot: u32) -> Option<TrialRun> {
-        let run = self.runs[slot as usize].take()?;
+        let run = self.slots[slot as usize].run.take()?;
         self.remember(run.assignment());
         Some(run)
     }

@@ -90,6 +90,15 @@ impl Turn {
         self.now >= time
     }
 
+    /// The earliest time that `step` has asked to be woken at.
+    pub(super) fn wake_asked_by(&mut self, step: impl FnOnce(&mut Self)) -> Option<Millis> {
+        let others = self.wake.take();
+        step(self);
+        let own = self.wake;
+        self.wake = own.into_iter().chain(others).min();
+        own
+    }
+
     pub(super) fn command(&mut self, rank: usize, command: Command) {
         let rank = u32::try_from(rank).expect("a group's size comes from a u32");
         self.effects.push(Effect::Command { seat: Seat { slot: self.slot, rank }, command });

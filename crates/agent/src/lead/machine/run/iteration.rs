@@ -140,7 +140,7 @@ impl TrialRun {
 
     pub(super) fn stragglers(&self) -> Option<String> {
         let overdue = matches!((&self.stage, &self.step), (Stage::Training, Step::Gathering { overdue: true, .. }));
-        let silent = Some(self.silent_ranks()).filter(|silent| overdue && !silent.is_empty())?;
+        let silent = overdue.then(|| self.silent_ranks()).filter(|silent| !silent.is_empty())?;
         if !self.ranks.iter().any(|rank| rank.stop.is_some()) {
             return Some(format!("waiting for {} to exit, as the other ranks have", name_ranks(&silent)));
         }

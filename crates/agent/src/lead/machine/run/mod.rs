@@ -204,7 +204,8 @@ impl TrialRun {
 
     pub fn take_orders(&mut self, orders: &Orders, acknowledged: Option<&Report>, now: Millis) {
         self.settings = Settings { folder: self.settings.folder.take(), ..orders.settings.clone() };
-        let Assignment { uid, run, directive, .. } = self.assignment.clone();
+        let Assignment { run, directive, .. } = self.assignment;
+        let uid = self.assignment.uid.clone();
         let of_trial = || orders.assignments.iter().filter(|assignment| assignment.uid == uid);
         let heard = acknowledged.and_then(|report| report.trials.iter().find(|trial| trial.uid == uid));
         // Orders that know nothing of this trial list no holds for it, which is not to say that it has none.
@@ -282,30 +283,40 @@ impl TrialRun {
     }
 
     pub fn report(&self) -> TrialReport {
-        let state = match &self.stage {
+        TrialReport { progress: self.progress(self.policy()), ..self.standing() }
+    }
+
+    /// The report without its progress.
+    pub fn standing(&self) -> TrialReport {
+        self.standing_as(match &self.stage {
             Stage::Over(ending) => self.ended(ending),
             _ if self.is_finishing() => RunState::Finishing,
             _ => self.arrival().map_or(RunState::Running, RunState::Waiting),
-        };
-        self.report_with(state, self.policy())
+        })
     }
 
-    fn report_with(&self, state: RunState, policy: Policy) -> TrialReport {
+    /// Whoever has taken the folder over may delete anything that a fenced run would name.
+    fn reportable_position(&self) -> Option<&Position> {
+        self.position.as_ref().filter(|_| self.fenced.is_none())
+    }
+
+    fn progress(&self, policy: Policy) -> Option<Progress> {
+        let position = self.reportable_position()?;
+        let (latest, best) = self.shelf.latest_and_best(policy);
+        let best = best.or_else(|| self.history.best().cloned());
+        Some(Progress { iteration: position.iteration, metrics: position.metrics.clone(), latest, best })
+    }
+
+    fn standing_as(&self, state: RunState) -> TrialReport {
         let Assignment { trial, uid, run, clone, .. } = &self.assignment;
-        // Whoever has taken the folder over may delete anything that this run would name.
-        let progress = self.position.as_ref().filter(|_| self.fenced.is_none()).map(|position| {
-            let (latest, best) = self.shelf.latest_and_best(policy);
-            let best = best.or_else(|| self.history.best().cloned());
-            Progress { iteration: position.iteration, metrics: position.metrics.clone(), latest, best }
-        });
-        let newest = self.shelf.committed().keys().next_back().filter(|_| progress.is_some());
+        let newest = self.reportable_position().and(self.shelf.committed().keys().next_back());
         let live = !matches!(state, RunState::Ended { .. });
         TrialReport {
             trial: trial.clone(),
             uid: uid.clone(),
             run: *run,
             state,
-            progress,
+            progress: None,
             clone_saved: clone.as_ref().zip(newest).is_some_and(|(clone, newest)| newest.run >= clone.since),
             problem: self.problem().filter(|_| live),
             setback: self.setback.clone(),

@@ -123,7 +123,7 @@ impl TrialRun {
                 artifacts: self.settings.artifacts.clone(),
                 hosts: self.hosts.clone(),
                 reports: rank.reports,
-                stdout: self.settings.stdout.clone().filter(|_| index == 0),
+                stdout: self.settings.stdout.clone(),
             };
             turn.command(index, Command::Prepare(Box::new(launch)));
         }

@@ -65,7 +65,8 @@ impl TrialRun {
             let commit = Write::Commit { history, id: save.id, state: save.state.clone(), files: save.files.clone() };
             self.writer.begin(InFlight::Commit, commit, turn);
         } else if let Stage::Sealing(ending) = &self.stage {
-            let stored = self.stored(Some(self.report_with(self.ended(ending), self.final_policy(ending))));
+            let progress = self.progress(self.final_policy(ending));
+            let stored = self.stored(Some(TrialReport { progress, ..self.standing_as(self.ended(ending)) }));
             let seal = Write::Seal { history: self.history.take_for_rewrite(), stored };
             self.writer.begin(InFlight::Seal(ending.clone()), seal, turn);
         } else if self.is_rewrite_due(live, turn) {

@@ -55,7 +55,7 @@ fn a_clone_replaces_the_waiting_run_with_no_further_save_and_no_wait_for_the_ope
     sim.assign(clone_of(checkpoint("a", 1, 2), 2));
     assert_eq!((sim.count(&LEAVE), sim.starts(), sim.saved("b")), (vec![1, 1], 2, vec![3]));
     assert_eq!(sim.restored(), (Some(checkpoint("a", 1, 2)), 2));
-    assert_eq!(sim.pods[1].launch.as_ref().unwrap().params["lr"], 2);
+    assert_eq!(sim.runners[1].launch.as_ref().unwrap().params["lr"], 2);
 
     sim.unstall(Lane::Operator);
     assert_eq!((sim.status().run, sim.status().clone_saved, &sim.status().setback), (run(2), false, &None));
@@ -104,7 +104,7 @@ fn a_program_that_cannot_load_a_clone_says_so_and_keeps_its_history() {
 #[test]
 fn a_process_that_lingers_does_not_hold_up_a_clone_for_long() {
     let mut sim = donor_and_loser();
-    sim.pods[1].stubborn = true;
+    sim.runners[1].stubborn = true;
     sim.assign(clone_of(checkpoint("a", 1, 2), 2));
     sim.pass(15_000);
     assert_eq!((sim.count(&Command::Terminate), sim.count(&Command::Kill), sim.starts()), (vec![0, 1], vec![0, 1], 2));

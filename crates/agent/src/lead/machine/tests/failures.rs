@@ -23,11 +23,11 @@ fn one_failing_rank_ends_the_others_at_once_and_is_named() {
 fn the_earlier_of_two_failures_is_the_cause_whichever_is_heard_first() {
     let mut sim = Sim::running(2, |_| {});
     let exit = |at_ms| Exit { failure: CODE_1.map(Into::into), output: String::new(), at_ms, still_offers: false };
-    sim.stall(Lane::Pod(1));
+    sim.stall(Lane::Runner(1));
     sim.event(0, Event::Exited(exit(20)));
     sim.event(1, Event::Exited(exit(10)));
-    sim.pods[1].alive = false;
-    sim.unstall(Lane::Pod(1));
+    sim.runners[1].alive = false;
+    sim.unstall(Lane::Runner(1));
     sim.pass(200);
     assert_eq!(sim.failure().cause, "rank 1 exited with code 1");
 }
@@ -52,7 +52,7 @@ fn a_broken_connection_is_the_cause_when_there_is_no_other() {
 #[test]
 fn a_failure_does_not_hide_a_lost_or_terminating_pod() {
     let mut sim = Sim::running(2, |_| {});
-    sim.stall(Lane::Pod(1));
+    sim.stall(Lane::Runner(1));
     sim.exit(0, CODE_1, "timed out");
     sim.pass(30_000);
     sim.lose(1);
@@ -69,14 +69,14 @@ fn a_failure_does_not_hide_a_lost_or_terminating_pod() {
 fn a_pod_that_takes_a_lost_ones_place_has_no_part_in_its_run() {
     let mut sim = Sim::running(2, |_| {});
     sim.stall(Lane::Uploads(1));
-    sim.stall(Lane::Pod(0));
+    sim.stall(Lane::Runner(0));
     sim.train(&[1.0]);
     sim.lose(1);
-    sim.pods[1].commands.clear();
+    sim.runners[1].commands.clear();
     sim.join(1);
-    sim.unstall(Lane::Pod(0));
+    sim.unstall(Lane::Runner(0));
     assert_eq!((sim.disruption(), sim.folders("a")), ("the pod of rank 1 was lost", vec![]));
-    assert_eq!((sim.pods[1].commands.len(), sim.notices("SaveFailed").len()), (0, 1));
+    assert_eq!((sim.runners[1].commands.len(), sim.notices("SaveFailed").len()), (0, 1));
     assert!(sim.reports.last().unwrap().ready);
 }
 
@@ -95,10 +95,10 @@ fn checkpoints_that_every_rank_had_staged_are_committed_after_a_failure() {
 #[test]
 fn a_rank_that_dies_while_saving_leaves_no_checkpoint_and_no_debris() {
     let mut sim = Sim::running(2, |_| {});
-    sim.stall(Lane::Pod(1));
+    sim.stall(Lane::Runner(1));
     sim.train(&[1.0]);
     sim.exit(1, CODE_1, "");
-    sim.unstall(Lane::Pod(1));
+    sim.unstall(Lane::Runner(1));
     sim.pass(200);
     assert_eq!((sim.folders("a"), sim.failure().cause.as_str()), (vec![], "rank 1 exited with code 1"));
 }

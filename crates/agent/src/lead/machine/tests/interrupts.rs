@@ -5,7 +5,7 @@ use cultivar_protocol::{
 
 use super::sim::{CONTINUE, GRACE, LEAVE, Lane, Sim, assignment, round_at, scored};
 
-fn saving_only_when_asked(replicas: usize) -> Sim {
+fn saving_only_when_asked(replicas: u32) -> Sim {
     let mut sim = Sim::running(replicas, |settings| settings.save.every = 0);
     sim.train(&[1.0]);
     sim
@@ -63,7 +63,7 @@ fn a_trial_at_the_barrier_leaves_without_saving_again() {
     sim.assign(Assignment { barrier: Some(round_at(1)), ..assignment("a", 1) });
     sim.train(&[1.0]);
     sim.event(0, Event::Terminating);
-    let saves = sim.pods[0].commands.iter().filter(|command| matches!(command, Command::Save { .. })).count();
+    let saves = sim.runners[0].commands.iter().filter(|command| matches!(command, Command::Save { .. })).count();
     assert_eq!((saves, sim.count(&LEAVE), sim.count(&Command::Release)), (1, vec![1], vec![1]));
 }
 
@@ -133,7 +133,7 @@ fn a_program_that_exits_on_seeing_the_interrupt_has_neither_completed_nor_failed
 #[test]
 fn a_process_that_lingers_after_the_limit_is_ended_and_the_trial_still_completes() {
     let mut sim = Sim::running(2, |settings| settings.iterations = Some(1));
-    sim.pods[1].stubborn = true;
+    sim.runners[1].stubborn = true;
     sim.train(&[1.0]);
     sim.pass(30_000);
     assert_eq!((sim.count(&Command::Terminate), sim.ending()), (vec![0, 1], None));
@@ -143,7 +143,7 @@ fn a_process_that_lingers_after_the_limit_is_ended_and_the_trial_still_completes
 
 #[test]
 fn an_interrupt_before_the_start_starts_no_process() {
-    for slow in [Lane::Writes, Lane::Pod(1)] {
+    for slow in [Lane::Writes, Lane::Runner(1)] {
         let mut sim = Sim::new(2, |_| {});
         sim.stall(slow);
         sim.assign(assignment("a", 1));

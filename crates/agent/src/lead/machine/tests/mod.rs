@@ -10,5 +10,6 @@ mod restores;
 mod retention;
 mod saves;
 mod sim;
+mod slots;
 mod stopping;
 mod store;

@@ -23,9 +23,9 @@ impl Sim {
         unread.flat_map(|report| &report.trials).flat_map(references).chain(self.named()).collect()
     }
 
-    /// The assigned trial, as the operator has recorded it.
+    /// The first slot's trial, as the operator has recorded it.
     pub fn status(&self) -> &TrialReport {
-        &self.recorded[&self.folder.as_ref().map_or_else(|| "a".to_owned(), |folder| folder.trial.clone())]
+        &self.recorded[self.opened.get(&0).map_or("a", |folder| &folder.trial)]
     }
 
     pub fn progress(&self) -> &Progress {
@@ -51,18 +51,18 @@ impl Sim {
         notices.filter(|notice| notice.reason == reason).map(|Notice { message, .. }| message.as_str()).collect()
     }
 
-    /// How often each pod got the command.
+    /// How often each runner got the command.
     pub fn count(&self, command: &Command) -> Vec<usize> {
-        self.pods.iter().map(|pod| pod.commands.iter().filter(|sent| *sent == command).count()).collect()
+        self.runners.iter().map(|runner| runner.commands.iter().filter(|sent| *sent == command).count()).collect()
     }
 
     pub fn starts(&self) -> usize {
         self.count(&Command::Start { master_port: 0, warm: false })[0]
     }
 
-    /// What pod 0 was last told to restore, and at which iteration.
+    /// What the first runner was last told to restore, and at which iteration.
     pub fn restored(&self) -> (Option<CheckpointRef>, u64) {
-        let launch = self.pods[0].launch.as_ref().unwrap();
+        let launch = self.runners[0].launch.as_ref().unwrap();
         let folder = if let Some(Source::Checkpoint(folder)) = &launch.source { folder.as_str() } else { "" };
         (CheckpointRef::from_folder(folder), launch.iteration)
     }

@@ -87,7 +87,7 @@ fn a_damaged_checkpoint_gives_way_to_the_one_before_and_is_no_longer_named_or_ke
 #[test]
 fn the_initial_checkpoint_serves_only_a_trial_with_none_of_its_own() {
     let mut sim = Sim::running(1, |settings| settings.initial_checkpoint = Some("models/base".into()));
-    assert_eq!(sim.pods[0].launch.as_ref().unwrap().source, Some(Source::Initial("models/base".into())));
+    assert_eq!(sim.runners[0].launch.as_ref().unwrap().source, Some(Source::Initial("models/base".into())));
     sim.train(&[1.0]);
     sim.crash();
     sim.assign(retry(1));
@@ -104,7 +104,7 @@ fn a_missing_initial_checkpoint_fails_by_name() {
 #[test]
 fn a_restore_at_the_limit_completes_without_a_process() {
     let mut sim = Sim::running(1, |settings| settings.iterations = Some(2));
-    sim.pods[0].stubborn = true;
+    sim.runners[0].stubborn = true;
     sim.train(&[1.0, 2.0]);
     sim.crash();
     sim.assign(retry(1));
@@ -149,7 +149,7 @@ fn a_run_that_finds_its_folder_taken_writes_nothing() {
         // A later run of this Experiment gets past the stored one, but none gets past another Experiment.
         let cause = if incarnation == 1 { sim.disruption() } else { &sim.failure().cause };
         assert!(cause.contains("folder in the store"));
-        assert_eq!((sim.store, sim.pods[0].commands.as_slice()), (before, [].as_slice()));
+        assert_eq!((sim.store, sim.runners[0].commands.as_slice()), (before, [].as_slice()));
     }
 }
 

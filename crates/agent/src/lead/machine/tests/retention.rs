@@ -81,7 +81,7 @@ fn an_initial_checkpoint_inside_the_trial_is_never_deleted() {
 }
 
 const LANES: [Lane; 7] =
-    [Lane::Writes, Lane::Deletes, Lane::Operator, Lane::Pod(0), Lane::Pod(1), Lane::Uploads(0), Lane::Uploads(1)];
+    [Lane::Writes, Lane::Deletes, Lane::Operator, Lane::Runner(0), Lane::Runner(1), Lane::Uploads(0), Lane::Uploads(1)];
 
 #[derive(Clone, Debug)]
 enum Move {

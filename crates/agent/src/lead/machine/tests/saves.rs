@@ -113,10 +113,10 @@ fn a_store_that_is_away_is_named_and_costs_no_work() {
 #[test]
 fn a_failed_save_is_announced_and_made_up_for_at_the_next_offer() {
     let mut sim = Sim::running(2, keep_all(2, None));
-    sim.pods[1].save_error = Some("disk full".into());
+    sim.runners[1].save_error = Some("disk full".into());
     sim.train(&[1.0, 2.0]);
     assert_eq!(sim.notices("SaveFailed"), ["the checkpoint at iteration 2 was not saved: rank 1: disk full"]);
-    sim.pods[1].save_error = None;
+    sim.runners[1].save_error = None;
     sim.train(&[3.0]);
     assert_eq!((sim.saved("a"), sim.count(&CONTINUE)), (vec![3], vec![3, 3]));
 }
@@ -126,7 +126,7 @@ fn a_failed_final_or_barrier_save_fails_the_run() {
     for (limit, barrier, cause) in [(1, 9, "the final checkpoint"), (9, 1, "the checkpoint at the barrier")] {
         let mut sim = Sim::new(2, keep_all(0, Some(limit)));
         sim.assign(at_barrier(barrier));
-        sim.pods[1].save_error = Some("disk full".into());
+        sim.runners[1].save_error = Some("disk full".into());
         sim.train(&[1.0]);
         sim.pass(1000);
         assert_eq!(sim.failure().cause, format!("{cause} could not be saved: rank 1: disk full"));

@@ -31,37 +31,42 @@ pub enum Lane {
     Writes,
     Deletes,
     Operator,
-    Pod(usize),
+    Runner(usize),
     Uploads(usize),
 }
 
 pub enum Work {
-    Write(Box<Write>),
-    Delete(Delete),
+    Write(u32, Box<Write>),
+    Delete(u32, Delete),
     Report(Box<Report>),
     Command(usize, Command),
     Upload(usize, CheckpointId),
 }
 
 #[derive(Clone, Default)]
-pub struct Pod {
+pub struct Runner {
     pub commands: Vec<Command>,
     pub launch: Option<Launch>,
     pub alive: bool,
     /// Its process doesn't exit when told to leave, nor on SIGTERM.
     pub stubborn: bool,
     pub save_error: Option<String>,
+    /// It has kept a process.
+    pub warm: bool,
 }
 
 pub struct Sim {
     lead: Lead,
+    shape: Shape,
     now: Millis,
     wake: Option<Millis>,
     pub queue: VecDeque<(Lane, Work)>,
     stalled: BTreeSet<Lane>,
-    pub folder: Option<TrialFolder>,
+    /// The folder that each slot last opened.
+    pub opened: BTreeMap<u32, TrialFolder>,
     pub store: FakeStore,
-    pub pods: Vec<Pod>,
+    /// One for each seat, by slot and then by rank.
+    pub runners: Vec<Runner>,
     pub orders: Orders,
     /// Holds beside those that the recorded reports name.
     pub pins: Vec<CheckpointRef>,
@@ -71,15 +76,6 @@ pub struct Sim {
     pub reports: Vec<Report>,
     /// Chores and heartbeats.
     pub errands: Vec<Effect>,
-}
-
-/// Each pod here has one seat.
-fn seat(pod: usize) -> Seat {
-    Seat { slot: 0, rank: pod.try_into().unwrap() }
-}
-
-fn shape(replicas: usize) -> Shape {
-    Shape { replicas: replicas.try_into().unwrap(), ..Shape::SINGLE }
 }
 
 pub fn run(number: u32) -> Run {
@@ -120,8 +116,13 @@ pub fn scored(score: f64, offers: bool) -> Event {
 }
 
 impl Sim {
+    /// Each pod has one seat.
+    pub fn new(replicas: u32, adjust: impl FnOnce(&mut Settings)) -> Self {
+        Self::shaped(Shape { replicas, ..Shape::SINGLE }, adjust)
+    }
+
     /// By default every iteration is saved, and the best and the latest are kept.
-    pub fn new(replicas: usize, adjust: impl FnOnce(&mut Settings)) -> Self {
+    pub fn shaped(shape: Shape, adjust: impl FnOnce(&mut Settings)) -> Self {
         let mut settings = Settings {
             folder: Some("tour".into()),
             objective: Some(Objective { metric: "score".into(), mode: Mode::Maximize, score: Score::Best }),
@@ -139,14 +140,15 @@ impl Sim {
         };
         adjust(&mut settings);
         let mut sim = Self {
-            lead: Lead::new(shape(replicas), GRACE),
+            lead: Lead::new(shape, GRACE),
+            shape,
             now: 0,
             wake: None,
             queue: VecDeque::new(),
             stalled: BTreeSet::new(),
-            folder: None,
+            opened: BTreeMap::new(),
             store: FakeStore::default(),
-            pods: vec![Pod::default(); replicas],
+            runners: vec![Runner::default(); (shape.slots * shape.world_size()) as usize],
             orders: Orders {
                 acknowledged: 0,
                 settings,
@@ -165,7 +167,7 @@ impl Sim {
     }
 
     /// A group that is running trial `a`.
-    pub fn running(replicas: usize, adjust: impl FnOnce(&mut Settings)) -> Self {
+    pub fn running(replicas: u32, adjust: impl FnOnce(&mut Settings)) -> Self {
         let mut sim = Self::new(replicas, adjust);
         sim.assign(assignment("a", 1));
         sim
@@ -173,24 +175,36 @@ impl Sim {
 
     /// Kills every pod with all that is under way, and brings up new ones with nothing assigned.
     pub fn crash(&mut self) {
-        self.lead = Lead::new(shape(self.pods.len()), GRACE);
+        self.lead = Lead::new(self.shape, GRACE);
         self.queue.clear();
         self.stalled.clear();
-        self.pods.fill(Pod::default());
+        self.runners.fill(Runner::default());
         self.orders.assignments.clear();
-        for pod in 0..self.pods.len() {
+        for pod in 0..self.shape.replicas {
             self.join(pod);
         }
         self.send(Input::OperatorConnected);
     }
 
-    pub fn join(&mut self, pod: usize) {
-        self.send(Input::Joined { pod: seat(pod).rank, host: Ipv4Addr::LOCALHOST.into() });
+    fn seat(&self, at: usize) -> Seat {
+        let (at, size) = (u32::try_from(at).unwrap(), self.shape.world_size());
+        Seat { slot: at / size, rank: at % size }
     }
 
-    pub fn lose(&mut self, pod: usize) {
-        self.queue.retain(|(lane, _)| ![Lane::Pod(pod), Lane::Uploads(pod)].contains(lane));
-        self.send(Input::Lost { pod: seat(pod).rank });
+    fn position(&self, Seat { slot, rank }: Seat) -> usize {
+        (slot * self.shape.world_size() + rank) as usize
+    }
+
+    pub fn join(&mut self, pod: u32) {
+        self.send(Input::Joined { pod, host: Ipv4Addr::LOCALHOST.into() });
+    }
+
+    pub fn lose(&mut self, pod: u32) {
+        for seat in self.shape.seats_in(pod) {
+            let at = self.position(seat);
+            self.queue.retain(|(lane, _)| ![Lane::Runner(at), Lane::Uploads(at)].contains(lane));
+        }
+        self.send(Input::Lost { pod });
     }
 
     pub fn assign(&mut self, assignment: Assignment) {
@@ -213,12 +227,12 @@ impl Sim {
         self.settle();
     }
 
-    pub fn event(&mut self, pod: usize, event: Event) {
-        self.send(Input::Event { seat: seat(pod), event });
+    pub fn event(&mut self, at: usize, event: Event) {
+        self.send(Input::Event { seat: self.seat(at), event });
     }
 
     pub fn all(&mut self, event: &Event) {
-        (0..self.pods.len()).for_each(|pod| self.event(pod, event.clone()));
+        (0..self.runners.len()).for_each(|at| self.event(at, event.clone()));
     }
 
     /// Every rank reports each score in turn, with an offer.
@@ -228,16 +242,25 @@ impl Sim {
         }
     }
 
-    pub fn exit(&mut self, pod: usize, failure: Option<&str>, output: &str) {
-        self.end_process(pod, failure, output);
+    /// As [`Self::train`], in one slot.
+    pub fn train_in(&mut self, slot: u32, scores: &[f64]) {
+        for score in scores {
+            for rank in 0..self.shape.world_size() {
+                self.send(Input::Event { seat: Seat { slot, rank }, event: scored(*score, true) });
+            }
+        }
+    }
+
+    pub fn exit(&mut self, at: usize, failure: Option<&str>, output: &str) {
+        self.end_process(at, failure, output);
         self.settle();
     }
 
-    fn end_process(&mut self, pod: usize, failure: Option<&str>, output: &str) {
-        if std::mem::take(&mut self.pods[pod].alive) {
+    fn end_process(&mut self, at: usize, failure: Option<&str>, output: &str) {
+        if std::mem::take(&mut self.runners[at].alive) {
             let (failure, output) = (failure.map(Into::into), output.into());
             let event = Event::Exited(Exit { failure, output, at_ms: self.now, still_offers: false });
-            self.feed(Input::Event { seat: seat(pod), event });
+            self.feed(Input::Event { seat: self.seat(at), event });
         }
     }
 
@@ -270,26 +293,27 @@ impl Sim {
         let next = self.queue.iter().position(|(other, _)| *other == lane);
         let Some((_, work)) = next.and_then(|index| self.queue.remove(index)) else { return };
         match work {
-            Work::Write(write) => {
-                let answer = self.store.write(self.folder.as_ref().unwrap(), *write);
-                self.feed(Input::Store { slot: 0, answer });
+            Work::Write(slot, write) => {
+                let answer = self.store.write(&self.opened[&slot], *write);
+                self.feed(Input::Store { slot, answer });
             }
-            Work::Delete(delete) => {
-                let answer = self.store.delete(self.folder.as_ref().unwrap(), &delete);
-                self.feed(Input::Store { slot: 0, answer });
+            Work::Delete(slot, delete) => {
+                let answer = self.store.delete(&self.opened[&slot], &delete);
+                self.feed(Input::Store { slot, answer });
             }
             Work::Report(report) => {
                 self.record(&report);
                 self.orders.acknowledged = report.sequence;
                 self.send_orders();
             }
-            Work::Command(pod, command) => self.obey(pod, command),
-            Work::Upload(pod, id) => {
-                let trial = self.store.trial(&self.pods[pod].launch.as_ref().unwrap().trial);
-                trial.checkpoints.entry(id).or_default().ranks.insert(pod);
-                let (rank, path, checksum) = (pod.try_into().unwrap(), "weights".into(), String::new());
+            Work::Command(at, command) => self.obey(at, command),
+            Work::Upload(at, id) => {
+                let rank = self.seat(at).rank;
+                let trial = self.store.trial(&self.runners[at].launch.as_ref().unwrap().trial);
+                trial.checkpoints.entry(id).or_default().ranks.insert(rank as usize);
+                let (path, checksum) = ("weights".into(), String::new());
                 let files = vec![StoredFile { rank, path, size: 1, checksum, executable: false }];
-                self.feed(Input::Event { seat: seat(pod), event: Event::Stored { id, files } });
+                self.feed(Input::Event { seat: self.seat(at), event: Event::Stored { id, files } });
             }
         }
     }
@@ -312,8 +336,8 @@ impl Sim {
         self.send(Input::OperatorConnected);
     }
 
-    fn obey(&mut self, pod: usize, command: Command) {
-        let Pod { stubborn, save_error, .. } = self.pods[pod].clone();
+    fn obey(&mut self, at: usize, command: Command) {
+        let Runner { stubborn, save_error, warm, .. } = self.runners[at].clone();
         let event = match command {
             Command::Prepare(launch) => {
                 let whole = match &launch.source {
@@ -323,40 +347,40 @@ impl Sim {
                     Some(Source::Initial(folder)) => !folder.contains("missing"),
                     None => true,
                 };
-                self.pods[pod].launch = Some(*launch);
+                self.runners[at].launch = Some(*launch);
                 if whole {
-                    Event::Prepared { warm: false }
+                    Event::Prepared { warm }
                 } else {
                     Event::RestoreFailed { cause: "weights is missing".into() }
                 }
             }
             Command::Save { id } => save_error.map_or_else(
                 || {
-                    self.queue.push_back((Lane::Uploads(pod), Work::Upload(pod, id)));
+                    self.queue.push_back((Lane::Uploads(at), Work::Upload(at, id)));
                     Event::Staged { id }
                 },
                 |cause| Event::SaveFailed { id, cause },
             ),
             Command::Collect { folders } => {
                 for folder in &folders {
-                    self.store.delete_rank(&CheckpointRef::from_folder(folder).unwrap(), pod);
+                    self.store.delete_rank(&CheckpointRef::from_folder(folder).unwrap(), self.seat(at).rank as usize);
                 }
                 Event::Collected { folders, complete: true }
             }
             Command::Discard { id } => {
-                return self.queue.retain(|(_, work)| !matches!(work, Work::Upload(p, i) if (*p, *i) == (pod, id)));
+                return self.queue.retain(|(_, work)| !matches!(work, Work::Upload(p, i) if (*p, *i) == (at, id)));
             }
             Command::Finish | Command::Abandon => {
-                self.queue.retain(|(lane, _)| *lane != Lane::Uploads(pod));
-                self.pods[pod].alive = false;
+                self.queue.retain(|(lane, _)| *lane != Lane::Uploads(at));
+                self.runners[at].alive = false;
                 Event::Finished
             }
-            LEAVE if !stubborn => return self.end_process(pod, None, ""),
-            Command::Terminate if !stubborn => return self.end_process(pod, Some("was killed by SIGTERM"), ""),
-            Command::Kill => return self.end_process(pod, Some("was killed by SIGKILL"), "last words"),
+            LEAVE if !stubborn => return self.end_process(at, None, ""),
+            Command::Terminate if !stubborn => return self.end_process(at, Some("was killed by SIGTERM"), ""),
+            Command::Kill => return self.end_process(at, Some("was killed by SIGKILL"), "last words"),
             _ => return,
         };
-        self.feed(Input::Event { seat: seat(pod), event });
+        self.feed(Input::Event { seat: self.seat(at), event });
     }
 
     fn feed(&mut self, input: Input) {
@@ -365,28 +389,29 @@ impl Sim {
         for effect in turn.effects {
             match effect {
                 Effect::Command { seat, command } => {
-                    let pod = seat.rank as usize;
-                    self.pods[pod].commands.push(command.clone());
-                    self.queue.push_back((Lane::Pod(pod), Work::Command(pod, command)));
+                    let at = self.position(seat);
+                    self.runners[at].commands.push(command.clone());
+                    self.queue.push_back((Lane::Runner(at), Work::Command(at, command)));
                 }
-                Effect::StartRanks { .. } => self.pods.iter_mut().for_each(|pod| {
-                    pod.alive = true;
-                    pod.commands.push(Command::Start { master_port: 0, warm: false });
-                }),
+                Effect::StartRanks { slot, warm } => {
+                    let first = self.position(Seat { slot, rank: 0 });
+                    for runner in &mut self.runners[first..][..self.shape.world_size() as usize] {
+                        runner.alive = true;
+                        runner.commands.push(Command::Start { master_port: 0, warm });
+                    }
+                }
                 Effect::Report(report) => {
                     self.reports.push((*report).clone());
                     self.queue.push_back((Lane::Operator, Work::Report(report)));
                 }
-                Effect::Store { job: Job::Open(folder), .. } => self.folder = Some(folder),
-                Effect::Store { job: Job::Close, .. } => {
-                    self.queue.retain(|(lane, _)| !matches!(lane, Lane::Writes | Lane::Deletes))
-                }
-                Effect::Store { job: Job::Write(write), .. } => {
-                    self.queue.push_back((Lane::Writes, Work::Write(write)))
-                }
-                Effect::Store { job: Job::Delete(delete), .. } => {
-                    self.queue.push_back((Lane::Deletes, Work::Delete(delete)))
-                }
+                Effect::Store { slot, job } => match job {
+                    Job::Open(folder) => drop(self.opened.insert(slot, folder)),
+                    Job::Close => self
+                        .queue
+                        .retain(|(_, work)| !matches!(work, Work::Write(of, _) | Work::Delete(of, _) if *of == slot)),
+                    Job::Write(write) => self.queue.push_back((Lane::Writes, Work::Write(slot, write))),
+                    Job::Delete(delete) => self.queue.push_back((Lane::Deletes, Work::Delete(slot, delete))),
+                },
                 errand @ (Effect::Chore { .. } | Effect::Heartbeat { .. }) => self.errands.push(errand),
             }
         }

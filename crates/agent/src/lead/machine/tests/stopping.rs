@@ -41,7 +41,7 @@ fn each_kind_of_rule_stops_the_trial_with_a_checkpoint() {
 fn a_stopped_trial_starts_no_process_after_a_crash_before_or_after_its_ending_was_stored() {
     for ((stop, word), lingers) in rules().into_iter().flat_map(|rule| [(rule.clone(), true), (rule, false)]) {
         let mut sim = Sim::running(2, |settings| (settings.stop, settings.save.every) = (stop, 0));
-        sim.pods[1].stubborn = lingers;
+        sim.runners[1].stubborn = lingers;
         train(&mut sim);
         assert_eq!(sim.ending().is_none(), lingers);
         sim.crash();
