@@ -1,4 +1,4 @@
-# `spec` is an Experiment's. `program` and `expect` are described in src/scenario.rs.
+# `spec` is an Experiment's. The other fields are described in src/scenario.rs.
 templates:
 - &pod
   spec:

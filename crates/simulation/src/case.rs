@@ -55,8 +55,7 @@ impl Case {
 
     /// The seed picks the scenario as well as the faults.
     pub fn from_seed(seed: u64) -> Result<Self, Failure> {
-        let scenarios = Scenario::all();
-        Self::drawn(&scenarios[usize::try_from(seed % scenarios.len() as u64).expect("it is below a length")], seed)
+        Self::drawn(Scenario::of_seed(seed), seed)
     }
 
     pub fn drawn(scenario: &'static Scenario, seed: u64) -> Result<Self, Failure> {

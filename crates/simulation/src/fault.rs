@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use cultivar_api::{Algorithm, Reclaim};
+use cultivar_api::{Algorithm, ExperimentPhase, Reclaim};
 use rand::{RngExt, SeedableRng, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
 
@@ -245,14 +245,16 @@ impl World {
                 self.until(time, |world| world.files.lock().outages -= 1);
             }
             Fault::RankFailure => {
-                let pod = self.victim_where(|world, pod| {
-                    world.pods[pod].run.as_ref().is_some_and(|run| run.rank.process == Process::Training)
-                })?;
-                self.fail_rank(pod);
+                let is_training = |at: &_| self.run_at(*at).is_some_and(|run| run.rank.process == Process::Training);
+                let ranks = self.pods_in_good_health().flat_map(|pod| self.runners_in(pod)).filter(is_training);
+                let rank = self.pick(&ranks.collect::<Vec<_>>())?;
+                self.fail_rank(rank);
             }
             Fault::AgentDeath => {
                 let pod = self.victim()?;
-                self.ledger.note_failure(None, format!("{} was OOMKilled", self.pods[pod].name));
+                for _ in 0..self.pods[pod].shape.slots {
+                    self.ledger.note_failure(None, format!("{} was OOMKilled", self.pods[pod].name));
+                }
                 self.end_agent(pod, 137, "OOMKilled");
             }
             Fault::NodeDeath => {
@@ -270,15 +272,13 @@ impl World {
         Some(())
     }
 
-    fn victim(&mut self) -> Option<PodId> {
-        self.victim_where(|_, _| true)
+    fn pods_in_good_health(&self) -> impl Iterator<Item = PodId> {
+        let is_well = |pod: PodId| self.pods[pod].life == Life::Running && self.pods[pod].node == Node::Up;
+        (0..self.pods.len()).filter(move |&pod| is_well(pod) && self.object_of(pod).is_some())
     }
 
-    fn victim_where(&mut self, suits: impl Fn(&Self, PodId) -> bool) -> Option<PodId> {
-        let is_well = |pod: PodId| self.pods[pod].life == Life::Running && self.pods[pod].node == Node::Up;
-        let pods =
-            (0..self.pods.len()).filter(|&pod| is_well(pod) && self.object_of(pod).is_some() && suits(self, pod));
-        let pod = self.pick(&pods.collect::<Vec<_>>())?;
+    fn victim(&mut self) -> Option<PodId> {
+        let pod = self.pick(&self.pods_in_good_health().collect::<Vec<_>>())?;
         self.note_pod(pod, format_args!("is struck"));
         Some(pod)
     }
@@ -290,6 +290,22 @@ impl World {
             world.troubles.lasting -= 1;
             pass(world);
         });
+    }
+
+    /// It is resumed only once it says that it is suspended and holds no pod.
+    pub fn suspend_fully(&mut self) {
+        self.api.edit_spec(|spec| spec.suspend = true);
+        self.resume_when_suspended();
+    }
+
+    fn resume_when_suspended(&mut self) {
+        let Some(experiment) = self.api.experiment().filter(|experiment| experiment.spec.suspend) else { return };
+        let phase = experiment.status.as_ref().and_then(|status| status.phase);
+        if phase == Some(ExperimentPhase::Suspended) && self.has_no_pods() {
+            self.api.edit_spec(|spec| spec.suspend = false);
+        } else {
+            self.after(200..800, Self::resume_when_suspended);
+        }
     }
 
     pub fn apply_experiment(&mut self) {

@@ -6,8 +6,8 @@ use std::{
     time::Instant,
 };
 
-use clap::Parser;
-use cultivar_simulation::{Case, first_of};
+use clap::{Parser, builder::PossibleValuesParser};
+use cultivar_simulation::{Case, Scenario, first_of};
 
 /// Plays Experiments against seeded faults, and checks Cultivar's promises at every step.
 #[derive(Parser)]
@@ -21,8 +21,12 @@ struct Arguments {
     /// List every seed that fails, instead of stopping at the first with its trace
     #[arg(long)]
     keep_going: bool,
+    /// Of those seeds, play only the ones of these scenarios
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(value_parser = PossibleValuesParser::new(Scenario::all().iter().map(|scenario| scenario.name.as_str())))]
+    scenario: Vec<String>,
     /// Play this seed alone and print its trace
-    #[arg(long, value_name = "SEED", conflicts_with_all = ["count", "from", "keep_going"])]
+    #[arg(long, value_name = "SEED", conflicts_with_all = ["count", "from", "keep_going", "scenario"])]
     replay: Option<u64>,
 }
 
@@ -43,11 +47,14 @@ fn replay(seed: u64) -> bool {
     true
 }
 
-fn sweep(&Arguments { count, from, keep_going, .. }: &Arguments) -> bool {
+fn sweep(&Arguments { count, from, keep_going, ref scenario, .. }: &Arguments) -> bool {
     let started = Instant::now();
     let [passed, failed, faults, steps] = [0; 4].map(AtomicU64::new);
-    let first =
-        first_of(from..from.saturating_add(count), |seed| match Case::from_seed(seed).and_then(|case| case.play()) {
+    let first = first_of(from..from.saturating_add(count), |seed| {
+        if !scenario.is_empty() && !scenario.contains(&Scenario::of_seed(seed).name) {
+            return None;
+        }
+        match Case::from_seed(seed).and_then(|case| case.play()) {
             Ok(outcome) => {
                 passed.fetch_add(1, Relaxed);
                 faults.fetch_add(outcome.struck.len() as u64, Relaxed);
@@ -61,7 +68,8 @@ fn sweep(&Arguments { count, from, keep_going, .. }: &Arguments) -> bool {
                 }
                 (!keep_going).then_some(failure)
             }
-        });
+        }
+    });
     if let Some(failure) = first {
         println!("{failure:?}");
     }

@@ -43,7 +43,8 @@ pub struct Counts {
 
 impl World {
     pub fn compare(&mut self, outcome: &Outcome, undisturbed: &Outcome) {
-        let harm = outcome.struck.iter().map(|fault| fault.harm()).max().unwrap_or_default();
+        let planned = self.scenario.suspend_after.map(|_| Fault::Suspension);
+        let harm = outcome.struck.iter().chain(&planned).map(|fault| fault.harm()).max().unwrap_or_default();
         let recreated = outcome.struck.iter().any(|fault| fault.recreates_experiment());
         let (counts, usual) = (outcome.counts, undisturbed.counts);
         self.same("Trials created", &counts.trial_creates, &usual.trial_creates, !recreated);
@@ -66,7 +67,7 @@ impl World {
         self.same("iterations trained", &counts.iterations, &usual.iterations, harm < Harm::LostWork && same_lineage);
         // Fewer will do where trials have ended before the operator got round to making them all.
         let extra_pods = counts.worker_pods.saturating_sub(usual.worker_pods);
-        self.same("further worker pods", &extra_pods, &0, harm == Harm::Delay);
+        self.same("further worker pods", &extra_pods, &0, harm == Harm::Delay && !self.scenario.expect.pods_vary);
     }
 
     fn same<T: PartialEq + Debug>(&mut self, what: &str, found: &T, usual: &T, applies: bool) {

@@ -15,6 +15,10 @@ use crate::{Case, Failure, Outcome, cluster::api::EXPERIMENT};
 pub struct Scenario {
     pub name: String,
     pub spec: ExperimentSpec,
+    /// How many worker pods the cluster can hold, if not any number.
+    pub(crate) room: Option<usize>,
+    /// The Experiment is suspended once its trials have done this many iterations, and resumed when its pods are gone.
+    pub(crate) suspend_after: Option<u64>,
     #[serde(default)]
     pub(crate) program: Program,
     pub(crate) expect: Expectation,
@@ -47,6 +51,8 @@ struct Crash {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Expectation {
     pub trials: usize,
+    /// The most worker pods that an undisturbed run may take.
+    pub pods: Option<u64>,
     /// The trials that fail, each with a part of its message.
     #[serde(default)]
     pub failed: BTreeMap<u64, String>,
@@ -59,6 +65,9 @@ pub struct Expectation {
     /// The result depends on which trial reports first.
     #[serde(default)]
     pub races: bool,
+    /// The number of pods depends on the order of events.
+    #[serde(default)]
+    pub pods_vary: bool,
 }
 
 pub fn trial_name(index: u64) -> String {
@@ -90,6 +99,11 @@ impl Scenario {
             parse().expect("scenarios.yaml is valid")
         });
         &ALL
+    }
+
+    pub fn of_seed(seed: u64) -> &'static Self {
+        let all = Self::all();
+        &all[usize::try_from(seed % all.len() as u64).expect("it is below a length")]
     }
 
     pub fn named(name: &str) -> &'static Self {

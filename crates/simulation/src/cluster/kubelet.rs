@@ -29,7 +29,7 @@ pub enum Node {
     Dead,
 }
 
-fn set_condition(pod: &mut core::Pod, kind: &str, holds: bool, reason: Option<&str>) {
+pub(super) fn set_condition(pod: &mut core::Pod, kind: &str, holds: bool, reason: Option<&str>) {
     let conditions = pod.status.get_or_insert_default().conditions.get_or_insert_default();
     conditions.retain(|condition| condition.type_ != kind);
     conditions.push(PodCondition {
@@ -42,8 +42,12 @@ fn set_condition(pod: &mut core::Pod, kind: &str, holds: bool, reason: Option<&s
 }
 
 fn show(pod: &mut core::Pod, life: Life) {
+    if life != Life::Unscheduled {
+        pod.spec.as_mut().expect("a pod has a spec").node_name = Some(format!("node-of-{}", pod.id()));
+        set_condition(pod, "PodScheduled", true, None);
+    }
     let (phase, end) = match life {
-        Life::Starting => return,
+        Life::Unscheduled | Life::Starting => return,
         Life::Rejected => {
             let (phase, reason) = (Some("Failed".to_owned()), Some("UnexpectedAdmissionError".to_owned()));
             let message = Some("no healthy devices".to_owned());
@@ -71,7 +75,7 @@ impl World {
         self.api.pods.get(&self.pods[pod].name).filter(|object| object.id() == self.pods[pod].uid)
     }
 
-    fn edit_object(&mut self, pod: PodId, edit: impl FnOnce(&mut core::Pod)) {
+    pub(super) fn edit_object(&mut self, pod: PodId, edit: impl FnOnce(&mut core::Pod)) {
         if self.object_of(pod).is_some() {
             self.api.pods.edit(&self.pods[pod].name, edit);
         }
@@ -86,13 +90,21 @@ impl World {
             let pod = self.pods.len();
             self.pods.push(Pod::new(object));
             self.counts.worker_pods += u64::from(!self.pods[pod].is_helper);
-            return self.after(50..500, move |world| world.admit_pod(pod));
+            return self.queue_pod(pod);
         };
+        if change.deleted || matches!(object.phase(), "Succeeded" | "Failed") {
+            self.nudge_scheduler();
+        }
         let given_up = object.is_terminating() && change.before.as_ref().is_some_and(|old| !old.is_terminating());
         if given_up && self.pods[pod].node == Node::Partitioned {
             self.after(0..2500, move |world| world.heal(pod));
         }
         self.nudge_kubelet(pod);
+    }
+
+    pub(super) fn hand_to_kubelet(&mut self, pod: PodId) {
+        self.pods[pod].life = Life::Starting;
+        self.after(50..500, move |world| world.admit_pod(pod));
     }
 
     fn admit_pod(&mut self, pod: PodId) {
@@ -148,6 +160,7 @@ impl World {
         }
         if node == Node::Dead {
             self.end_agent(pod, 255, "Unknown");
+            self.nudge_scheduler();
             self.after(SILENCE_TOLERATED, move |world| world.evict(pod, "DeletionByTaintManager"));
         } else {
             self.after(15_000..20_000, move |world| world.heal(pod));

@@ -5,6 +5,7 @@ pub mod kubelet;
 pub mod operator;
 
 mod client;
+mod scheduler;
 
 use std::mem;
 

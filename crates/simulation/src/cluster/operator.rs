@@ -77,8 +77,10 @@ impl World {
         let memory = Arc::new(Memory::new(Installation {
             id: format!("cluster-{}", self.api.cluster),
             address: "operator:7070".to_owned(),
+            certificate: String::new(),
             agent_image: "agent".to_owned(),
             agent_image_pull_policy: None,
+            agent_image_pull_secrets: Vec::new(),
         }));
         list(&memory.experiments, &self.api.experiments);
         list(&memory.trials, &self.api.trials);

@@ -44,6 +44,9 @@ impl World {
         self.check_losses_were_told();
         if let Some(undisturbed) = undisturbed {
             self.compare(&outcome, undisturbed);
+        } else if let Some(most) = self.scenario.expect.pods {
+            let pods = outcome.counts.worker_pods;
+            self.require(pods <= most, Promise::RightPods, || format!("it took {pods} worker pods, not {most}"));
         }
         self.check_idleness();
         self.check_deletion();
@@ -58,7 +61,7 @@ impl World {
     }
 
     /// Nothing can remove a pod from a dead node.
-    fn has_no_pods(&self) -> bool {
+    pub fn has_no_pods(&self) -> bool {
         let is_gone = |pod: usize| self.pods[pod].life != Life::Running && self.object_of(pod).is_none();
         (0..self.pods.len()).all(|pod| is_gone(pod) || self.pods[pod].node == Node::Dead)
     }

@@ -25,6 +25,8 @@ pub enum Promise {
     FirstCause,
     BoundedObjects,
     EachIterationOnce,
+    /// A trial runs in the image that its parameters ask for, and shares its pods as `workers` says.
+    RightPods,
     /// Everything ends, as the scenario expects.
     Ends,
     QuietWhenIdle,

@@ -68,11 +68,12 @@ impl World {
         let files = self.files.lock();
         let share = |rank: u32| {
             let listed = manifest.files.iter().find(|file| file.rank == rank)?;
-            let file = files.get(&weights_key(folder, rank as usize))?;
+            let file = files.get(&weights_key(folder, rank))?;
             let weights = Weights::load(file).filter(|weights| weights.iteration == manifest.iteration);
             weights.filter(|_| Digest::of(file).checksum() == listed.checksum)
         };
-        let shares: Option<Vec<_>> = (0..self.scenario.spec.workers.replicas).map(share).collect();
+        let workers = &self.scenario.spec.workers;
+        let shares: Option<Vec<_>> = (0..workers.replicas * workers.processes_per_pod).map(share).collect();
         shares.map(|shares| shares[0]).ok_or_else(|| format!("{folder} lacks a rank's files, or has the wrong ones"))
     }
 

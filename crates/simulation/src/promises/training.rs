@@ -1,12 +1,15 @@
 //! Checks on the processes: what they start from, and what they wait for.
 
-use cultivar_api::TrialPhase;
-use cultivar_protocol::{CheckpointRef, Params, peer::Source};
+use cultivar_api::{Reuse, TrialPhase};
+use cultivar_protocol::{
+    CheckpointRef, Params, Run,
+    peer::{Launch, Source},
+};
 
 use super::Promise;
 use crate::{
     cluster::kubelet::Node,
-    worker::{PodId, rank::Process, weights::Weights},
+    worker::{PodId, RunnerId, rank::Process, weights::Weights},
     world::World,
 };
 
@@ -17,14 +20,15 @@ fn same_values(a: &Params, b: &Params) -> bool {
 }
 
 impl World {
-    pub fn check_start(&mut self, pod: PodId, ring: usize) {
-        let Some(run) = &self.pods[pod].run else { return };
-        let (launch, weights, number) = (run.launch.clone(), run.rank.weights, self.rings[ring].run);
+    pub fn check_start(&mut self, at: RunnerId) {
+        let Some(run) = self.run_at(at) else { return };
+        let (launch, weights, number) = (run.launch.clone(), run.rank.weights, run.launch.run);
         let name = &launch.trial;
-        self.note_pod(pod, format_args!("starts {name}, run {}, from {weights}", number.number));
+        self.note_pod(at.pod, format_args!("starts {name}, run {}, from {weights}", number.number));
         self.require(launch.iteration == weights.iteration, Promise::EachIterationOnce, || {
             format!("{name} starts from {weights}, and is told that it has done {} iterations", launch.iteration)
         });
+        self.check_pod(at.pod, &launch);
 
         let incarnation = self.api.experiment().and_then(|experiment| experiment.status.as_ref()?.incarnation);
         let current = self.api.trials.get(name).filter(|trial| {
@@ -62,10 +66,28 @@ impl World {
         }
     }
 
-    pub fn note_iteration(&mut self, trial: &str, ring: usize, before: Weights, after: Weights) {
+    fn check_pod(&mut self, pod: PodId, Launch { trial, params, .. }: &Launch) {
+        let workers = &self.scenario.spec.workers;
+        let template = workers.template["spec"]["containers"][0]["image"].as_str().unwrap_or_default();
+        let texts = params.iter().filter_map(|(name, value)| Some((name, value.as_str()?)));
+        let wanted =
+            texts.fold(template.to_owned(), |image, (name, text)| image.replace(&format!("${{params.{name}}}"), text));
+        let image = self.pods[pod].image.clone();
+        self.require(image == wanted, Promise::RightPods, || format!("{trial} needs {wanted}, and starts in {image}"));
+
+        self.pods[pod].trials.insert(trial.clone());
+        let reused = self.pods[pod].trials.len() > workers.trials_per_group as usize;
+        self.require(!reused || workers.reuse != Reuse::Never, Promise::RightPods, || {
+            format!("{trial} starts in a pod that another trial has used")
+        });
+    }
+
+    pub fn note_iteration(&mut self, trial: &str, run: Run, before: Weights, after: Weights) {
         self.counts.iterations += 1;
+        if self.scenario.suspend_after == Some(self.counts.iterations) {
+            self.suspend_fully();
+        }
         self.ledger.parents.insert(after, before);
-        let run = self.rings[ring].run;
         // The warning that a run was given up covers whatever its pod trains afterwards.
         let status = self.api.trials.get(trial).and_then(|trial| trial.status.as_ref());
         let given_up = status.is_some_and(|status| status.run > run.number || status.phase == TrialPhase::Pending);
@@ -76,14 +98,14 @@ impl World {
     }
 
     /// Asked a second after rank 0 has reported `reported`, which is far longer than any verdict takes.
-    pub fn check_wait(&mut self, pod: PodId, reported: Weights) {
-        let (Some(run), Some(leader)) = (&self.pods[pod].run, &self.pods[pod].leader) else { return };
+    pub fn check_wait(&mut self, at: RunnerId, reported: Weights) {
+        let (Some(run), Some(leader)) = (self.run_at(at), &self.pods[at.pod].leader) else { return };
         if run.rank.process != Process::Waiting || run.rank.weights != reported {
             return;
         }
         let decision_due = self.scenario.expect.decisions_at.contains(&reported.iteration);
-        let queue_full = leader.pending_saves.len() >= self.scenario.spec.checkpoints.max_pending as usize;
-        let peer_silent = self.pods[pod].replicas > 1 && self.pods.iter().any(|pod| pod.node != Node::Up);
+        let queue_full = leader.pending_saves(at.seat.slot) >= self.scenario.spec.checkpoints.max_pending as usize;
+        let peer_silent = self.pods[at.pod].shape.replicas > 1 && self.pods.iter().any(|pod| pod.node != Node::Up);
         let trial = run.launch.trial.clone();
         self.require(decision_due || queue_full || peer_silent, Promise::NoNeedlessWait, || {
             format!("{trial} has waited for a second after iteration {}", reported.iteration)

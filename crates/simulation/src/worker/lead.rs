@@ -10,21 +10,21 @@ use std::{
 use cultivar_agent::lead::{
     machine::{
         Lead,
-        job::{Answer, Write},
+        job::{Answer, Job, Write},
         turn::{Effect, Input},
     },
     store::{chores, trial::Place},
 };
 use cultivar_protocol::{
-    CheckpointId, Run,
+    CheckpointId,
     chore::ChoreReport,
     control::{Orders, Report},
-    peer::{Command, Event},
+    peer::{Command, Event, Seat},
 };
 use cultivar_storage::{checkpoint, history::History};
 use futures::future::LocalBoxFuture;
 
-use super::{PodId, brief, host, rank::Ring};
+use super::{PodId, RunnerId, brief, host, rank::Ring};
 use crate::{
     Bug,
     network::{ConnectionId, End, over_the_wire},
@@ -36,23 +36,28 @@ const STORE_RETRY: Range<Millis> = 100..1000;
 pub struct Leader {
     machine: Lead,
     wake: Option<Millis>,
-    followers: BTreeMap<usize, ConnectionId>,
-    trial: Option<OpenTrial>,
+    followers: BTreeMap<u32, ConnectionId>,
+    /// By slot.
+    trials: BTreeMap<u32, OpenTrial>,
     record: Arc<tokio::sync::Mutex<()>>,
-    /// The last run that it was assigned and began.
-    run: Run,
-    /// The saves that it has ordered, and neither committed nor given up.
-    pub pending_saves: BTreeSet<CheckpointId>,
 }
 
 struct OpenTrial {
     folder: String,
     place: Arc<Place>,
     history: History,
+    /// The saves that were ordered, and neither committed nor given up.
+    pending_saves: BTreeSet<CheckpointId>,
+}
+
+impl Leader {
+    pub fn pending_saves(&self, slot: u32) -> usize {
+        self.trials.get(&slot).map_or(0, |trial| trial.pending_saves.len())
+    }
 }
 
 /// Work in the store. That of a trial is cancelled when the trial is closed.
-struct Job<T> {
+struct Task<T> {
     pod: PodId,
     place: Option<Arc<Place>>,
     future: LocalBoxFuture<'static, T>,
@@ -61,13 +66,11 @@ struct Job<T> {
 impl World {
     pub(super) fn start_leading(&mut self, pod: PodId) {
         self.pods[pod].leader = Some(Leader {
-            machine: Lead::new(self.pods[pod].replicas, self.pods[pod].grace),
+            machine: Lead::new(self.pods[pod].shape, self.pods[pod].grace),
             wake: None,
             followers: BTreeMap::new(),
-            trial: None,
+            trials: BTreeMap::new(),
             record: Arc::default(),
-            run: Run::default(),
-            pending_saves: BTreeSet::new(),
         });
         self.step_lead(pod, Input::Joined { pod: 0, host: host(pod) });
     }
@@ -104,7 +107,7 @@ impl World {
         self.step_lead(pod, Input::Joined { pod: index, host: host(follower) });
     }
 
-    fn follower_on(&self, pod: PodId, connection: ConnectionId) -> Option<usize> {
+    fn follower_on(&self, pod: PodId, connection: ConnectionId) -> Option<u32> {
         let index = self.pods[self.connections[connection].client].index;
         (self.pods[pod].leader.as_ref()?.followers.get(&index) == Some(&connection)).then_some(index)
     }
@@ -117,19 +120,19 @@ impl World {
         }
     }
 
-    pub(super) fn hear_follower(&mut self, connection: ConnectionId, event: Event) {
+    pub(super) fn hear_follower(&mut self, connection: ConnectionId, seat: Seat, event: Event) {
         let pod = self.connections[connection].server.expect("a follower's connection leads to a pod");
-        if let Some(index) = self.follower_on(pod, connection) {
-            self.take_event(pod, index, event);
+        if self.follower_on(pod, connection).is_some() {
+            self.take_event(pod, seat, event);
         }
     }
 
-    pub(super) fn take_event(&mut self, pod: PodId, from: usize, mut event: Event) {
+    pub(super) fn take_event(&mut self, pod: PodId, seat: Seat, mut event: Event) {
         if let (Some(Bug::OutputDropped), Event::Exited(exit)) = (self.bug, &mut event) {
             exit.output.clear();
         }
-        self.note_pod(pod, format_args!("<- pod {from}: {event:?}"));
-        self.step_lead(pod, Input::Event { pod: from, event });
+        self.note_pod(pod, format_args!("<- slot {}, rank {}: {event:?}", seat.slot, seat.rank));
+        self.step_lead(pod, Input::Event { seat, event });
     }
 
     fn step_lead(&mut self, pod: PodId, input: Input) {
@@ -149,50 +152,34 @@ impl World {
     }
 
     fn carry_out(&mut self, pod: PodId, effect: Effect) {
-        let store = self.files.mounted_by(pod);
         let now = jiff::Timestamp::from_millisecond(self.now.cast_signed()).expect("a run lasts minutes");
         match effect {
-            Effect::Command { pod: index, command } => self.command(pod, index, command),
-            Effect::StartRanks => {
+            Effect::Command { seat, command } => self.command(pod, seat, command),
+            Effect::StartRanks { slot, warm } => {
                 // The port is how the ranks find each other here too.
                 let master_port = u16::try_from(self.rings.len()).expect("a run has few starts");
-                let (size, run) = (self.pods[pod].replicas, self.leader(pod).run);
-                self.rings.push(Ring::new(run, size));
-                (0..size).for_each(|index| self.command(pod, index, Command::Start { master_port }));
+                let size = self.pods[pod].shape.world_size();
+                self.rings.push(Ring::new(size as usize));
+                (0..size).for_each(|rank| self.command(pod, Seat { slot, rank }, Command::Start { master_port, warm }));
             }
             Effect::Report(report) => self.report(pod, &report),
-            Effect::OpenTrial(trial) => {
-                let leader = self.leader(pod);
-                (leader.run, leader.pending_saves) = (trial.run, BTreeSet::new());
-                let (folder, history) = (format!("{}/{}", trial.experiment, trial.trial), History::new(&trial.trial));
-                leader.trial = Some(OpenTrial { folder, place: Arc::new(Place::new(store, trial)), history });
-            }
-            Effect::CloseTrial => self.leader(pod).trial = None,
-            Effect::Write(write) => self.try_write(pod, Arc::new(*write)),
-            Effect::Delete(delete) => {
-                let place = self.open_trial(pod).place.clone();
-                let job = Job {
-                    pod,
-                    place: Some(place.clone()),
-                    future: Box::pin(async move { place.try_delete(delete).await }),
-                };
-                self.work(job, move |world, answer| world.step_lead(pod, Input::Store(answer)));
-            }
+            Effect::Store { slot, job } => self.begin_job(pod, slot, job),
             Effect::Chore { chore, settings } => {
-                let record = self.leader(pod).record.clone();
+                let (store, record) = (self.files.mounted_by(pod), self.leader(pod).record.clone());
                 let future = Box::pin(async move {
                     let outcome = chores::carry_out(&store, &record, &chore, &settings, now).await;
                     Box::new(ChoreReport { chore: *chore, outcome })
                 });
-                self.work(Job { pod, place: None, future }, move |world, report| {
+                self.work(Task { pod, place: None, future }, move |world, report| {
                     world.step_lead(pod, Input::ChoreDone(report));
                 });
             }
             Effect::Heartbeat { folder, owner } => {
                 let Ok(guard) = self.leader(pod).record.clone().try_lock_owned() else { return };
+                let store = self.files.mounted_by(pod);
                 let future =
                     Box::pin(async move { (chores::refresh_heartbeat(&store, &folder, &owner, now).await, guard) });
-                self.work(Job { pod, place: None, future }, |_, _| {});
+                self.work(Task { pod, place: None, future }, |_, _| {});
             }
         }
     }
@@ -210,55 +197,82 @@ impl World {
         }
     }
 
-    fn command(&mut self, pod: PodId, index: usize, command: Command) {
+    fn command(&mut self, pod: PodId, seat: Seat, command: Command) {
         match &command {
-            Command::Save { id } => _ = self.leader(pod).pending_saves.insert(*id),
-            Command::Discard { id } => _ = self.leader(pod).pending_saves.remove(id),
+            Command::Save { id } => _ = self.open_trial(pod, seat.slot).pending_saves.insert(*id),
+            Command::Discard { id } => _ = self.open_trial(pod, seat.slot).pending_saves.remove(id),
             Command::Verdict(_) if self.bug == Some(Bug::VerdictNeedsOperator) && self.operator.is_none() => {
-                return self.in_agent(pod, 500..501, move |world| world.command(pod, index, command));
+                return self.in_agent(pod, 500..501, move |world| world.command(pod, seat, command));
             }
             _ => {}
         }
+        let index = self.pods[pod].shape.pod_of(seat.rank);
         if index == 0 {
-            self.in_agent(pod, 0..1, move |world| world.obey(pod, command));
+            self.in_agent(pod, 0..1, move |world| world.obey(RunnerId { pod, seat }, command));
         } else if let Some(&connection) = self.leader(pod).followers.get(&index) {
             let follower = self.connections[connection].client;
             self.send(connection, End::Client, move |world| {
                 if world.pods[follower].to_lead == Some(connection) {
-                    world.obey(follower, command);
+                    world.obey(RunnerId { pod: follower, seat }, command);
                 }
             });
         }
     }
 
-    fn open_trial(&mut self, pod: PodId) -> &mut OpenTrial {
-        self.leader(pod).trial.as_mut().expect("a run opens its folder first")
+    fn open_trial(&mut self, pod: PodId, slot: u32) -> &mut OpenTrial {
+        self.leader(pod).trials.get_mut(&slot).expect("a run opens its folder first")
     }
 
-    fn try_write(&mut self, pod: PodId, write: Arc<Write>) {
-        let OpenTrial { place, history, .. } = self.open_trial(pod);
+    fn begin_job(&mut self, pod: PodId, slot: u32, job: Job) {
+        match job {
+            Job::Open(trial) => {
+                let (folder, history) = (format!("{}/{}", trial.experiment, trial.trial), History::new(&trial.trial));
+                let is_open =
+                    self.leader(pod).trials.iter().any(|(other, open)| *other == slot || open.folder == folder);
+                assert!(!is_open, "slot {slot} opens {folder}, and one of them is in use");
+                let place = Arc::new(Place::new(self.files.mounted_by(pod), trial));
+                self.leader(pod)
+                    .trials
+                    .insert(slot, OpenTrial { folder, place, history, pending_saves: BTreeSet::new() });
+            }
+            Job::Close => drop(self.leader(pod).trials.remove(&slot)),
+            Job::Write(write) => self.try_write(pod, slot, Arc::new(*write)),
+            Job::Delete(delete) => {
+                let place = self.open_trial(pod, slot).place.clone();
+                let task = Task {
+                    pod,
+                    place: Some(place.clone()),
+                    future: Box::pin(async move { place.try_delete(delete).await }),
+                };
+                self.work(task, move |world, answer| world.step_lead(pod, Input::Store { slot, answer }));
+            }
+        }
+    }
+
+    fn try_write(&mut self, pod: PodId, slot: u32, write: Arc<Write>) {
+        let OpenTrial { place, history, .. } = self.open_trial(pod, slot);
         let (place, history, attempt) = (place.clone(), history.clone(), write.clone());
         let future = Box::pin({
             let place = place.clone();
             async move { place.try_write(&attempt, &history).await }
         });
-        self.work(Job { pod, place: Some(place.clone()), future }, move |world, result| match result {
+        self.work(Task { pod, place: Some(place.clone()), future }, move |world, result| match result {
             Ok((answer, history)) => {
                 if let Write::Commit { id, .. } = &*write {
-                    world.leader(pod).pending_saves.remove(id);
+                    world.open_trial(pod, slot).pending_saves.remove(id);
                     if matches!(answer, Answer::Fenced(_)) {
-                        let folder = checkpoint::folder(&world.open_trial(pod).folder, *id);
+                        let folder = checkpoint::folder(&world.open_trial(pod, slot).folder, *id);
                         world.check_fenced(&folder);
                     }
                 }
-                world.open_trial(pod).history = history;
-                world.step_lead(pod, Input::Store(answer));
+                world.open_trial(pod, slot).history = history;
+                world.step_lead(pod, Input::Store { slot, answer });
             }
             Err(error) => {
-                world.step_lead(pod, Input::Store(Answer::Trouble(error.to_string())));
+                world.step_lead(pod, Input::Store { slot, answer: Answer::Trouble(error.to_string()) });
                 world.after(STORE_RETRY, move |world| {
                     if world.is_wanted(pod, Some(&place)) {
-                        world.try_write(pod, write);
+                        world.try_write(pod, slot, write);
                     }
                 });
             }
@@ -267,15 +281,15 @@ impl World {
 
     fn is_wanted(&self, pod: PodId, place: Option<&Arc<Place>>) -> bool {
         let Some(leader) = &self.pods[pod].leader else { return false };
-        place.is_none_or(|place| leader.trial.as_ref().is_some_and(|open| Arc::ptr_eq(&open.place, place)))
+        place.is_none_or(|place| leader.trials.values().any(|open| Arc::ptr_eq(&open.place, place)))
     }
 
-    fn work<T: 'static>(&mut self, mut job: Job<T>, done: impl FnOnce(&mut Self, T) + 'static) {
+    fn work<T: 'static>(&mut self, mut task: Task<T>, done: impl FnOnce(&mut Self, T) + 'static) {
         self.after(self.store_delay(), move |world| {
-            if world.is_wanted(job.pod, job.place.as_ref()) {
-                match poll(job.future.as_mut()) {
+            if world.is_wanted(task.pod, task.place.as_ref()) {
+                match poll(task.future.as_mut()) {
                     Poll::Ready(result) => done(world, result),
-                    Poll::Pending => world.work(job, done),
+                    Poll::Pending => world.work(task, done),
                 }
             }
         });

@@ -8,6 +8,7 @@ pub mod weights;
 mod brief;
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     fmt,
     net::{IpAddr, Ipv4Addr},
     ops::Range,
@@ -16,12 +17,12 @@ use std::{
 use cultivar_operator::view::PodExt;
 use cultivar_protocol::{
     control::{Down, LeadAddress},
-    peer::Event,
-    pod::{SETUP_VAR, Setup},
+    peer::{Event, Seat},
+    pod::{SETUP_VAR, Setup, Shape},
 };
 use k8s_openapi::api::core::v1 as core;
 
-use self::{lead::Leader, runner::Run};
+use self::{lead::Leader, runner::Runner};
 use crate::{
     Bug,
     cluster::kubelet::Node,
@@ -32,11 +33,20 @@ use crate::{
 /// A place in [`World::pods`].
 pub type PodId = usize;
 
+/// One seat of one pod.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct RunnerId {
+    pub pod: PodId,
+    pub seat: Seat,
+}
+
 pub struct Pod {
     pub name: String,
     pub uid: String,
-    pub index: usize,
-    pub replicas: usize,
+    pub index: u32,
+    pub shape: Shape,
+    pub image: String,
+    reuses_processes: bool,
     pub grace: Millis,
     pub is_helper: bool,
     pub node: Node,
@@ -44,7 +54,9 @@ pub struct Pod {
     /// It has had SIGTERM.
     pub terminating: bool,
     pub leader: Option<Leader>,
-    pub run: Option<Run>,
+    /// The trials that it has started.
+    pub trials: BTreeSet<String>,
+    pub runners: BTreeMap<Seat, Runner>,
     to_operator: Option<ConnectionId>,
     /// A follower's lead, as the operator last named it.
     lead: Option<PodId>,
@@ -53,6 +65,7 @@ pub struct Pod {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Life {
+    Unscheduled,
     Starting,
     Rejected,
     Running,
@@ -68,15 +81,18 @@ impl Pod {
         Self {
             name: object.name().to_owned(),
             uid: object.id().to_owned(),
-            index: setup.index as usize,
-            replicas: setup.replicas as usize,
+            index: setup.index,
+            shape: setup.shape,
+            image: container.image.clone().unwrap_or_default(),
+            reuses_processes: setup.reuse_processes,
             grace: setup.grace_seconds * 1000,
             is_helper: container.command.iter().flatten().next_back().is_some_and(|last| last == "--"),
             node: Node::Up,
-            life: Life::Starting,
+            life: Life::Unscheduled,
             terminating: false,
             leader: None,
-            run: None,
+            trials: BTreeSet::new(),
+            runners: setup.shape.seats_in(setup.index).map(|seat| (seat, Runner::default())).collect(),
             to_operator: None,
             lead: None,
             to_lead: None,
@@ -93,6 +109,10 @@ impl World {
         if self.trace.is_some() {
             self.note(&self.pods[pod].name.clone(), what);
         }
+    }
+
+    pub fn runners_in(&self, pod: PodId) -> impl Iterator<Item = RunnerId> + use<> {
+        self.pods[pod].shape.seats_in(self.pods[pod].index).map(move |seat| RunnerId { pod, seat })
     }
 
     /// The step is taken only if the agent is still running by then.
@@ -119,7 +139,7 @@ impl World {
         if alone || self.bug == Some(Bug::SigtermKills) {
             self.end_agent(pod, 0, "Completed");
         } else {
-            self.emit(pod, Event::Terminating);
+            self.runners_in(pod).for_each(|runner| self.emit(runner, Event::Terminating));
         }
     }
 
@@ -128,7 +148,7 @@ impl World {
             return;
         }
         self.note_pod(pod, format_args!("ends with {code} ({reason})"));
-        self.drop_run(pod);
+        self.reset_runners(pod);
         for connection in self.connections_of(pod) {
             self.close(connection);
         }
@@ -140,7 +160,11 @@ impl World {
 
     fn call_operator(&mut self, pod: PodId) {
         let is_lead = self.pods[pod].index == 0;
-        let address = is_lead.then(|| LeadAddress { address: (host(pod), 1).into(), key: pod.to_string() });
+        let address = is_lead.then(|| LeadAddress {
+            address: (host(pod), 1).into(),
+            key: pod.to_string(),
+            certificate: String::new(),
+        });
         let connection = if self.pods[pod].node == Node::Up { self.admit(pod, address) } else { None };
         self.pods[pod].to_operator = connection;
         match connection {
@@ -171,6 +195,7 @@ impl World {
                     }
                 }
             }
+            Down::Pulse { .. } => {}
             Down::Refused(reason) => unreachable!("a pass refuses nobody, yet it said {reason}"),
         }
     }
@@ -191,7 +216,7 @@ impl World {
         }
         self.note_pod(pod, format_args!("has lost its lead"));
         self.close(connection);
-        self.drop_run(pod);
+        self.reset_runners(pod);
         if self.pods[pod].terminating {
             self.end_agent(pod, 0, "Completed");
         } else {
@@ -199,12 +224,12 @@ impl World {
         }
     }
 
-    /// From a pod's runner to its lead.
-    fn emit(&mut self, pod: PodId, event: Event) {
+    /// From a runner to its lead.
+    fn emit(&mut self, RunnerId { pod, seat }: RunnerId, event: Event) {
         if self.pods[pod].index == 0 {
-            self.in_agent(pod, 0..1, move |world| world.take_event(pod, 0, event));
+            self.in_agent(pod, 0..1, move |world| world.take_event(pod, seat, event));
         } else if let Some(connection) = self.pods[pod].to_lead {
-            self.send(connection, End::Server, move |world| world.hear_follower(connection, event));
+            self.send(connection, End::Server, move |world| world.hear_follower(connection, seat, event));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A model of a pod's runner: it restores, stages, uploads and collects as its lead says.
+//! A model of the runner of a pod's seat: it restores, stages, uploads and collects as its lead says.
 
 use std::{collections::VecDeque, mem, ops::Range};
 
@@ -9,7 +9,7 @@ use cultivar_protocol::{
 use cultivar_storage::{Digest, Error, checkpoint};
 
 use super::{
-    PodId,
+    PodId, RunnerId,
     rank::{Process, Rank},
     weights::Weights,
 };
@@ -22,6 +22,14 @@ use crate::{
 const FILE: &str = "weights";
 const RETRY: Range<Millis> = 100..1000;
 
+#[derive(Default)]
+pub struct Runner {
+    run: Option<Run>,
+    /// The last run's process waits for another trial.
+    pub(super) has_process: bool,
+    released: bool,
+}
+
 pub struct Run {
     id: u64,
     pub launch: Launch,
@@ -31,156 +39,171 @@ pub struct Run {
     finishing: bool,
 }
 
-pub fn weights_key(checkpoint: &str, rank: usize) -> String {
+pub fn weights_key(checkpoint: &str, rank: u32) -> String {
     format!("{checkpoint}/rank_{rank}/{FILE}")
 }
 
+fn stored(at: RunnerId, id: CheckpointId, weights: Weights) -> Event {
+    let (digest, rank) = (Digest::of(&weights.save()), at.seat.rank);
+    let file =
+        StoredFile { rank, path: FILE.to_owned(), size: digest.size, checksum: digest.checksum(), executable: false };
+    Event::Stored { id, files: vec![file] }
+}
+
 impl World {
-    pub(super) fn run_on(&mut self, pod: PodId) -> &mut Run {
-        self.pods[pod].run.as_mut().expect("only a current run takes steps")
+    pub(super) fn runner(&mut self, at: RunnerId) -> &mut Runner {
+        self.pods[at.pod].runners.get_mut(&at.seat).expect("the pod has this seat")
     }
 
-    /// The step is taken only if the pod is still at the same run by then.
-    pub(super) fn in_run(&mut self, pod: PodId, delay: Range<Millis>, step: impl FnOnce(&mut Self) + 'static) {
-        let id = self.run_on(pod).id;
+    pub fn run_at(&self, at: RunnerId) -> Option<&Run> {
+        self.pods[at.pod].runners[&at.seat].run.as_ref()
+    }
+
+    pub(super) fn run_on(&mut self, at: RunnerId) -> &mut Run {
+        self.runner(at).run.as_mut().expect("only a current run takes steps")
+    }
+
+    /// The step is taken only if the seat is still at the same run by then.
+    pub(super) fn in_run(&mut self, at: RunnerId, delay: Range<Millis>, step: impl FnOnce(&mut Self) + 'static) {
+        let id = self.run_on(at).id;
         self.after(delay, move |world| {
-            if world.pods[pod].run.as_ref().is_some_and(|run| run.id == id) {
+            if world.run_at(at).is_some_and(|run| run.id == id) {
                 step(world);
             }
         });
     }
 
-    pub(super) fn obey(&mut self, pod: PodId, command: Command) {
-        let attending = self.pods[pod].run.as_ref().is_some_and(|run| !run.finishing);
+    pub(super) fn obey(&mut self, at: RunnerId, command: Command) {
+        let attending = self.run_at(at).is_some_and(|run| !run.finishing);
         match command {
-            Command::Release => self.end_agent(pod, 0, "Completed"),
-            Command::Collect { folders } => self.collect(pod, folders),
-            Command::Prepare(launch) => self.prepare(pod, *launch),
-            Command::Finish | Command::Abandon => self.finish(pod),
+            Command::Release => self.release(at),
+            Command::Collect { folders } => self.collect(at, folders),
+            Command::Prepare(launch) => self.prepare(at, *launch),
+            Command::Finish | Command::Abandon => self.finish(at),
             _ if !attending => {}
-            Command::Start { master_port } => self.start_rank(pod, master_port.into()),
-            Command::Save { id } => self.stage(pod, id),
-            Command::Discard { id } => self.run_on(pod).uploads.retain(|(queued, _)| *queued != id),
-            Command::Verdict(verdict) => self.pass_verdict(pod, verdict),
-            Command::Interrupt => self.run_on(pod).rank.interrupted = true,
-            Command::Terminate => self.signal_rank(pod, "SIGTERM"),
-            Command::Kill => self.signal_rank(pod, "SIGKILL"),
+            Command::Start { master_port, warm } => self.start_rank(at, master_port.into(), warm),
+            Command::Save { id } => self.stage(at, id),
+            Command::Discard { id } => self.run_on(at).uploads.retain(|(queued, _)| *queued != id),
+            Command::Verdict(verdict) => self.pass_verdict(at, verdict),
+            Command::Interrupt => self.run_on(at).rank.interrupted = true,
+            Command::Terminate => self.signal_rank(at, "SIGTERM"),
+            Command::Kill => self.signal_rank(at, "SIGKILL"),
             // The toy program offers a checkpoint with every report.
             Command::Expect { .. } => {}
         }
     }
 
-    pub(super) fn drop_run(&mut self, pod: PodId) {
-        if self.pods[pod].run.is_some() {
-            self.leave_ring(pod);
-            self.pods[pod].run = None;
+    fn release(&mut self, at: RunnerId) {
+        self.runner(at).released = true;
+        if self.pods[at.pod].runners.values().all(|runner| runner.released) {
+            self.end_agent(at.pod, 0, "Completed");
         }
     }
 
-    fn prepare(&mut self, pod: PodId, launch: Launch) {
-        if self.pods[pod].run.as_ref().is_some_and(|run| run.finishing) {
-            self.emit(pod, Event::Finished);
+    /// No process or file of any run is left.
+    pub(super) fn reset_runners(&mut self, pod: PodId) {
+        for at in self.runners_in(pod) {
+            self.drop_run(at);
+            self.runner(at).has_process = false;
         }
-        self.drop_run(pod);
+    }
+
+    fn drop_run(&mut self, at: RunnerId) {
+        if self.runner(at).run.is_some() {
+            self.leave_ring(at);
+            self.runner(at).run = None;
+        }
+    }
+
+    fn prepare(&mut self, at: RunnerId, launch: Launch) {
+        if self.run_at(at).is_some_and(|run| run.finishing) {
+            self.emit(at, Event::Finished);
+        }
+        self.drop_run(at);
         let (id, rank) = (self.fresh_id(), Rank::new(Weights::initial(launch.seed)));
-        self.pods[pod].run =
+        self.runner(at).run =
             Some(Run { id, launch, rank, uploads: VecDeque::new(), troubled: false, finishing: false });
-        self.in_run(pod, self.transfer_time(), move |world| world.restore(pod));
+        self.in_run(at, self.transfer_time(), move |world| world.restore(at));
     }
 
-    fn restore(&mut self, pod: PodId) {
-        let Some(Source::Checkpoint(folder)) = self.run_on(pod).launch.source.clone() else {
-            return self.emit(pod, Event::Prepared);
+    fn restore(&mut self, at: RunnerId) {
+        let prepared = Event::Prepared { warm: self.runner(at).has_process };
+        let Some(Source::Checkpoint(folder)) = self.run_on(at).launch.source.clone() else {
+            return self.emit(at, prepared);
         };
-        let reached = self.files.lock().reach(pod);
-        if self.is_troubled(pod, reached.err()) {
-            return self.in_run(pod, RETRY, move |world| world.restore(pod));
+        let reached = self.files.lock().reach(at.pod);
+        if self.is_troubled(at, reached.err()) {
+            return self.in_run(at, RETRY, move |world| world.restore(at));
         }
         match self.load_checkpoint(&folder) {
             Ok(weights) => {
-                self.run_on(pod).rank.weights = weights;
-                self.emit(pod, Event::Prepared);
+                self.run_on(at).rank.weights = weights;
+                self.emit(at, prepared);
             }
-            Err(cause) => self.emit(pod, Event::RestoreFailed { cause }),
+            Err(cause) => self.emit(at, Event::RestoreFailed { cause }),
         }
     }
 
     /// Tells the lead when trouble begins and ends.
-    fn is_troubled(&mut self, pod: PodId, error: Option<Error>) -> bool {
+    fn is_troubled(&mut self, at: RunnerId, error: Option<Error>) -> bool {
         let troubled = error.is_some();
-        if mem::replace(&mut self.run_on(pod).troubled, troubled) != troubled {
-            self.emit(pod, Event::Trouble(error.map(|error| error.to_string())));
+        if mem::replace(&mut self.run_on(at).troubled, troubled) != troubled {
+            self.emit(at, Event::Trouble(error.map(|error| error.to_string())));
         }
         troubled
     }
 
-    fn stage(&mut self, pod: PodId, id: CheckpointId) {
-        self.in_run(pod, 2..30, move |world| {
-            let run = world.run_on(pod);
+    fn stage(&mut self, at: RunnerId, id: CheckpointId) {
+        self.in_run(at, 2..30, move |world| {
+            let run = world.run_on(at);
             if run.rank.process != Process::Waiting {
                 let cause = "the process went away before it had saved".to_owned();
-                return world.emit(pod, Event::SaveFailed { id, cause });
+                return world.emit(at, Event::SaveFailed { id, cause });
             }
             let weights = run.rank.weights;
             run.uploads.push_back((id, weights));
-            world.emit(pod, Event::Staged { id });
+            world.emit(at, Event::Staged { id });
             if world.bug == Some(Bug::StoredTooSoon) {
-                world.emit(pod, world.stored(pod, id, weights));
+                world.emit(at, stored(at, id, weights));
             }
-            world.in_run(pod, world.transfer_time(), move |world| world.upload(pod));
+            world.in_run(at, world.transfer_time(), move |world| world.upload(at));
         });
     }
 
     /// Stores the oldest staged checkpoint.
-    fn upload(&mut self, pod: PodId) {
-        let run = self.run_on(pod);
+    fn upload(&mut self, at: RunnerId) {
+        let run = self.run_on(at);
         let (Some(&(id, weights)), Some(trial_folder)) = (run.uploads.front(), &run.launch.folder) else { return };
-        let key = weights_key(&checkpoint::folder(trial_folder, id), self.pods[pod].index);
-        let written = self.files.lock().put(pod, &key, weights.save());
-        if self.is_troubled(pod, written.err()) {
-            return self.in_run(pod, RETRY, move |world| world.upload(pod));
+        let key = weights_key(&checkpoint::folder(trial_folder, id), at.seat.rank);
+        let written = self.files.lock().put(at.pod, &key, weights.save());
+        if self.is_troubled(at, written.err()) {
+            return self.in_run(at, RETRY, move |world| world.upload(at));
         }
-        self.run_on(pod).uploads.pop_front();
-        self.emit(pod, self.stored(pod, id, weights));
+        self.run_on(at).uploads.pop_front();
+        self.emit(at, stored(at, id, weights));
     }
 
-    fn stored(&self, pod: PodId, id: CheckpointId, weights: Weights) -> Event {
-        let (digest, rank) = (Digest::of(&weights.save()), self.rank_of(pod));
-        let file = StoredFile {
-            rank,
-            path: FILE.to_owned(),
-            size: digest.size,
-            checksum: digest.checksum(),
-            executable: false,
-        };
-        Event::Stored { id, files: vec![file] }
-    }
-
-    fn rank_of(&self, pod: PodId) -> u32 {
-        u32::try_from(self.pods[pod].index).expect("it came from a u32")
-    }
-
-    fn collect(&mut self, pod: PodId, folders: Vec<String>) {
-        self.in_agent(pod, self.store_delay(), move |world| {
-            let rank = world.rank_of(pod);
-            let delete = |folder: &String| world.files.lock().delete_folder(pod, &format!("{folder}/rank_{rank}"));
+    fn collect(&mut self, at: RunnerId, folders: Vec<String>) {
+        self.in_agent(at.pod, self.store_delay(), move |world| {
+            let rank = at.seat.rank;
+            let delete = |folder: &String| world.files.lock().delete_folder(at.pod, &format!("{folder}/rank_{rank}"));
             let complete = folders.iter().map(delete).filter(Result::is_err).count() == 0;
-            world.emit(pod, Event::Collected { folders, complete });
+            world.emit(at, Event::Collected { folders, complete });
         });
     }
 
-    fn finish(&mut self, pod: PodId) {
-        if self.pods[pod].run.is_none() {
-            return self.emit(pod, Event::Finished);
+    fn finish(&mut self, at: RunnerId) {
+        if self.runner(at).run.is_none() {
+            return self.emit(at, Event::Finished);
         }
-        self.leave_ring(pod);
+        self.leave_ring(at);
         // A new id cancels the run's earlier steps.
         let id = self.fresh_id();
-        let run = self.run_on(pod);
+        let run = self.run_on(at);
         (run.id, run.finishing) = (id, true);
-        self.in_run(pod, self.transfer_time(), move |world| {
-            world.pods[pod].run = None;
-            world.emit(pod, Event::Finished);
+        self.in_run(at, self.transfer_time(), move |world| {
+            world.runner(at).run = None;
+            world.emit(at, Event::Finished);
         });
     }
 }
