@@ -1,0 +1,194 @@
+//! What the page's scripts are given. Columns are addressed by index, so that no user's name becomes a key there.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cultivar_api::{
+    Algorithm, BestResult, Experiment, ExperimentPhase, ExperimentSpec, Objective, TrialPhase, TrialStatus,
+};
+use cultivar_tuning::Mode;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::ResourceExt;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{
+    Report, TrialHistory,
+    columns::{self, ParameterColumn},
+    curves::{self, Point},
+    family::{self, Branch},
+};
+
+const MOST_METRICS: usize = 40;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Page<'a> {
+    name: String,
+    namespace: Option<String>,
+    phase: ExperimentPhase,
+    message: &'a str,
+    method: String,
+    made_at: String,
+    seconds: Option<i64>,
+    has_storage: bool,
+    /// Its metric is the first of the metrics.
+    objective: Option<&'a Objective>,
+    warnings: Vec<String>,
+    parameters: Vec<ParameterColumn>,
+    metrics: Vec<String>,
+    /// Some curves have lost points.
+    thinned: bool,
+    /// Best first.
+    trials: Vec<TrialRow<'a>>,
+    branches: Vec<Branch>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct TrialRow<'a> {
+    name: String,
+    phase: TrialPhase,
+    message: &'a str,
+    iteration: u64,
+    seconds: Option<i64>,
+    attempts: u32,
+    clones: u32,
+    score: Option<f64>,
+    score_iteration: Option<u64>,
+    checkpoint: Option<&'a str>,
+    /// Those that the score was reached with, which under PBT need not be the present ones.
+    parameters: Vec<Value>,
+    latest: Vec<Value>,
+    curves: Vec<Vec<Point>>,
+}
+
+type Curves = BTreeMap<String, Vec<Point>>;
+
+impl<'a> Page<'a> {
+    pub fn new(report: &'a Report) -> Self {
+        let Report { experiment, made_at, .. } = report;
+        let (spec, status) = (&experiment.spec, experiment.status.as_ref());
+        let trials = ranked(experiment, &report.trials);
+        let parameters = columns::parameters(spec, trials.iter().map(|history| &history.trial.spec.parameters));
+        let curves: Vec<_> = trials.iter().map(|history| curves::by_metric(&history.rows)).collect();
+
+        let mut metrics = metric_names(spec, &trials, &curves);
+        let mut warnings = report.warnings.clone();
+        if metrics.len() > MOST_METRICS {
+            let count = metrics.len();
+            warnings.push(format!("This shows {MOST_METRICS} of {count} metrics. `kubectl cultivar export` has all."));
+            metrics.truncate(MOST_METRICS);
+        }
+        let shown = || curves.iter().flat_map(|curves| metrics.iter().filter_map(|name| curves.get(name)));
+        let allowance = curves::allowance(shown().count());
+        let thinned = shown().any(|curve| curve.len() > allowance);
+
+        let rows = trials.iter().zip(&curves).map(|(history, curves)| {
+            let thin = |name| curves.get(name).map(|curve| curves::thin(curve, allowance)).unwrap_or_default();
+            TrialRow::new(report, history, &parameters, &metrics, metrics.iter().map(thin).collect())
+        });
+        Self {
+            name: experiment.name_any(),
+            namespace: experiment.namespace(),
+            phase: status.and_then(|status| status.phase).unwrap_or(ExperimentPhase::Pending),
+            message: status.map_or("", |status| &status.message),
+            method: method(spec),
+            made_at: made_at.strftime("%Y-%m-%d %H:%M UTC").to_string(),
+            seconds: status.and_then(|it| Some(elapsed(report, it.start_time.as_ref()?, it.completion_time.as_ref()))),
+            has_storage: spec.storage.is_some(),
+            objective: spec.objective.as_ref(),
+            warnings,
+            thinned,
+            trials: rows.collect(),
+            branches: family::tree(&trials, &parameters),
+            parameters,
+            metrics,
+        }
+    }
+}
+
+impl<'a> TrialRow<'a> {
+    fn new(
+        report: &Report,
+        history: &'a TrialHistory,
+        parameters: &[ParameterColumn],
+        metrics: &[String],
+        curves: Vec<Vec<Point>>,
+    ) -> Self {
+        let (trial, best) = (&history.trial, best(history));
+        let status = trial.status.as_ref();
+        let latest = status.map(|status| columns::flatten(&status.metrics)).unwrap_or_default();
+        let seconds = |status: &TrialStatus| {
+            Some(elapsed(report, status.start_time.as_ref()?, status.end.as_ref().map(|end| &end.time)))
+        };
+        Self {
+            name: trial.name_any(),
+            phase: status.map(|status| status.phase).unwrap_or_default(),
+            message: status.map_or("", |status| &status.message),
+            iteration: status.map_or(0, |status| status.iteration),
+            seconds: status.and_then(seconds),
+            attempts: status.map_or(0, |status| status.attempts),
+            clones: status.map_or(0, |status| status.clones),
+            score: best.map(|best| best.value),
+            score_iteration: best.map(|best| best.iteration),
+            checkpoint: best.and_then(|best| best.checkpoint.as_deref()),
+            parameters: columns::cells(parameters, best.map_or(&trial.spec.parameters, |best| &best.parameters)),
+            latest: metrics.iter().map(|name| latest.get(name).copied().map_or(Value::Null, columns::cell)).collect(),
+            curves,
+        }
+    }
+}
+
+fn best(history: &TrialHistory) -> Option<&BestResult> {
+    history.trial.status.as_ref()?.best.as_ref()
+}
+
+/// Of equal scores, the one that the Experiment names comes first, and then the earlier trial.
+fn ranked<'a>(experiment: &Experiment, trials: &'a [TrialHistory]) -> Vec<&'a TrialHistory> {
+    let winner = experiment.status.as_ref().and_then(|status| Some(&status.best.as_ref()?.trial));
+    let mut trials: Vec<_> = trials.iter().collect();
+    trials.sort_by_cached_key(|history| {
+        let name = history.trial.name_any();
+        (Some(&name) != winner, name.len(), name)
+    });
+    if let Some(objective) = &experiment.spec.objective {
+        let score = |history| best(history).map(|best| best.value);
+        trials.sort_by(|a, b| Mode::from(objective.mode).compare(score(b), score(a)));
+    }
+    trials
+}
+
+/// The objective's metric, then the others that have a number somewhere.
+fn metric_names(spec: &ExperimentSpec, trials: &[&TrialHistory], curves: &[Curves]) -> Vec<String> {
+    let statuses = trials.iter().filter_map(|history| history.trial.status.as_ref());
+    let latest = statuses.flat_map(|status| columns::flatten(&status.metrics));
+    let mut names: BTreeSet<_> = latest.filter_map(|(name, value)| curves::number(value).and(Some(name))).collect();
+    names.extend(curves.iter().flat_map(Curves::keys).cloned());
+    let objective = spec.objective.as_ref().map(|objective| objective.metric.clone());
+    names.retain(|name| Some(name) != objective.as_ref());
+    objective.into_iter().chain(names).collect()
+}
+
+fn elapsed(report: &Report, start: &Time, end: Option<&Time>) -> i64 {
+    (end.map_or(report.made_at.as_second(), |end| end.0.as_second()) - start.0.as_second()).max(0)
+}
+
+fn method(spec: &ExperimentSpec) -> String {
+    let is_grid = spec.parameters.iter().any(|it| it.grid.is_some())
+        && spec.parameters.iter().all(|it| it.grid.is_some() || it.value.is_some() || it.expression.is_some());
+    let search = match spec.search.algorithm {
+        _ if is_grid => "Grid search",
+        Algorithm::Random => "Random search",
+        Algorithm::Sobol => "Sobol search",
+        Algorithm::Tpe => "TPE search",
+        Algorithm::Bayesian => "Bayesian search",
+    };
+    match &spec.scheduler {
+        Some(scheduler) if scheduler.pbt.is_some() => "Population based training".to_owned(),
+        Some(scheduler) if scheduler.pb2.is_some() => "Population based bandits".to_owned(),
+        Some(scheduler) if scheduler.replay.is_some() => "Replay of a schedule".to_owned(),
+        Some(scheduler) if scheduler.asha.is_some() => format!("{search} with ASHA"),
+        Some(scheduler) if scheduler.median.is_some() => format!("{search} with median stopping"),
+        _ => search.to_owned(),
+    }
+}

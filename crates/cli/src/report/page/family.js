@@ -1,0 +1,93 @@
+
+// Who was cloned from whom, and what each model lived through.
+
+const branches = page.branches.map((branch, lane) => ({ ...branch, lane, trial: trials[branch.trial] }));
+const MOST_LABELLED = 40;
+
+/** The branches that made the trial's scored model, oldest first, each up to where the next one left it. */
+function ancestry(trial) {
+  const line = [];
+  let branch = branches.find((it) => it.trial === trial && it.scored);
+  for (let to = trial.scoreIteration ?? trial.iteration; branch; branch = branches[branch.parent]) {
+    line.unshift({ ...branch, to });
+    to = branch.from;
+  }
+  return line;
+}
+
+/** A trial that went back in iterations has several branches there, and its history is that of the last. */
+function parametersAt(trial, iteration) {
+  const covering = branches.filter((it) => it.trial === trial && it.from < iteration && iteration <= it.to);
+  return covering.sort((a, b) => a.turn - b.turn).at(-1)?.parameters ?? trial.parameters;
+}
+
+/** Each stretch names only the parameters that changed. */
+function scheduleOf(trial) {
+  const line = ancestry(trial);
+  if (line.length < 2) return null;
+  const differ = (a, b) => ({ index }) => a.parameters[index] !== b.parameters[index];
+  const mutated = parameters.filter((parameter) => line.some((branch) => differ(branch, line[0])(parameter)));
+  const items = line.map((branch, at) => {
+    const changed = at ? mutated.filter(differ(branch, line[at - 1])) : mutated;
+    const span = branch.to > branch.from + 1 ? `Iterations ${branch.from + 1}–${branch.to}` : `Iteration ${branch.to}`;
+    const values = varyingPairs(branch.parameters, changed).map((pair) => pair.join("\u00a0"));
+    const detail = element("div", { className: "quiet" }, values.join(", "));
+    return element("li", {}, `${span} in ${branch.trial.name}`, detail);
+  });
+  return element("ol", { id: "schedule" }, ...items);
+}
+
+function branchPath({ parent, from, to, lane }) {
+  return [...(parent === null ? [] : [[from, parent]]), [from, lane], [to, lane]];
+}
+
+function drawFamily() {
+  const container = $("#family .chart");
+  const isLabelled = branches.length <= MOST_LABELLED;
+  container.style.height = `${Math.min(branches.length * 19, isLabelled ? Infinity : 520) + 50}px`;
+  const { draw } = linkedChart(container, ({ from, to, parent, parameters }) => [
+    ["iterations", `${from} to ${to}`],
+    ...(parent === null ? [] : [["cloned from", branches[parent].trial.name]]),
+    ...varyingPairs(parameters),
+  ]);
+  const lines = { type: "lines", coordinateSystem: "cartesian2d", polyline: true, progressive: 0 };
+  const width = isLabelled ? 2 : 1;
+  const name = ({ dataIndex }) => branches[dataIndex].trial.name.replace(`${page.name}-`, "trial ");
+
+  watch(["selected", "search", "brushed"], () => {
+    const style = ({ trial }) => ({ color: trial.colour, opacity: isShown(trial) ? 1 : 0.15 });
+    const end = (branch) => ({
+      value: [branch.to, branch.lane],
+      symbol: branch.replaced ? "path://M1 0L5 4L9 0L10 1L6 5L10 9L9 10L5 6L1 10L0 9L4 5L0 1Z" : "circle",
+      itemStyle: style(branch),
+    });
+    draw(branches, {
+      grid: { left: 56, right: isLabelled ? 64 : 20, top: 6, bottom: 38 },
+      xAxis: iterationAxis(),
+      yAxis: { type: "value", show: false, inverse: true, min: -0.6, max: branches.length - 0.4 },
+      series: [
+        {
+          ...lines,
+          emphasis: { lineStyle: { color: HOVERED, width: width + 1, opacity: 1 } },
+          data: branches.map((branch) => ({ coords: branchPath(branch), lineStyle: { ...style(branch), width } })),
+        },
+        {
+          ...lines,
+          silent: true,
+          z: 3,
+          lineStyle: { color: ACCENT, width: width + 2, opacity: 1 },
+          data: ancestry(state.selected).map((branch) => ({ coords: branchPath(branch) })),
+        },
+        {
+          type: "scatter",
+          silent: true,
+          z: 4,
+          progressive: 0,
+          symbolSize: isLabelled ? 9 : 4,
+          label: { show: isLabelled, position: "right", formatter: name, ...LABEL },
+          data: branches.map(end),
+        },
+      ],
+    });
+  });
+}

@@ -1,0 +1,82 @@
+
+// One kind of axis for numbers, logarithms and categories, with a place of its own for "no value".
+
+/** More listed numbers than this are drawn as a range. */
+const MOST_LISTED = 12;
+const ABSENT = -0.14;
+
+function extent(numbers) {
+  return numbers.reduce(([low, high], it) => [Math.min(low, it), Math.max(high, it)], [Infinity, -Infinity]);
+}
+
+/** A loss that diverges in a few trials would flatten all the others. */
+function wantsLog(numbers) {
+  const [low, high] = extent(numbers);
+  return low > 0 && high / low >= 1000;
+}
+
+function linearTicks(low, high, whole) {
+  const rough = high / 5 - low / 5;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = Math.max(whole ? 1 : 0, power * [1, 2, 5, 10].find((factor) => factor * power >= rough));
+  const first = Math.ceil(low / step - 1e-9);
+  const ticks = Array.from({ length: 6 }, (_, index) => Number(((first + index) * step).toPrecision(12)));
+  return ticks.filter((tick) => tick >= low && tick <= high);
+}
+
+function logTicks(low, high, whole) {
+  const [first, last] = [Math.floor(Math.log10(low)), Math.ceil(Math.log10(high))];
+  const ticks = [];
+  for (let power = first; power <= last; power += Math.ceil((last - first) / 6)) {
+    ticks.push(...(high / low > 150 ? [1] : [1, 2, 5]).map((factor) => Number(`${factor}e${power}`)));
+  }
+  const inside = ticks.filter((tick) => tick >= low && tick <= high);
+  return inside.length >= 3 ? inside : linearTicks(low, high, whole);
+}
+
+function numberScale(numbers, log) {
+  const [low, high] = extent(numbers);
+  if (low === high) return categoryScale([low]);
+  const isLog = log && low > 0;
+  const warp = isLog ? Math.log : (value) => value / 2;
+  const ticks = (isLog ? logTicks : linearTicks)(low, high, numbers.every(Number.isInteger));
+  const place = (value) => (warp(value) - warp(low)) / (warp(high) - warp(low));
+  return { ticks: ticks.length >= 2 ? ticks : [low, high], place };
+}
+
+function categoryScale(categories) {
+  const stride = Math.ceil(categories.length / MOST_LISTED);
+  const places = new Map(categories.map((value, index) => [value, (index + 0.5) / categories.length]));
+  return { ticks: categories.filter((_, index) => index % stride === 0), place: (value) => places.get(value) };
+}
+
+/** Gives `place`, which maps a value or null to about 0..1, and an ECharts `axis` that is labelled to match. */
+function makeScale(values, { log, listed = [] }, absentLabel) {
+  const present = [...new Set(values)].filter((value) => value !== null).sort(compareValues);
+  const isRange = present.length > 0 && present.every(isNumber) && (!listed.length || listed.length > MOST_LISTED);
+  const scale = isRange ? numberScale(present, log) : categoryScale([...new Set([...listed, ...present])]);
+  const labels = new Map(scale.ticks.map((tick) => [scale.place(tick), shorten(show(tick, 6), 14)]));
+  const hasAbsent = values.includes(null);
+  if (hasAbsent) labels.set(ABSENT, absentLabel);
+  const customValues = [...labels.keys()];
+  return {
+    place: (value) => (value === null ? ABSENT : scale.place(value)),
+    axis: {
+      type: "value",
+      min: (hasAbsent ? ABSENT : 0) - 0.05,
+      max: 1.05,
+      axisLine: { show: true, onZero: false, lineStyle: { color: "#adb5bd" } },
+      axisTick: { show: true, customValues },
+      axisLabel: { customValues, formatter: (place) => labels.get(place) ?? "", hideOverlap: true, ...LABEL },
+      splitLine: { show: false },
+    },
+  };
+}
+
+const parameterScale = (parameter) =>
+  makeScale(trials.map((trial) => trial.parameters[parameter.index]), parameter, "inactive");
+
+function outcomeScale(some) {
+  const values = some.map(outcome().of);
+  return makeScale(values, { log: wantsLog(values.filter(isNumber)) }, "none");
+}

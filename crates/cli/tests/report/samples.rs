@@ -1,0 +1,121 @@
+//! Experiments to report on.
+
+use cultivar_protocol::{CloneEntry, Metrics, metric_value};
+use kubectl_cultivar::report::{Report, TrialHistory};
+use serde_json::{Value, from_value, json};
+
+/// Would end a script or a comment, run code, fetch a file or fill in a template, if it were taken for more than text.
+pub const MARKUP: &str = r#"</script><!--<img src=x onerror="alert(1)">&lt;{a|b}"#;
+
+fn overlaid(mut base: Value, fields: Value) -> Value {
+    base.as_object_mut().unwrap().append(&mut from_value(fields).unwrap());
+    base
+}
+
+pub fn report(spec: Value, trials: Vec<TrialHistory>) -> Report {
+    let spec = overlaid(json!({"workers": {"template": {}}, "storage": {"pvc": {"claimName": "c"}}}), spec);
+    let status = json!({"phase": "Succeeded", "startTime": "1970-01-01T00:00:00Z"});
+    let experiment = json!({"metadata": {"name": "tour", "namespace": "team"}, "spec": spec, "status": status});
+    let made_at = jiff::Timestamp::from_second(4000).unwrap();
+    Report { experiment: from_value(experiment).unwrap(), trials, warnings: Vec::new(), made_at }
+}
+
+/// A trial that made these reports. `status` is laid over that of one which succeeded.
+pub fn trial(index: u32, parameters: &Value, reports: Vec<Value>, status: Value) -> TrialHistory {
+    let base = json!({
+        "phase": "Succeeded", "iteration": reports.len(), "metrics": reports.last().unwrap_or(&json!({})),
+        "attempts": 1, "failures": 0, "clones": 0, "run": 1,
+    });
+    let metadata = json!({"name": format!("tour-{index}")});
+    let trial = json!({"metadata": metadata, "spec": {"parameters": parameters}, "status": overlaid(base, status)});
+    let rows = (1..).zip(reports.into_iter().map(|report| from_value::<Metrics>(report).unwrap())).collect();
+    TrialHistory { trial: from_value(trial).unwrap(), rows, clones: Vec::new() }
+}
+
+fn scored(value: f64, iteration: usize, parameters: &Value) -> Value {
+    json!({"best": {"value": value, "iteration": iteration, "parameters": parameters}})
+}
+
+fn space() -> Value {
+    json!({
+        "objective": {"metric": "loss", "mode": "Minimize"},
+        "parameters": [
+            {"name": "lr", "float": {"min": 1e-5, "max": 1, "log": true}},
+            {"name": "optimizer", "choice": ["sgd", "adam", MARKUP]},
+            {"name": "momentum", "float": {"min": 0, "max": 1}, "when": "optimizer == 'sgd'"},
+            {"name": "model", "value": "mlp"},
+        ],
+    })
+}
+
+/// Ranked 10, 2, 1, then 3, which diverged, and 4, which never started.
+pub fn search() -> Report {
+    let run = |index, parameters: Value, losses: &[f64], status| {
+        let report = |&loss| json!({"loss": metric_value(loss), MARKUP: 1, "__proto__": {"top": 2}});
+        trial(index, &overlaid(parameters, json!({"model": "mlp"})), losses.iter().map(report).collect(), status)
+    };
+    let good = |index, parameters: Value, losses: [f64; 4]| {
+        let status = scored(losses[3], 4, &overlaid(parameters.clone(), json!({"model": "mlp"})));
+        run(index, parameters, &losses, status)
+    };
+    let failed = json!({"phase": "Failed", "message": MARKUP});
+    let mut pending = run(4, json!({"lr": 0.01, "optimizer": "adam"}), &[], json!({}));
+    pending.trial.status = None;
+    let trials = vec![
+        good(1, json!({"lr": 1e-5, "optimizer": "sgd", "momentum": 0.9}), [12.0, 11.5, 11.0, 10.5]),
+        good(2, json!({"lr": 1e-3, "optimizer": MARKUP}), [8.0, 6.0, 4.0, 2.0]),
+        run(
+            3,
+            json!({"lr": 0.1, "optimizer": "sgd", "momentum": 0.1}),
+            &[14.0, 15.0, f64::NAN, 16.0, f64::NAN],
+            failed,
+        ),
+        pending,
+        good(10, json!({"lr": 1e-4, "optimizer": "adam"}), [3.0, 2.0, 1.0, 0.5]),
+    ];
+    Report { warnings: vec![MARKUP.to_owned()], ..report(space(), trials) }
+}
+
+/// The winner was trained in trial 0 up to iteration 2, in trial 1 up to 4, and then in trial 2.
+pub fn population() -> Report {
+    let lr = |value: f64| json!({"lr": value});
+    let clone = |after: u32, donor: &str, donor_run: u32, iteration: u64, [old, new]: [f64; 2]| -> CloneEntry {
+        from_value(json!({
+            "after": {"incarnation": 1, "number": after}, "iteration": iteration, "previousParameters": lr(old),
+            "donor": {"trial": donor, "id": format!("001-{donor_run:04}-000001")}, "donorIteration": iteration,
+            "donorParameters": {}, "parameters": lr(new),
+        }))
+        .unwrap()
+    };
+    let member = |index, rate, score: f64, clones| {
+        let reports = (1..=6).map(|step| json!({"loss": score + f64::from(6 - step)})).collect();
+        TrialHistory { clones, ..trial(index, &lr(rate), reports, scored(score, 6, &lr(rate))) }
+    };
+    let abandoned = CloneEntry { abandoned: Some("gone".into()), ..clone(1, "tour-0", 1, 2, [0.3, 0.9]) };
+    let trials = vec![
+        member(0, 0.1, 3.0, Vec::new()),
+        member(1, 0.12, 2.0, vec![clone(1, "tour-0", 1, 2, [0.2, 0.12])]),
+        member(2, 0.15, 1.0, vec![clone(3, "tour-1", 2, 4, [0.3, 0.15]), abandoned]),
+    ];
+    report(overlaid(space(), json!({"scheduler": {"pbt": {}}})), trials)
+}
+
+/// A thousand trials of 100 iterations, but for the best, which has 50,000 with a spike among them.
+pub fn large() -> Report {
+    let trials = (0..1000_u32).map(|index| {
+        let draw = |step: f64| (f64::from(index) * step).fract();
+        let (exponent, momentum) = (draw(0.618_034) * 5.0, draw(0.414_214));
+        let mut parameters = json!({"lr": 10_f64.powf(-exponent), "optimizer": "adam", "model": "mlp"});
+        if index % 2 == 1 {
+            parameters = overlaid(parameters, json!({"optimizer": "sgd", "momentum": momentum}));
+        }
+        let (floor, length) =
+            if index == 777 { (0.1, 50_000) } else { (0.2 + (exponent - 3.0).powi(2) / 4.0 + momentum / 3.0, 100) };
+        let loss = |step: u32| if step == 31_337 { 9.0 } else { floor + 2.0 / f64::from(step).sqrt() };
+        let reports: Vec<_> =
+            (1..=length).map(|step| json!({"loss": loss(step), "accuracy": 1.0 / (1.0 + loss(step))})).collect();
+        let status = scored(loss(length), reports.len(), &parameters);
+        trial(index, &parameters, reports, status)
+    });
+    report(space(), trials.collect())
+}
