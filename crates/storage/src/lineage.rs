@@ -25,11 +25,17 @@ pub async fn record(store: &Store, trial_folder: &str, clone: &CloneEntry) -> Re
     document::write(store, &key, clone).await
 }
 
+/// Whether a path within a trial's folder is named like a clone's record.
+pub(crate) fn is_record(path: &str) -> bool {
+    let run = path.strip_prefix("clones/").and_then(|name| name.strip_suffix(".json")?.split_once('-'));
+    run.is_some_and(|run| <[_; 2]>::from(run).iter().all(|number| number.parse::<u32>().is_ok()))
+}
+
 /// The trial's clones, abandoned ones too, oldest first.
 pub async fn clones(store: &Store, trial_folder: &str) -> Result<Vec<CloneEntry>> {
     let folder = format!("{trial_folder}/clones");
     let names = store.list_files(&folder).await?;
-    let keys = names.into_iter().map(|name| format!("{folder}/{name}"));
+    let keys = names.iter().filter(|name| is_record(&format!("clones/{name}"))).map(|name| format!("{folder}/{name}"));
     let reads = keys.map(|key| async move { document::read::<CloneEntry>(store, &key).await });
     let mut clones: Vec<_> = in_parallel(PARALLEL_FILES, reads).await?.into_iter().flatten().collect();
     clones.sort_by_key(|clone| clone.after);

@@ -4,7 +4,7 @@ use serde::de::IgnoredAny;
 
 use super::{EXPERIMENT, StoredExperiment, TRIAL};
 use crate::{
-    Error, Result, Store, artifacts, checkpoint, document, history, key,
+    Error, Result, Store, artifacts, checkpoint, document, history, key, lineage,
     tasks::{PARALLEL_FILES, in_parallel},
 };
 
@@ -49,6 +49,7 @@ async fn delete_trial(store: &Store, folder: String, keep: &[String]) -> Result<
             Some((_, checkpoint::MANIFEST)) => manifests.push(key),
             Some(_) => files.push(key),
             None if history::FILES.contains(&path.as_str()) || artifacts::is_artifact(&path) => files.push(key),
+            None if lineage::is_record(&path) => files.push(key),
             None => {}
         }
     }

@@ -113,6 +113,7 @@ async fn reclaiming_spares_what_is_not_ours(rig: Rig) {
     }
     rig.put(FOLDER, &[("notes.txt", ""), ("other-tool/trial.json", "{}"), ("other-tool/result.json", "")]).await;
     rig.put(TRIAL, &[("my-plot.png", ""), ("checkpoints/my-copy/manifest.json", ""), ("worker_notes/a", "")]).await;
+    rig.put(TRIAL, &[("clones/my-notes.json", "")]).await;
     let others = rig.stored("team").await;
 
     populate(&rig).await;
