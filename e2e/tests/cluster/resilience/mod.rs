@@ -14,13 +14,13 @@ use serde_json::Value;
 /// A trainer whose state counts its steps, so that a step lost or repeated shows in its reports.
 ///
 /// `before_step` is shell that runs as each iteration begins, with the functions of `steps.sh`.
-fn stepper(before_step: &str) -> String {
+pub fn stepper(before_step: &str) -> String {
     format!("{}\nwhile next; do\n{before_step}\nstep\ndone\n", include_str!("steps.sh"))
 }
 
 /// Waits until each of the trial's ranks has come to `hold` in this iteration.
 #[track_caller]
-fn wait_for_hold(experiment: &Experiment, index: usize, ranks: usize, iteration: u64) {
+pub fn wait_for_hold(experiment: &Experiment, index: usize, ranks: usize, iteration: u64) {
     for rank in 0..ranks {
         experiment.wait_for_gate(&format!("{}-{index}-{rank}-at-{iteration}", experiment.name));
     }
@@ -47,7 +47,7 @@ fn assert_whole_history(sandbox: &Sandbox, experiment: &Experiment, index: usize
 
 /// A whole history, and no rank has trained any iteration twice.
 #[track_caller]
-fn assert_nothing_lost(sandbox: &Sandbox, experiment: &Experiment, index: usize, ranks: usize, iterations: u64) {
+pub fn assert_nothing_lost(sandbox: &Sandbox, experiment: &Experiment, index: usize, ranks: usize, iterations: u64) {
     assert_whole_history(sandbox, experiment, index, iterations);
     let trial = format!("{}-{index}", experiment.name);
     let all: Vec<_> = (1..=iterations).collect();
@@ -61,20 +61,20 @@ fn assert_nothing_lost(sandbox: &Sandbox, experiment: &Experiment, index: usize,
 }
 
 #[track_caller]
-fn assert_says(message: &str, words: &[&str]) {
+pub fn assert_says(message: &str, words: &[&str]) {
     for word in words {
         assert!(message.contains(word), "{word:?} is not in {message:?}");
     }
 }
 
-fn name(object: &Value) -> &str {
+pub fn name(object: &Value) -> &str {
     object["metadata"]["name"].text()
 }
 
-fn uids(objects: &[Value]) -> Vec<String> {
+pub fn uids(objects: &[Value]) -> Vec<String> {
     objects.iter().map(|object| object["metadata"]["uid"].text().to_owned()).collect()
 }
 
-fn pod_spec(manifest: &mut Value) -> &mut Value {
+pub fn pod_spec(manifest: &mut Value) -> &mut Value {
     &mut manifest["spec"]["workers"]["template"]["spec"]
 }
