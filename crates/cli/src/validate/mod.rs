@@ -1,0 +1,122 @@
+//! `validate`: says what applying a file would do, with no cluster.
+//!
+//! ```text
+//! yaml: as kubectl reads it ──> admission: as the API server checks it ──> ExperimentSpec::validate ──> forecast
+//! ```
+
+mod admission;
+mod forecast;
+mod problem;
+mod review;
+mod spelling;
+mod text;
+mod yaml;
+
+use std::{
+    fs,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    process::ExitCode,
+    thread,
+};
+
+use clap::{ArgGroup, ValueEnum, ValueHint};
+use serde_json::json;
+
+use self::{
+    problem::Problem,
+    review::{Review, Reviewer, Verdict},
+};
+use crate::output;
+
+/// The CEL parser and the walks over a schema recurse, and take much stack without optimisation.
+const STACK_BYTES: usize = 64 << 20;
+
+#[derive(clap::Args)]
+#[command(group(ArgGroup::new("input").args(["files", "filename"]).required(true).multiple(true)))]
+pub struct Args {
+    /// Files or folders of YAML or JSON, or - for standard input
+    #[arg(value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    files: Vec<PathBuf>,
+    /// The same, as kubectl takes it
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    filename: Vec<PathBuf>,
+    /// Look in sub-folders too
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// How many sample configurations to show
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    samples: u64,
+    /// Print the findings as data
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Json,
+    Yaml,
+}
+
+pub fn run(args: &Args, namespace: Option<&str>) -> anyhow::Result<ExitCode> {
+    let reviews = with_large_stack(|| review_all(args, &Reviewer::new(namespace, args.samples)))?;
+    let is_valid = reviews.iter().all(|review| review.result != Verdict::Invalid);
+    let findings = json!({"valid": is_valid, "objects": reviews});
+    match args.output {
+        None => reviews.iter().try_for_each(text::print)?,
+        Some(Format::Json) => output::print(output::json(&findings))?,
+        Some(Format::Yaml) => output::print(output::yaml(&findings))?,
+    }
+    Ok(if is_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn with_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> io::Result<T> {
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work)?;
+        Ok(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+fn review_all(args: &Args, reviewer: &Reviewer) -> Vec<Review> {
+    let mut reviews = Vec::new();
+    for path in args.files.iter().chain(&args.filename) {
+        let found = review_path(path, args.recursive, reviewer);
+        if found.is_empty() {
+            reviews.push(failure(path, "there is no object in it"));
+        }
+        reviews.extend(found);
+    }
+    reviews
+}
+
+fn review_path(path: &Path, recursive: bool, reviewer: &Reviewer) -> Vec<Review> {
+    let reviews = if path == "-" {
+        let mut bytes = Vec::new();
+        io::stdin().read_to_end(&mut bytes).map(|_| reviewer.review("<stdin>", &bytes))
+    } else if path.is_dir() {
+        let review = |path: &PathBuf| review_path(path, recursive, reviewer);
+        manifests_in(path, recursive).map(|paths| paths.iter().flat_map(review).collect())
+    } else {
+        fs::read(path).map(|bytes| reviewer.review(&path.to_string_lossy(), &bytes))
+    };
+    reviews.unwrap_or_else(|error| vec![failure(path, &format!("it can't be read: {error}"))])
+}
+
+/// The files that kubectl would take and, if `recursive`, the folders that aren't links.
+fn manifests_in(folder: &Path, recursive: bool) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in folder.read_dir()? {
+        let path = entry?.path();
+        let is_manifest = path.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json");
+        let is_wanted = if path.is_dir() { recursive && !path.is_symlink() } else { is_manifest };
+        if is_wanted {
+            paths.push(path);
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+fn failure(path: &Path, message: &str) -> Review {
+    Review { file: path.to_string_lossy().into_owned(), ..Review::unreadable(Problem::error("", message)) }
+}
