@@ -1,14 +1,79 @@
 //! The files under `examples/`. The toy problem and the real trainer have modules of their own.
 
-use cultivar_e2e::{Backend, Json, Sandbox, repository, run};
+use std::{collections::BTreeSet, fs, path::Path};
+
+use cultivar_e2e::{Backend, Json, Sandbox, merge, repository, try_run, yaml};
 use serde_json::json;
+use walkdir::WalkDir;
+
+/// The Experiments and Trials of a YAML file, or of a page's code blocks. Fragments have no `apiVersion`.
+fn manifests_in(path: &Path) -> Vec<String> {
+    let read = || fs::read_to_string(path).unwrap();
+    let mut texts = match path.extension().and_then(|extension| extension.to_str()) {
+        Some("yaml") => vec![read()],
+        Some("md") => {
+            read().split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
+        }
+        _ => Vec::new(),
+    };
+    texts.retain(|text| text.lines().any(|line| line.starts_with("apiVersion: cultivar.dev/")));
+    texts
+}
 
 #[test]
-fn the_api_server_accepts_every_example() {
-    let accepted = run("kubectl", &["apply", "--dry-run=server", "--warnings-as-errors", "--filename=examples"]);
-    let files = repository().join("examples").read_dir().unwrap();
-    let examples = files.filter(|file| file.as_ref().unwrap().path().extension().is_some_and(|it| it == "yaml"));
-    assert_eq!(accepted.lines().filter(|line| line.starts_with("experiment.")).count(), examples.count());
+fn every_example_and_every_manifest_in_the_manual_is_accepted_and_valid() {
+    let places = ["examples", "templates", "docs", "README.md", "python/README.md"];
+    let files = places.into_iter().flat_map(|place| WalkDir::new(repository().join(place)));
+    let (mut manifests, mut sources) = (Vec::new(), BTreeSet::new());
+    for file in files.map(Result::unwrap) {
+        let found = manifests_in(file.path());
+        sources.extend(found.first().map(|_| file.file_name().to_string_lossy().into_owned()));
+        manifests.extend(found);
+    }
+    for source in ["grid-search.yaml", "pbt.yaml", "experiment.yaml", "tutorial.md", "README.md"] {
+        assert!(sources.contains(source), "no manifest was found in {source}");
+    }
+
+    let input = manifests.join("---\n");
+    let run = |args: &[&str]| {
+        let output = try_run("kubectl", args, input.as_bytes()).unwrap_or_else(|refusal| panic!("{refusal}"));
+        String::from_utf8(output).unwrap()
+    };
+    let accepted = run(&["apply", "--dry-run=server", "--warnings-as-errors", "--filename=-"]);
+    assert_eq!(accepted.lines().filter(|line| line.contains(".cultivar.dev/")).count(), manifests.len());
+    for object in yaml(&run(&["cultivar", "validate", "--output=json", "-"]))["objects"].items() {
+        assert_eq!(object["problems"], json!([]), "{}", object["name"]);
+    }
+}
+
+#[test]
+fn thousand_trials_scaled_down_runs_its_grid_in_one_pod() {
+    let sandbox = Sandbox::new("thousand");
+    let mut manifest = sandbox.example("thousand-trials");
+    let smaller = "
+        parameters:
+        - {name: lr, grid: [0.001, 0.02]}
+        - {name: hidden, grid: [16, 128]}
+        - {name: train_examples, value: 256}
+        - {name: eval_examples, value: 256}
+        parallelism: 2
+        stop: {iterations: 30}
+    ";
+    merge(&mut manifest["spec"], yaml(smaller));
+    let trainer = &mut manifest["spec"]["workers"]["template"]["spec"]["containers"][0];
+    merge(trainer, json!({"image": "localhost/cultivar-trainer:dev", "resources": null}));
+    let experiment = sandbox.submit(&manifest);
+
+    let counts = experiment.succeeds()["trials"].take();
+    assert!(counts["stopped"].count() > 0, "no trial overfitted: {counts}");
+    assert_eq!(counts["stopped"].count() + counts["succeeded"].count(), 4);
+    for (index, trial) in experiment.trials().iter().enumerate() {
+        let last = trial["status"]["iteration"].count();
+        assert_eq!(experiment.saved_iterations(index), [last]);
+        assert_eq!(experiment.column(index, "training_iteration"), Vec::from_iter(1..=last));
+    }
+    let scheduled = sandbox.kubectl(&["get", "events", "--field-selector=reason=Scheduled", "--output=name"]);
+    assert_eq!(scheduled.lines().count(), 1);
 }
 
 #[test]

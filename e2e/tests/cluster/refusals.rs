@@ -1,8 +1,10 @@
 //! What the API server accepts and refuses at `kubectl apply`, before the operator sees anything.
+//!
+//! `kubectl cultivar validate` is given every new Experiment too, and must agree.
 
-use std::fmt::Write;
+use std::{fmt::Write, fs};
 
-use cultivar_e2e::{Backend, Json, Sandbox, merge, wait_for, yaml};
+use cultivar_e2e::{Backend, Json, Sandbox, merge, run, wait_for, yaml};
 use serde_json::{Value, json};
 
 /// Every part of a spec is in use here, so that each case needs to change only one thing.
@@ -48,11 +50,43 @@ fn dry_run(sandbox: &Sandbox, manifest: &str) -> Result<Value, String> {
     sandbox.try_kubectl(&args, manifest).map(|stored| yaml(&stored))
 }
 
-/// Applies the tour with `change` merged into its spec.
-fn create_with(sandbox: &Sandbox, change: &str) -> Result<Value, String> {
+/// The tour with `change` merged into its spec.
+fn tour_with(change: &str) -> String {
     let mut manifest = yaml(TOUR);
     merge(&mut manifest["spec"], yaml(change));
-    dry_run(sandbox, &manifest.to_string())
+    manifest.to_string()
+}
+
+/// The fields that `validate` finds errors in, for each manifest.
+fn offline_errors(manifests: &[String]) -> Vec<Vec<String>> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, manifests.join("\n")).unwrap();
+    let command = r#"kubectl cultivar validate --output=json "$0" || [ $? = 1 ]"#;
+    let findings = yaml(&run("sh", &["-c", command, file.path().to_str().unwrap()]));
+    assert_eq!(findings["objects"].items().len(), manifests.len());
+    let errors = |object: &Value| {
+        let errors = object["problems"].items().iter().filter(|problem| problem["severity"] == "error");
+        errors.map(|error| error["field"].text().to_owned()).collect()
+    };
+    findings["objects"].items().iter().map(errors).collect()
+}
+
+/// As [`assert_refused`], for new Experiments. `validate` must blame only fields that the API server blames.
+#[track_caller]
+fn assert_refused_alike(sandbox: &Sandbox, manifest: impl Fn(&str) -> String, cases: &[(&str, &str)]) {
+    let manifests: Vec<_> = cases.iter().map(|(input, _)| manifest(input)).collect();
+    let mut faults = String::new();
+    for (((input, expected), manifest), fields) in cases.iter().zip(&manifests).zip(offline_errors(&manifests)) {
+        let refusal = dry_run(sandbox, manifest).err().unwrap_or_else(|| "nothing".to_owned());
+        // The API server doesn't say which label it means.
+        let is_blamed = |field: &String| refusal.contains(&field.replace(".labels.a", ".labels"));
+        if !refusal.contains(expected) {
+            writeln!(faults, "{input}\n  should say {expected:?}, but says: {refusal}").unwrap();
+        } else if fields.is_empty() || !fields.iter().all(is_blamed) {
+            writeln!(faults, "{input}\n  validate blames {fields:?}, but the API server says: {refusal}").unwrap();
+        }
+    }
+    assert!(faults.is_empty(), "{faults}");
 }
 
 /// Merges `change` into the spec of the existing Experiment `tour`.
@@ -109,9 +143,14 @@ fn applying_the_same_file_again_is_no_edit() {
 #[test]
 fn values_at_the_edge_of_what_makes_sense_are_accepted() {
     let sandbox = Sandbox::new("edges");
-    for change in [
-        "parameters: [{name: a, float: {min: 1.0, max: 1.0}}, {name: model.b, int: {min: -2, max: -2}}]",
-        "parameters: [{name: a, value: false}, {name: b, value: {c: []}}, {name: d, choice: [null]}]",
+    let changes = [
+        "{search: null, parameters: [{name: a, float: {min: 1.0, max: 1.0}}, {name: b.c, int: {min: -2, max: -2}}]}",
+        "{search: null, parameters: [{name: a, value: false}, {name: b, value: {c: []}}, {name: d, choice: [null]}]}",
+        "{parallelism: 10000, workers: {processesPerPod: 64, trialsPerGroup: 256, reuse: Process, placement: Pack}}",
+        "workers: {reuse: Never, launcher: External, placement: Spread}",
+        "{scheduler: null, metrics: {stdout: {}}}",
+        "{scheduler: {pbt: null, asha: {}}, metrics: {stdout: {pattern: 'accuracy (.+)'}}}",
+        "workers: {template: {spec: {containers: [{name: a, command: [b], resources: {limits: {cpu: '${params.lr}'}}}]}}}",
         "{checkpoints: {every: 0, period: 0s, keepBest: 0, keepLatest: 0}, failures: {retries: 0, maxFailedTrials: 0}}",
         "{failures: {progressTimeout: 1h30m}, artifacts: {maxSize: 1.5Gi}, initialCheckpoint: base/v1..2}",
         "{storage: {path: /a//b/./}, artifacts: {maxSize: 4096}}",
@@ -120,20 +159,23 @@ fn values_at_the_edge_of_what_makes_sense_are_accepted() {
         "{scheduler: {pbt: null, asha: {gracePeriod: 100}}, stop: null, storage: null, search: {algorithm: TPE}}",
         "{scheduler: {pbt: null, asha: {gracePeriod: 200}}, stop: {iterations: 900}}",
         "{scheduler: {pbt: null, median: {}}, storage: null}",
-        "{scheduler: {pbt: null, replay: {checkpoint: a/b}}, search: null, objective: null}",
+        "{scheduler: {pbt: null, replay: {checkpoint: a/b}}, parameters: null, search: null, objective: null}",
         "{objective: {goal: 1, score: Last}, stop: {plateau: {threshold: 0}, trialTime: 1ms, experimentTime: 7d}}",
         "{scheduler: null, objective: null, stop: {plateau: {metric: loss, threshold: 0.1, mode: Minimize}}}",
         "{objective: null, parameters: null, search: null, scheduler: null, checkpoints: null, storage: null}",
-    ] {
-        assert_eq!(create_with(&sandbox, change).err(), None, "{change}");
+    ];
+    let manifests = changes.map(tour_with);
+    for ((change, manifest), errors) in changes.iter().zip(&manifests).zip(offline_errors(&manifests)) {
+        assert_eq!((dry_run(&sandbox, manifest).err(), errors), (None, vec![]), "{change}");
     }
 }
 
 #[test]
 fn a_misspelt_field_is_refused_by_name() {
     let sandbox = Sandbox::new("misspelt");
-    assert_refused(
-        |change| create_with(&sandbox, change),
+    assert_refused_alike(
+        &sandbox,
+        tour_with,
         &[
             ("checkpoints: {keepBests: 3}", r#"unknown field "spec.checkpoints.keepBests""#),
             ("parameters: [{name: a, int: {min: 1, max: 2, lg: true}}]", r#""spec.parameters[0].int.lg""#),
@@ -149,8 +191,9 @@ fn a_misspelt_field_is_refused_by_name() {
 #[test]
 fn an_impossible_parameter_is_refused_by_name() {
     let sandbox = Sandbox::new("parameters");
-    assert_refused(
-        |parameter| create_with(&sandbox, &format!("parameters: [{{name: fine, value: 1}}, {{{parameter}}}]")),
+    assert_refused_alike(
+        &sandbox,
+        |parameter| tour_with(&format!("parameters: [{{name: fine, value: 1}}, {{{parameter}}}]")),
         &[
             ("name: a, float: {min: 2, max: 1.5}", "spec.parameters[1].float.min"),
             ("name: a, float: {min: 0, max: 1, log: true}", "must be above 0 on a log scale"),
@@ -178,8 +221,9 @@ fn an_impossible_parameter_is_refused_by_name() {
 #[test]
 fn an_impossible_setting_is_refused_by_name() {
     let sandbox = Sandbox::new("settings");
-    assert_refused(
-        |change| create_with(&sandbox, change),
+    assert_refused_alike(
+        &sandbox,
+        tour_with,
         &[
             ("objective: {mode: max}", "spec.objective.mode"),
             ("parallelism: 0", "spec.parallelism"),
@@ -214,8 +258,9 @@ fn an_impossible_setting_is_refused_by_name() {
 #[test]
 fn an_impossible_scheduler_is_refused_by_name() {
     let sandbox = Sandbox::new("schedulers");
-    assert_refused(
-        |scheduler| create_with(&sandbox, &format!("{{stop: null, scheduler: {{{scheduler}}}}}")),
+    assert_refused_alike(
+        &sandbox,
+        |scheduler| tour_with(&format!("{{stop: null, scheduler: {{{scheduler}}}}}")),
         &[
             ("pbt: null", "needs exactly one of"),
             ("asha: {}", "needs exactly one of"),
@@ -240,10 +285,83 @@ fn an_impossible_scheduler_is_refused_by_name() {
 }
 
 #[test]
+fn impossible_workers_and_ways_of_reporting_are_refused_by_name() {
+    assert_refused_alike(
+        &Sandbox::new("workers"),
+        tour_with,
+        &[
+            ("workers: {processesPerPod: 0}", "spec.workers.processesPerPod"),
+            ("workers: {trialsPerGroup: 0}", "spec.workers.trialsPerGroup"),
+            ("workers: {reuse: true}", "spec.workers.reuse"),
+            ("workers: {launcher: torchrun}", "spec.workers.launcher"),
+            ("workers: {placement: pack}", "spec.workers.placement"),
+            ("workers: {reuse: Never, trialsPerGroup: 2}", "because reuse Never gives each trial its own pods"),
+            ("workers: {reuse: Process, launcher: External}", "can't be Process with launcher External"),
+            ("metrics: {stdout: {}}", "needs checkpoints, which metrics.stdout can't offer"),
+            ("{metrics: {stdout: {}}, scheduler: {pbt: null, pb2: {}}}", "spec.scheduler.pb2"),
+            (
+                "{metrics: {stdout: {}}, scheduler: {pbt: null, replay: {checkpoint: a}}, search: null}",
+                "needs checkpoints",
+            ),
+            (
+                "{metrics: {stdout: {}}, scheduler: null, workers: {reuse: Process}}",
+                "can't be Process with metrics.stdout",
+            ),
+            ("{metrics: {stdout: {}}, scheduler: null, objective: null}", "needs spec.objective"),
+            ("{metrics: {stdout: {pattern: ''}}, scheduler: null}", "spec.metrics.stdout.pattern"),
+        ],
+    );
+}
+
+#[test]
+fn too_much_of_anything_is_refused_by_name() {
+    let numbers = |count| (0..count).collect::<Value>();
+    let parameters: Value = (0..129).map(|i| json!({"name": format!("p{i}"), "value": 1})).collect();
+    let cases = [
+        (json!({"parameters": parameters}), "spec.parameters"),
+        (json!({"parameters": [{"name": "a".repeat(64), "value": 1}]}), "spec.parameters[0].name"),
+        (json!({"parameters": [{"name": "a", "choice": numbers(1025)}]}), "spec.parameters[0].choice"),
+        (json!({"parameters": [{"name": "a", "expression": "1".repeat(1025)}]}), "spec.parameters[0].expression"),
+        (json!({"search": {"samples": 1_000_001}}), "spec.search.samples"),
+        (json!({"search": {"points": vec![json!({}); 257]}}), "spec.search.points"),
+        (json!({"stop": {"when": vec!["true"; 17]}}), "spec.stop.when"),
+        (json!({"parallelism": 10_001}), "spec.parallelism"),
+        (json!({"workers": {"replicas": 4097}}), "spec.workers.replicas"),
+        (json!({"workers": {"processesPerPod": 65}}), "spec.workers.processesPerPod"),
+        (json!({"workers": {"trialsPerGroup": 257}}), "spec.workers.trialsPerGroup"),
+    ]
+    .map(|(change, field)| (change.to_string(), field));
+    let cases = cases.each_ref().map(|(change, field)| (change.as_str(), *field));
+    assert_refused_alike(&Sandbox::new("excess"), tour_with, &cases);
+}
+
+#[test]
+fn impossible_metadata_is_refused_by_name() {
+    let with_metadata = |change: &str| {
+        let mut manifest = yaml(TOUR);
+        merge(&mut manifest["metadata"], yaml(change));
+        manifest.to_string()
+    };
+    assert_refused_alike(
+        &Sandbox::new("metadata"),
+        with_metadata,
+        &[
+            ("name: My_Tour", "metadata.name"),
+            ("name: a..b", "metadata.name"),
+            (&format!("name: {}", "a".repeat(254)), "metadata.name"),
+            ("label: {a: b}", "metadata.label"),
+            ("labels: {a: two words}", "metadata.labels"),
+            ("labels: {a/b/c: d}", "metadata.labels"),
+        ],
+    );
+}
+
+#[test]
 fn an_impossible_location_is_refused_by_name() {
     let sandbox = Sandbox::new("locations");
-    assert_refused(
-        |change| create_with(&sandbox, change),
+    assert_refused_alike(
+        &sandbox,
+        tour_with,
         &[
             ("storage: {pvc: null}", "needs exactly one of pvc and s3"),
             ("storage: {s3: {bucket: runs}}", "needs exactly one of pvc and s3"),
@@ -263,8 +381,9 @@ fn an_impossible_location_is_refused_by_name() {
 #[test]
 fn a_feature_is_refused_without_what_it_needs() {
     let sandbox = Sandbox::new("needs");
-    assert_refused(
-        |change| create_with(&sandbox, change),
+    assert_refused_alike(
+        &sandbox,
+        tour_with,
         &[
             ("storage: null", "needs spec.storage"),
             ("objective: null", "needs spec.objective"),
