@@ -168,3 +168,81 @@ scenarios:
     search: {algorithm: Bayesian, samples: 14, seed: 16}
     stop: {iterations: 1}
   expect: {trials: 14, spareRetries: 3, races: true}
+
+- name: packed-grid
+  spec:
+    <<: *defaults
+    parameters:
+    - {name: a, grid: [1, 2, 3]}
+    - {name: b, grid: [x, y]}
+    search: {seed: 17}
+    parallelism: 4
+    stop: {iterations: 3}
+    checkpoints: {every: 0}
+    workers: {trialsPerGroup: 2, reuse: Process, template: *pod}
+  suspendAfter: 5
+  expect: {trials: 6, pods: 4, spareRetries: 3}
+
+- name: packed-pbt-in-turns
+  spec:
+    <<: *defaults
+    search: {samples: 3, seed: 18}
+    scheduler: {pbt: {interval: 1}}
+    stop: {iterations: 3}
+    workers: {replicas: 2, trialsPerGroup: 2, template: *pod}
+  expect: {trials: 3, pods: 2, decisionsAt: [1, 2], spareRetries: 1}
+
+- name: two-by-two
+  spec:
+    <<: *defaults
+    search: {samples: 2, seed: 19}
+    parallelism: 1
+    stop: {iterations: 4}
+    checkpoints: {every: 2}
+    workers: {replicas: 2, processesPerPod: 2, reuse: Process, template: *pod}
+  program: {leavesMidIteration: true}
+  expect: {trials: 2, pods: 2, spareRetries: 3}
+
+- name: new-pods-for-each
+  spec:
+    <<: *defaults
+    search: {samples: 3, seed: 20}
+    stop: {iterations: 2}
+    workers: {reuse: Never, template: *pod}
+  expect: {trials: 3, pods: 3, spareRetries: 3}
+
+- name: pbt-on-a-short-cluster
+  spec:
+    <<: *defaults
+    search: {samples: 3, seed: 21}
+    scheduler: {pbt: {interval: 1}}
+    parallelism: 3
+    stop: {iterations: 2}
+    workers: {replicas: 2, template: *pod}
+  room: 3
+  expect: {trials: 3, decisionsAt: [1], spareRetries: 1, podsVary: true}
+
+- name: pbt-across-images
+  spec:
+    <<: *defaults
+    parameters:
+    - {name: lr, float: {min: 0.25, max: 1}}
+    - {name: build, choice: [old, new]}
+    search: {samples: 3, seed: 22}
+    scheduler: {pbt: {interval: 1}}
+    stop: {iterations: 3}
+    workers:
+      template:
+        spec:
+          terminationGracePeriodSeconds: 20
+          containers: [{name: trainer, image: "toy:${params.build}", command: [train]}]
+  expect: {trials: 3, decisionsAt: [1, 2], spareRetries: 1, podsVary: true}
+
+- name: over-quota
+  spec:
+    <<: *defaults
+    search: {samples: 2, seed: 23}
+    stop: {iterations: 2}
+    workers: {replicas: 2, template: *pod}
+  quota: 3
+  expect: {trials: 2, spareRetries: 3, podsVary: true}

@@ -17,6 +17,8 @@ pub struct Scenario {
     pub spec: ExperimentSpec,
     /// How many worker pods the cluster can hold, if not any number.
     pub(crate) room: Option<usize>,
+    /// How many pods the API server admits, if not any number.
+    pub(crate) quota: Option<usize>,
     /// The Experiment is suspended once its trials have done this many iterations, and resumed when its pods are gone.
     pub(crate) suspend_after: Option<u64>,
     #[serde(default)]

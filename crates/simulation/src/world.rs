@@ -60,7 +60,7 @@ impl World {
             scenario: case.scenario,
             bug: case.bug,
             now: EPOCH,
-            api: Api::default(),
+            api: Api { quota: case.scenario.quota, ..Api::default() },
             operator: None,
             pods: Vec::new(),
             connections: Vec::new(),

@@ -1,9 +1,13 @@
 //! The API server: versions, conflicts, graceful deletion, finalizers, and what its storage does to JSON.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, io, sync::Arc};
 
 use cultivar_api::{Experiment, ExperimentSpec, Trial};
-use cultivar_operator::{pass::WriteError, view::PodExt};
+use cultivar_operator::{
+    pass::WriteError,
+    plan::QUOTA_EXCEEDED,
+    view::{Obstacle, PodExt},
+};
 use k8s_openapi::{
     api::core::v1::Pod,
     apimachinery::pkg::apis::meta::v1::Time,
@@ -11,7 +15,7 @@ use k8s_openapi::{
 };
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::ser::{CompactFormatter, Formatter, Serializer};
 
 pub const NAMESPACE: &str = "lab";
 pub const EXPERIMENT: &str = "tour";
@@ -20,6 +24,8 @@ pub const EXPERIMENT: &str = "tour";
 pub struct Api {
     /// Tells this cluster from those that were lost.
     pub cluster: u32,
+    /// How many pods the namespace may have, leaving out those that have ended or outlived their grace.
+    pub quota: Option<usize>,
     pub experiments: Table<Experiment>,
     pub trials: Table<Trial>,
     pub pods: Table<Pod>,
@@ -41,9 +47,10 @@ pub struct Change<K> {
 pub trait Kind: Resource<DynamicType = ()> + Clone + PartialEq + Serialize + DeserializeOwned {
     /// The object as it is read back: whole floats have become integers, and times have lost their fractions.
     fn stored(self) -> Self {
-        let mut json = serde_json::to_value(self).expect("an object can be written");
-        forget_floats(&mut json);
-        serde_json::from_value(json).expect("an object can be read back")
+        let mut json = Vec::with_capacity(2048);
+        self.serialize(&mut Serializer::with_formatter(&mut json, WholeFloatsAsIntegers))
+            .expect("an object can be written");
+        serde_json::from_slice(&json).expect("an object can be read back")
     }
 }
 
@@ -58,21 +65,25 @@ impl Kind for Pod {
     }
 }
 
-fn forget_floats(json: &mut Value) {
-    match json {
-        Value::Number(number) if number.is_f64() => {
-            if let Some(whole) = number.to_string().strip_suffix(".0").and_then(|digits| digits.parse::<i64>().ok()) {
-                *number = whole.into();
-            }
+/// Writes numbers as Go does.
+struct WholeFloatsAsIntegers;
+
+impl Formatter for WholeFloatsAsIntegers {
+    fn write_f64<W: ?Sized + io::Write>(&mut self, writer: &mut W, value: f64) -> io::Result<()> {
+        if value.fract() == 0.0 && value.abs() < 1e15 {
+            write!(writer, "{value}")
+        } else {
+            CompactFormatter.write_f64(writer, value)
         }
-        Value::Array(items) => items.iter_mut().for_each(forget_floats),
-        Value::Object(fields) => fields.values_mut().for_each(forget_floats),
-        _ => {}
     }
 }
 
-fn whole_seconds(time: Timestamp) -> Time {
+pub(super) fn whole_seconds(time: Timestamp) -> Time {
     Time(Timestamp::from_second(time.as_second()).expect("it was a valid time"))
+}
+
+pub(super) fn has_ended(pod: &Pod) -> bool {
+    matches!(pod.phase(), "Succeeded" | "Failed")
 }
 
 impl<K> Default for Table<K> {
@@ -182,10 +193,18 @@ impl Api {
         self.experiments.replace(wanted, |experiment| experiment.metadata.finalizers.clone_from(&wanted.finalizers))
     }
 
+    pub fn create_pod(&mut self, pod: Pod, now: Timestamp) -> Result<Arc<Pod>, WriteError> {
+        let counts = |pod: &&Arc<Pod>| !has_ended(pod) && !pod.is_past_its_grace(now);
+        if self.quota.is_some_and(|quota| self.pods.all().filter(counts).count() >= quota) {
+            return Err(WriteError::Refused(Obstacle::new(QUOTA_EXCEEDED, "exceeded quota: pods")));
+        }
+        self.pods.create(pod, now)
+    }
+
     /// A pod that has ended goes at once. Any other stays until its kubelet removes it.
     pub fn delete_pod(&mut self, name: &str, now: Timestamp) -> Option<Arc<Pod>> {
         let pod = self.pods.get(name)?;
-        let ended = matches!(pod.phase(), "Succeeded" | "Failed");
+        let ended = has_ended(pod);
         let grace = pod.spec.as_ref()?.termination_grace_period_seconds.filter(|_| !ended).unwrap_or_default();
         let deadline = whole_seconds(now + SignedDuration::from_secs(grace));
         let marked = self.pods.edit(name, |pod| _ = pod.metadata.deletion_timestamp.get_or_insert(deadline));

@@ -81,7 +81,7 @@ impl Cluster for Client {
 
     async fn create_pod(&self, pod: &Pod) -> Result<Arc<Pod>, WriteError> {
         let pod = pod.clone();
-        let created = self.call(|api, now| api.pods.create(pod, now)).await?;
+        let created = self.call(|api, now| api.create_pod(pod, now)).await?;
         Ok(self.memory.pods.written(Pod::clone(&created)))
     }
 

@@ -6,8 +6,9 @@ use cultivar_operator::view::PodExt;
 use k8s_openapi::api::core::v1::{
     self as core, ContainerState, ContainerStateTerminated, ContainerStatus, PodCondition, PodStatus,
 };
+use k8s_openapi::jiff::Timestamp;
 
-use super::api::Change;
+use super::api::{Change, has_ended, whole_seconds};
 use crate::{
     worker::{Life, Pod, PodId},
     world::{Millis, World},
@@ -29,22 +30,26 @@ pub enum Node {
     Dead,
 }
 
-pub(super) fn set_condition(pod: &mut core::Pod, kind: &str, holds: bool, reason: Option<&str>) {
+pub(super) fn set_condition(pod: &mut core::Pod, kind: &str, holds: bool, reason: Option<&str>, now: Timestamp) {
     let conditions = pod.status.get_or_insert_default().conditions.get_or_insert_default();
+    let status = if holds { "True" } else { "False" };
+    if conditions.iter().any(|old| old.type_ == kind && old.status == status && old.reason.as_deref() == reason) {
+        return;
+    }
     conditions.retain(|condition| condition.type_ != kind);
     conditions.push(PodCondition {
         type_: kind.to_owned(),
-        status: if holds { "True" } else { "False" }.to_owned(),
+        status: status.to_owned(),
         reason: reason.map(str::to_owned),
+        last_transition_time: Some(whole_seconds(now)),
         ..PodCondition::default()
     });
-    conditions.sort_by(|a, b| a.type_.cmp(&b.type_));
 }
 
-fn show(pod: &mut core::Pod, life: Life) {
+fn show(pod: &mut core::Pod, life: Life, now: Timestamp) {
     if life != Life::Unscheduled {
         pod.spec.as_mut().expect("a pod has a spec").node_name = Some(format!("node-of-{}", pod.id()));
-        set_condition(pod, "PodScheduled", true, None);
+        set_condition(pod, "PodScheduled", true, None, now);
     }
     let (phase, end) = match life {
         Life::Unscheduled | Life::Starting => return,
@@ -66,8 +71,8 @@ fn show(pod: &mut core::Pod, life: Life) {
     let status = pod.status.get_or_insert_default();
     status.phase = Some(phase.to_owned());
     status.container_statuses = Some(vec![ContainerStatus { name, state, ..ContainerStatus::default() }]);
-    set_condition(pod, "ContainersReady", end.is_none(), None);
-    set_condition(pod, "Ready", end.is_none(), None);
+    set_condition(pod, "ContainersReady", end.is_none(), None, now);
+    set_condition(pod, "Ready", end.is_none(), None, now);
 }
 
 impl World {
@@ -75,9 +80,10 @@ impl World {
         self.api.pods.get(&self.pods[pod].name).filter(|object| object.id() == self.pods[pod].uid)
     }
 
-    pub(super) fn edit_object(&mut self, pod: PodId, edit: impl FnOnce(&mut core::Pod)) {
+    pub(super) fn edit_object(&mut self, pod: PodId, edit: impl FnOnce(&mut core::Pod, Timestamp)) {
         if self.object_of(pod).is_some() {
-            self.api.pods.edit(&self.pods[pod].name, edit);
+            let now = self.timestamp();
+            self.api.pods.edit(&self.pods[pod].name, |object| edit(object, now));
         }
     }
 
@@ -92,7 +98,7 @@ impl World {
             self.counts.worker_pods += u64::from(!self.pods[pod].is_helper);
             return self.queue_pod(pod);
         };
-        if change.deleted || matches!(object.phase(), "Succeeded" | "Failed") {
+        if change.deleted || has_ended(object) {
             self.nudge_scheduler();
         }
         let given_up = object.is_terminating() && change.before.as_ref().is_some_and(|old| !old.is_terminating());
@@ -128,7 +134,7 @@ impl World {
         let Some(deleted) = self.object_of(pod).map(|object| object.is_terminating()) else {
             return self.stop_pod(pod, LEAST_GRACE);
         };
-        self.edit_object(pod, |object| show(object, life));
+        self.edit_object(pod, |object, now| show(object, life, now));
         if deleted && life == Life::Running {
             self.stop_pod(pod, grace);
         } else if deleted {
@@ -148,7 +154,7 @@ impl World {
         if self.object_of(pod).is_none() {
             return;
         }
-        self.edit_object(pod, |object| set_condition(object, "DisruptionTarget", true, Some(reason)));
+        self.edit_object(pod, |object, now| set_condition(object, "DisruptionTarget", true, Some(reason), now));
         let now = self.timestamp();
         self.api.delete_pod(&self.pods[pod].name, now);
     }
@@ -167,7 +173,7 @@ impl World {
         }
         self.after(SILENCE_UNMARKED, move |world| {
             if world.pods[pod].node != Node::Up {
-                world.edit_object(pod, |object| set_condition(object, "Ready", false, None));
+                world.edit_object(pod, |object, now| set_condition(object, "Ready", false, None, now));
             }
         });
     }

@@ -1,8 +1,9 @@
 //! The scheduler of a cluster with room for only so many worker pods. It knows nothing of groups.
 
-use cultivar_operator::view::PodExt;
-
-use super::kubelet::{Node, set_condition};
+use super::{
+    api::has_ended,
+    kubelet::{Node, set_condition},
+};
 use crate::{
     worker::{Life, PodId},
     world::World,
@@ -27,9 +28,8 @@ impl World {
     /// Places the waiting pods in any order, so that several groups may each get a part of theirs.
     fn schedule(&mut self, room: usize) {
         let is_present = |pod: &PodId| {
-            let has_ended = |phase| matches!(phase, "Succeeded" | "Failed");
             // A dead node is replaced by an empty one.
-            self.pods[*pod].node != Node::Dead && self.object_of(*pod).is_some_and(|object| !has_ended(object.phase()))
+            self.pods[*pod].node != Node::Dead && self.object_of(*pod).is_some_and(|object| !has_ended(object))
         };
         let workers = (0..self.pods.len()).filter(|pod| !self.pods[*pod].is_helper).filter(is_present);
         let (mut waiting, placed): (Vec<_>, Vec<_>) =
@@ -41,7 +41,9 @@ impl World {
             self.nudge_kubelet(pod);
         }
         for pod in waiting {
-            self.edit_object(pod, |object| set_condition(object, "PodScheduled", false, Some("Unschedulable")));
+            self.edit_object(pod, |object, now| {
+                set_condition(object, "PodScheduled", false, Some("Unschedulable"), now)
+            });
         }
     }
 }
