@@ -133,3 +133,27 @@ fn a_claim_that_is_missing_unbound_or_not_for_sharing_is_explained_and_correctin
     }
     experiments.iter().for_each(assert_recovers);
 }
+
+/// A cloud disk has no node affinity, so the scheduler sees nothing wrong and only the attach controller objects.
+#[test]
+fn a_read_write_once_disk_that_two_nodes_want_is_explained_and_correcting_the_spec_recovers() {
+    let sandbox = Sandbox::new("disk");
+    let csi = json!({"driver": "absent.cultivar.dev", "volumeHandle": sandbox.namespace});
+    sandbox.add_claim("disk", &json!({"accessModes": ["ReadWriteOnce"], "hostPath": null, "csi": csi}).to_string());
+    let spec = "{storage: {pvc: {claimName: disk}}, workers: {replicas: 2, placement: Spread}}";
+    let experiment = sandbox.start("run", spec, ONE_REPORT);
+
+    // The test stands in for the disk's driver, and grants the first node's request.
+    let volume = format!("{}-disk", sandbox.namespace);
+    let query =
+        format!(r#"--output=jsonpath={{.items[?(@.spec.source.persistentVolumeName=="{volume}")].metadata.name}}"#);
+    let attachment = || sandbox.kubectl(&["get", "volumeattachments", &query]);
+    wait_for("a node to ask for the disk", || !attachment().is_empty());
+    let attached = r#"--patch={"status": {"attached": true}}"#;
+    sandbox.kubectl(&["patch", "volumeattachment", &attachment(), "--subresource=status", "--type=merge", attached]);
+
+    let words = ["the claim disk is ReadWriteOnce", "ReadWriteMany", "workers.placement: Pack", "Multi-Attach error"];
+    wait_for_explanation(&experiment, "Stuck", "ReadWriteOnce", &words);
+    experiment.patch("storage: {pvc: {claimName: checkpoints}}");
+    assert_recovers(&experiment);
+}
