@@ -2,9 +2,11 @@
 
 mod chart;
 mod examples;
+mod formats;
 mod isolation;
 mod limits;
 mod pbt;
+mod plugin;
 mod python;
 mod refusals;
 mod resilience;

@@ -19,6 +19,7 @@ mod artifacts;
 mod backend;
 mod checkpoints;
 mod crashes;
+mod formats;
 mod links;
 mod records;
 mod results;
