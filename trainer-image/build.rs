@@ -11,6 +11,8 @@ fn main() {
         .std("c++20")
         // It only forwards calls, and optimising libtorch's headers is slow.
         .opt_level(0)
+        // Or libtorch would bind to these unoptimised copies of its inline functions, its dispatcher's among them.
+        .flag("-fvisibility-inlines-hidden")
         .debug(false)
         .warnings(false)
         .define("USE_DISTRIBUTED", None)
@@ -20,5 +22,12 @@ fn main() {
         .include(headers)
         .file("shim/shim.cpp")
         .compile("cultivar_shim");
+    // Without that flag, a choice between two floats is not vectorised.
+    cc::Build::new()
+        .cpp(true)
+        .opt_level(3)
+        .flag("-fno-trapping-math")
+        .file("shim/pool_loops.cpp")
+        .compile("cultivar_pool");
     println!("cargo:rustc-link-arg=-Wl,-rpath,{}", libraries.display());
 }

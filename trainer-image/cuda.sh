@@ -22,7 +22,7 @@ umask 022
 mkdir -p "$libraries"
 
 search=$LIBTORCH/lib$(printf ':%s' "$nvidia"/*/lib)
-"${CXX:-c++}" -std=c++20 -shared -fPIC -s -DUSE_DISTRIBUTED -DUSE_C10D_NCCL -DUSE_NCCL \
+"${CXX:-c++}" -std=c++20 -shared -fPIC -s -fvisibility-inlines-hidden -DUSE_DISTRIBUTED -DUSE_C10D_NCCL -DUSE_NCCL \
   -isystem "$LIBTORCH/include" -isystem "$LIBTORCH/include/torch/csrc/api/include" \
   -isystem "$LIBTORCH/../nvidia/cu13/include" -isystem "$nvidia/cu13/include" -isystem "$nvidia/nccl/include" \
   "$(dirname "$0")/shim/cultivar_cuda.cpp" -o "$libraries/libcultivar_cuda.so" \

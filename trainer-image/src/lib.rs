@@ -34,6 +34,7 @@ pub use evaluation::Evaluation;
 pub use group::{Group, Membership};
 pub use kept::Kept;
 pub use learner::{Learner, Progress, Task};
+pub use native::max_pool_2x2;
 pub use optimizer::{Algorithm, Optimizer, Rates};
 pub use params::Params;
 pub use process::run;

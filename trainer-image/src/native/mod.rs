@@ -1,8 +1,9 @@
-//! Safe calls into `shim/shim.cpp`.
+//! Safe calls into `shim/`.
 #![expect(unsafe_code, reason = "the one place that calls C++")]
 
 mod c10d;
 mod device;
+mod pool;
 mod step;
 
 use std::ffi::{CStr, c_char};
@@ -14,6 +15,7 @@ use torch_sys::C_tensor;
 pub use self::{
     c10d::{ProcessGroup, Reducer},
     device::{Autocast, describe_gpu, load_cuda, use_gpu},
+    pool::max_pool_2x2,
     step::{adamw, drop_gradients, sgd},
 };
 use crate::{Error, Result};

@@ -5,6 +5,7 @@ mod cloning;
 mod devices;
 mod distributed;
 mod harness;
+mod pooling;
 mod pytorch;
 mod resuming;
 mod reusing;

@@ -1,7 +1,7 @@
 //! The two models. A convnet is an MLP with convolutions in front.
 
 use anyhow::{Result, ensure};
-use cultivar_trainer::Params;
+use cultivar_trainer::{Params, max_pool_2x2};
 use serde::Deserialize;
 use tch::{Tensor, nn};
 
@@ -119,8 +119,13 @@ pub struct Network {
 impl Network {
     pub fn logits(&self, images: &Tensor, training: bool) -> Tensor {
         let mut x = images.shallow_clone();
-        for conv in &self.conv {
-            x = self.activation.apply(&x.apply(conv).max_pool2d_default(2));
+        if let Some((first, others)) = self.conv.split_first() {
+            x = max_pool_2x2(&x.apply(first));
+            for conv in others {
+                x = max_pool_2x2(&self.activation.apply(&x).apply(conv));
+            }
+            // Flattening changes the layout. Between two layouts, the activation's backward pass is not vectorised.
+            x = self.activation.apply(&x.flatten(1, -1));
         }
         x = x.flatten(1, -1);
         for layer in &self.hidden {
