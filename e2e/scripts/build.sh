@@ -70,9 +70,9 @@ build_images() {
 }
 
 build_plugin() {
-  compile_programs "the plugin" --bin kubectl-cultivar
+  compile_programs "the plugin" --bin kubectl-cultivar --bin kubectl_complete-cultivar
   mkdir -p "$PLUGINS"
-  ln --symbolic --force "$built/kubectl-cultivar" "$PLUGINS"
+  ln --symbolic --force "$built"/kubectl{,_complete}-cultivar "$PLUGINS"
 }
 
 case ${1:-images} in
