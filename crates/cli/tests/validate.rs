@@ -142,9 +142,9 @@ fn a_misspelling_is_placed_and_corrected() {
         (
             "kind: Experiment",
             "kind: experiment",
-            "2: error: kind: must be Experiment or Trial, not experiment; did you mean Experiment?",
+            r#"2: error: kind: must be Experiment or Trial, not "experiment"; did you mean Experiment?"#,
         ),
-        ("v1alpha1", "v1", "1: error: apiVersion: must be cultivar.dev/v1alpha1, not cultivar.dev/v1"),
+        ("v1alpha1", "v1", r#"1: error: apiVersion: must be cultivar.dev/v1alpha1, not "cultivar.dev/v1""#),
         ("cultivar.dev", "cultivra.dev", "1: error: apiVersion: must be cultivar.dev/v1alpha1"),
         ("apiVersion", "apiversion", "1: error: apiVersion: is required; is apiversion meant for it?"),
     ]);
@@ -191,6 +191,7 @@ fn what_kubectl_would_silently_read_another_way_draws_a_warning() {
         ("lion", "{on: 1}", "8: warning: kubectl reads the key on as true"),
         ("keepBest: 3", "keepBest: 3\n    keepBest: 4", "16: warning: keepBest replaces the keepBest of line"),
         ("sgd, adam, lion", "&a sgd, &a adam, [*a]", "8: warning: &a is defined again"),
+        ("keepBest: 3", "keepBest:", "15: warning: spec.checkpoints.keepBest: has no value, so it gets its default, 1"),
         ("keepBest: 3", "keepBets:", "15: warning: spec.checkpoints.keepBets: unknown field; did you mean keepBest?"),
         ("image: trainer:1", "tty: false", "21: warning: spec.workers.template.spec.containers[0].image: is missing"),
         (

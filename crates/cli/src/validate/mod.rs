@@ -92,12 +92,12 @@ fn review_all(args: &Args, reviewer: &Reviewer) -> Vec<Review> {
 fn review_path(path: &Path, recursive: bool, reviewer: &Reviewer) -> Vec<Review> {
     let reviews = if path == "-" {
         let mut bytes = Vec::new();
-        io::stdin().read_to_end(&mut bytes).map(|_| reviewer.review("<stdin>", &bytes))
+        io::stdin().read_to_end(&mut bytes).map(|_| reviewer.review(&display(path), &bytes))
     } else if path.is_dir() {
         let review = |path: &PathBuf| review_path(path, recursive, reviewer);
         manifests_in(path, recursive).map(|paths| paths.iter().flat_map(review).collect())
     } else {
-        fs::read(path).map(|bytes| reviewer.review(&path.to_string_lossy(), &bytes))
+        fs::read(path).map(|bytes| reviewer.review(&display(path), &bytes))
     };
     reviews.unwrap_or_else(|error| vec![failure(path, &format!("it can't be read: {error}"))])
 }
@@ -117,6 +117,10 @@ fn manifests_in(folder: &Path, recursive: bool) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+fn display(path: &Path) -> String {
+    if path == "-" { "<stdin>".to_owned() } else { path.to_string_lossy().into_owned() }
+}
+
 fn failure(path: &Path, message: &str) -> Review {
-    Review { file: path.to_string_lossy().into_owned(), ..Review::unreadable(Problem::error("", message)) }
+    Review { file: display(path), ..Review::unreadable(Problem::error("", message)) }
 }

@@ -144,13 +144,13 @@ fn identify(object: &Value) -> Result<Kind, Problem> {
         "Trial" if version == ours => Ok(Kind::Trial),
         _ if version == ours => {
             let hint = spelling::suggest(spelling::closest(kind, ["Experiment", "Trial"]));
-            Err(Problem::error("kind", format!("must be Experiment or Trial, not {kind}{hint}")))
+            Err(Problem::error("kind", format!("must be Experiment or Trial, not {kind:?}{hint}")))
         }
         _ if lacks_group
             || group.starts_with("cultivar")
             || spelling::closest(group, [&*Experiment::group(&())]).is_some() =>
         {
-            Err(Problem::error("apiVersion", format!("must be {ours}, not {version}")))
+            Err(Problem::error("apiVersion", format!("must be {ours}, not {version:?}")))
         }
         _ => Ok(Kind::Foreign),
     }

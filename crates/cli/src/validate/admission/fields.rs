@@ -62,6 +62,9 @@ impl Walk<'_> {
             } else if is_free || inner["nullable"] == true {
                 let message = "kubectl apply drops a null from a map, unless it is given --server-side";
                 self.findings.problems.push(Problem::warning(inner_path, message));
+            } else if !matches!(inner["default"], Value::Null | Value::Object(_)) {
+                let message = format!("has no value, so it gets its default, {}", inner["default"]);
+                self.findings.problems.push(Problem::warning(inner_path, message));
             }
             !is_unknown && !field.is_null()
         });

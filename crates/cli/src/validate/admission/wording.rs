@@ -36,6 +36,7 @@ pub(super) fn explain(error: &ValidationError, layout: &Node) -> Problem {
         Kind::MinItems { limit: 1 } | Kind::MinLength { limit: 1 } => "must not be empty".to_owned(),
         Kind::MaxItems { limit } | Kind::MaxProperties { limit } => format!("may have at most {limit} items"),
         Kind::MaxLength { limit } => format!("may have at most {limit} characters"),
+        Kind::Pattern { .. } if value == "" => "must not be empty".to_owned(),
         Kind::Pattern { pattern } => format!("{} {}", show(value), requirement(pattern)),
         Kind::AdditionalProperties { unexpected } => format!("Kubernetes allows no key like {}", unexpected.join(", ")),
         _ => error.to_string(),

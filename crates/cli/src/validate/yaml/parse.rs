@@ -9,19 +9,19 @@ use std::{
     fmt,
 };
 
-use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use super::{
     node::{Body, Node},
     scalar,
-    shape::Shape,
+    shape::{Shape, first_document},
 };
 use crate::validate::problem::Problem;
 
 /// The document and its warnings. `first_line` is where `source` begins in its file.
 pub(super) fn parse(source: &str, first_line: usize) -> Result<(Node, Vec<Problem>), Problem> {
-    let shape = Shape::deserialize(first_document(source)).map_err(|_| syntax_error(source, first_line))?;
+    let shape = Shape::of(source, first_line)?;
     let breaks = source.match_indices(['\n', '\r']).filter(|(at, _)| !source[*at..].starts_with("\r\n"));
     let breaks = breaks.map(|(at, _)| at).collect();
     let reader = Reader { source, first_line, breaks, offset: 0.into(), problems: RefCell::default() };
@@ -37,26 +37,6 @@ pub(super) fn parse(source: &str, first_line: usize) -> Result<(Node, Vec<Proble
         Some(error) => Err(error.clone()),
         None => Ok((node, problems)),
     }
-}
-
-/// kubectl ignores whatever follows `...`.
-fn first_document(source: &str) -> serde_yaml::Deserializer<'_> {
-    serde_yaml::Deserializer::from_str(source).next().expect("even an empty stream has a first document")
-}
-
-/// Parses again behind empty lines, because the message has line numbers in it.
-fn syntax_error(source: &str, first_line: usize) -> Problem {
-    let padded = "\n".repeat(first_line - 1) + source;
-    let error = Shape::deserialize(first_document(&padded)).err();
-    let line = error.as_ref().and_then(serde_yaml::Error::location).map_or(first_line, |location| location.line());
-    let text = padded.lines().nth(line - 1).unwrap_or_default();
-    let indentation = &text[..text.len() - text.trim_start().len()];
-    let hint = match indentation.chars().find(|character| *character != ' ') {
-        Some('\t') => "; indent with spaces, not tabs",
-        Some(_) => "; the line is indented with a character that only looks like a space",
-        None => "",
-    };
-    Problem::error("", format!("not YAML: {}{hint}", error.map(|error| error.to_string()).unwrap_or_default())).at(line)
 }
 
 struct Reader<'a> {

@@ -1,8 +1,10 @@
-//! Which parts of a document are scalars, lists and maps.
+//! Which parts of a document are scalars, lists and maps, or else why it is not YAML.
 
 use std::fmt;
 
 use serde::de::{self, Deserialize, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
+
+use crate::validate::problem::Problem;
 
 pub(super) enum Shape {
     /// A document of comments, or of nothing at all.
@@ -14,11 +16,46 @@ pub(super) enum Shape {
 }
 
 impl Shape {
+    pub fn of(source: &str, first_line: usize) -> Result<Self, Problem> {
+        Self::deserialize(first_document(source)).map_err(|_| syntax_error(source, first_line))
+    }
+
     pub fn parts(&self) -> &[Self] {
         match self {
             Self::Nothing | Self::Scalar => &[],
             Self::List(parts) | Self::Map(parts) => parts,
         }
+    }
+}
+
+/// kubectl ignores whatever follows `...`.
+pub(super) fn first_document(source: &str) -> serde_yaml::Deserializer<'_> {
+    serde_yaml::Deserializer::from_str(source).next().expect("even an empty stream has a first document")
+}
+
+/// Parses again behind empty lines, because the message has line numbers in it.
+fn syntax_error(source: &str, first_line: usize) -> Problem {
+    let padded = "\n".repeat(first_line - 1) + source;
+    let error = Shape::deserialize(first_document(&padded)).err();
+    let line = error.as_ref().and_then(serde_yaml::Error::location).map_or(first_line, |location| location.line());
+    // The parser often stumbles a line or two after the fault.
+    let hint = padded.lines().take(line).skip(line.saturating_sub(3)).filter_map(likely_cause).last();
+    let cause = error.map(|error| error.to_string()).unwrap_or_default();
+    Problem::error("", format!("not YAML: {cause}{}", hint.unwrap_or_default())).at(line)
+}
+
+fn likely_cause(line: &str) -> Option<&'static str> {
+    let content = line.trim_start_matches(' ');
+    if content.starts_with('\t') {
+        Some("; indent with spaces, not tabs")
+    } else if content.starts_with("```") {
+        Some("; take out Markdown's ``` lines")
+    } else if content.starts_with("//") || content.starts_with("/*") {
+        Some("; a comment begins with #")
+    } else if content.contains(|character: char| character.is_whitespace() && !character.is_ascii()) {
+        Some("; there is a character that only looks like a space, such as a no-break space")
+    } else {
+        None
     }
 }
 

@@ -150,6 +150,19 @@ fn what_kubectl_cannot_read_is_refused() {
 }
 
 #[test]
+fn a_syntax_error_names_a_cause_that_is_hard_to_see() {
+    for (file, cause) in [
+        ("a:\n\tb: 1", "indent with spaces, not tabs"),
+        ("```yaml\na: 1\n```", "take out Markdown's ``` lines"),
+        ("a:\u{a0}1\nb: 2", "such as a no-break space"),
+        ("// why\n{\n  \"a\": 1\n}", "a comment begins with #"),
+    ] {
+        let message = read(file.as_bytes()).remove(0).err().unwrap().message;
+        assert!(message.ends_with(cause), "{message}");
+    }
+}
+
+#[test]
 fn aliases_that_multiply_are_refused_before_they_fill_memory() {
     let level = |n| format!("  l{n}: &l{n} [{}]\n", vec![format!("*l{}", n - 1); 9].join(", "));
     assert_eq!(ours(&with_spec(&format!("  l0: &l0 a\n{}", (1..30).map(level).collect::<String>()))), None);
