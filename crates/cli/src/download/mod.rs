@@ -65,7 +65,8 @@ impl Download {
         ensure!(total <= MAX_BYTES, "the manifest of {checkpoint} is damaged: it lists {}", HumanBytes(total));
         let parts: Vec<_> = files.iter().flat_map(|file| parts(file.size).map(move |range| (file, range))).collect();
         let key = |file: &StoredFile| format!("{checkpoint}/rank_{}/{}", file.rank, file.path);
-        let request = |(file, range): &(&StoredFile, Range<u64>)| Request::File { key: key(file), range: Some(range.clone()) };
+        let request =
+            |(file, range): &(&StoredFile, Range<u64>)| Request::File { key: key(file), range: Some(range.clone()) };
         let bar = progress::download(total);
         let take = |index: usize, answer: Answer| {
             let (file, range) = &parts[index];

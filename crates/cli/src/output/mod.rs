@@ -25,7 +25,7 @@ pub enum Format {
 #[derive(clap::Args, Clone, Copy, Default)]
 pub struct Output {
     /// The format, in place of a table
-    #[arg(short, long = "output", value_name = "FORMAT")]
+    #[arg(short = 'o', long = "output", value_name = "FORMAT")]
     pub format: Option<Format>,
     /// Print the table's rows and nothing else
     #[arg(long)]

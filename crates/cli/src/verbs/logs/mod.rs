@@ -119,7 +119,8 @@ impl Follower<'_> {
                 (0..self.printer.logs.len()).try_for_each(|index| self.printer.finish_live(index))?;
                 return Ok(trial);
             }
-            if self.has_found_log || status.attempts == 0 {
+            let has_no_past = status.attempts == 0 || (status.run <= 1 && self.session.is_some());
+            if self.has_found_log || has_no_past {
                 self.printer.catch_up();
             }
             sleep(POLL).await;
