@@ -170,8 +170,8 @@ pub struct Report {
 
 /// The state of one run.
 ///
-/// A change of `state`, `problem` or `clone_saved` is reported at once. Anything else is progress, which waits for
-/// [`Settings::progress_interval_ms`].
+/// A change of `state`, `problem`, `setback` or `clone_saved` is reported at once. Anything else is progress, which
+/// waits for [`Settings::progress_interval_ms`]. So does the run's start: one that isn't listed may be under way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TrialReport {

@@ -33,7 +33,7 @@ fn settle(view: &View) -> Option<Chore> {
 }
 
 /// A group made from an earlier spec may have looked in another store, so only current ones are heard.
-fn reports(view: &View) -> impl Iterator<Item = &ChoreReport> {
+pub fn reports(view: &View) -> impl Iterator<Item = &ChoreReport> {
     view.groups().into_iter().filter(Group::is_current).filter_map(|group| group.report()?.chore.as_ref())
 }
 

@@ -85,6 +85,8 @@ fn claim(view: &View, folder: String, resume: chore::Resume) -> Chore {
 }
 
 fn outcome(view: &View) -> Option<&Outcome> {
+    // A claim holds the whole spec, which is costly to build for nothing.
+    chores::reports(view).next()?;
     chores::outcome_of(view, &chore(view)?)
 }
 

@@ -9,7 +9,7 @@ use k8s_openapi::{
 use super::{Event, Step, Write, diagnosis, halt, milliseconds, population, shortage};
 use crate::{
     text::{clip, count, rounded},
-    view::{Obstacle, TrialExt, View},
+    view::{Obstacle, PodExt, TrialExt, View},
 };
 
 const MESSAGE_LIMIT: usize = 4096;
@@ -49,7 +49,7 @@ pub fn summarize(view: &View) -> Vec<Step> {
         conditions: conditions(view, &verdict),
         trials: Some(counts),
         best,
-        shortage: shortage::current(view).cloned(),
+        shortage: shortage::current(view).filter(|_| active).cloned(),
         start_time: old.start_time.clone().or(Some(Time(view.now))),
         completion_time: ended.then(|| old.completion_time.clone().unwrap_or(Time(view.now))),
         ..old.clone()
@@ -122,7 +122,9 @@ fn verdict(view: &View, counts: &TrialCounts, best: Option<&BestTrial>) -> Verdi
     }
     if view.spec().suspend {
         let workers = view.groups().into_iter().filter(|group| !group.is_helper());
-        return match workers.map(|group| group.pods.len() as u64).sum() {
+        // A pod on a node that has died stays for good, and saves nothing.
+        let saving = workers.flat_map(|group| group.pods).filter(|pod| !pod.is_past_its_grace(view.now));
+        return match saving.count() as u64 {
             0 => Verdict::new(Suspended, "Suspended", &format!("suspended with {progress}")),
             pods => {
                 Verdict::new(Running, "Suspending", &format!("suspending: waiting for {} to save", count(pods, "pod")))
