@@ -36,9 +36,10 @@ pub fn number(value: &Value) -> Option<f64> {
     }
 }
 
-/// How many points each of so many curves may have.
-pub fn allowance(curves: usize) -> usize {
-    (PAGE_POINTS / curves.max(1)).clamp(FEWEST_POINTS, MOST_POINTS)
+/// How many points a curve may have, given the length of each. What short ones leave goes to the long ones.
+pub fn allowance(lengths: &[usize]) -> usize {
+    let fits = |allowance: &usize| lengths.iter().map(|length| length.min(allowance)).sum::<usize>() <= PAGE_POINTS;
+    (FEWEST_POINTS..=MOST_POINTS).step_by(FEWEST_POINTS).take_while(fits).last().unwrap_or(FEWEST_POINTS)
 }
 
 /// Keeps both ends, and the lowest and highest point of each stretch between them, so that no spike is lost.
@@ -82,6 +83,13 @@ mod tests {
             assert!(thinned.len() <= allowance && thinned.is_sorted_by(|a, b| a.0 < b.0));
             assert!(spikes.iter().all(|spike| thinned.contains(spike)), "{thinned:?}");
         }
+    }
+
+    #[test]
+    fn trials_that_were_stopped_early_leave_their_points_to_the_others() {
+        assert_eq!(allowance(&[vec![4; 5000], vec![100_000; 10]].concat()), MOST_POINTS);
+        assert_eq!(allowance(&vec![100_000; 1000]), 192);
+        assert_eq!(allowance(&vec![100_000; 40_000]), FEWEST_POINTS);
     }
 
     #[test]

@@ -79,9 +79,10 @@ impl<'a> Page<'a> {
             warnings.push(format!("This shows {MOST_METRICS} of {count} metrics. `kubectl cultivar export` has all."));
             metrics.truncate(MOST_METRICS);
         }
-        let shown = || curves.iter().flat_map(|curves| metrics.iter().filter_map(|name| curves.get(name)));
-        let allowance = curves::allowance(shown().count());
-        let thinned = shown().any(|curve| curve.len() > allowance);
+        let shown = curves.iter().flat_map(|curves| metrics.iter().filter_map(|name| curves.get(name)));
+        let lengths: Vec<_> = shown.map(Vec::len).collect();
+        let allowance = curves::allowance(&lengths);
+        let thinned = lengths.iter().any(|&length| length > allowance);
 
         let rows = trials.iter().zip(&curves).map(|(history, curves)| {
             let thin = |name| curves.get(name).map(|curve| curves::thin(curve, allowance)).unwrap_or_default();

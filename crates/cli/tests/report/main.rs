@@ -103,7 +103,15 @@ fn the_family_tree_follows_the_selected_model_through_its_donors() {
     // The winner's trial began with other values than it ended with.
     browser.hover("placeIn(chart('curves'), [2, 5])");
     assert_eq!(browser.texts("#tooltip b, #tooltip dd"), ["tour-2", "2", "5", "0.3"]);
+    assert_eq!(browser.run("marks(chart('curves'), 3)"), json!([[4, 3]]), "where the clone took its place");
+
+    let zoom = "{type: 'takeGlobalCursor', key: 'dataZoomSelect', dataZoomSelectActive: true}";
+    browser.run(&format!("chart('curves').dispatchAction({zoom})"));
+    browser.drag("placeIn(chart('curves'), [3, 6])", "placeIn(chart('curves'), [5, 2])");
     browser.click("placeOf('td', 'tour-1')");
+    let is_in_view =
+        "[1, 4].map((x) => chart('curves').containPixel('grid', chart('curves').convertToPixel('grid', [x, 4])))";
+    assert_eq!(browser.run(is_in_view), json!([false, true]), "a zoom outlasts a selection");
     assert_eq!(browser.texts("#schedule li")[1], "Iterations 3–6 in tour-1lr\u{a0}0.12");
 }
 

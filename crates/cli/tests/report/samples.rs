@@ -100,7 +100,7 @@ pub fn population() -> Report {
     report(overlaid(space(), json!({"scheduler": {"pbt": {}}})), trials)
 }
 
-/// A thousand trials of 100 iterations, but for the best, which has 50,000 with a spike among them.
+/// A thousand trials of up to 256 iterations, but for the best, which has 50,000 with a spike among them.
 pub fn large() -> Report {
     let trials = (0..1000_u32).map(|index| {
         let draw = |step: f64| (f64::from(index) * step).fract();
@@ -109,8 +109,11 @@ pub fn large() -> Report {
         if index % 2 == 1 {
             parameters = overlaid(parameters, json!({"optimizer": "sgd", "momentum": momentum}));
         }
-        let (floor, length) =
-            if index == 777 { (0.1, 50_000) } else { (0.2 + (exponent - 3.0).powi(2) / 4.0 + momentum / 3.0, 100) };
+        let (floor, length) = if index == 777 {
+            (0.1, 50_000)
+        } else {
+            (0.2 + (exponent - 3.0).powi(2) / 4.0 + momentum / 3.0, [4, 16, 64, 256][index as usize / 2 % 4])
+        };
         let loss = |step: u32| if step == 31_337 { 9.0 } else { floor + 2.0 / f64::from(step).sqrt() };
         let reports: Vec<_> =
             (1..=length).map(|step| json!({"loss": loss(step), "accuracy": 1.0 / (1.0 + loss(step))})).collect();

@@ -4,6 +4,7 @@
 const LABEL = { color: "#64707d", fontSize: 11 };
 const AXIS_NAME = { color: "#1c2530", fontSize: 12, fontWeight: 500 };
 const HOVERED = "#d6336c";
+const CROSS = "path://M1 0L5 4L9 0L10 1L6 5L10 9L9 10L5 6L1 10L0 9L4 5L0 1Z";
 const LOOK = { animation: false, textStyle: { fontFamily: getComputedStyle(document.body).fontFamily } };
 
 /** Many marks must be fainter than few. */
@@ -25,7 +26,7 @@ const iterationAxis = () => ({
 /** Series of lines don't stretch their axes, so this one does it for them. */
 const corners = (data) => ({ type: "scatter", data, symbolSize: 0, silent: true });
 
-const varyingPairs = (values, some = varying) => some.map(({ name, index }) => [name, show(values[index])]);
+const varyingPairs = (values, some = everVarying) => some.map(({ name, index }) => [name, show(values[index])]);
 
 function showTooltip(trial, pairs, pointer) {
   const tooltip = $("#tooltip");

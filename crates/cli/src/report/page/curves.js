@@ -20,13 +20,20 @@ function curvesOption(marks, log) {
       ? { color: ACCENT, width: 3, opacity: 1 }
       : { color: trial.colour, width: marks.length > 50 ? 1 : 1.75, opacity };
   const best = state.metric === 0 && state.selected.rank && isShown(state.selected) && state.selected;
+  const replacedAt = branches.filter((it) => it.trial === state.selected && it.replaced).map((it) => it.to);
+  const own = marks.filter((mark) => mark.trial === state.selected).flatMap((mark) => mark.points);
+  // The family tree lies below, and its iterations should line up with these.
+  const hasTree = branches.length > 0;
+  const across = $("#log-iterations").checked ? { type: "log", min: "dataMin" } : { min: hasTree ? 0 : "dataMin" };
   return {
-    grid: { left: 56, right: 20, top: 26, bottom: 38 },
+    grid: { left: 56, right: hasTree ? 64 : 20, top: 26, bottom: 38 },
     toolbox: { top: -6, right: 10, itemSize: 13, feature: { dataZoom: { filterMode: "none" } } },
-    xAxis: { ...iterationAxis(), min: "dataMin" },
+    xAxis: { ...iterationAxis(), ...across },
     yAxis: {
       type: log ? "log" : "value",
       scale: true,
+      axisLine: { show: false },
+      axisTick: { show: false },
       axisLabel: { ...LABEL, formatter: (value) => show(value, 6) },
       splitLine: { lineStyle: { color: "#eef0f3" } },
     },
@@ -57,6 +64,15 @@ function curvesOption(marks, log) {
         itemStyle: { color: "#fff", borderColor: ACCENT, borderWidth: 2.5, opacity: 1 },
         data: best && (!log || best.score > 0) ? [[best.scoreIteration, best.score]] : [],
       },
+      {
+        type: "scatter",
+        symbol: CROSS,
+        symbolSize: 12,
+        silent: true,
+        z: 5,
+        itemStyle: { color: AXIS_NAME.color, opacity: 1 },
+        data: own.filter(([iteration]) => replacedAt.includes(iteration)),
+      },
       corners(points.length ? [0, 1].map((end) => [iterations[end], values[end]]) : []),
     ],
   };
@@ -80,17 +96,20 @@ function drawCurves() {
     );
     draw(marks, curvesOption(marks, log), merge);
   };
+  // Under early stopping, most trials would be a smudge at the left edge.
+  const lengths = trials.map((trial) => trial.iteration).filter(Boolean).sort((a, b) => a - b);
+  $("#log-iterations").checked = lengths.at(-1) >= 25 * lengths[lengths.length >> 1];
   let drawnMetric = null;
   watch(["metric", "selected", "search", "brushed"], () => {
     const isNew = drawnMetric !== state.metric;
     if (isNew) {
       const values = trials.flatMap((trial) => trial.curves[state.metric].map((point) => point[1]));
       $("#log").checked = wantsLog(values.filter(isNumber));
-      const thinned = page.thinned ? ". Long curves keep only their highs and lows." : "";
+      const thinned = page.thinned ? " · long curves keep only their highs and lows" : "";
       $("#curves small").textContent = page.metrics[state.metric] + thinned;
     }
     drawnMetric = state.metric;
     redraw(!isNew);
   });
-  $("#log").onchange = () => redraw(false);
+  $("#curves h2").onchange = () => redraw(false);
 }

@@ -25,11 +25,11 @@ function parametersAt(trial, iteration) {
 function scheduleOf(trial) {
   const line = ancestry(trial);
   if (line.length < 2) return null;
-  const differ = (a, b) => ({ index }) => a.parameters[index] !== b.parameters[index];
-  const mutated = parameters.filter((parameter) => line.some((branch) => differ(branch, line[0])(parameter)));
+  const mutated = varyingAmong(line);
   const items = line.map((branch, at) => {
-    const changed = at ? mutated.filter(differ(branch, line[at - 1])) : mutated;
-    const span = branch.to > branch.from + 1 ? `Iterations ${branch.from + 1}–${branch.to}` : `Iteration ${branch.to}`;
+    const changed = at ? varyingAmong([branch, line[at - 1]]) : mutated;
+    const [first, last] = [branch.from + 1, branch.to];
+    const span = first < last ? `Iterations ${first}–${last}` : `Iteration ${last}`;
     const values = varyingPairs(branch.parameters, changed).map((pair) => pair.join("\u00a0"));
     const detail = element("div", { className: "quiet" }, values.join(", "));
     return element("li", {}, `${span} in ${branch.trial.name}`, detail);
@@ -58,11 +58,11 @@ function drawFamily() {
     const style = ({ trial }) => ({ color: trial.colour, opacity: isShown(trial) ? 1 : 0.15 });
     const end = (branch) => ({
       value: [branch.to, branch.lane],
-      symbol: branch.replaced ? "path://M1 0L5 4L9 0L10 1L6 5L10 9L9 10L5 6L1 10L0 9L4 5L0 1Z" : "circle",
+      symbol: branch.replaced ? CROSS : "circle",
       itemStyle: style(branch),
     });
     draw(branches, {
-      grid: { left: 56, right: isLabelled ? 64 : 20, top: 6, bottom: 38 },
+      grid: { left: 56, right: 64, top: 6, bottom: 38 },
       xAxis: iterationAxis(),
       yAxis: { type: "value", show: false, inverse: true, min: -0.6, max: branches.length - 0.4 },
       series: [

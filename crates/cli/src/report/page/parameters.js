@@ -19,7 +19,7 @@ function drawParallel() {
     // ECharts has dimmed the lines outside the ranges by itself.
     if (isUpToDate) return;
 
-    const axes = plotted.map((it) => ({ name: axisName(it), scale: it.scale, of: (trial) => trial.parameters[it.index] }));
+    const axes = plotted.map((it) => ({ ...it, name: axisName(it), of: (trial) => trial.parameters[it.index] }));
     if (page.metrics.length) axes.push({ ...outcome(), name: axisName(outcome()), scale: outcomeScale(trials) });
     marks = inDrawingOrder(trials).map((trial) => ({ trial }));
     const data = marks.map(({ trial }) => ({
@@ -39,7 +39,7 @@ function drawParallel() {
       nameTextStyle: AXIS_NAME,
       realtime: false,
       areaSelectStyle: { width: 24, color: ACCENT, borderColor: ACCENT, opacity: 0.25 },
-      axisLabel: { ...axis.axisLabel, color: "#1c2530", backgroundColor: "#ffffffd0", padding: [1, 2], borderRadius: 3 },
+      axisLabel: { ...axis.axisLabel, color: AXIS_NAME.color, backgroundColor: "#ffffffd0", padding: [1, 2] },
     }));
     const frame = { parallel: { left: 60, right: 80, top: 36, bottom: 10 }, parallelAxis };
     draw(marks, keepRanges ? { series } : { ...frame, series }, keepRanges);
@@ -72,8 +72,10 @@ function drawScatters() {
     const [size, opacity] = [shown.length > 100 ? 5 : 9, Math.max(0.6, opacityFor(shown.length))];
     $("#scatter h2 span").textContent = `${objective && state.metric === 0 ? "Score" : name} against each parameter`;
     plotted.forEach((parameter, at) => {
+      const across = ({ parameters: { [parameter.index]: value }, jitter }) =>
+        parameter.scale.place(value) + (trials.length > 20 ? jitter * parameter.scale.room(value) : 0);
       const data = shown.map((trial) => ({
-        value: [parameter.scale.place(trial.parameters[parameter.index]), height.place(of(trial))],
+        value: [across(trial), height.place(of(trial))],
         symbolSize: trial === state.selected ? 12 : size,
         itemStyle: { color: colourOf(trial), opacity: trial === state.selected ? 1 : opacity },
       }));

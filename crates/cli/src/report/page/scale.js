@@ -16,11 +16,11 @@ function wantsLog(numbers) {
 }
 
 function linearTicks(low, high, whole) {
-  const rough = high / 5 - low / 5;
+  const rough = high / 7 - low / 7;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = Math.max(whole ? 1 : 0, power * [1, 2, 5, 10].find((factor) => factor * power >= rough));
   const first = Math.ceil(low / step - 1e-9);
-  const ticks = Array.from({ length: 6 }, (_, index) => Number(((first + index) * step).toPrecision(12)));
+  const ticks = Array.from({ length: 8 }, (_, index) => Number(((first + index) * step).toPrecision(12)));
   return ticks.filter((tick) => tick >= low && tick <= high);
 }
 
@@ -47,7 +47,8 @@ function numberScale(numbers, log) {
 function categoryScale(categories) {
   const stride = Math.ceil(categories.length / MOST_LISTED);
   const places = new Map(categories.map((value, index) => [value, (index + 0.5) / categories.length]));
-  return { ticks: categories.filter((_, index) => index % stride === 0), place: (value) => places.get(value) };
+  const ticks = categories.filter((_, index) => index % stride === 0);
+  return { ticks, place: (value) => places.get(value), room: 0.5 / categories.length };
 }
 
 /** Gives `place`, which maps a value or null to about 0..1, and an ECharts `axis` that is labelled to match. */
@@ -61,6 +62,8 @@ function makeScale(values, { log, listed = [] }, absentLabel) {
   const customValues = [...labels.keys()];
   return {
     place: (value) => (value === null ? ABSENT : scale.place(value)),
+    /** How far marks with this value may be spread out, so that they don't hide each other. */
+    room: (value) => (value === null ? 0.07 : (scale.room ?? 0)),
     axis: {
       type: "value",
       min: (hasAbsent ? ABSENT : 0) - 0.05,

@@ -14,15 +14,20 @@ trials.forEach((trial, index) => {
   const shade = 1 - index / Math.max(1, (objective ? scored : trials.length) - 1);
   trial.rank = trial.score === null ? null : index + 1;
   trial.colour = objective && !trial.rank ? UNSCORED : echarts.color.lerp(shade, RAMP);
+  // Steps of the golden ratio spread evenly, and are the same each time the page is opened.
+  trial.jitter = ((index * 0.618034 + 0.5) % 1) - 0.5;
   trial.words = [trial.name, trial.phase, trial.message, ...trial.parameters.map((value) => show(value))]
     .join("\n")
     .toLowerCase();
 });
 
 const parameters = page.parameters.map((parameter, index) => ({ ...parameter, index }));
-const varying = parameters.filter(({ index }) =>
-  trials.some((trial) => trial.parameters[index] !== trials[0].parameters[index]),
-);
+/** The parameters that differ among these trials or branches. */
+const varyingAmong = (some) =>
+  parameters.filter(({ index }) => some.some((it) => it.parameters[index] !== some[0].parameters[index]));
+const varying = varyingAmong(trials);
+/** A population may have come to agree on a parameter. */
+const everVarying = varyingAmong([...trials, ...page.branches]);
 
 const state = {
   /** An index into the metrics. */
