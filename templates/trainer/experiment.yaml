@@ -1,4 +1,4 @@
-# Population based training of this trainer, once `./dev image PATH spirals` has built its image.
+# Population based training of this trainer, once `./dev image` has built its image.
 apiVersion: cultivar.dev/v1alpha1
 kind: Experiment
 metadata:

@@ -1,0 +1,102 @@
+"""Times the trainer and trainer_pytorch.py on the same jobs, with one thread for each rank.
+
+An epoch includes its evaluation. Its figure is the median of all but the first and the last, so that neither the start
+nor the exit counts.
+"""
+
+import argparse
+import json
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+SHARED = {"lr": 0.002, "schedule": "cosine", "seed": 1, "epochs": 5}
+JOBS: dict[str, dict[str, Any]] = {
+    "mlp": {"hidden": [256, 128], "train_examples": 32_000, "eval_examples": 5000},
+    "convnet": {"hidden": [128], "channels": [16, 32], "train_examples": 9600, "eval_examples": 2000},
+}
+# Runs that differ only in their random numbers end up to a point apart.
+ACCURACY_TOLERANCE = 0.02
+
+
+@dataclass
+class Run:
+    wall: float
+    cpu: float
+    accuracy: float
+    peak_mib: float
+
+
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def run(command: list[str], ranks: int) -> Run:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+    group = {"WORLD_SIZE": str(ranks), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "GLOO_SOCKET_IFNAME": "lo"}
+    environment = os.environ | group | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+    processes = [
+        subprocess.Popen(command, env=environment | {"RANK": str(rank)}, stdout=subprocess.PIPE, text=True)
+        for rank in range(ranks)
+    ]
+    try:
+        marks = [
+            (time.monotonic(), sum(cpu_seconds(process.pid) for process in processes), line)
+            for line in processes[0].stdout or []
+        ]
+        ends = [os.wait4(process.pid, 0) for process in processes if len(marks) == SHARED["epochs"]]
+        if not ends or any(status for _, status, _ in ends):
+            sys.exit(f"error: {' '.join(command)} failed")
+    finally:
+        for process in processes:
+            process.kill()
+    epochs = list(pairwise(marks[:-1]))
+    metrics = dict(pair.split("=") for pair in marks[-1][2].split()[2:])
+    return Run(
+        wall=statistics.median(after[0] - before[0] for before, after in epochs),
+        cpu=statistics.median(after[1] - before[1] for before, after in epochs),
+        accuracy=float(metrics["test_accuracy"]),
+        peak_mib=ends[0][2].ru_maxrss / 1024,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench trainer", description=__doc__)
+    parser.add_argument("trainer", help=argparse.SUPPRESS)
+    parser.add_argument("--models", nargs="+", choices=list(JOBS), default=list(JOBS))
+    parser.add_argument("--ranks", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--batch-size", type=int, default=64, help="for each rank")
+    options = parser.parse_args()
+    programs = [options.trainer], [sys.executable, "-s", str(Path(__file__).with_name("trainer_pytorch.py"))]
+
+    print("Each pair is the trainer's figure, then PyTorch's.\n")
+    print("| Model | Ranks | Epoch, s | Speed-up | Epoch, CPU s | CPU ratio | Test accuracy | Peak MiB a rank |")
+    print("|---" * 8 + "|", flush=True)
+    apart = []
+    for model in options.models:
+        for ranks in options.ranks:
+            params = SHARED | JOBS[model] | {"model": model, "batch_size": options.batch_size * ranks}
+            arguments = [f"{name}={json.dumps(value)}" for name, value in params.items()]
+            ours, theirs = (run(program + arguments, ranks) for program in programs)
+            print(
+                f"| {model} | {ranks} | {ours.wall:.2f}, {theirs.wall:.2f} | {theirs.wall / ours.wall:.2f}x "
+                f"| {ours.cpu:.2f}, {theirs.cpu:.2f} | {theirs.cpu / ours.cpu:.2f}x "
+                f"| {ours.accuracy:.3f}, {theirs.accuracy:.3f} | {ours.peak_mib:.0f}, {theirs.peak_mib:.0f} |",
+                flush=True,
+            )
+            apart.append(abs(ours.accuracy - theirs.accuracy))
+    if max(apart) > ACCURACY_TOLERANCE:
+        sys.exit("error: the accuracies differ, so the two did not do the same job")
+
+
+if __name__ == "__main__":
+    main()
