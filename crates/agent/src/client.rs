@@ -1,13 +1,13 @@
 //! The commands that a training process runs. They start no runtime, because a script may run one for every step.
 
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
 use anyhow::{Context, anyhow, bail};
-use cultivar::Connection;
+use cultivar::{Connection, Environment};
 use cultivar_protocol::{
     Metrics, metric_value,
     process::{INTERRUPT_FILE_VAR, Offer, Reply, Request, SOCKET_VAR, Verdict},
@@ -63,7 +63,7 @@ fn yes_or_no(yes: bool) -> ExitCode {
 }
 
 fn trial_path(variable: &str) -> anyhow::Result<PathBuf> {
-    let path = env::var_os(variable).map(PathBuf::from);
+    let path = Environment::current()?.path(variable);
     path.with_context(|| format!("{variable} is not set: this command works only inside a trial's process"))
 }
 

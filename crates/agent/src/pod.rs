@@ -6,7 +6,10 @@ use anyhow::{Context, bail};
 use cultivar_protocol::pod::{CPU_REQUEST_VAR, POD_IP_VAR, SETUP_VAR, Setup};
 use cultivar_storage::Store;
 use futures::future::{self, Either};
-use nix::ifaddrs::getifaddrs;
+use nix::{
+    ifaddrs::getifaddrs,
+    sys::resource::{Resource, getrlimit, setrlimit},
+};
 use tokio::{
     runtime,
     signal::unix::{SignalKind, signal},
@@ -19,7 +22,7 @@ use tracing_subscriber::EnvFilter;
 use crate::{
     follower, install, lead,
     reaper::Reaper,
-    runner::{Container, Layout},
+    runner::{Container, Layout, OomKills},
     seats,
 };
 
@@ -36,6 +39,7 @@ pub struct Pod {
     pub container: Container,
     pub layout: Layout,
     pub reaper: Reaper,
+    pub oom_kills: OomKills,
     /// Cancelled when the kubelet asks the pod to stop.
     pub terminating: CancellationToken,
 }
@@ -105,19 +109,20 @@ impl Pod {
         let setup = setup.with_context(|| format!("{SETUP_VAR} is not valid"))?;
         let host = variable(POD_IP_VAR)?.parse().with_context(|| format!("{POD_IP_VAR} is not valid"))?;
         let bin_dir = install::bin_dir()?;
+        make_room_for_files(setup.shape.seats_in(setup.index).count() as u64);
         Ok(Self {
             store: setup.store.as_ref().map(|location| Store::open(location, install::roots(&bin_dir).as_deref())),
             container: Container {
                 command,
                 variables: env::vars_os().collect(),
                 working_dir: env::current_dir().context("cannot find the working directory")?,
-                keep_working_dir: setup.keep_working_dir,
                 bin_dir,
                 interface: interface_with(host),
                 threads: env::var(CPU_REQUEST_VAR).ok().and_then(|cores| cores.parse().ok()).map_or(1, NonZero::get),
             },
             layout: Layout::new(Path::new(&setup.home), setup.staging.as_deref().map(Path::new)),
             reaper: Reaper::start().context("cannot take charge of child processes")?,
+            oom_kills: OomKills::of_this_container(),
             setup,
             host,
             terminating,
@@ -140,6 +145,14 @@ fn watch_stop_signals() -> io::Result<CancellationToken> {
         });
     }
     Ok(terminating)
+}
+
+/// The usual limit of 1,024 is too low for the pipes, sockets and uploads of many seats.
+fn make_room_for_files(seats: u64) {
+    const PER_SEAT: u64 = 64;
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(seats * PER_SEAT).min(hard), hard);
+    }
 }
 
 fn interface_with(host: IpAddr) -> Option<String> {

@@ -51,6 +51,16 @@ impl Reaper {
         Ok((child, status))
     }
 
+    /// Whether the process was started here and is yet to be reaped.
+    pub fn has_started(&self, pid: u32) -> bool {
+        self.waiters().contains_key(&pid)
+    }
+
+    /// Whether every process that was started here has been reaped.
+    pub fn is_idle(&self) -> bool {
+        self.waiters().is_empty()
+    }
+
     fn reap(&self) {
         let mut waiters = self.waiters();
         while let Some((pid, status)) = next_exited() {

@@ -88,7 +88,7 @@ pub struct Launch {
     pub hosts: Hosts,
     /// Whether the lead waits for this rank's reports. If not, the pod itself answers them.
     pub reports: bool,
-    /// For rank 0, if its reports are to be read from its output.
+    /// Reports are read from rank 0's output, and so every rank is terminated when it should leave.
     pub stdout: Option<StdoutRule>,
 }
 

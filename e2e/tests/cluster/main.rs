@@ -13,6 +13,7 @@ mod resilience;
 mod retention;
 mod retries;
 mod search;
+mod stdout;
 mod stores;
 mod template;
 mod toy;

@@ -3,6 +3,7 @@
 use std::{convert::Infallible, fs, path::Path, time::Duration};
 
 use cultivar_protocol::{
+    Metrics,
     peer::{Event, Exit},
     process::{Offer, Reply, Verdict},
 };
@@ -16,7 +17,9 @@ use tokio::{
 
 use super::{
     layout,
+    limits::{self, Pace},
     offered::{Fingerprint, OfferedFolder},
+    output::{Printed, masked},
     run::Run,
     socket::{Call, Caller, Purpose},
     uploads::Save,
@@ -28,6 +31,8 @@ const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 pub enum Order {
     Save(Save),
     Verdict(Verdict),
+    /// The run is being killed, so no more verdicts will come.
+    GiveUp,
 }
 
 enum Checkpoint {
@@ -36,7 +41,8 @@ enum Checkpoint {
 }
 
 struct Waiting {
-    caller: Caller,
+    /// Absent for a report that was printed.
+    caller: Option<Caller>,
     /// Taken by the save.
     checkpoint: Option<Checkpoint>,
     is_report: bool,
@@ -48,6 +54,10 @@ pub struct Desk<'a> {
     uploads: mpsc::UnboundedSender<Save>,
     /// Absent once the exit has been passed on.
     exit: Option<oneshot::Receiver<Exit>>,
+    /// Reports from the rank's output. The exit waits until the last of them has been judged.
+    printed: Option<mpsc::Receiver<Printed>>,
+    refused_a_line: bool,
+    pace: Pace,
     waiting: Option<Waiting>,
     /// The folder of the last report, as it was then. It is wanted after all if no report follows.
     passed_over: Option<(OfferedFolder, Fingerprint)>,
@@ -60,8 +70,20 @@ impl<'a> Desk<'a> {
         mirror: Option<&'a Mirror>,
         uploads: mpsc::UnboundedSender<Save>,
         exit: oneshot::Receiver<Exit>,
+        printed: Option<mpsc::Receiver<Printed>>,
     ) -> Self {
-        Self { run, mirror, uploads, exit: Some(exit), waiting: None, passed_over: None, told_to_leave: false }
+        Self {
+            run,
+            mirror,
+            uploads,
+            exit: Some(exit),
+            printed,
+            refused_a_line: false,
+            pace: Pace::default(),
+            waiting: None,
+            passed_over: None,
+            told_to_leave: false,
+        }
     }
 
     pub async fn serve(
@@ -70,14 +92,20 @@ impl<'a> Desk<'a> {
         mut calls: mpsc::UnboundedReceiver<Call>,
     ) -> Infallible {
         loop {
+            let reading = self.printed.is_some();
             tokio::select! {
                 biased;
                 Some(order) = orders.recv() => match order {
                     Order::Save(save) => self.stage(save).await,
                     Order::Verdict(verdict) => self.pass_on(verdict).await,
+                    Order::GiveUp => self.printed = None,
                 },
                 Some(call) = calls.recv(), if self.waiting.is_none() => self.receive(call).await,
-                exit = exited(&mut self.exit) => self.announce(exit).await,
+                line = next_printed(&mut self.printed), if reading && self.waiting.is_none() => match line {
+                    Some(line) => self.read(line).await,
+                    None => self.printed = None,
+                },
+                exit = exited(&mut self.exit), if !reading => self.announce(exit).await,
             }
         }
     }
@@ -95,12 +123,37 @@ impl<'a> Desk<'a> {
             // Not `Leave` on an interrupt: the rank that does report may need this one for another collective.
             return caller.answer(Reply::Verdict(if is_report { Verdict::Continue } else { Verdict::Leave })).await;
         }
-        self.run.emit(match purpose {
-            Purpose::Report { metrics, last } => Event::Reported { metrics, offers: checkpoint.is_some(), last },
-            Purpose::Leave => Event::Leaving,
-        });
+        match purpose {
+            Purpose::Report { metrics, last } => self.report(metrics, checkpoint.is_some(), last).await,
+            Purpose::Leave => self.run.emit(Event::Leaving),
+        }
         self.passed_over = None;
-        self.waiting = Some(Waiting { caller, checkpoint, is_report });
+        self.waiting = Some(Waiting { caller: Some(caller), checkpoint, is_report });
+    }
+
+    async fn read(&mut self, line: Printed) {
+        match line.and_then(|metrics| limits::check(&metrics).map(|()| metrics)) {
+            Ok(metrics) => {
+                self.report(metrics, false, false).await;
+                self.passed_over = None;
+                self.waiting = Some(Waiting { caller: None, checkpoint: None, is_report: true });
+            }
+            Err(_) if self.refused_a_line => {}
+            Err(cause) => {
+                self.refused_a_line = true;
+                self.run.post.voice.notice("ReportRefused", &format!("a printed line was skipped: {cause}"));
+            }
+        }
+    }
+
+    async fn report(&mut self, mut metrics: Metrics, offers: bool, last: bool) {
+        self.pace.wait().await;
+        for value in metrics.values_mut() {
+            if let serde_json::Value::String(text) = value {
+                *text = masked(text);
+            }
+        }
+        self.run.emit(Event::Reported { metrics, offers, last });
     }
 
     fn accept(&self, offer: Offer) -> anyhow::Result<Checkpoint> {
@@ -113,8 +166,10 @@ impl<'a> Desk<'a> {
     }
 
     async fn pass_on(&mut self, verdict: Verdict) {
-        self.told_to_leave |= verdict == Verdict::Leave;
-        let Some(Waiting { caller, checkpoint, is_report }) = self.waiting.take() else { return };
+        if verdict == Verdict::Leave {
+            (self.told_to_leave, self.printed) = (true, None);
+        }
+        let Some(Waiting { caller: Some(caller), checkpoint, is_report }) = self.waiting.take() else { return };
         if let Some(Checkpoint::Folder(folder)) = checkpoint
             && is_report
             && self.run.storage().is_some()
@@ -143,7 +198,7 @@ impl<'a> Desk<'a> {
                 let full = is_full(&self.run.paths.staged, &cause);
                 let cause = if full { format!("the staging disk is full: {cause}") } else { cause };
                 layout::remove([save.dir.clone()]).await;
-                self.run.emit(Event::SaveFailed { id: save.id, cause });
+                self.run.emit(Event::SaveFailed { id: save.id, cause: masked(&cause) });
             }
         }
     }
@@ -168,7 +223,7 @@ impl<'a> Desk<'a> {
 
     /// If the rank dies at it, its exit is announced first: that is the cause, and the failed save only its effect.
     async fn have_the_rank_save(&mut self, dir: &Path) -> Result<(), String> {
-        if let (Some(Waiting { caller, .. }), Some(_)) = (&mut self.waiting, &self.exit) {
+        if let (Some(Waiting { caller: Some(caller), .. }), Some(_)) = (&mut self.waiting, &self.exit) {
             let exit = tokio::select! {
                 biased;
                 outcome = caller.save_into(dir.to_string_lossy().into()) => match outcome {
@@ -192,6 +247,10 @@ async fn exited(exit: &mut Option<oneshot::Receiver<Exit>>) -> Exit {
     let outcome = receiver.await.expect("the process is watched for as long as the desk serves");
     *exit = None;
     outcome
+}
+
+async fn next_printed(printed: &mut Option<mpsc::Receiver<Printed>>) -> Option<Printed> {
+    printed.as_mut()?.recv().await
 }
 
 async fn fingerprint(folder: &OfferedFolder) -> Option<Fingerprint> {

@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsStr,
-    fs, io,
+    io,
     os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
     process::ExitStatus,
@@ -14,9 +14,9 @@ use super::invocation::Invocation;
 
 /// `image_dir` is where the container would have started without the agent.
 pub fn start_failure(error: &io::Error, invocation: &Invocation, image_dir: &Path) -> String {
-    let program = Path::new(&invocation.command[0]);
+    let program = Path::new(&invocation.recipe.command[0]);
     let name = program.display();
-    let search_path = invocation.variables.get(OsStr::new("PATH")).cloned().unwrap_or_default();
+    let search_path = invocation.recipe.variables.get(OsStr::new("PATH")).cloned().unwrap_or_default();
     let is_path = program.as_os_str().as_encoded_bytes().contains(&b'/');
     let folders = if is_path { vec![PathBuf::new()] } else { std::env::split_paths(&search_path).collect() };
     let found_from = |dir: &Path| folders.iter().any(|folder| dir.join(folder).join(program).is_file());
@@ -38,7 +38,7 @@ pub fn start_failure(error: &io::Error, invocation: &Invocation, image_dir: &Pat
 
 /// The words that follow "rank N", or nothing after exit code 0.
 ///
-/// `out_of_memory`: the kernel killed some process of the container while the rank ran.
+/// `out_of_memory`: the kernel killed the rank, or some process of the rank's.
 pub fn exit_failure(status: ExitStatus, out_of_memory: bool) -> Option<String> {
     let ending = match (status.code(), status.signal().map(|number| (number, Signal::try_from(number)))) {
         (Some(0), _) => return None,
@@ -54,7 +54,8 @@ pub fn exit_failure(status: ExitStatus, out_of_memory: bool) -> Option<String> {
 pub fn misplaced_file(invocation: &Invocation, image_dir: &Path, output: &str) -> Option<String> {
     // Split up, to see into `--config=a.yaml` and `sh -c "python train.py"`.
     let separator = |character: char| character.is_whitespace() || "=;&|()<>'\"".contains(character);
-    let words = invocation.command.iter().filter_map(|argument| argument.to_str()).flat_map(|it| it.split(separator));
+    let words =
+        invocation.recipe.command.iter().filter_map(|argument| argument.to_str()).flat_map(|it| it.split(separator));
     let mut files = words.filter(|word| !word.is_empty()).flat_map(|word| {
         // Of `python -m package.module`, the error names only the package.
         let (package, module) = (word.split('.').next().unwrap_or(word), word.replace('.', "/"));
@@ -74,28 +75,12 @@ fn needs_working_dir(file: &Path, image_dir: &Path) -> String {
     )
 }
 
-/// How many processes the kernel has killed in this container for want of memory, if its cgroup can be read.
-pub fn oom_kills() -> Option<u64> {
-    let membership = fs::read_to_string("/proc/self/cgroup").ok()?;
-    oom_counter_files(&membership).iter().find_map(|file| oom_counter(&fs::read_to_string(file).ok()?))
-}
-
-fn oom_counter_files(membership: &str) -> Vec<String> {
-    let files = membership.lines().filter_map(|line| {
-        let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
-        let (mount, file) = match controllers {
-            "" => ("/sys/fs/cgroup", "memory.events"),
-            "memory" => ("/sys/fs/cgroup/memory", "memory.oom_control"),
-            _ => return None,
-        };
-        // Without a cgroup namespace, the group's path is the host's while the mount may be the group itself.
-        Some([format!("{mount}{}/{file}", group.trim_end_matches('/')), format!("{mount}/{file}")])
-    });
-    files.flatten().collect()
-}
-
-fn oom_counter(text: &str) -> Option<u64> {
-    text.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
+/// Whether the process, or one that it waited for, seems to have got SIGKILL.
+pub fn looks_killed(status: ExitStatus, output: &str) -> bool {
+    const SIGKILL: i32 = Signal::SIGKILL as i32;
+    status.signal() == Some(SIGKILL)
+        || status.code() == Some(128 + SIGKILL)
+        || ["Killed", "SIGKILL"].iter().any(|word| output.contains(word))
 }
 
 #[cfg(test)]
@@ -115,13 +100,10 @@ mod tests {
     }
 
     #[test]
-    fn the_kill_counter_is_found_in_both_cgroup_versions() {
-        assert_eq!(oom_counter_files("0::/\n")[0], "/sys/fs/cgroup/memory.events");
-        assert_eq!(
-            oom_counter_files("5:cpu,cpuacct:/pod\n4:memory:/pod\n"),
-            ["/sys/fs/cgroup/memory/pod/memory.oom_control", "/sys/fs/cgroup/memory/memory.oom_control"]
-        );
-        assert_eq!(oom_counter("oom 5\noom_kill 2\noom_group_kill 0\n"), Some(2));
-        assert_eq!(oom_counter("oom_kill_disable 0\nunder_oom 0\noom_kill 1\n"), Some(1));
+    fn only_an_ending_that_shows_a_kill_looks_killed() {
+        let killed = |raw, output| looks_killed(ExitStatus::from_raw(raw), output);
+        assert!(killed(9, "") && killed(137 << 8, ""));
+        assert!(killed(1 << 8, "RuntimeError: DataLoader worker (pid 7) is killed by signal: Killed."));
+        assert!(!killed(1 << 8, "KeyError") && !killed(11, ""));
     }
 }

@@ -1,37 +1,51 @@
-//! Does as the lead says for this pod's rank, and says what happened. [`cultivar_protocol::peer`] is the contract.
+//! Does as the lead says for one seat, and says what happened. [`cultivar_protocol::peer`] is the contract.
 //!
 //! ```text
-//! commands ──> run ──> prepare, then process ──> output
-//!               ├────> desk <── socket <── the rank
+//! commands ──> run ──> prepare, then start ──> process ──> output ──> logs
+//!               │                     └── kept ──┘           └──> printed
+//!               ├────> desk <── socket <── the rank                  │
+//!               │       ├<───────────────────────────────────────────┘
 //!               │       └──> uploads ──> store
 //!               └────> artifacts ──────> store
 //! ```
 
 mod artifacts;
+mod crew;
 mod desk;
 mod diagnosis;
+mod family;
 mod invocation;
+mod kept;
 mod layout;
+mod leak;
+mod limits;
 mod offered;
+mod oom;
 mod output;
+mod post;
 mod prepare;
+mod printed;
 mod process;
 mod run;
 mod socket;
-mod substitution;
+mod start;
+mod torchrun;
 mod trouble;
 mod uploads;
 
-use std::{future::pending, sync::Arc};
+use std::{
+    future::pending,
+    sync::{Arc, Mutex, MutexGuard},
+};
 
-use cultivar_protocol::peer::{Command, Event, Launch, Seat};
+use cultivar_protocol::peer::{Command, Event, Launch};
 use cultivar_storage::checkpoint;
 use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::{sync::mpsc, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
 use self::run::Run;
-pub use self::{invocation::Container, layout::Layout};
+pub use self::{invocation::Container, layout::Layout, oom::OomKills, post::Post};
 use crate::pod::Pod;
 
 pub enum Parting {
@@ -40,13 +54,9 @@ pub enum Parting {
 }
 
 /// Serves one lead. By the time it returns, no process or file of any run is left.
-pub async fn run(
-    pod: &Arc<Pod>,
-    seat: Seat,
-    mut commands: mpsc::UnboundedReceiver<Command>,
-    events: mpsc::UnboundedSender<Event>,
-) -> Parting {
-    let emit = |event| drop(events.send(event));
+pub async fn run(post: Arc<Post>, mut commands: mpsc::UnboundedReceiver<Command>) -> Parting {
+    let (pod, seat) = (&post.pod, post.seat);
+    let emit = |event| post.voice.emit(event);
     let mut current: Option<Underway> = None;
     let mut collections = FuturesUnordered::new();
     let mut said_terminating = false;
@@ -68,7 +78,7 @@ pub async fn run(
                     if drop_run(&mut current).await {
                         emit(Event::Finished);
                     }
-                    current = Some(Underway::begin(pod, *launch, &events));
+                    current = Some(Underway::begin(post.clone(), *launch));
                 }
                 (Some(Command::Finish | Command::Abandon), None) => emit(Event::Finished),
                 (Some(Command::Finish), Some(run)) => run.finish.cancel(),
@@ -79,6 +89,9 @@ pub async fn run(
         }
     };
     drop_run(&mut current).await;
+    if let Some(kept) = post.take_kept() {
+        kept.dismiss().await;
+    }
     parting
 }
 
@@ -90,8 +103,8 @@ struct Underway {
 }
 
 impl Underway {
-    fn begin(pod: &Arc<Pod>, launch: Launch, events: &mpsc::UnboundedSender<Event>) -> Self {
-        let run = Run::new(pod.clone(), launch, events.clone());
+    fn begin(post: Arc<Post>, launch: Launch) -> Self {
+        let run = Run::new(post, launch);
         let (commands, run_commands) = mpsc::unbounded_channel();
         let (finish, abandon) = (run.finish.clone(), run.abandon.clone());
         Self { commands, finish, abandon, task: tokio::spawn(run.carry_out(run_commands)) }
@@ -126,4 +139,8 @@ async fn collect(pod: &Pod, rank: u32, folders: Vec<String>) -> Event {
         }
     }
     Event::Collected { folders, complete }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("nothing panics while holding the lock")
 }

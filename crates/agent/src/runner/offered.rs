@@ -30,6 +30,8 @@ impl OfferedFolder {
         ensure!(Path::new(path).is_absolute(), "the checkpoint's path {path} is not absolute");
         let real = fs::canonicalize(path).with_context(|| format!("cannot offer {path} as a checkpoint"))?;
         ensure!(real.is_dir(), "{path} is not a folder; a checkpoint is a folder of files");
+        // So that it can be resolved. If this fails, so will the save, with the cause.
+        let _ = fs::create_dir_all(&paths.staged);
         let resolve = |ours: &PathBuf| fs::canonicalize(ours).unwrap_or_else(|_| ours.clone());
         ensure!(!resolve(&paths.staged).starts_with(&real), "{path} holds the folder that checkpoints are copied to");
         let within_output = real.strip_prefix(resolve(&paths.output)).ok().map(Path::to_owned);
@@ -44,6 +46,7 @@ impl OfferedFolder {
     /// Copies the content, by reflink or within the kernel where it can. A hard link would let the rank's next save
     /// change a checkpoint that is still being uploaded.
     pub fn copy_into(&self, target: &Path, unwanted: &CancellationToken) -> anyhow::Result<()> {
+        cultivar_storage::checkpoint::check_folder(&self.path)?;
         for entry in self.entries() {
             ensure!(!unwanted.is_cancelled(), "the checkpoint is no longer wanted");
             let entry = entry.map_err(|error| anyhow::anyhow!("cannot read the checkpoint: {error}"))?;
@@ -72,7 +75,7 @@ impl OfferedFolder {
         Some(Fingerprint(hasher.finish()))
     }
 
-    /// Follows links, because their targets won't be there at the restore. The agent's own logs are no part of it.
+    /// Follows links, because a checkpoint holds only files. The agent's own logs are no part of it.
     fn entries(&self) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> {
         let walk = WalkDir::new(&self.path).min_depth(1).follow_links(true).sort_by_file_name();
         walk.into_iter().filter_entry(|entry| !(self.is_output() && output::is_log(self.relative(entry))))

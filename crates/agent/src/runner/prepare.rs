@@ -1,17 +1,21 @@
 //! Brings a run's checkpoint and output folder to the pod's disk.
 
-use std::fs;
+use std::{fs, sync::Arc};
 
 use cultivar_protocol::peer::Source;
 use cultivar_storage::{Error, artifacts::Mirror, checkpoint};
 use tokio::net::UnixListener;
 
-use super::{run::Run, trouble::Work};
+use super::{artifacts, printed::Reader, run::Run, trouble::Work};
 
 pub struct Prepared {
     pub listener: UnixListener,
     /// Absent without storage.
     pub mirror: Option<Mirror>,
+    /// Whether the store had any of the output folder.
+    pub restored_output: bool,
+    /// For the rank whose output holds the reports.
+    pub reader: Option<Arc<Reader>>,
 }
 
 pub enum Unprepared {
@@ -23,7 +27,9 @@ pub enum Unprepared {
 
 pub async fn prepare(run: &Run) -> Result<Prepared, Unprepared> {
     let paths = &run.paths;
-    for folder in [&paths.output, &paths.staged, paths.socket.parent().expect("the socket is in a folder")] {
+    let sockets = paths.socket.parent().expect("the socket is in a folder");
+    let staging = run.launch.source.as_ref().and(paths.restore.parent());
+    for folder in [&paths.output, sockets].into_iter().chain(staging) {
         fs::create_dir_all(folder)
             .map_err(|error| Unprepared::Pod(format!("cannot create {}: {error}", folder.display())))?;
     }
@@ -35,12 +41,15 @@ pub async fn prepare(run: &Run) -> Result<Prepared, Unprepared> {
     })?;
     let mirror = (restore_output(run).await)
         .map_err(|error| Unprepared::Pod(format!("cannot restore the output folder: {error}")))?;
-    Ok(Prepared { listener, mirror })
+    let rule = run.launch.stdout.as_ref().filter(|_| run.rank() == 0);
+    let reader = rule.map(Reader::new).transpose().map_err(Unprepared::Pod)?.map(Arc::new);
+    let restored_output = mirror.is_some() && !artifacts::is_empty(&paths.output);
+    Ok(Prepared { listener, mirror, restored_output, reader })
 }
 
 async fn restore_checkpoint(run: &Run) -> Result<(), Error> {
     let Some(source) = &run.launch.source else { return Ok(()) };
-    let store = run.pod.store.as_ref().ok_or_else(|| Error::Refused("the pod has no storage".into()))?;
+    let store = run.pod().store.as_ref().ok_or_else(|| Error::Refused("the pod has no storage".into()))?;
     let (rank, mode, destination) = (run.rank(), run.launch.restore, &run.paths.restore);
     let restore = || async {
         match source {

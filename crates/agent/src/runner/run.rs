@@ -11,35 +11,46 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
+    time::Duration,
 };
 
 use cultivar_protocol::{
     CheckpointId,
     peer::{Command, Event, Launch},
+    process::Verdict,
 };
 use cultivar_storage::Store;
 use nix::sys::signal::Signal;
-use tokio::sync::{mpsc, oneshot};
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::sleep,
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     artifacts,
     desk::{Desk, Order},
-    invocation::Invocation,
+    kept::Kept,
     layout::RunPaths,
-    prepare::{Prepared, Unprepared, prepare},
-    process::{self, Group, Process},
-    socket,
+    post::Post,
+    prepare::Prepared,
+    process::Process,
+    socket::{Counter, Link},
+    start::{self, Running},
     trouble::Troubles,
     uploads::{self, Save},
 };
-use crate::ownership::Ownership;
-use crate::pod::Pod;
+use crate::{ownership::Ownership, pod::Pod};
 
-type Commands = mpsc::UnboundedReceiver<Command>;
+/// How long a program that only prints its reports has between SIGTERM and SIGKILL.
+const TERMINATE_TO_KILL: Duration = Duration::from_secs(10);
+/// How long its other ranks have to finish by themselves, since they are also told to leave when rank 0 has exited.
+const OTHER_RANKS_PATIENCE: Duration = Duration::from_secs(5);
+
+pub type Commands = mpsc::UnboundedReceiver<Command>;
 
 pub struct Run {
-    pub pod: Arc<Pod>,
+    pub post: Arc<Post>,
     pub launch: Launch,
     pub paths: RunPaths,
     pub troubles: Troubles,
@@ -48,22 +59,28 @@ pub struct Run {
     /// Ends it without flushing the output folder.
     pub abandon: CancellationToken,
     wants_checkpoint: AtomicBool,
-    events: mpsc::UnboundedSender<Event>,
+    /// The rank has been interrupted or told to leave.
+    unwanted: CancellationToken,
 }
 
 impl Run {
-    pub fn new(pod: Arc<Pod>, launch: Launch, events: mpsc::UnboundedSender<Event>) -> Self {
-        let abandon = CancellationToken::new();
+    pub fn new(post: Arc<Post>, launch: Launch) -> Self {
+        let (abandon, paths) = (CancellationToken::new(), post.layout.next_run(&launch.trial));
+        post.crew.enlist(post.seat.rank, paths.clone());
         Self {
-            paths: pod.layout.next_run(&launch.trial, pod.setup.index),
-            troubles: Troubles::new(events.clone()),
+            troubles: Troubles::new(post.voice.clone()),
             finish: abandon.child_token(),
             wants_checkpoint: AtomicBool::new(false),
-            pod,
+            unwanted: CancellationToken::new(),
+            post,
             launch,
+            paths,
             abandon,
-            events,
         }
+    }
+
+    pub fn pod(&self) -> &Pod {
+        &self.post.pod
     }
 
     /// Why this run must write no more, if the store shows a later one.
@@ -74,107 +91,117 @@ impl Run {
     }
 
     pub fn rank(&self) -> u32 {
-        self.pod.setup.index
+        self.post.seat.rank
     }
 
     /// The store and the trial's folder in it.
     pub fn storage(&self) -> Option<(&Store, &str)> {
-        self.pod.store.as_ref().zip(self.launch.folder.as_deref())
+        self.pod().store.as_ref().zip(self.launch.folder.as_deref())
     }
 
     pub fn emit(&self, event: Event) {
-        // The runner learns of a lost lead from its commands.
-        let _ = self.events.send(event);
+        self.post.voice.emit(event);
     }
 
     /// Returns only after `finish`.
     pub async fn carry_out(self, mut commands: Commands) {
-        if let Some((prepared, process)) = self.finish.run_until_cancelled(self.start(&mut commands)).await {
+        if self.finish.run_until_cancelled(self.post.layout.occupy(&self.paths)).await.is_none() {
+            return;
+        }
+        if let Some((prepared, mut running)) = start::start(&self, &mut commands).await {
             let rank_gone = CancellationToken::new();
             let attend = async {
-                let mut process = process;
-                self.attend(&prepared, &mut process, commands).await;
-                process.end().await;
+                let done = self.attend(&prepared, &mut running, commands).await;
+                self.part_with(running, done).await;
                 rank_gone.cancel();
             };
             let mirror = async {
                 if let Some(mirror) = &prepared.mirror {
-                    artifacts::mirror_until(&self, mirror, &rank_gone).await;
+                    artifacts::mirror_until(&self, mirror, prepared.restored_output, &rank_gone).await;
                 }
             };
             tokio::join!(attend, self.abandon.run_until_cancelled(mirror));
         }
-        self.pod.layout.clear().await;
+        self.finish.cancelled().await;
+        self.post.layout.vacate(&self.paths).await;
     }
 
-    /// Says so and never returns if the rank can't start.
-    async fn start(&self, commands: &mut Commands) -> (Prepared, Process) {
-        let prepared = match prepare(self).await {
-            Ok(prepared) => Ok(prepared),
-            // Held back until `Start`, which is when the lead listens for failures.
-            Err(Unprepared::Pod(cause)) => Err(cause),
-            Err(Unprepared::Source(cause)) => {
-                self.emit(Event::RestoreFailed { cause });
-                return pending().await;
-            }
-        };
-        self.emit(Event::Prepared { warm: false });
-        let master_port = loop {
-            match next(commands).await {
-                Command::Start { master_port, .. } => break master_port,
-                other => self.take_note(&other),
-            }
-        };
-        match prepared.and_then(|prepared| Ok((prepared, self.spawn(master_port)?))) {
-            Ok(started) => started,
-            Err(cause) => {
-                tracing::warn!("{} could not start: {cause}", self.launch.trial);
-                self.emit(Event::Exited(process::failed_start(&cause)));
-                pending().await
-            }
-        }
-    }
-
-    fn spawn(&self, master_port: u16) -> Result<Process, String> {
-        let invocation = Invocation::new(&self.pod.container, &self.launch, &self.paths, self.rank(), master_port);
-        tracing::info!(
-            "starting rank {} of {} after iteration {}",
-            self.rank(),
-            self.launch.trial,
-            self.launch.iteration
-        );
-        Process::start(&self.pod, invocation, &self.paths)
-    }
-
-    /// Serves the rank until `finish`.
-    async fn attend(&self, prepared: &Prepared, process: &mut Process, commands: Commands) {
+    /// Serves the rank until `finish`. Gives the connection on which it has said `Done`, if it has.
+    async fn attend(&self, prepared: &Prepared, running: &mut Running, commands: Commands) -> Option<Link> {
         let (orders, desk_orders) = mpsc::unbounded_channel();
         let (calls, desk_calls) = mpsc::unbounded_channel();
         let (desk_uploads, staged) = mpsc::unbounded_channel();
         let (exit, desk_exit) = oneshot::channel();
-        let desk = Desk::new(self, prepared.mirror.as_ref(), desk_uploads, desk_exit);
-        let group = process.group;
+        let (says_done, mut said_done) = mpsc::unbounded_channel();
+        let desk = Desk::new(self, prepared.mirror.as_ref(), desk_uploads, desk_exit, running.printed.take());
+        let done = self.pod().setup.reuse_processes.then_some(says_done);
+        let counter = Counter { wants_checkpoint: &self.wants_checkpoint, calls, done };
+        let (process, mut done) = (&running.process, None);
         let watch = async {
-            let _ = exit.send(process.exit(&self.pod.container.working_dir).await);
+            tokio::select! {
+                biased;
+                _ = process.reaped() => {}
+                Some(link) = said_done.recv() => done = Some(link),
+            }
+            let outcome = match done {
+                Some(_) => process.done().await,
+                None => process.exit(self.pod(), &running.invocation, self.rank()).await,
+            };
+            let _ = exit.send(outcome);
             pending::<Infallible>().await
         };
-        // Killed while its connections are still open, or the rank's last words would be about their closing.
-        let finish = async {
-            self.finish.cancelled().await;
-            group.signal(Signal::SIGKILL);
-        };
+        // These outlive the `select`, so that the rank is killed while its connections are still open. Otherwise its
+        // last words would be about their closing.
+        let mut connections = std::pin::pin!(counter.serve(&prepared.listener));
+        let mut desk = std::pin::pin!(desk.serve(desk_orders, desk_calls));
         tokio::select! {
-            () = finish => {}
-            never = self.obey(commands, group, orders) => match never {},
-            never = socket::serve(&prepared.listener, &self.wants_checkpoint, calls) => match never {},
-            never = desk.serve(desk_orders, desk_calls) => match never {},
+            () = self.finish.cancelled() => {}
+            never = self.obey(commands, process, orders) => match never {},
+            never = &mut connections => match never {},
+            never = &mut desk => match never {},
             never = uploads::serve(self, staged) => match never {},
             never = watch => match never {},
+            never = self.see_off(process), if self.launch.stdout.is_some() => match never {},
         }
+        if done.is_none() {
+            process.signal(Signal::SIGKILL);
+        }
+        done
+    }
+
+    /// Keeps a process that is fit for another trial, and ends any other. Either way the logs are then complete.
+    async fn part_with(&self, Running { process, invocation, mut leaks, .. }: Running, done: Option<Link>) {
+        let Some(link) = done.filter(|_| process.is_untouched()) else { return process.end().await };
+        let leak = leaks.observe(process.footprint());
+        let kept = Kept { process, link, invocation, leaks };
+        let is_head = self.post.crew.head == self.rank();
+        if let Some(leak) = leak {
+            if is_head {
+                self.post.voice.notice("ProcessRetired", &format!("its process {leak}, so a new one takes over"));
+            }
+            return kept.dismiss().await;
+        }
+        if is_head {
+            kept.process.output.redirect(None).await;
+        }
+        self.post.keep(kept);
+    }
+
+    /// A program that only prints its reports can't be told to leave, and has nothing to save.
+    async fn see_off(&self, process: &Process) -> Infallible {
+        self.unwanted.cancelled().await;
+        process.excuse();
+        if self.rank() != 0 && !self.paths.interrupt_file.exists() {
+            sleep(OTHER_RANKS_PATIENCE).await;
+        }
+        process.signal(Signal::SIGTERM);
+        sleep(TERMINATE_TO_KILL).await;
+        process.signal(Signal::SIGKILL);
+        pending().await
     }
 
     /// Apart from the desk, so that signals get through while a rank takes its time to save.
-    async fn obey(&self, mut commands: Commands, group: Group, desk: mpsc::UnboundedSender<Order>) -> Infallible {
+    async fn obey(&self, mut commands: Commands, process: &Process, desk: mpsc::UnboundedSender<Order>) -> Infallible {
         let mut saves: HashMap<CheckpointId, CancellationToken> = HashMap::new();
         loop {
             match next(&mut commands).await {
@@ -191,22 +218,29 @@ impl Run {
                     }
                 }
                 Command::Verdict(verdict) => {
+                    if verdict == Verdict::Leave {
+                        self.unwanted.cancel();
+                    }
                     let _ = desk.send(Order::Verdict(verdict));
                 }
-                Command::Terminate => group.signal(Signal::SIGTERM),
-                Command::Kill => group.signal(Signal::SIGKILL),
+                Command::Terminate => process.signal(Signal::SIGTERM),
+                Command::Kill => {
+                    process.signal(Signal::SIGKILL);
+                    let _ = desk.send(Order::GiveUp);
+                }
                 other => self.take_note(&other),
             }
         }
     }
 
     /// The commands that count whether or not the rank has started.
-    fn take_note(&self, command: &Command) {
+    pub fn take_note(&self, command: &Command) {
         match command {
             Command::Expect { wants_checkpoint } => {
                 self.wants_checkpoint.store(*wants_checkpoint && self.launch.reports, Ordering::Relaxed);
             }
             Command::Interrupt => {
+                self.unwanted.cancel();
                 if let Err(error) = File::create(&self.paths.interrupt_file) {
                     tracing::warn!("the rank will learn of the interrupt only at its next report: {error}");
                 }
@@ -216,7 +250,7 @@ impl Run {
     }
 }
 
-async fn next(commands: &mut Commands) -> Command {
+pub async fn next(commands: &mut Commands) -> Command {
     let Some(command) = commands.recv().await else { return pending().await };
     command
 }

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, sync::Mutex};
 
 use cultivar_protocol::peer::Event;
 use cultivar_storage::{Result, persist};
-use tokio::sync::mpsc;
+
+use super::{lock, post::Voice};
 
 /// In the order of what matters most, for the lead hears of one trouble at a time.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,12 +17,12 @@ pub enum Work {
 
 pub struct Troubles {
     causes: Mutex<BTreeMap<Work, String>>,
-    events: mpsc::UnboundedSender<Event>,
+    voice: Voice,
 }
 
 impl Troubles {
-    pub fn new(events: mpsc::UnboundedSender<Event>) -> Self {
-        Self { causes: Mutex::default(), events }
+    pub fn new(voice: Voice) -> Self {
+        Self { causes: Mutex::default(), voice }
     }
 
     /// Repeats `operation` for as long as the store is in trouble.
@@ -35,7 +36,7 @@ impl Troubles {
     }
 
     fn set(&self, work: Work, cause: Option<String>) {
-        let mut causes = self.causes.lock().expect("nothing panics while holding the lock");
+        let mut causes = lock(&self.causes);
         let before = causes.values().next().cloned();
         match cause {
             Some(cause) => causes.insert(work, cause),
@@ -46,7 +47,7 @@ impl Troubles {
             if let Some(cause) = &now {
                 tracing::warn!("still trying: {cause}");
             }
-            let _ = self.events.send(Event::Trouble(now));
+            self.voice.emit(Event::Trouble(now));
         }
     }
 }
@@ -62,12 +63,15 @@ impl Drop for OverOnDrop<'_> {
 
 #[cfg(test)]
 mod tests {
+    use cultivar_protocol::peer::Seat;
+    use tokio::sync::mpsc;
+
     use super::*;
 
     #[test]
     fn trouble_is_over_only_when_all_work_goes_through() {
         let (sender, mut events) = mpsc::unbounded_channel();
-        let troubles = Troubles::new(sender);
+        let troubles = Troubles::new(Voice { seat: Seat::default(), events: sender });
         let (artifacts, upload) = (OverOnDrop(&troubles, Work::Artifacts), OverOnDrop(&troubles, Work::Upload));
         troubles.set(Work::Artifacts, Some("plots".into()));
         troubles.set(Work::Upload, Some("weights".into()));
@@ -75,7 +79,7 @@ mod tests {
         drop(upload);
         drop(artifacts);
 
-        let told: Vec<_> = std::iter::from_fn(|| events.try_recv().ok()).collect();
+        let told: Vec<_> = std::iter::from_fn(|| events.try_recv().ok()).map(|(_, event)| event).collect();
         let expected = [Some("plots"), Some("weights"), Some("plots"), None];
         assert_eq!(told, expected.map(|cause| Event::Trouble(cause.map(Into::into))));
     }

@@ -2,4 +2,5 @@
 
 mod commands;
 mod group;
+mod link;
 mod worker;

@@ -1,15 +1,14 @@
 //! A whole worker group of two real agents. The test plays the operator.
 
+mod printed;
 mod runs;
 
 use std::{
     fs::{self, File},
-    io::{BufRead, BufReader, ErrorKind, Write},
-    net::{Ipv4Addr, TcpListener, TcpStream},
+    net::{Ipv4Addr, TcpListener},
     path::PathBuf,
     process::{self, Child, ExitStatus},
     thread,
-    time::{Duration, Instant},
 };
 
 use cultivar_protocol::{
@@ -27,8 +26,7 @@ use nix::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-/// Only there to turn a hang into a failure.
-const PATIENCE: Duration = Duration::from_mins(1);
+use crate::link::{Link, certificate, eventually};
 const REPLICAS: u32 = 2;
 
 /// A model is a sum for each rank, and `step` adds the parameter `gain` to it. Rank 1 starts from 1000.
@@ -60,33 +58,6 @@ fn assignment(trial: &str, number: u32, gain: i32) -> Assignment {
         reached: 0,
         restart_cause: None,
         record: Value::Null,
-    }
-}
-
-fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let start = Instant::now();
-    loop {
-        if let Some(found) = look() {
-            return found;
-        }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
-        thread::sleep(Duration::from_millis(5));
-    }
-}
-
-struct Link(BufReader<TcpStream>);
-
-impl Link {
-    fn send(&mut self, message: &Down) {
-        let line = serde_json::to_string(message).unwrap() + "\n";
-        self.0.get_mut().write_all(line.as_bytes()).unwrap();
-    }
-
-    #[track_caller]
-    fn receive(&mut self) -> Up {
-        let mut line = String::new();
-        self.0.read_line(&mut line).expect("the agent went quiet");
-        serde_json::from_str(&line).expect("the agent hung up")
     }
 }
 
@@ -156,6 +127,7 @@ impl Group {
         fs::create_dir_all(&home).unwrap();
         let setup = Setup {
             operator: self.listener.local_addr().unwrap().to_string(),
+            operator_certificate: certificate(),
             index,
             shape: Shape { replicas: REPLICAS, ..Shape::SINGLE },
             reuse_processes: false,
@@ -190,13 +162,7 @@ impl Group {
     }
 
     fn accept(&self) -> (Link, Option<LeadAddress>) {
-        let (stream, _) = eventually("an agent to connect", || match self.listener.accept() {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => None,
-            result => Some(result.unwrap()),
-        });
-        stream.set_nodelay(true).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let mut link = Link(BufReader::new(stream));
+        let mut link = Link::accept(&self.listener);
         let Up::Hello(hello) = link.receive() else { panic!("an agent began without a hello") };
         (link, hello.lead)
     }

@@ -126,12 +126,12 @@ fn training_goes_on_while_the_store_is_away_and_every_wanted_save_arrives_in_ord
 #[test]
 fn an_offered_folder_stays_the_ranks_and_is_no_artifact() {
     let script =
-        "mkdir -p 'st[a]te/deep' states; echo w >plot; ln -s ../../plot 'st[a]te/deep/link'; mkfifo 'st[a]te/pipe'
+        "mkdir -p 'st[a]te/deep' states; echo w | tee plot >'st[a]te/w'; ln -s ../w 'st[a]te/deep/link'; mkfifo 'st[a]te/pipe'
         touch states/kept; report --checkpoint 'st[a]te/./' a=1; cat 'st[a]te/deep/link'";
     let mut worker = Worker::with_script(script);
     worker.start(launch());
     worker.reported();
-    assert_eq!(paths(&worker.save(1)), ["deep/link"]);
+    assert_eq!(paths(&worker.save(1)), ["deep/link", "w"]);
     worker.send(&CONTINUE);
     assert_eq!(worker.succeeded(), "w");
     worker.finish();
@@ -150,14 +150,18 @@ fn the_output_folder_itself_can_be_the_checkpoint() {
 }
 
 #[test]
-fn a_folder_that_cannot_be_copied_whole_fails_the_save() {
-    let mut worker =
-        Worker::with_script("mkdir state; touch state/a; ln -s nowhere state/b; report --checkpoint state a=1");
-    worker.start(launch());
-    worker.reported();
-    worker.send(&Command::Save { id: id(1) });
-    assert!(matches!(worker.event(), Event::SaveFailed { cause, .. } if cause.contains("state/b")));
-    assert!(files_in(&worker.path("home/staging")).is_empty());
+fn a_link_that_leads_nowhere_or_out_of_the_folder_fails_the_save() {
+    for (target, words) in [("nowhere", "state/b"), ("$TEST_DIR/token", "b in the checkpoint is a link that leads out")]
+    {
+        let mut worker = Worker::with_script(&format!(
+            "mkdir state; touch state/a; ln -s {target} state/b; report --checkpoint state a=1"
+        ));
+        worker.start(launch());
+        worker.reported();
+        worker.send(&Command::Save { id: id(1) });
+        assert!(matches!(worker.event(), Event::SaveFailed { cause, .. } if cause.contains(words)));
+        assert!(files_in(&worker.path("home/staging")).is_empty());
+    }
 }
 
 #[test]
@@ -202,7 +206,7 @@ fn a_damaged_checkpoint_is_refused_and_the_one_before_is_restored_at_the_same_pa
     assert!(matches!(worker.prepare(from(3)), Event::RestoreFailed { cause } if cause.contains("checksum")));
     for sequence in [2, 1] {
         worker.start(from(sequence));
-        assert_eq!(worker.succeeded(), format!("{}:{sequence}", worker.path("home/staging/restore/w").display()));
+        assert_eq!(worker.succeeded(), format!("{}:{sequence}", worker.path("home/staging/0-1/restore/w").display()));
         worker.finish();
     }
 }

@@ -13,7 +13,7 @@ fn a_pod_with_no_lead_exits_on_sigterm() {
 fn a_refused_pod_says_why_and_asks_again() {
     let mut worker = Worker::unjoined(&["true"], |_| ());
     worker.operator_link.send(&Down::Refused("the token has expired".into()));
-    worker.operator_link.0.get_ref().shutdown(std::net::Shutdown::Both).unwrap();
+    worker.operator_link.cut();
     worker.operator_link = Worker::greeted(&worker.operator);
     worker.join("key");
     assert!(worker.read("log").contains("the token has expired"));
@@ -53,7 +53,7 @@ fn a_pod_that_loses_its_lead_abandons_the_run_and_joins_again_without_the_operat
     let mut worker = Worker::with_script("note $$; sleep 600");
     worker.start(launch());
     let rank = worker.note();
-    worker.operator_link.0.get_ref().shutdown(std::net::Shutdown::Both).unwrap();
+    worker.operator_link.cut();
 
     let (listener, link) = worker.lead.take().unwrap();
     drop(link);

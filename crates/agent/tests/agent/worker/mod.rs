@@ -3,17 +3,20 @@
 mod checkpoints;
 mod files;
 mod joining;
+mod launcher;
+mod limits;
 mod processes;
 mod reports;
+mod reuse;
+mod seats;
 
 use std::{
     fs::{self, File},
-    io::{BufRead, BufReader, ErrorKind, Write},
-    net::{Ipv4Addr, TcpListener, TcpStream},
+    io::{BufRead, BufReader, Write},
+    net::{Ipv4Addr, TcpListener},
     path::{Path, PathBuf},
     process::{self, Child, ExitStatus},
     thread,
-    time::{Duration, Instant},
 };
 
 use cultivar_protocol::{
@@ -27,11 +30,11 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
-use serde::{Serialize, de::DeserializeOwned};
 use tempfile::TempDir;
 
-/// Only there to turn a hang into a failure.
-const PATIENCE: Duration = Duration::from_mins(1);
+use crate::link::{Link, PATIENCE, certificate, eventually};
+
+const SDK: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../python/src");
 const CONTINUE: Command = Command::Verdict(Verdict::Continue);
 const LEAVE: Command = Command::Verdict(Verdict::Leave);
 
@@ -49,7 +52,16 @@ fn checkpoint(sequence: u64) -> String {
     format!("tour/tour-0/checkpoints/{}", id(sequence))
 }
 
-const SEAT: Seat = Seat { slot: 0, rank: 1 };
+fn launch_of(trial: &str) -> Launch {
+    Launch { trial: trial.into(), folder: Some(format!("tour/{trial}")), ..launch() }
+}
+
+/// The tests' Python, which has PyTorch.
+fn python() -> String {
+    let wrapper = std::env::var("CULTIVAR_PYTHON").expect("CULTIVAR_PYTHON is not set; run `./dev test unit`");
+    let output = process::Command::new(wrapper).args(["-c", "import sys; print(sys.executable)"]).output().unwrap();
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
 
 fn launch() -> Launch {
     Launch {
@@ -68,17 +80,6 @@ fn launch() -> Launch {
     }
 }
 
-fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let start = Instant::now();
-    loop {
-        if let Some(found) = look() {
-            return found;
-        }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
-        thread::sleep(Duration::from_millis(5));
-    }
-}
-
 /// The paths of the files under a folder, sorted.
 fn files_in(folder: &Path) -> Vec<String> {
     let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
@@ -86,36 +87,13 @@ fn files_in(folder: &Path) -> Vec<String> {
     files.map(|file| file.path().strip_prefix(folder).unwrap().to_str().unwrap().to_owned()).collect()
 }
 
+fn is_running(pid: &str) -> bool {
+    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
 fn await_end_of(pid: &str) {
     let pid: u32 = pid.parse().unwrap();
     eventually("a process to be killed and reaped", || (!Path::new(&format!("/proc/{pid}")).exists()).then_some(()));
-}
-
-struct Link(BufReader<TcpStream>);
-
-impl Link {
-    fn accept(listener: &TcpListener) -> Self {
-        listener.set_nonblocking(true).unwrap();
-        let (stream, _) = eventually("the agent to connect", || match listener.accept() {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => None,
-            result => Some(result.unwrap()),
-        });
-        stream.set_nodelay(true).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        Self(BufReader::new(stream))
-    }
-
-    fn send(&mut self, message: &impl Serialize) {
-        let line = serde_json::to_string(message).unwrap() + "\n";
-        self.0.get_mut().write_all(line.as_bytes()).unwrap();
-    }
-
-    #[track_caller]
-    fn receive<T: DeserializeOwned>(&mut self) -> T {
-        let mut line = String::new();
-        self.0.read_line(&mut line).expect("the agent went quiet");
-        serde_json::from_str(&line).unwrap()
-    }
 }
 
 /// Pod 1 of 2. Its folder holds `home`, `store`, `image` (the container's working directory) and the pod's `log`.
@@ -125,16 +103,28 @@ struct Worker {
     operator_link: Link,
     lead: Option<(TcpListener, Link)>,
     folder: TempDir,
+    /// The one that commands go to and events are taken from.
+    seat: Seat,
+    /// Events that came while another seat's were awaited.
+    set_aside: Vec<(Seat, Event)>,
 }
 
 impl Worker {
     /// A joined pod whose rank runs this script.
     fn with_script(script: &str) -> Self {
-        Self::with_command(&["sh", "-c", &format!("{PRELUDE}{script}")])
+        Self::with_setup(script, |_| ())
+    }
+
+    fn with_setup(script: &str, adjust: impl FnOnce(&mut Setup)) -> Self {
+        Self::joined(&["sh", "-c", &format!("{PRELUDE}{script}")], adjust)
     }
 
     fn with_command(command: &[&str]) -> Self {
-        let mut worker = Self::unjoined(command, |_| ());
+        Self::joined(command, |_| ())
+    }
+
+    fn joined(command: &[&str], adjust: impl FnOnce(&mut Setup)) -> Self {
+        let mut worker = Self::unjoined(command, adjust);
         worker.join("key");
         worker
     }
@@ -149,6 +139,7 @@ impl Worker {
         let operator = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let mut setup = Setup {
             operator: operator.local_addr().unwrap().to_string(),
+            operator_certificate: certificate(),
             index: 1,
             shape: Shape { replicas: 2, ..Shape::SINGLE },
             reuse_processes: false,
@@ -167,13 +158,15 @@ impl Worker {
             .args(command)
             .env_clear()
             .envs([("PATH", "/usr/bin:/bin"), (POD_IP_VAR, "127.0.0.1"), ("TEST_DIR", &path(""))])
+            .envs([("PYTHONPATH", SDK), ("PYTHONDONTWRITEBYTECODE", "1")])
             .env(SETUP_VAR, serde_json::to_string(&setup).unwrap())
             .current_dir(path("image"))
             .stdout(log.try_clone().unwrap())
             .stderr(log)
             .spawn()
             .unwrap();
-        Self { agent, operator_link: Self::greeted(&operator), operator, lead: None, folder }
+        let seat = setup.shape.seats_in(setup.index).next().unwrap();
+        Self { agent, operator_link: Self::greeted(&operator), operator, lead: None, folder, seat, set_aside: vec![] }
     }
 
     fn greeted(operator: &TcpListener) -> Link {
@@ -186,7 +179,11 @@ impl Worker {
     /// Becomes a new lead and has the operator announce it. Hands back the old lead's connection, still open.
     fn join(&mut self, key: &str) -> Option<(TcpListener, Link)> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-        self.operator_link.send(&Down::Lead(LeadAddress { address: listener.local_addr().unwrap(), key: key.into() }));
+        self.operator_link.send(&Down::Lead(LeadAddress {
+            address: listener.local_addr().unwrap(),
+            key: key.into(),
+            certificate: certificate(),
+        }));
         self.admit(listener, key)
     }
 
@@ -196,15 +193,23 @@ impl Worker {
         self.lead.replace((listener, link))
     }
 
+    fn at(&mut self, slot: u32, rank: u32) -> &mut Self {
+        self.seat = Seat { slot, rank };
+        self
+    }
+
     fn send(&mut self, command: &Command) {
-        self.lead.as_mut().unwrap().1.send(&(SEAT, command));
+        self.lead.as_mut().unwrap().1.send(&(self.seat, command));
     }
 
     #[track_caller]
     fn event(&mut self) -> Event {
-        let (seat, event): (Seat, Event) = self.lead.as_mut().unwrap().1.receive();
-        assert_eq!(seat, SEAT);
-        event
+        loop {
+            if let Some(found) = self.set_aside.iter().position(|(seat, _)| *seat == self.seat) {
+                return self.set_aside.remove(found).1;
+            }
+            self.set_aside.push(self.lead.as_mut().unwrap().1.receive());
+        }
     }
 
     #[track_caller]
@@ -215,8 +220,14 @@ impl Worker {
 
     #[track_caller]
     fn start(&mut self, launch: Launch) {
-        assert_eq!(self.prepare(launch), Event::Prepared { warm: false });
-        self.send(&Command::Start { master_port: 29500, warm: false });
+        self.start_as(launch, false);
+    }
+
+    /// `warm` is what the seat must offer, and is then told.
+    #[track_caller]
+    fn start_as(&mut self, launch: Launch, warm: bool) {
+        assert_eq!(self.prepare(launch), Event::Prepared { warm });
+        self.send(&Command::Start { master_port: 29500, warm });
     }
 
     #[track_caller]
@@ -269,9 +280,15 @@ impl Worker {
     }
 
     #[track_caller]
-    fn finish(&mut self) {
+    fn finish_seat(&mut self) {
         self.send(&Command::Finish);
         assert_eq!(self.event(), Event::Finished);
+    }
+
+    /// For the pod's only run, or its last.
+    #[track_caller]
+    fn finish(&mut self) {
+        self.finish_seat();
         assert_eq!(files_in(&self.path("home")), [""; 0]);
     }
 
