@@ -14,8 +14,7 @@ kube() { in_cluster kubectl --namespace "$namespace" "$@"; }
 
 clean_up() {
   set +e
-  kube delete namespace "$namespace" --ignore-not-found --wait=false >/dev/null
-  kube delete pv "$namespace" --ignore-not-found --wait=false >/dev/null
+  in_cluster kubectl delete {namespace,pv}/"$namespace" --ignore-not-found --wait=false >/dev/null
   [[ -z ${replaced:-} ]] || "$ROOT/e2e/cluster/deploy.sh"
   in_cluster kubectl delete secret registry --namespace cultivar-system --ignore-not-found >/dev/null
   [[ ! -s $work/registry.pid ]] || kill "$(<"$work/registry.pid")"
