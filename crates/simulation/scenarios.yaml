@@ -180,7 +180,7 @@ scenarios:
     stop: {iterations: 3}
     checkpoints: {every: 0}
     workers: {trialsPerGroup: 2, reuse: Process, template: *pod}
-  suspendAfter: 5
+  suspendAfter: 2
   expect: {trials: 6, pods: 4, spareRetries: 3}
 
 - name: packed-pbt-in-turns
@@ -227,8 +227,8 @@ scenarios:
     <<: *defaults
     parameters:
     - {name: lr, float: {min: 0.25, max: 1}}
-    - {name: build, choice: [old, new]}
-    search: {samples: 3, seed: 22}
+    - {name: build, choice: [one, two, three]}
+    search: {samples: 3, seed: 22, points: [{lr: 0.5, build: one}, {lr: 0.5, build: two}, {lr: 0.5, build: three}]}
     scheduler: {pbt: {interval: 1}}
     stop: {iterations: 3}
     workers:
