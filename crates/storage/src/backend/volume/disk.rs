@@ -232,9 +232,9 @@ fn make_folder(parent: &Folder, name: &str) -> io::Result<()> {
         made => made?,
     }
     // Pods with other UIDs must be able to add and delete here, and NFS ignores `fsGroup`. The setgid bit stays.
-    let made = parent.enter(name)?;
-    let mode = made.path().metadata()?.permissions().mode();
-    fs::set_permissions(made.path(), Permissions::from_mode(mode | 0o777)).ok();
+    let folder = parent.enter(name)?;
+    let mode = folder.path().metadata()?.permissions().mode();
+    fs::set_permissions(folder.path(), Permissions::from_mode(mode | 0o777)).ok();
     sync(parent)
 }
 
