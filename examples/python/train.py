@@ -26,10 +26,8 @@ DEVICE = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', '0')}" if torch.cuda.
 
 
 def join_ranks() -> None:
-    # A reused process still has its last trial's group. Under torchrun that one lasts, as the ranks and address do.
+    # A reused process still has its last trial's group.
     if dist.is_initialized():
-        if dist.is_torchelastic_launched():
-            return
         dist.destroy_process_group()
     backend = "nccl" if DEVICE.type == "cuda" else "gloo"
     if "MASTER_ADDR" in os.environ:
