@@ -5,7 +5,7 @@
 mod stored;
 mod tail;
 
-use std::{env, path::Path, sync::Mutex};
+use std::{env, path::Path, sync::Mutex, time::Duration};
 
 use anyhow::Context;
 use cultivar_protocol::{
@@ -13,8 +13,8 @@ use cultivar_protocol::{
     reader::{Reply, Request, output_folder},
 };
 use cultivar_storage::{Error, Store};
-use futures::StreamExt;
-use tokio::{io::AsyncWriteExt, runtime};
+use futures::{Stream, StreamExt, channel::mpsc};
+use tokio::{io::AsyncWriteExt, runtime, time::timeout};
 use tokio_util::codec::{FramedRead, LinesCodec};
 
 use self::tail::Tails;
@@ -23,6 +23,10 @@ use crate::install;
 /// Enough to hide S3's latency.
 const PARALLEL_REQUESTS: usize = 8;
 const MAX_REQUEST_BYTES: usize = 64 << 10;
+/// A laptop that is shut closes no connections. A plugin that was only slow starts another reader.
+const ABANDONED: Duration = Duration::from_mins(5);
+/// Even a slow line takes this much in that time.
+const PIECE_BYTES: usize = 512 << 10;
 
 /// A reply, and the bytes that follow it.
 type Answer = (Reply, Vec<u8>);
@@ -33,7 +37,7 @@ struct Reader {
     tails: Mutex<Tails>,
 }
 
-/// Returns when stdin is closed.
+/// Returns as soon as stdin is closed, whatever is still unanswered.
 pub fn serve() -> anyhow::Result<()> {
     let setup = env::var(SETUP_VAR).with_context(|| format!("cannot read {SETUP_VAR}: this is no worker pod"))?;
     let setup: Setup = serde_json::from_str(&setup).with_context(|| format!("{SETUP_VAR} is not valid"))?;
@@ -41,24 +45,40 @@ pub fn serve() -> anyhow::Result<()> {
     let runtime = runtime::Builder::new_current_thread().enable_all().build().context("cannot start the runtime")?;
     let outcome = runtime.block_on(async {
         let store = setup.store.map(|location| Store::open(&location, roots.as_deref()));
-        Reader { home: setup.home, store, tails: Mutex::default() }.answer_all().await
+        Reader { home: setup.home, store, tails: Mutex::default() }.converse().await
     });
-    // A thread may still be waiting for stdin.
+    // A thread may still be waiting for stdin or stdout.
     runtime.shutdown_background();
     outcome
 }
 
 impl Reader {
-    async fn answer_all(&self) -> anyhow::Result<()> {
-        let lines = FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(MAX_REQUEST_BYTES));
-        let mut answers = lines.map(|line| async { anyhow::Ok(self.answer(&line?).await) }).buffered(PARALLEL_REQUESTS);
+    async fn converse(&self) -> anyhow::Result<()> {
+        let (sender, requests) = mpsc::unbounded();
+        // Apart from the answering: when the plugin dies, the container runtime closes stdin but leaves stdout full.
+        let listen = async {
+            let mut lines = FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(MAX_REQUEST_BYTES));
+            while let Some(line) = lines.next().await {
+                sender.unbounded_send(line?)?;
+            }
+            Ok(())
+        };
+        tokio::select! {
+            outcome = listen => outcome,
+            outcome = self.answer_all(requests) => outcome,
+        }
+    }
+
+    async fn answer_all(&self, requests: impl Stream<Item = String> + Unpin) -> anyhow::Result<()> {
+        let mut answers = requests.map(|line| async move { self.answer(&line).await }).buffered(PARALLEL_REQUESTS);
         let mut stdout = tokio::io::stdout();
-        while let Some((reply, payload)) = answers.next().await.transpose()? {
+        while let Some((reply, payload)) = timeout(ABANDONED, answers.next()).await.context("idle for too long")? {
             let mut line = serde_json::to_vec(&reply)?;
             line.push(b'\n');
-            stdout.write_all(&line).await?;
-            stdout.write_all(&payload).await?;
-            stdout.flush().await?;
+            for piece in [line.as_slice()].into_iter().chain(payload.chunks(PIECE_BYTES)) {
+                let write = async { stdout.write_all(piece).await.and(stdout.flush().await) };
+                timeout(ABANDONED, write).await.context("nobody reads the replies")??;
+            }
         }
         Ok(())
     }
