@@ -1,6 +1,6 @@
 //! The parsers of this crate, on random input.
 
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
 use cultivar_api::{ByteSize, ExperimentSpec, TimeSpan};
 use proptest::{
@@ -8,10 +8,13 @@ use proptest::{
     sample::select,
     test_runner::{Config, RngSeed},
 };
+use regex::Regex;
 use serde_json::{from_value, json};
 
 const SIZE_UNITS: [(&str, u64); 5] = [("", 1), ("k", 1000), ("Ki", 1 << 10), ("G", 1_000_000_000), ("Ti", 1 << 40)];
 const TIME_UNITS: [(&str, u64); 5] = [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)];
+
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{params\.([^}]*)\}").unwrap());
 
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
@@ -55,8 +58,7 @@ proptest! {
         let spec = json!({"parameters": [{"name": "a", "value": 1}], "workers": {"template": template}});
         let unknown = from_value::<ExperimentSpec>(spec).unwrap().validate().err().map(|error| error.unknown_parameter);
 
-        let placeholder = regex::Regex::new(r"\$\{params\.([^}]*)\}").unwrap();
-        let expected = placeholder.captures_iter(&text).map(|found| found[1].to_owned()).find(|name| name != "a");
+        let expected = PLACEHOLDER.captures_iter(&text).map(|found| found[1].to_owned()).find(|name| name != "a");
         prop_assert_eq!(unknown, expected.map(Some));
     }
 }

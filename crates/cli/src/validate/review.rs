@@ -58,7 +58,7 @@ impl<'a> Reviewer<'a> {
         for document in yaml::read(bytes) {
             match document {
                 Ok(Document { value, layout, warnings }) => {
-                    reviews.extend(self.review_object(value, &layout, warnings))
+                    reviews.extend(self.review_object(value, &layout, warnings));
                 }
                 Err(problem) => reviews.push(Review::unreadable(problem)),
             }

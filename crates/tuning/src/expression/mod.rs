@@ -174,6 +174,11 @@ impl Expression {
             ExecutionError::FunctionError { function, message } => {
                 EvaluationError::Failed(format!("{function} {message}"))
             }
+            ExecutionError::NoSuchOverload(call) => {
+                // The parser marks operators as `@in` or `_[_]`.
+                let (name, kinds) = (call.function().replace(['@', '_'], ""), call.argument_types().join(" and "));
+                EvaluationError::Failed(format!("{name} can't be applied to {kinds}"))
+            }
             other => EvaluationError::Failed(other.to_string()),
         }
     }

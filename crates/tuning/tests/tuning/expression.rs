@@ -98,6 +98,7 @@ fn a_failure_names_its_cause() {
     for (source, expected) in [
         ("optimizer * 2", "* can't be applied to text and a number"),
         ("nothing < 1", "< can't be applied to null and a number"),
+        ("loss in loss", "in can't be applied to double and double"),
         ("sqrt(head)", "sqrt can't be applied to a map"),
         ("1 / (batch - 64)", "it gives inf, which is not finite"),
         ("[1 % 0]", "it gives NaN, which is not finite"),
