@@ -34,9 +34,11 @@ fn every_example_and_every_manifest_in_the_manual_is_accepted_and_valid() {
         assert!(sources.contains(source), "no manifest was found in {source}");
     }
 
-    let input = manifests.join("---\n");
+    // In a namespace of their own, because one that is left from the demo would make an example an edit.
+    let (sandbox, input) = (Sandbox::new("manual"), manifests.join("---\n").replace("  namespace: default\n", ""));
     let run = |args: &[&str]| {
-        let output = try_run("kubectl", args, input.as_bytes()).unwrap_or_else(|refusal| panic!("{refusal}"));
+        let args = [args, &["--namespace", &sandbox.namespace]].concat();
+        let output = try_run("kubectl", &args, input.as_bytes()).unwrap_or_else(|refusal| panic!("{refusal}"));
         String::from_utf8(output).unwrap()
     };
     let accepted = run(&["apply", "--dry-run=server", "--warnings-as-errors", "--filename=-"]);

@@ -116,7 +116,9 @@ fn a_full_spec_is_stored_as_written_with_defaults_added() {
     assert_eq!(spec["parameters"][0]["float"]["min"], 0.0001);
     assert_eq!(spec["parameters"][5]["choice"], written["parameters"][5]["choice"]);
     assert_eq!(spec["search"], written["search"]);
-    assert_eq!(spec["workers"], written["workers"]);
+    let mut workers = yaml("{processesPerPod: 1, trialsPerGroup: 1, reuse: Pod, launcher: Agent}");
+    merge(&mut workers, written["workers"].clone());
+    assert_eq!(spec["workers"], workers);
     assert_eq!(spec["scheduler"]["pbt"]["factors"], json!([1.2, 0.8]));
     assert_eq!(spec["failures"], json!({"retries": 3}));
 }
