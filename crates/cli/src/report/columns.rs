@@ -55,7 +55,9 @@ pub fn flatten(metrics: &Values) -> BTreeMap<String, &Value> {
     fn spread<'a>(name: String, value: &'a Value, flat: &mut BTreeMap<String, &'a Value>) {
         match value {
             Value::Object(inner) => {
-                inner.iter().for_each(|(part, value)| spread(format!("{name}/{part}"), value, flat))
+                for (part, value) in inner {
+                    spread(format!("{name}/{part}"), value, flat);
+                }
             }
             _ => drop(flat.insert(name, value)),
         }

@@ -126,6 +126,8 @@ fn a_thousand_trials_and_a_long_history_make_a_small_page_that_works() {
     let best = browser.run("marks(chart('curves')).at(-1).coords");
     assert!(best.as_array().unwrap().contains(&json!([31_337, 9])), "the spike is kept");
 
+    browser.hover("placeOf('td', 'tour-777')");
+    assert_eq!(browser.run("[chart('curves'), chart('parallel')].map(highlighted)"), json!([1, 1]));
     browser.click("placeOf('th', 'lr')");
     assert_eq!(browser.run("column('Trial').at(-1)"), "tour-0");
     browser.drag("placeOnAxis(1, 0.02)", "placeOnAxis(1, 0.3)");

@@ -5,7 +5,12 @@ const LABEL = { color: "#64707d", fontSize: 11 };
 const AXIS_NAME = { color: "#1c2530", fontSize: 12, fontWeight: 500 };
 const HOVERED = "#d6336c";
 const CROSS = "path://M1 0L5 4L9 0L10 1L6 5L10 9L9 10L5 6L1 10L0 9L4 5L0 1Z";
-const LOOK = { animation: false, textStyle: { fontFamily: getComputedStyle(document.body).fontFamily } };
+const LOOK = {
+  animation: false,
+  // With more shapes than this, a highlight is painted on a layer of its own and the rest is left alone.
+  hoverLayerThreshold: 200,
+  textStyle: { fontFamily: getComputedStyle(document.body).fontFamily },
+};
 
 /** Many marks must be fainter than few. */
 const opacityFor = (count) => Math.max(0.3, Math.min(0.9, 6 / Math.sqrt(count)));
