@@ -69,7 +69,8 @@ fn settlement(view: &View, trial: &Trial) -> Settlement {
         stored: StoredTrial {
             trial: trial.name().to_owned(),
             run,
-            record: opening::record_of(&settled(trial)),
+            // Still unsettled: it is written before the deletions, which a resume may find unfinished.
+            record: opening::record_of(trial),
             report: None,
         },
     }
