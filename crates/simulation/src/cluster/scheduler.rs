@@ -42,7 +42,7 @@ impl World {
         }
         for pod in waiting {
             self.edit_object(pod, |object, now| {
-                set_condition(object, "PodScheduled", false, Some("Unschedulable"), now)
+                set_condition(object, "PodScheduled", false, Some("Unschedulable"), now);
             });
         }
     }

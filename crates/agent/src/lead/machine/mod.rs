@@ -91,7 +91,7 @@ impl Lead {
             Input::Joined { pod, host } => self.replace_pod(pod, Some(Pod { host, life: Life::Serving }), turn),
             Input::Lost { pod } => self.replace_pod(pod, None, turn),
             Input::Event { seat, event: Event::Terminating } => {
-                self.take_termination(self.shape.pod_of(seat.rank), turn)
+                self.take_termination(self.shape.pod_of(seat.rank), turn);
             }
             Input::Event { seat, event } => {
                 if let Some(run) = self.slots.enter(seat.slot, turn) {

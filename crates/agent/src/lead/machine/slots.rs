@@ -13,7 +13,7 @@ use super::{
 const REMEMBERED_RUNS: usize = 512;
 
 pub struct Slots {
-    slots: Vec<Slot>,
+    places: Vec<Slot>,
     /// The assignments that have yet to start, in the operator's order.
     queue: Vec<Assignment>,
     /// The latest run started of each recent trial, by UID.
@@ -29,16 +29,16 @@ struct Slot {
 
 impl Slots {
     pub fn new(count: u32) -> Self {
-        Self { slots: (0..count).map(|_| Slot::default()).collect(), queue: Vec::new(), started: VecDeque::new() }
+        Self { places: (0..count).map(|_| Slot::default()).collect(), queue: Vec::new(), started: VecDeque::new() }
     }
 
     pub fn runs(&self) -> impl Iterator<Item = &TrialRun> {
-        self.slots.iter().filter_map(|slot| slot.run.as_ref())
+        self.places.iter().filter_map(|slot| slot.run.as_ref())
     }
 
     /// Each takes a step afterwards.
     pub fn runs_mut(&mut self) -> impl Iterator<Item = &mut TrialRun> {
-        self.slots.iter_mut().filter_map(|slot| {
+        self.places.iter_mut().filter_map(|slot| {
             slot.due = Some(0);
             slot.run.as_mut()
         })
@@ -47,21 +47,21 @@ impl Slots {
     /// The slot's place. What is done with it next goes to that slot's seats and folder, and a step follows.
     pub fn enter(&mut self, slot: u32, turn: &mut Turn) -> &mut Option<TrialRun> {
         turn.slot = slot;
-        let slot = &mut self.slots[slot as usize];
+        let slot = &mut self.places[slot as usize];
         slot.due = Some(0);
         &mut slot.run
     }
 
     pub fn is_free(&self, slot: u32) -> bool {
-        self.slots[slot as usize].run.is_none()
+        self.places[slot as usize].run.is_none()
     }
 
     pub fn is_due(&self, slot: u32, turn: &mut Turn) -> bool {
-        self.slots[slot as usize].due.is_some_and(|time| turn.reached(time))
+        self.places[slot as usize].due.is_some_and(|time| turn.reached(time))
     }
 
     pub fn rest_until(&mut self, slot: u32, time: Option<Millis>) {
-        self.slots[slot as usize].due = time;
+        self.places[slot as usize].due = time;
     }
 
     pub fn has_started_any(&self) -> bool {
@@ -98,7 +98,7 @@ impl Slots {
 
     fn remember(&mut self, assignment: &Assignment) {
         self.started.retain(|(uid, _)| *uid != assignment.uid);
-        if self.started.len() >= REMEMBERED_RUNS + self.slots.len() {
+        if self.started.len() >= REMEMBERED_RUNS + self.places.len() {
             // A long trial outlives any number of short ones beside it, and must not be started again.
             let oldest_ended = self.started.iter().position(|(uid, _)| !self.is_running(uid));
             self.started.remove(oldest_ended.expect("more runs are remembered than can be running"));
@@ -108,7 +108,7 @@ impl Slots {
 
     /// Makes the run the newest memory: orders may go on listing it until its ending is acknowledged.
     pub fn vacate(&mut self, slot: u32) -> Option<TrialRun> {
-        let run = self.slots[slot as usize].run.take()?;
+        let run = self.places[slot as usize].run.take()?;
         self.remember(run.assignment());
         Some(run)
     }
