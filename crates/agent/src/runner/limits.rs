@@ -68,7 +68,7 @@ mod tests {
         let (mut pace, start) = (Pace::default(), Instant::now());
         assert!((0..BURST).all(|_| pace.admit(start).is_none()));
         assert_eq!([pace.admit(start), pace.admit(start)], [1, 2].map(|n| Some(start + REPORT_INTERVAL * n)));
-        let later = start + Duration::from_secs(3600);
+        let later = start + Duration::from_hours(1);
         assert_eq!((0..=BURST).filter(|_| pace.admit(later).is_none()).count(), BURST as usize);
     }
 }
