@@ -49,3 +49,42 @@ fn two_pod_trials_learn_under_pbt_and_pytorch_reads_the_best_checkpoint() {
     let weights = run(&python, &["-c", COUNT_FINITE_WEIGHTS, model.path().to_str().unwrap()]);
     assert!(weights.trim().parse::<u64>().unwrap() > 28 * 28 * 10, "{weights}");
 }
+
+#[test]
+fn trials_packed_into_one_pod_in_reused_processes_end_as_those_in_fresh_ones() {
+    let sandbox = Sandbox::new("packed");
+    let spec = "
+        scheduler: {pbt: {interval: 1}}
+        search: {samples: 2, seed: 5}
+        parallelism: 2
+        stop: {iterations: 3}
+        checkpoints: {every: 1}
+        parameters:
+        - {name: lr, float: {min: 0.0001, max: 0.01, log: true}}
+        - {name: dropout, value: 0.1}
+        - {name: train_examples, value: 1024}
+        - {name: eval_examples, value: 500}
+        workers: {replicas: 1, processesPerPod: 2, trialsPerGroup: 2}
+    ";
+    let experiments = [("reused", "Process"), ("fresh", "Pod")].map(|(name, reuse)| {
+        let mut manifest = sandbox.example("fashion-pbt");
+        merge(&mut manifest["spec"], yaml(spec));
+        merge(&mut manifest, json!({"metadata": {"name": name}, "spec": {"workers": {"reuse": reuse}}}));
+        // The loader then leaves a file among the artifacts for each process that starts.
+        manifest["spec"]["workers"]["template"]["spec"]["containers"][0]["env"] =
+            yaml("[{name: LD_DEBUG, value: statistics}, {name: LD_DEBUG_OUTPUT, value: started}]");
+        sandbox.submit(&manifest)
+    });
+
+    let [(reused, reused_starts), (fresh, fresh_starts)] = experiments.map(|experiment| {
+        experiment.succeeds();
+        assert_eq!(experiment.trials().iter().map(|trial| trial["status"]["clones"].count()).sum::<u64>(), 2);
+        let files = [0, 1].map(|index| sandbox.store.list(&experiment.folder(index))).concat();
+        let losses = |index| experiment.results(index).iter().map(|row| row["loss"].number()).collect::<Vec<_>>();
+        ([0, 1].map(losses), files.iter().filter(|file| file.contains("/started.")).count())
+    });
+    assert_eq!(reused, fresh);
+    assert!(reused.iter().all(|losses| losses.len() == 3), "{reused:?}");
+    // Two trials and two clones, of two ranks each.
+    assert_eq!((reused_starts, fresh_starts), (4, 8));
+}
