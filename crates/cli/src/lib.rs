@@ -112,11 +112,11 @@ fn run(Arguments { verb, flags }: &Arguments) -> anyhow::Result<ExitCode> {
 
 async fn run_on(cluster: &Cluster, verb: &ClusterVerb) -> anyhow::Result<ExitCode> {
     match verb {
-        ClusterVerb::Status(args) => return verbs::status::run(cluster, args).await,
+        ClusterVerb::Status(args) => return Box::pin(verbs::status::run(cluster, args)).await,
         ClusterVerb::Best(args) => verbs::best::run(cluster, args).await?,
         ClusterVerb::Checkpoints(args) => verbs::checkpoints::run(cluster, args).await?,
         ClusterVerb::Export(args) => verbs::export::run(cluster, args).await?,
-        ClusterVerb::Logs(args) => verbs::logs::run(cluster, args).await?,
+        ClusterVerb::Logs(args) => Box::pin(verbs::logs::run(cluster, args)).await?,
         ClusterVerb::Lineage(args) => verbs::lineage::run(cluster, args).await?,
         ClusterVerb::Report(args) => verbs::report::run(cluster, args).await?,
         ClusterVerb::Suspend(args) => return verbs::suspend::run(cluster, args).await,

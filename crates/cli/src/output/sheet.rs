@@ -2,7 +2,7 @@
 
 use std::{
     borrow::Cow,
-    io::{self, IsTerminal, Write},
+    io::{self, Write},
 };
 
 use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
@@ -10,7 +10,7 @@ use indicatif::HumanBytes;
 use serde_json::Value;
 
 use super::words::{exact, rounded};
-use crate::terminal::plain;
+use crate::terminal::{plain, plain_lines};
 
 const GAP: &str = "   ";
 /// For users' values, unless the table is wide.
@@ -110,15 +110,14 @@ impl Sheet {
     }
 }
 
-/// Writes CSV that is bound for stdout. No cell is a formula to a spreadsheet, nor a command to a terminal.
+/// No cell is a formula to a spreadsheet, nor a command to the terminal that `head` or `cat` passes it on to.
 pub struct CsvWriter<W: Write> {
     writer: csv::Writer<W>,
-    for_terminal: bool,
 }
 
 impl<W: Write> CsvWriter<W> {
     pub fn new(destination: W) -> Self {
-        Self { writer: csv::Writer::from_writer(destination), for_terminal: io::stdout().is_terminal() }
+        Self { writer: csv::Writer::from_writer(destination) }
     }
 
     pub fn header<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) -> io::Result<()> {
@@ -132,7 +131,7 @@ impl<W: Write> CsvWriter<W> {
                 Value::String(text) => defused(text).into_owned(),
                 other => exact(other),
             };
-            if self.for_terminal { plain(&text).into_owned() } else { text }
+            plain_lines(&text).into_owned()
         });
         // The csv crate's own conversion would hide that the pipe is closed.
         self.writer.write_record(cells).map_err(|error| match error.into_kind() {
@@ -163,9 +162,10 @@ mod tests {
         for formula in ["=1+1", "+SUM(A1)", "-2+3", "@cmd", "\t=1", "\r=1", " =1"] {
             assert_eq!(defused(formula), format!("'{formula}"));
         }
-        let values = vec![json!(-0.123_456_789), json!("-Infinity"), json!("=A1,\"x\""), json!([1, 2]), Value::Null];
+        let values =
+            vec![json!(-0.123_456_789), json!("-Infinity"), json!("=A1,\"x\"\u{1b}"), json!([1, 2]), Value::Null];
         let sheet = Sheet { columns: ["a", "b", "c", "d", "e"].map(Column::parameter).into(), rows: vec![values] };
-        assert_eq!(sheet.csv(false).unwrap(), "-0.123456789,-Infinity,\"'=A1,\"\"x\"\"\",\"[1,2]\",\n");
+        assert_eq!(sheet.csv(false).unwrap(), "-0.123456789,-Infinity,\"'=A1,\"\"x\"\"\\u{1b}\",\"[1,2]\",\n");
     }
 
     #[test]

@@ -19,7 +19,7 @@ use super::pods;
 use crate::cluster::{Cluster, name, refusal_code};
 
 /// A lost node closes no connections. Longer than the agent waits for a silent store, which it can explain.
-const SILENCE: Duration = Duration::from_secs(180);
+const SILENCE: Duration = Duration::from_mins(3);
 /// Holds all the requests that are sent ahead, so that sending never waits for the reply that we are yet to read.
 const BUFFER_BYTES: usize = 256 << 10;
 

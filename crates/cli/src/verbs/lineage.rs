@@ -70,9 +70,9 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
     }
     let has_room = args.output.is_for_people() && !args.output.no_headers && !periods.is_empty();
     if let Some((best, objective)) = best.zip(experiment.spec.objective.as_ref()).filter(|_| has_room) {
-        let score = format!("{} {}", objective.metric, rounded(&best.result.value.into()));
+        let result = format!("{} {}", objective.metric, rounded(&best.result.value.into()));
         let table = args.output.render(Value::default, || schedule_sheet(&periods, args.output))?;
-        print(format!("\nThe schedule behind {}'s {}:\n{table}", best.trial, plain(&score)))?;
+        print(format!("\nThe schedule behind {}'s {}:\n{table}", best.trial, plain(&result)))?;
     }
     Ok(())
 }

@@ -189,7 +189,7 @@ impl Follower<'_> {
                 Ok(other) => return Err(unexpected(other.reply)),
                 // Pods go all the time, and the store or the next pod has the rest.
                 Err(error) => {
-                    (self.session, self.trouble) = (None, Some(error.context("cannot read the log in the pod")))
+                    (self.session, self.trouble) = (None, Some(error.context("cannot read the log in the pod")));
                 }
             }
         }

@@ -141,7 +141,8 @@ fn describe_counts(TrialCounts { total, pending, running, paused, succeeded, sto
 
 #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the fraction is between 0 and 1")]
 fn describe_progress(Progress { fraction, active, left }: &Progress) -> String {
-    let percent = (fraction * 100.0) as usize;
+    // The last checkpoints are still on their way when every iteration is done.
+    let percent = ((fraction * 100.0) as usize).min(if left.is_some() { 99 } else { 100 });
     let left = left.map(|left| format!(", about {} left", span(left.max(Duration::from_secs(1))))).unwrap_or_default();
     format!("[{:BAR_WIDTH$}] {percent}% after {}{left}", "=".repeat(percent * BAR_WIDTH / 100), span(*active))
 }
