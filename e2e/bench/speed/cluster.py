@@ -59,6 +59,7 @@ class Process:
     """PID 1 of a pod's first container, as the host sees it."""
 
     def __init__(self, pod: Object) -> None:
+        self.pod = pod["metadata"]["name"]
         container = pod["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
         for folder in Path("/proc").glob("[0-9]*"):
             try:
@@ -67,22 +68,27 @@ class Process:
                     return
             except OSError:
                 continue
-        raise BenchError(f"found no process for the pod {pod['metadata']['name']}")
+        raise BenchError(f"found no process for the pod {self.pod}")
 
     @staticmethod
     def field(folder: Path, name: str) -> list[str]:
         lines = (folder / "status").read_text().splitlines()
         return next(line for line in lines if line.startswith(f"{name}:")).split()[1:]
 
+    def live_folder(self) -> Path:
+        if not self.folder.exists():
+            raise BenchError(f"the process of the pod {self.pod} ended while it was being measured")
+        return self.folder
+
     def resident_bytes(self) -> int:
-        return 1024 * int(self.field(self.folder, "VmRSS")[0])
+        return 1024 * int(self.field(self.live_folder(), "VmRSS")[0])
 
     def peak_bytes(self) -> int:
-        return 1024 * int(self.field(self.folder, "VmHWM")[0])
+        return 1024 * int(self.field(self.live_folder(), "VmHWM")[0])
 
     def cpu_seconds(self) -> float:
         # Linux's id for another process's CPU clock, which is finer than the ticks in /proc.
-        return time.clock_gettime(~int(self.folder.name) << 3 | 2)
+        return time.clock_gettime(~int(self.live_folder().name) << 3 | 2)
 
 
 def fresh_operator() -> Process:
