@@ -41,6 +41,11 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
         .into()
 }
 
+/// How many bytes it takes in an object.
+pub fn json_size(value: &impl serde::Serialize) -> usize {
+    serde_json::to_vec(value).expect("API types have only string keys").len()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,12 +1,13 @@
 //! Which Trials exist, and which of the ended ones keep their checkpoints.
 
 use cultivar_api::{EXPERIMENT_LABEL, Trial, TrialPhase, TrialSpec};
-use cultivar_tuning::{Observation, Outcome, Params, Search, scheduler::Scheduler};
+use cultivar_tuning::{MAX_PARAMS_BYTES, Observation, Outcome, Params, Search, scheduler::Scheduler};
 use kube::{Resource, ResourceExt};
 
 use super::{Edit, Step, Write, halt};
 use crate::{
     names,
+    text::json_size,
     view::{TrialExt, View},
 };
 
@@ -30,6 +31,11 @@ pub fn adopt_strays(view: &View) -> Vec<Step> {
         let mut edit = Edit::of(stray);
         edit.trial.owner_references_mut().extend(view.experiment.controller_owner_ref(&()));
         edit.trial.spec.parameters = search.complete(view.seed(), view.ordinal(stray), &stray.spec.parameters);
+        let bytes = json_size(&edit.trial.spec.parameters);
+        if bytes > MAX_PARAMS_BYTES {
+            let reason = format!("its parameters are {bytes} bytes of JSON, and the limit is {MAX_PARAMS_BYTES}");
+            edit.trial.state_mut().stop_reason = Some(reason);
+        }
         edit.into_step()
     };
     view.strays.iter().filter_map(adopt).collect()

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{Edit, Event, Step, scheduling};
 use crate::{
-    text::{clip, count},
+    text::{clip, count, json_size},
     view::{Group, PodExt, PodLoss, TrialExt, View},
 };
 
@@ -21,6 +21,7 @@ const MESSAGE_LIMIT: usize = 4096;
 /// Status is a summary. The result files have every metric in full.
 const METRICS_LIMIT: usize = 64;
 const METRIC_TEXT_LIMIT: usize = 256;
+const METRICS_BYTES_LIMIT: usize = 16 << 10;
 
 pub fn record(view: &View) -> Vec<Step> {
     let groups = view.groups();
@@ -123,7 +124,13 @@ fn summary_of(view: &View, metrics: &Metrics) -> Values {
         _ => value.clone(),
     };
     let shown = metrics.iter().filter(|(name, _)| name.len() <= METRIC_TEXT_LIMIT).take(METRICS_LIMIT);
-    shown.chain(objective).map(|(name, value)| (name.clone(), small(value))).collect()
+    let summarize = |(name, value): (&String, &Value)| (name.clone(), small(value));
+    let mut bytes = 0;
+    let fits = |metric: &(String, Value)| {
+        bytes += json_size(metric);
+        bytes <= METRICS_BYTES_LIMIT
+    };
+    shown.map(summarize).take_while(fits).chain(objective.map(summarize)).collect()
 }
 
 fn end_run(view: &View, edit: &mut Edit, ending: &Ending, group: Option<&Group>) {

@@ -2,7 +2,7 @@
 
 mod rig;
 
-use cultivar_api::Trial;
+use cultivar_api::{Trial, TrialPhase};
 use cultivar_operator::view::TrialExt;
 use serde_json::{Value, json};
 
@@ -95,4 +95,27 @@ fn a_trial_that_ended_long_ago_is_still_seen_to_be_edited_or_deleted() {
     assert_ne!(status.best.unwrap().trial, best);
     assert_eq!(status.trials.map(|counts| (counts.total, counts.succeeded)), Some((30, 30)));
     assert!(rig.api.memory.trials.get("team", gone).is_some());
+}
+
+#[test]
+fn the_largest_report_leaves_a_small_status_that_still_has_the_objective() {
+    let parameters = json!([{"name": "x0", "value": 0.5}, {"name": "notes", "value": 200}]);
+    let mut rig = Rig::new(json!({"parameters": parameters}));
+    rig.finish();
+    let metrics = rig.api.memory.trials.all()[0].state().metrics.clone();
+    assert!(metrics.len() > 1 && metrics["score"] == 0.5, "{metrics:?}");
+    assert!(rig.api.largest.lock().unwrap()["Trial"] < 20 << 10);
+}
+
+#[test]
+fn a_trial_applied_with_oversized_parameters_is_stopped_before_it_starts_and_the_rest_go_on() {
+    let mut rig = search(3, 1);
+    let metadata = json!({"name": "mine", "namespace": "team", "labels": {"cultivar.dev/experiment": "tour"}});
+    let mine = json!({"metadata": metadata, "spec": {"parameters": {"x0": 0.5, "essay": "a".repeat(9000)}}});
+    rig.api.save(&rig.api.memory.trials, &serde_json::from_value(mine).unwrap());
+
+    assert_eq!(rig.finish().trials.unwrap().succeeded, 3);
+    let status = rig.api.memory.trials.get("team", "mine").unwrap().state().clone();
+    assert_eq!((status.phase, status.attempts), (TrialPhase::Stopped, 0));
+    assert!(status.message.ends_with("bytes of JSON, and the limit is 8192"), "{}", status.message);
 }

@@ -20,7 +20,7 @@ use cultivar_operator::{
     view::{Installation, PodExt},
 };
 use cultivar_protocol::{
-    CheckpointId,
+    CheckpointId, Metrics,
     chore::{Chore, ChoreReport, Outcome},
     control::{Arrival, Assignment, Best, Down, Due, Ending, Orders, Progress, Report, RunState, TrialReport},
 };
@@ -193,7 +193,10 @@ fn train(assignment: &Assignment, limit: u64) -> TrialReport {
         None => RunState::Running,
     };
     let best = Some(Best { score, iteration, params: assignment.params.clone(), checkpoint });
-    let metrics = [("score".to_owned(), score.into())].into();
+    let mut metrics = Metrics::from([("score".to_owned(), score.into())]);
+    // A control character takes six bytes in JSON.
+    let notes = assignment.params.get("notes").and_then(Value::as_u64).unwrap_or_default();
+    metrics.extend((0..notes).map(|index| (format!("{index:0>256}"), "\u{1}".repeat(4096).into())));
     TrialReport {
         trial: assignment.trial.clone(),
         uid: assignment.uid.clone(),
