@@ -27,6 +27,8 @@ pub const INDEX_LABEL: &str = "cultivar.dev/index";
 pub const HELPER_LABEL: &str = "cultivar.dev/helper";
 pub const REPLICAS_ANNOTATION: &str = "cultivar.dev/replicas";
 pub const TEMPLATE_ANNOTATION: &str = "cultivar.dev/template";
+/// The init container that brings the agent.
+pub const INSTALLER: &str = "cultivar-agent";
 
 const DEFAULT_GRACE_SECONDS: i64 = 300;
 const HOME_VOLUME: &str = "cultivar-home";
@@ -195,7 +197,7 @@ fn inject_agent(spec: &mut PodSpec, installation: &Installation, setup: &Setup) 
         },
     ]);
     let installer = Container {
-        name: "cultivar-agent".to_owned(),
+        name: INSTALLER.to_owned(),
         image: Some(installation.agent_image.clone()),
         image_pull_policy: installation.agent_image_pull_policy.clone(),
         command: Some(vec!["/usr/local/bin/cultivar-agent".to_owned(), "install".to_owned()]),

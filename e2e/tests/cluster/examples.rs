@@ -72,7 +72,7 @@ fn thousand_trials_scaled_down_runs_its_grid_in_one_pod() {
     for (index, trial) in experiment.trials().iter().enumerate() {
         let last = trial["status"]["iteration"].count();
         assert_eq!(experiment.saved_iterations(index), [last]);
-        assert_eq!(experiment.column(index, "training_iteration"), Vec::from_iter(1..=last));
+        assert_eq!(experiment.column(index, "training_iteration"), (1..=last).collect::<Vec<_>>());
     }
     let scheduled = sandbox.kubectl(&["get", "events", "--field-selector=reason=Scheduled", "--output=name"]);
     assert_eq!(scheduled.lines().count(), 1);

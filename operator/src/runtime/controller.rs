@@ -13,7 +13,7 @@ use kube::{
         reflector, watcher,
     },
 };
-use tokio::{sync::watch::Sender, time::Instant};
+use tokio::{sync::watch::Sender, task::block_in_place, time::Instant};
 
 use super::{
     Error, Operator,
@@ -106,9 +106,9 @@ async fn reconcile(handle: Arc<Handle>, operator: Arc<Operator>) -> Result<Actio
     let meta = handle.meta().clone();
     let family = (meta.namespace.unwrap_or_default(), meta.name.unwrap_or_default());
     let obstacle = kubelet_warning(&operator, &family).await;
-    let Some(mut view) = operator.memory.observe(&family, Timestamp::now(), obstacle) else {
-        return Ok(Action::await_change());
-    };
+    let observe = || operator.memory.observe(&family, Timestamp::now(), obstacle);
+    let view = if operator.memory.is_compiled(&family) { observe() } else { block_in_place(observe) };
+    let Some(mut view) = view else { return Ok(Action::await_change()) };
     let (namespace, name) = &family;
     let started = Instant::now();
     let outcome = pass::run(&*operator, &mut view).await;

@@ -72,6 +72,12 @@ impl Memory {
         Some(view)
     }
 
+    /// Whether [`Self::observe`] will be quick. For a new or edited spec at the limits it may take seconds.
+    pub fn is_compiled(&self, family: &Family) -> bool {
+        let Some(experiment) = self.experiments.family(family).pop() else { return true };
+        self.dossiers().get(family).is_some_and(|dossier| dossier.roster.compiled().is_of(&experiment))
+    }
+
     fn dossiers(&self) -> MutexGuard<'_, HashMap<Family, Dossier>> {
         self.dossiers.lock().expect("no code panics while it holds the dossiers")
     }

@@ -66,7 +66,7 @@ fn naming_a_queue_makes_each_group_a_kueue_pod_group_that_may_wait_without_being
             assert_eq!(annotations["kueue.x-k8s.io/retriable-in-group"], "false");
             *sizes.entry(labels["kueue.x-k8s.io/pod-group-name"].text().to_owned()).or_default() += 1;
         }
-        assert_eq!(Vec::from_iter(sizes.values().copied()), [2, 2]);
+        assert_eq!(sizes.values().copied().collect::<Vec<_>>(), [2, 2]);
         sizes.into_keys().collect::<BTreeSet<_>>()
     };
 
