@@ -9,6 +9,10 @@ use std::{
 use clap::{Parser, builder::PossibleValuesParser};
 use cultivar_simulation::{Case, Scenario, first_of};
 
+/// Much of a seed's time goes into small allocations.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Plays Experiments against seeded faults, and checks Cultivar's promises at every step.
 #[derive(Parser)]
 struct Arguments {
