@@ -1,14 +1,13 @@
 """Times the trainer and trainer_pytorch.py on the same jobs, with one thread for each rank.
 
-An epoch includes its evaluation. Its figure is the median of all but the first and the last, so that neither the start
-nor the exit counts.
+An epoch includes its evaluation. Its figure is that of the fastest but the first, which includes the start: whatever
+else the machine does can only add to it.
 """
 
 import argparse
 import json
 import os
 import socket
-import statistics
 import subprocess
 import sys
 import time
@@ -31,7 +30,6 @@ class Run:
     wall: float
     cpu: float
     accuracy: float
-    peak_mib: float
 
 
 def cpu_seconds(pid: int) -> float:
@@ -53,19 +51,17 @@ def run(command: list[str], ranks: int) -> Run:
             (time.monotonic(), sum(cpu_seconds(process.pid) for process in processes), line)
             for line in processes[0].stdout or []
         ]
-        ends = [os.wait4(process.pid, 0) for process in processes if len(marks) == SHARED["epochs"]]
-        if not ends or any(status for _, status, _ in ends):
+        if len(marks) != SHARED["epochs"] or any(process.wait() for process in processes):
             sys.exit(f"error: {' '.join(command)} failed")
     finally:
         for process in processes:
             process.kill()
-    epochs = list(pairwise(marks[:-1]))
+    epochs = list(pairwise(marks))
     metrics = dict(pair.split("=") for pair in marks[-1][2].split()[2:])
     return Run(
-        wall=statistics.median(after[0] - before[0] for before, after in epochs),
-        cpu=statistics.median(after[1] - before[1] for before, after in epochs),
+        wall=min(after[0] - before[0] for before, after in epochs),
+        cpu=min(after[1] - before[1] for before, after in epochs),
         accuracy=float(metrics["test_accuracy"]),
-        peak_mib=ends[0][2].ru_maxrss / 1024,
     )
 
 
@@ -79,8 +75,8 @@ def main() -> None:
     programs = [options.trainer], [sys.executable, "-s", str(Path(__file__).with_name("trainer_pytorch.py"))]
 
     print("Each pair is the trainer's figure, then PyTorch's.\n")
-    print("| Model | Ranks | Epoch, s | Speed-up | Epoch, CPU s | CPU ratio | Test accuracy | Peak MiB a rank |")
-    print("|---" * 8 + "|", flush=True)
+    print("| Model | Ranks | Epoch, s | Speed-up | Epoch, CPU s | CPU ratio | Test accuracy |")
+    print("|---" * 7 + "|", flush=True)
     apart = []
     for model in options.models:
         for ranks in options.ranks:
@@ -90,7 +86,7 @@ def main() -> None:
             print(
                 f"| {model} | {ranks} | {ours.wall:.2f}, {theirs.wall:.2f} | {theirs.wall / ours.wall:.2f}x "
                 f"| {ours.cpu:.2f}, {theirs.cpu:.2f} | {theirs.cpu / ours.cpu:.2f}x "
-                f"| {ours.accuracy:.3f}, {theirs.accuracy:.3f} | {ours.peak_mib:.0f}, {theirs.peak_mib:.0f} |",
+                f"| {ours.accuracy:.3f}, {theirs.accuracy:.3f} |",
                 flush=True,
             )
             apart.append(abs(ours.accuracy - theirs.accuracy))

@@ -9,7 +9,8 @@ one_at_a_time images
 names=(cultivar-{agent,operator,trainer})
 if ((!$#)); then
   profile=${CULTIVAR_PROFILE:-release}
-  "$ROOT/e2e/scripts/pack-trainer.sh" "$CARGO_TARGET_DIR/${profile/dev/debug}/cultivar-trainer" cultivar-trainer-cuda cuda
+  program=$CARGO_TARGET_DIR/${profile/dev/debug}/cultivar-trainer
+  "$ROOT/e2e/scripts/pack-trainer.sh" "$program" cultivar-trainer-cuda cuda
   names+=(cultivar-trainer-cuda)
 fi
 "$ROOT/e2e/scripts/archive.sh" "${names[@]}"
