@@ -71,6 +71,12 @@ fn two_processes_equal_one_on_the_joined_batches() {
 }
 
 #[test]
+fn a_convnet_on_two_ranks_draws_no_warning_from_libtorch() {
+    let params = json!({"model": "convnet", "channels": 4, "hidden": 4, "epochs": 1});
+    assert_eq!(stderr(&Bench::new().train(&Script::new(2, params)).output), "");
+}
+
+#[test]
 fn a_mean_counts_each_example_once_however_it_is_shared() {
     for metrics in in_a_group(3, |group| {
         let mut evaluation = Evaluation::new(group);

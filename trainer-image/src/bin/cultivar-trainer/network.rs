@@ -9,6 +9,7 @@ use crate::data::{CLASSES, SIDE};
 
 /// Each convolution is followed by a pooling that halves the image.
 const MAX_CONVOLUTIONS: usize = SIDE.ilog2() as usize;
+const PADDING: i64 = 1;
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -93,7 +94,7 @@ impl Architecture {
         let (mut depth, mut side) = (1, SIDE);
         let mut conv = Vec::new();
         for (index, &channels) in self.channels.iter().enumerate() {
-            let config = nn::ConvConfig { padding: 1, ..nn::ConvConfig::default() };
+            let config = nn::ConvConfig { padding: PADDING, ..nn::ConvConfig::default() };
             conv.push(nn::conv2d(path / "conv" / index, depth, channels, 3, config));
             (depth, side) = (channels, side / 2);
         }
@@ -120,7 +121,10 @@ impl Network {
     pub fn logits(&self, images: &Tensor, training: bool) -> Tensor {
         let mut x = images.shallow_clone();
         if let Some((first, others)) = self.conv.split_first() {
-            x = max_pool_2x2(&x.apply(first));
+            // With one input channel, the gradient's strides can differ from the weight's though the layout is the
+            // same, and the Reducer warns of that. The way back through a reshape makes them alike.
+            let weight = first.ws.flatten(0, -1).view_as(&first.ws);
+            x = max_pool_2x2(&x.conv2d(&weight, first.bs.as_ref(), 1, PADDING, 1, 1));
             for conv in others {
                 x = max_pool_2x2(&self.activation.apply(&x).apply(conv));
             }
