@@ -71,6 +71,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=list(JOBS), default=list(JOBS))
     parser.add_argument("--ranks", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--batch-size", type=int, default=64, help="for each rank")
+    parser.add_argument("--rounds", type=int, default=1, help="turns for each side, of which the fastest counts")
     options = parser.parse_args()
     programs = [options.trainer], [sys.executable, "-s", str(Path(__file__).with_name("trainer_pytorch.py"))]
 
@@ -82,7 +83,8 @@ def main() -> None:
         for ranks in options.ranks:
             params = SHARED | JOBS[model] | {"model": model, "batch_size": options.batch_size * ranks}
             arguments = [f"{name}={json.dumps(value)}" for name, value in params.items()]
-            ours, theirs = (run(program + arguments, ranks) for program in programs)
+            rounds = [[run(program + arguments, ranks) for program in programs] for _ in range(max(options.rounds, 1))]
+            ours, theirs = (min(runs, key=lambda run: run.wall) for runs in zip(*rounds, strict=True))
             print(
                 f"| {model} | {ranks} | {ours.wall:.2f}, {theirs.wall:.2f} | {theirs.wall / ours.wall:.2f}x "
                 f"| {ours.cpu:.2f}, {theirs.cpu:.2f} | {theirs.cpu / ours.cpu:.2f}x "
