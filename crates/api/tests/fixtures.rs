@@ -34,20 +34,12 @@ fn read_whole<T: Serialize + DeserializeOwned>(old: &Value, name: &str) -> T {
 #[test]
 fn no_field_of_an_earlier_release_is_lost_or_refused() {
     let entries = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../e2e/fixtures")).unwrap();
-    let releases: Vec<_> = entries
-        .map(|entry| entry.unwrap().path())
-        .filter(|path| path.is_dir())
-        .collect();
+    let releases: Vec<_> = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
     assert!(!releases.is_empty());
     for release in releases {
-        let json = |path: &str| {
-            serde_json::from_slice::<Value>(&fs::read(release.join(path)).unwrap()).unwrap()
-        };
+        let json = |path: &str| serde_json::from_slice::<Value>(&fs::read(release.join(path)).unwrap()).unwrap();
         let objects = json("objects.json");
-        read_whole::<Experiment>(&objects["items"][0], "tour")
-            .spec
-            .search()
-            .unwrap();
+        read_whole::<Experiment>(&objects["items"][0], "tour").spec.search().unwrap();
         for index in 0..3 {
             let name = format!("tour-{index}");
             read_whole::<Trial>(&objects["items"][index + 1], &name);

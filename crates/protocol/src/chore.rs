@@ -80,6 +80,9 @@ pub struct StoredTrial {
     pub record: Value,
     /// What the run has done since. The operator takes it in as it would a live report.
     pub report: Option<TrialReport>,
+    /// The program ended short of any iteration limit, so raising the limit gives it nothing more to do.
+    #[serde(default, rename = "endedByItself", skip_serializing_if = "std::ops::Not::not")]
+    pub ended_by_itself: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

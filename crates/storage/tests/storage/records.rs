@@ -34,7 +34,8 @@ fn experiment() -> StoredExperiment {
 }
 
 fn trial(name: &str) -> StoredTrial {
-    StoredTrial { trial: name.into(), run: run(3), record: json!({"score": 0.1 + 0.2}), report: None }
+    let record = json!({"score": 0.1 + 0.2});
+    StoredTrial { trial: name.into(), run: run(3), record, report: None, ended_by_itself: false }
 }
 
 async fn write_trial(rig: &Rig, folder: &str, name: &str) {

@@ -34,7 +34,7 @@ fn id(number: u32, sequence: u64) -> CheckpointId {
 
 fn stored(trial: &str, number: u32) -> StoredTrial {
     let record = json!({"spec": {"parameters": {"lr": 0.5}}, "status": {"phase": "Stopped"}});
-    StoredTrial { trial: trial.into(), run: run(number), record, report: None }
+    StoredTrial { trial: trial.into(), run: run(number), record, report: None, ended_by_itself: false }
 }
 
 fn opened(folder: &str, incarnation: u32) -> Outcome {

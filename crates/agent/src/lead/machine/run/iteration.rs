@@ -57,6 +57,8 @@ pub struct Position {
     pub save_failure: Option<String>,
     /// The program has said that no report follows.
     pub last: bool,
+    /// It was found to be at the iteration limit, which may have been raised since.
+    pub at_limit: bool,
     /// Why a stop rule ends the trial here.
     pub stop_reason: Option<String>,
     /// The processes can't go on from here.

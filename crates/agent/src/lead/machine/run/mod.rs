@@ -203,6 +203,7 @@ impl TrialRun {
     }
 
     pub fn take_orders(&mut self, orders: &Orders, acknowledged: Option<&Report>, now: Millis) {
+        self.note_limit();
         self.settings = Settings { folder: self.settings.folder.take(), ..orders.settings.clone() };
         let Assignment { run, directive, .. } = self.assignment;
         let uid = self.assignment.uid.clone();

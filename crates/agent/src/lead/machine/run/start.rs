@@ -88,8 +88,8 @@ impl TrialRun {
         else {
             return None;
         };
-        let stands =
-            matches!(ending, Ending::Stopped { .. }) || (ending.is_final() && self.is_limit(progress.iteration));
+        let stands = matches!(ending, Ending::Stopped { .. })
+            || (ending.is_final() && (stored.ended_by_itself || self.is_limit(progress.iteration)));
         let current = self.assignment.clone.as_ref().is_none_or(|clone| run >= clone.since);
         (stands && current).then(|| (Position::new(progress.iteration, progress.metrics), ending))
     }

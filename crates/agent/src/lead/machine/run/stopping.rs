@@ -33,6 +33,17 @@ impl TrialRun {
         self.settings.iterations.is_some_and(|limit| iteration >= limit)
     }
 
+    /// Asked before new settings replace the old.
+    pub(super) fn note_limit(&mut self) {
+        if self.position.is_some() {
+            self.position_mut().at_limit = self.has_met_limit();
+        }
+    }
+
+    pub(super) fn has_met_limit(&self) -> bool {
+        self.position().at_limit || self.is_limit(self.iteration())
+    }
+
     /// How the trial ends where it stands, if it does.
     pub(super) fn final_ending(&self) -> Option<Ending> {
         if self.is_limit(self.iteration()) {

@@ -85,7 +85,8 @@ impl TrialRun {
 
     fn stored(&self, report: Option<TrialReport>) -> StoredTrial {
         let Assignment { trial, run, record, .. } = &self.assignment;
-        StoredTrial { trial: trial.clone(), run: *run, record: record.clone(), report }
+        let ended_by_itself = matches!(self.stage, Stage::Sealing(Ending::Completed)) && !self.has_met_limit();
+        StoredTrial { trial: trial.clone(), run: *run, record: record.clone(), report, ended_by_itself }
     }
 
     pub(super) fn take_written(&mut self, turn: &mut Turn) {

@@ -112,6 +112,28 @@ fn a_restore_at_the_limit_completes_without_a_process() {
 }
 
 #[test]
+fn a_program_that_ended_by_itself_is_not_run_again_though_the_operator_never_heard() {
+    let mut sim = Sim::running(1, |settings| (settings.iterations, settings.keep.latest) = (Some(9), 0));
+    sim.stall(Lane::Operator);
+    sim.train(&[2.0, 1.0]);
+    sim.exit(0, None, "");
+    sim.crash();
+    sim.assign(assignment("a", 2));
+    assert_eq!((sim.starts(), sim.ending(), sim.rows("a")), (0, Some(&Ending::Completed), vec![1, 2]));
+}
+
+#[test]
+fn a_trial_whose_limit_is_raised_as_it_leaves_can_still_go_on() {
+    let mut sim = Sim::running(1, |settings| settings.iterations = Some(1));
+    sim.runners[0].stubborn = true;
+    sim.train(&[1.0]);
+    sim.order(|orders| orders.settings.iterations = Some(2));
+    sim.exit(0, None, "");
+    sim.assign(assignment("a", 2));
+    assert_eq!((sim.starts(), sim.restored().1), (2, 1));
+}
+
+#[test]
 fn a_trial_recorded_as_completed_runs_again_only_if_its_limit_was_raised() {
     for (limit, starts) in [(2, 0), (3, 1)] {
         let mut sim = Sim::running(1, |settings| settings.iterations = Some(2));
