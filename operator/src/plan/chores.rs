@@ -72,6 +72,7 @@ fn settlement(view: &View, trial: &Trial) -> Settlement {
             // Still unsettled: it is written before the deletions, which a resume may find unfinished.
             record: opening::record_of(trial),
             report: None,
+            ended_by_itself: false,
         },
     }
 }

@@ -23,7 +23,7 @@ mod summary;
 use std::{sync::Arc, time::Duration};
 
 use cultivar_api::{ExperimentStatus, Trial};
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::{api::core::v1::Pod, jiff::SignedDuration};
 
 pub use self::{
     orders::orders,
@@ -34,6 +34,9 @@ use crate::view::{TrialExt, View};
 /// The reasons of the obstacles that a refused pod gives when its namespace is being deleted, or is full.
 pub const NAMESPACE_TERMINATING: &str = "NamespaceTerminating";
 pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
+
+/// The shortest span that can be told from none, since the API server keeps times in whole seconds.
+const BRIEF: SignedDuration = SignedDuration::from_secs(2);
 
 pub type Stage = fn(&View) -> Vec<Step>;
 

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::{Edit, Event, Step, Write, chores, population, progress};
 use crate::{
     text::count,
-    view::{Obstacle, Standing, TrialExt, View},
+    view::{Obstacle, Standing, TrialExt, View, head_start},
 };
 
 pub const FOLDER_CONFLICT: &str = "FolderConflict";
@@ -27,7 +27,9 @@ struct Record {
 }
 
 pub fn record_of(trial: &Trial) -> Value {
-    json!(Record { spec: trial.spec.clone(), status: trial.state().clone() })
+    let mut trial = trial.clone();
+    head_start::confirm(&mut trial);
+    json!(Record { spec: trial.spec, status: trial.status.unwrap_or_default() })
 }
 
 fn metric(view: &View) -> Option<String> {

@@ -10,7 +10,10 @@ use cultivar_api::{Trial, TrialPhase, Worker};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{Edit, Step, halt, scheduling};
-use crate::view::{Group, PodExt, TrialExt, View};
+use crate::{
+    view::{Group, PodExt, TrialExt, View},
+    worker_pod::Variant,
+};
 
 /// Trials that want a group, now or after a back-off. The least trained come first.
 pub fn unplaced(view: &View) -> Vec<&Arc<Trial>> {
@@ -33,34 +36,56 @@ fn running(view: &View) -> impl Iterator<Item = &Arc<Trial>> {
     view.trials.iter().filter(|trial| trial.worker().is_some())
 }
 
-pub fn assign(view: &View) -> Vec<Step> {
-    if !view.is_open() {
-        return Vec::new();
-    }
-    let room = if halt::is_active(view) { view.parallelism().saturating_sub(running(view).count()) } else { 0 };
-    let groups = view.groups();
-    let mut vacancies: Vec<_> = groups.iter().map(|group| (group.free_slots(), group.variant(), group)).collect();
-    // The fullest group first, so that one which isn't needed falls idle and can go.
-    vacancies.retain(|(free, ..)| *free > 0);
-    vacancies.sort_by_key(|(free, ..)| *free);
-    let find_group = |trial: &'_ Arc<Trial>| {
-        let wanted = view.variant(trial);
-        let (free, _, group) = vacancies.iter_mut().find(|(free, variant, _)| *free > 0 && *variant == wanted)?;
-        *free -= 1;
-        Some((trial.name().to_owned(), start(view, trial, group)?))
-    };
-    let placed: BTreeMap<_, _> = queue(view).filter_map(find_group).take(room).collect();
-    let unplaced = |trial: &&Arc<Trial>| !placed.contains_key(trial.name());
-    let newcomers = view.trials.iter().filter(|trial| trial.status.is_none()).filter(unplaced).filter_map(|trial| {
-        let mut edit = Edit::of(trial);
-        "waiting for a worker group".clone_into(&mut edit.trial.state_mut().message);
-        edit.into_step()
-    });
-    let newcomers: Vec<_> = newcomers.collect();
-    placed.into_values().chain(newcomers).collect()
+/// The slots that are free, in the order in which they are filled.
+pub struct Vacancies<'a> {
+    view: &'a View,
+    groups: Vec<(usize, Variant, Group<'a>)>,
+    /// What `parallelism` allows.
+    room: usize,
 }
 
-fn start(view: &View, trial: &Arc<Trial>, group: &Group) -> Option<Step> {
+impl<'a> Vacancies<'a> {
+    pub fn of(view: &'a View) -> Self {
+        let room = if halt::is_active(view) { view.parallelism().saturating_sub(running(view).count()) } else { 0 };
+        let mut groups: Vec<_> =
+            view.groups().into_iter().map(|group| (group.free_slots(), group.variant(), group)).collect();
+        groups.retain(|(free, ..)| *free > 0);
+        // The fullest group first, so that one which isn't needed falls idle and can go.
+        groups.sort_by_key(|(free, ..)| *free);
+        Self { view, groups, room }
+    }
+
+    pub fn fill(&mut self, trial: &Trial) -> Option<Worker> {
+        let (room, wanted) = (self.room.checked_sub(1)?, self.view.variant(trial));
+        let (free, _, group) = self.groups.iter_mut().find(|(free, variant, _)| *free > 0 && *variant == wanted)?;
+        (*free, self.room) = (*free - 1, room);
+        Some(Worker {
+            group: group.name.to_owned(),
+            lead_uid: group.lead()?.id().to_owned(),
+            setup: self.view.compiled.setup.clone(),
+            iteration_limit: self.view.spec().iteration_limit(),
+        })
+    }
+}
+
+pub fn assign(view: &View) -> Vec<Step> {
+    let queue: Vec<_> = queue(view).collect();
+    if !view.is_open() || (queue.is_empty() && view.trials.iter().all(|trial| trial.status.is_some())) {
+        return Vec::new();
+    }
+    let mut vacancies = Vacancies::of(view);
+    let placed =
+        queue.into_iter().filter_map(|trial| Some((trial.name(), start(view, trial, vacancies.fill(trial)?)?)));
+    let mut steps: BTreeMap<_, _> = placed.collect();
+    for trial in view.trials.iter().filter(|trial| trial.status.is_none()) {
+        let mut edit = Edit::of(trial);
+        "waiting for a worker group".clone_into(&mut edit.trial.state_mut().message);
+        steps.entry(trial.name()).or_insert_with(|| edit.into_step().expect("it has gained a status"));
+    }
+    steps.into_values().collect()
+}
+
+fn start(view: &View, trial: &Arc<Trial>, worker: Worker) -> Option<Step> {
     let mut edit = Edit::of(trial);
     let status = edit.trial.state_mut();
     status.phase = TrialPhase::Running;
@@ -70,12 +95,7 @@ fn start(view: &View, trial: &Arc<Trial>, group: &Group) -> Option<Step> {
         status.attempts += 1;
     }
     status.start_time.get_or_insert(Time(view.now));
-    status.worker = Some(Worker {
-        group: group.name.to_owned(),
-        lead_uid: group.lead()?.id().to_owned(),
-        setup: view.compiled.setup.clone(),
-        iteration_limit: view.spec().iteration_limit(),
-    });
+    status.worker = Some(worker);
     edit.into_step()
 }
 

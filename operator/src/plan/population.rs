@@ -1,14 +1,19 @@
 //! Which Trials exist, and which of the ended ones keep their checkpoints.
 
+use std::sync::Arc;
+
 use cultivar_api::{EXPERIMENT_LABEL, Trial, TrialPhase, TrialSpec};
 use cultivar_tuning::{MAX_PARAMS_BYTES, Observation, Outcome, Params, Search, scheduler::Scheduler};
 use kube::{Resource, ResourceExt};
 
-use super::{Edit, Step, Write, halt};
+use super::{
+    BRIEF, Edit, Step, Write, halt,
+    placement::{self, Vacancies},
+};
 use crate::{
     names,
     text::json_size,
-    view::{TrialExt, View},
+    view::{TrialExt, View, head_start},
 };
 
 /// A large population is made over several passes, so that reports are not kept waiting.
@@ -54,11 +59,22 @@ pub fn create_trials(view: &View) -> Vec<Step> {
     };
     let due = room > 0 && view.is_open() && halt::is_active(view) && still_to_create(view) > 0;
     let Some(search) = view.search().filter(|_| due) else { return Vec::new() };
+    let mut vacancies = deserves_head_start(view).then(|| Vacancies::of(view));
     let create = |(index, parameters)| {
         let spec = TrialSpec { parameters, ..TrialSpec::default() };
-        Write::CreateTrial(Box::new(new_trial(view, &names::trial(&view.experiment.name_any(), index), spec))).into()
+        let mut trial = new_trial(view, &names::trial(&view.compiled.label, index), spec);
+        if let Some(worker) = vacancies.as_mut().and_then(|vacancies| vacancies.fill(&trial)) {
+            head_start::give(&mut trial, &worker);
+        }
+        Write::CreateTrial(Box::new(trial)).into()
     };
     suggestions(view, search, view.uncreated().take(room)).into_iter().map(create).collect()
+}
+
+/// A trial with a head start shows no status for a moment, which is worth it only where trials are over as quickly.
+fn deserves_head_start(view: &View) -> bool {
+    let lasted = |trial: &Arc<Trial>| Some(trial.end()?.time.0.duration_since(trial.state().start_time.as_ref()?.0));
+    view.trials.iter().filter_map(lasted).any(|lasted| lasted < BRIEF) && placement::unplaced(view).is_empty()
 }
 
 fn suggestions(view: &View, search: &Search, indexes: impl Iterator<Item = u64>) -> Vec<(u64, Params)> {

@@ -10,10 +10,10 @@ use cultivar_protocol::{
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::SignedDuration};
 use serde_json::Value;
 
-use super::{Edit, Event, Step, scheduling};
+use super::{BRIEF, Edit, Event, Step, scheduling};
 use crate::{
     text::{clip, count, json_size},
-    view::{Group, PodExt, PodLoss, TrialExt, View},
+    view::{Group, PodExt, PodLoss, TrialExt, View, head_start},
 };
 
 const MAX_BACKOFF_SECONDS: i64 = 60;
@@ -46,10 +46,13 @@ pub fn record(view: &View) -> Vec<Step> {
             Some(group) => group.lead().and_then(|lead| group.loss(lead)).and_then(|_| group.first_loss()),
             None => Some(PodLoss::Disrupted(format!("the pods of {} were deleted", worker.group))),
         };
-        if report.is_none() && loss.is_none() {
+        let is_old = |created: &Time| view.now.duration_since(created.0) >= BRIEF;
+        let unconfirmed = trial.state().start_time.is_none() && trial.metadata.creation_timestamp.iter().any(is_old);
+        if report.is_none() && loss.is_none() && !unconfirmed {
             continue;
         }
         let mut edit = Edit::of(trial);
+        head_start::confirm(&mut edit.trial);
         if let Some(report) = report {
             absorb(view, &mut edit, report, group);
         }

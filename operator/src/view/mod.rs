@@ -1,5 +1,7 @@
 //! Everything that one pass knows about one Experiment. Decisions are functions of this alone.
 
+pub mod head_start;
+
 mod archive;
 mod compiled;
 mod group;
@@ -273,6 +275,7 @@ impl View {
     }
 
     pub(crate) fn put_trial(&mut self, trial: Arc<Trial>) {
+        let trial = head_start::imply_status(trial);
         self.strays.retain(|stray| stray.name() != trial.name());
         match self.position(trial.name()) {
             Ok(position) => self.trials[position] = trial,

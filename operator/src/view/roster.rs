@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use cultivar_api::Trial;
 
-use super::{Archive, Compiled, TrialExt, owner_uid};
+use super::{Archive, Compiled, TrialExt, head_start, owner_uid};
 use crate::names;
 
 /// It holds for one generation of one Experiment.
@@ -60,11 +60,14 @@ impl Roster {
     }
 
     fn insert(&mut self, trial: Arc<Trial>) {
-        if self.owns(&trial) && Archive::accepts(&self.compiled, &trial) {
-            Arc::make_mut(&mut self.archive).add(&self.compiled, trial);
-        } else if self.owns(&trial) || owner_uid(&*trial).is_none() {
-            // A deleted namesake's Trials carry the same label until the garbage collector gets to them.
+        if owner_uid(&*trial).is_none() {
             self.current.insert(trial.name().to_owned(), trial);
+        } else if !self.owns(&trial) {
+            // A deleted namesake's Trials carry the same label until the garbage collector gets to them.
+        } else if Archive::accepts(&self.compiled, &trial) {
+            Arc::make_mut(&mut self.archive).add(&self.compiled, trial);
+        } else {
+            self.current.insert(trial.name().to_owned(), head_start::imply_status(trial));
         }
     }
 

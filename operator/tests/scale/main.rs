@@ -36,8 +36,8 @@ fn ten_thousand_trials_cost_each_what_five_hundred_do() {
         }
         rig.stalled = |_| false;
         assert_eq!(rig.finish().trials.unwrap().succeeded, samples);
-        // The create, the start and the end, and now and then the Experiment's status.
-        assert!(rig.api.writes() < 3 * samples + samples / 20, "{} writes for {samples} trials", rig.api.writes());
+        // The create and the end, and now and then the Experiment's status.
+        assert!(rig.api.writes() < 2 * samples + samples / 20, "{} writes for {samples} trials", rig.api.writes());
         rig
     });
     assert!(long.widest_view <= 8, "a pass looked at {} Trials", long.widest_view);
@@ -74,6 +74,10 @@ fn nothing_is_written_while_trials_are_quiet_or_once_they_have_ended() {
     };
     assert_quiet(&mut rig);
     assert_eq!(rig.status().trials.map(|counts| (counts.running, counts.succeeded)), Some((1, 19)));
+    // It had a head start, as those before it were brief, and has never reported.
+    let straggler = rig.api.memory.trials.get("team", "tour-7").unwrap();
+    assert!(straggler.metadata.annotations.is_some());
+    assert_eq!((straggler.state().phase, straggler.state().attempts), (TrialPhase::Running, 1));
 
     rig.stalled = |_| false;
     rig.finish();

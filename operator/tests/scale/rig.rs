@@ -27,6 +27,7 @@ use cultivar_protocol::{
 use futures::executor::block_on;
 use k8s_openapi::{
     api::core::v1::{ObjectReference, Pod},
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
     jiff::{SignedDuration, Timestamp},
 };
 use kube::{Resource, ResourceExt};
@@ -35,6 +36,7 @@ use serde_json::{Value, json};
 
 pub struct Api {
     pub memory: Memory,
+    now: Mutex<Timestamp>,
     /// Also the last resource version.
     writes: AtomicU64,
     /// The most bytes that an object of each kind has had.
@@ -65,8 +67,10 @@ impl Api {
 
 impl Cluster for Api {
     async fn create_trial(&self, trial: &Trial) -> Result<Arc<Trial>, WriteError> {
+        let metadata =
+            ObjectMeta { creation_timestamp: Some(Time(*self.now.lock().unwrap())), ..trial.metadata.clone() };
         assert!(self.memory.trials.get("team", &trial.name_any()).is_none(), "{} was made twice", trial.name_any());
-        Ok(self.save(&self.memory.trials, &Trial { status: None, ..trial.clone() }))
+        Ok(self.save(&self.memory.trials, &Trial { status: None, metadata, ..trial.clone() }))
     }
 
     async fn replace_trial(&self, trial: &Trial) -> Result<Arc<Trial>, WriteError> {
@@ -100,7 +104,6 @@ impl Cluster for Api {
 
 pub struct Rig {
     pub api: Api,
-    now: Timestamp,
     /// By pod UID.
     leads: HashMap<String, (Outbox, Option<Orders>)>,
     /// The most Trials that any pass has had to look at.
@@ -120,9 +123,14 @@ impl Rig {
         spec["workers"] = json!({"template": {"spec": {"containers": [{"name": "trainer", "command": ["train"]}]}}});
         let mut experiment = Experiment::new("tour", serde_json::from_value(spec).unwrap());
         (experiment.metadata.namespace, experiment.metadata.generation) = (Some(family().0), Some(1));
-        let api = Api { memory: Memory::new(Installation::default()), writes: 0.into(), largest: Mutex::default() };
+        let api = Api {
+            memory: Memory::new(Installation::default()),
+            now: Mutex::default(),
+            writes: 0.into(),
+            largest: Mutex::default(),
+        };
         api.save(&api.memory.experiments, &experiment);
-        Self { api, now: Timestamp::UNIX_EPOCH, leads: HashMap::new(), widest_view: 0, stalled: |_| false }
+        Self { api, leads: HashMap::new(), widest_view: 0, stalled: |_| false }
     }
 
     pub fn experiment(&self) -> Arc<Experiment> {
@@ -149,17 +157,18 @@ impl Rig {
 
     /// Every lead reports, and one pass follows.
     pub fn step(&mut self, milliseconds: i64) {
-        self.now += SignedDuration::from_millis(milliseconds);
+        let now = *self.api.now.lock().unwrap() + SignedDuration::from_millis(milliseconds);
+        *self.api.now.lock().unwrap() = now;
         let (memory, family) = (&self.api.memory, family());
         for pod in memory.pods.all() {
-            let connect = || (memory.links.connect(&family, pod.id(), None, self.now), None);
+            let connect = || (memory.links.connect(&family, pod.id(), None, now), None);
             let (outbox, orders) = self.leads.entry(pod.id().to_owned()).or_insert_with(connect);
             if let Some(Down::Orders(new)) = &*outbox.borrow() {
                 *orders = Some((**new).clone());
             }
-            memory.links.receive(&family, pod.id(), outbox, report(orders.as_ref(), self.stalled), self.now);
+            memory.links.receive(&family, pod.id(), outbox, report(orders.as_ref(), self.stalled), now);
         }
-        let mut view = memory.observe(&family, self.now, None).unwrap();
+        let mut view = memory.observe(&family, now, None).unwrap();
         let messages = block_on(pass::run(&self.api, &mut view)).unwrap();
         self.widest_view = self.widest_view.max(view.trials.len());
         memory.deliver(&family, &view, messages);
