@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # speed.sh [ROW...] [--size FRACTION] [--no-ray]: speed and scale on the local cluster, beside Ray Tune. See --help.
 #
-# A running cluster is measured as it is: run ./dev up first, without CULTIVAR_PROFILE. Some rows restart its operator.
+# Some rows restart the cluster's operator.
 . "$(dirname "$0")/../cluster/env.sh"
 cd "$ROOT" || exit
 bench=e2e/bench/speed
@@ -20,5 +20,5 @@ if [[ " $* " != *" --no-ray "* ]] && ! cmp --silent $bench/requirements.txt "$ve
   cp $bench/requirements.txt "$venv/.installed"
 fi
 
-init_pid >/dev/null || e2e/scripts/up.sh
+e2e/scripts/up.sh
 in_cluster --root "$python" -s $bench/main.py "$@"

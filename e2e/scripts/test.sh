@@ -5,6 +5,8 @@
 . "$(dirname "$0")/../cluster/env.sh"
 cd "$ROOT" || exit
 export CULTIVAR_PYTHON=$ROOT/e2e/scripts/python.sh
+# The unit tests have built most of that already, and it checks for overflows.
+export CULTIVAR_PROFILE=${CULTIVAR_PROFILE:-dev}
 
 lint() {
   e2e/scripts/install.sh debian tools libtorch linters
