@@ -45,13 +45,16 @@ impl<'a> Election<'a> {
 
     /// Returns once another replica has the Lease, or may have.
     pub async fn hold(&self) {
-        let mut renewed = Instant::now();
+        // The deadline also cuts a call short, since a standby won't wait for it.
+        while timeout(LEASE, self.renew()).await == Ok(true) {}
+    }
+
+    /// Tries until the API server has said whether the Lease is still this replica's.
+    async fn renew(&self) -> bool {
         loop {
             sleep(RENEWAL).await;
-            match answer(self.claim(&mut None)).await {
-                Some(true) => renewed = Instant::now(),
-                None if renewed.elapsed() < LEASE => {}
-                _ => return,
+            if let Some(held) = answer(self.claim(&mut None)).await {
+                return held;
             }
         }
     }
