@@ -3,6 +3,8 @@
 //! kube's recorder is not used: it folds Events of one reason into a series that keeps only the first note, and every
 //! clone and failure has its own story.
 
+use std::time::Duration;
+
 use k8s_openapi::{
     api::{core::v1::ObjectReference, events::v1 as events},
     apimachinery::pkg::apis::meta::v1::MicroTime,
@@ -12,12 +14,14 @@ use kube::{
     Api, Client,
     api::{ObjectMeta, PostParams},
 };
-use tokio::sync::mpsc;
+use tokio::{sync::mpsc, time::timeout};
 
 use crate::{plan::Event, text::clip};
 
 const NOTE_LIMIT: usize = 1024;
 const QUEUE_LIMIT: usize = 4096;
+/// Events go one at a time, so a call that hung would hold up all later ones.
+const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 const CONTROLLER: &str = "cultivar.dev/operator";
 
 pub struct Events {
@@ -31,8 +35,10 @@ impl Events {
         tokio::spawn(async move {
             while let Some(event) = queued.recv().await {
                 let api = Api::namespaced(client.clone(), event.metadata.namespace.as_deref().unwrap_or_default());
-                if let Err(error) = api.create(&PostParams::default(), &event).await {
-                    tracing::warn!(%error, "could not publish an Event");
+                match timeout(CALL_TIMEOUT, api.create(&PostParams::default(), &event)).await {
+                    Ok(Ok(_)) => {}
+                    Ok(Err(error)) => tracing::warn!(%error, "could not publish an Event"),
+                    Err(_) => tracing::warn!("the API server did not take an Event in time"),
                 }
             }
         });

@@ -12,11 +12,12 @@ use kube::{
     api::{Patch, PatchParams},
 };
 use serde_json::json;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 const CERTIFICATE: &str = "tls.crt";
 const KEY: &str = "tls.key";
 const CHECK_INTERVAL: Duration = Duration::from_secs(5);
+const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct KeySecret<'a> {
     secrets: Api<Secret>,
@@ -46,7 +47,7 @@ impl<'a> KeySecret<'a> {
     }
 
     async fn read_or_store(&self, credentials: impl FnOnce() -> Credentials) -> Result<Credentials, Box<kube::Error>> {
-        let secret = match self.secrets.get_opt(self.name).await? {
+        let secret = match in_time(self.secrets.get_opt(self.name)).await? {
             Some(secret) => secret,
             None => self.store(&credentials()).await?,
         };
@@ -66,8 +67,17 @@ impl<'a> KeySecret<'a> {
             "stringData": {CERTIFICATE: credentials.certificate, KEY: credentials.key},
         });
         // Unlike a create, an apply names the object in its URL, so RBAC can limit it to this one Secret.
-        let stored = self.secrets.patch(self.name, &PatchParams::apply("cultivar"), &Patch::Apply(secret)).await?;
+        let stored =
+            in_time(self.secrets.patch(self.name, &PatchParams::apply("cultivar"), &Patch::Apply(secret))).await?;
         tracing::info!(secret = self.name, "stored the TLS key");
         Ok(stored)
+    }
+}
+
+/// The client has no deadline, and a leader that waited for its key for ever would keep the Lease and do nothing.
+async fn in_time<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Box<kube::Error>> {
+    match timeout(CALL_TIMEOUT, call).await {
+        Ok(answer) => answer.map_err(Box::new),
+        Err(elapsed) => Err(Box::new(kube::Error::Service(elapsed.into()))),
     }
 }
