@@ -44,7 +44,8 @@ fn classify(status: &Status) -> WriteError {
     let reason = match status.code {
         404 | 409 => return WriteError::Stale,
         403 if causes.any(|cause| cause.reason == NAMESPACE_TERMINATING) => NAMESPACE_TERMINATING,
-        403 if status.message.contains("quota") => QUOTA_EXCEEDED,
+        // With the space, because the message also quotes the object's name.
+        403 if status.message.contains(" quota") => QUOTA_EXCEEDED,
         400 | 403 | 413 | 422 => "WriteRefused",
         _ => return WriteError::Unknown(status.message.clone()),
     };
