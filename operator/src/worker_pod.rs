@@ -240,6 +240,7 @@ fn mount_store(spec: &mut PodSpec, experiment: &ExperimentSpec) -> Option<StoreL
             volume.persistent_volume_claim.as_ref().is_some_and(|claim| claim.claim_name == pvc.claim_name)
         };
         if let Some(name) = spec.volumes.iter().flatten().find(same_claim).map(|volume| volume.name.clone()) {
+            move_read_only_to_mounts(spec, &name);
             mount_existing(spec, &name, pod::STORE_DIR);
         } else {
             let claim = PersistentVolumeClaimVolumeSource { claim_name: pvc.claim_name.clone(), read_only: None };
@@ -260,6 +261,18 @@ fn mount_store(spec: &mut PodSpec, experiment: &ExperimentSpec) -> Option<StoreL
         credentials_dir: s3.secret_name.as_ref().map(|_| pod::CREDENTIALS_DIR.to_owned()),
         ca_bundle: s3.ca_bundle.clone(),
     }))
+}
+
+/// Lets the store be written through a claim that the template only reads. The template's own mounts stay read-only.
+fn move_read_only_to_mounts(spec: &mut PodSpec, name: &str) {
+    let named = spec.volumes.iter_mut().flatten().find(|volume| volume.name == name);
+    if named.and_then(|volume| volume.persistent_volume_claim.as_mut()?.read_only.take()) == Some(true) {
+        let containers = spec.containers.iter_mut().chain(spec.init_containers.iter_mut().flatten());
+        let mounts = containers.flat_map(|container| container.volume_mounts.iter_mut().flatten());
+        for mount in mounts.filter(|mount| mount.name == name) {
+            mount.read_only = Some(true);
+        }
+    }
 }
 
 fn mount_staging(spec: &mut PodSpec, experiment: &ExperimentSpec) -> Option<String> {
@@ -302,4 +315,28 @@ fn volume(name: &str) -> Volume {
 
 fn volume_mount(name: &str, path: &str) -> VolumeMount {
     VolumeMount { name: name.to_owned(), mount_path: path.to_owned(), ..VolumeMount::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn the_store_is_writable_in_a_claim_that_the_template_only_reads() {
+        let experiment = json!({"storage": {"pvc": {"claimName": "shared"}}, "workers": {"template": {}}});
+        let mut spec: PodSpec = from_value(json!({
+            "containers": [{"name": "trainer", "volumeMounts": [{"name": "data", "mountPath": "/data"}]}],
+            "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "shared", "readOnly": true}}],
+        }))
+        .unwrap();
+        assert!(mount_store(&mut spec, &from_value(experiment).unwrap()).is_some());
+        assert_eq!(json!(spec.volumes), json!([{"name": "data", "persistentVolumeClaim": {"claimName": "shared"}}]));
+        let mounts = json!([
+            {"name": "data", "mountPath": "/data", "readOnly": true},
+            {"name": "data", "mountPath": pod::STORE_DIR},
+        ]);
+        assert_eq!(json!(spec.containers[0].volume_mounts), mounts);
+    }
 }
