@@ -1,6 +1,6 @@
 //! The parameters and metrics that the page shows, and their values as it takes them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use cultivar_api::{ExperimentSpec, Parameter, Values};
 use serde::Serialize;
@@ -48,26 +48,6 @@ pub fn cell(value: &Value) -> Value {
         Value::String(_) => value.clone(),
         _ => value.to_string().into(),
     }
-}
-
-/// Spreads objects into `outer/inner` names, as `progress.csv` does.
-pub fn flatten(metrics: &Values) -> BTreeMap<String, &Value> {
-    fn spread<'a>(name: String, value: &'a Value, flat: &mut BTreeMap<String, &'a Value>) {
-        match value {
-            Value::Object(inner) => {
-                for (part, value) in inner {
-                    spread(format!("{name}/{part}"), value, flat);
-                }
-            }
-            _ => drop(flat.insert(name, value)),
-        }
-    }
-    let mut flat = BTreeMap::new();
-    // A name that was reported with its slash sorts after the object, and so wins.
-    for (name, value) in metrics {
-        spread(name.clone(), value, &mut flat);
-    }
-    flat
 }
 
 #[cfg(test)]

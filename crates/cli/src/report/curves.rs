@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use cultivar_protocol::Metrics;
 use serde_json::Value;
 
-use super::columns::flatten;
+use crate::results::flatten;
 
 /// What all curves together may have, unless that leaves each with fewer than `FEWEST_POINTS`.
 const PAGE_POINTS: usize = 200_000;

@@ -17,6 +17,7 @@ use super::{
     curves::{self, Point},
     family::{self, Branch},
 };
+use crate::results::flatten;
 
 const MOST_METRICS: usize = 40;
 
@@ -118,7 +119,7 @@ impl<'a> TrialRow<'a> {
     ) -> Self {
         let (trial, best) = (&history.trial, best(history));
         let status = trial.status.as_ref();
-        let latest = status.map(|status| columns::flatten(&status.metrics)).unwrap_or_default();
+        let latest = status.map(|status| flatten(&status.metrics)).unwrap_or_default();
         let seconds = |status: &TrialStatus| {
             Some(elapsed(report, status.start_time.as_ref()?, status.end.as_ref().map(|end| &end.time)))
         };
@@ -162,7 +163,7 @@ fn ranked<'a>(experiment: &Experiment, trials: &'a [TrialHistory]) -> Vec<&'a Tr
 /// The objective's metric, then the others that have a number somewhere.
 fn metric_names(spec: &ExperimentSpec, trials: &[&TrialHistory], curves: &[Curves]) -> Vec<String> {
     let statuses = trials.iter().filter_map(|history| history.trial.status.as_ref());
-    let latest = statuses.flat_map(|status| columns::flatten(&status.metrics));
+    let latest = statuses.flat_map(|status| flatten(&status.metrics));
     let mut names: BTreeSet<_> = latest.filter_map(|(name, value)| curves::number(value).and(Some(name))).collect();
     names.extend(curves.iter().flat_map(Curves::keys).cloned());
     let objective = spec.objective.as_ref().map(|objective| objective.metric.clone());
