@@ -45,7 +45,7 @@ pub fn train(trial: &mut Trial) -> Result<()> {
     if let Some(dir) = trial.restore_dir() {
         let (Save::Copy(source) | Save::Link(source)) = &save;
         ensure!(dir.join(FILE).metadata()?.len() == source.metadata()?.len(), "the restored file has another size");
-        return Ok(trial.report_metrics([(STARTED_AT, started_at)])?);
+        return report_to_the_limit(trial, &[(STARTED_AT, started_at)]);
     }
 
     let (mut saving, mut saved_at) = (Duration::ZERO, started_at);
@@ -55,5 +55,12 @@ pub fn train(trial: &mut Trial) -> Result<()> {
         save.write(dir).inspect(|()| (saving, saved_at) = (start.elapsed(), now()))
     })?;
     let held = report.elapsed().saturating_sub(saving);
-    Ok(trial.report_metrics([(HELD, held.as_secs_f64()), (SAVED_AT, saved_at)])?)
+    report_to_the_limit(trial, &[(HELD, held.as_secs_f64()), (SAVED_AT, saved_at)])
+}
+
+/// A program that ended by itself would never be started again, and so could not be timed restoring.
+fn report_to_the_limit(trial: &mut Trial, readings: &[(&str, f64)]) -> Result<()> {
+    loop {
+        trial.report_metrics(readings.iter().copied())?;
+    }
 }

@@ -153,7 +153,8 @@ impl Worker {
         let settings = Settings {
             folder: Some("bench".into()),
             objective: None,
-            iterations: None,
+            // Raised for each run, since only that takes up a trial that has completed.
+            iterations: Some(u64::from(self.runs) + 1),
             stop: StopRules::default(),
             save: SavePolicy { every: 1, period_ms: 0, on_improvement: false, max_pending: 2 },
             keep: Keep { best: 1, latest: 1 },
