@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use cultivar_protocol::reader::CUT_MARK;
+use cultivar_protocol::reader::{CUT_MARK, Stream};
 use cultivar_storage::artifacts::{STDERR_LOG, STDOUT_LOG};
 
 /// A log that has reached this size loses its older half.
@@ -17,31 +17,16 @@ pub fn is_log(path: &Path) -> bool {
     matches!(path.to_str(), Some(STDOUT_LOG | STDERR_LOG))
 }
 
-#[derive(Clone, Copy)]
-pub enum Stream {
-    Stdout,
-    Stderr,
+/// Under the stream's lock, so that no other seat's bytes come between.
+pub fn echo(stream: Stream, bytes: &[u8]) -> io::Result<()> {
+    match stream {
+        Stream::Stdout => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+        Stream::Stderr => io::stderr().write_all(bytes),
+    }
 }
 
-impl Stream {
-    pub fn file_name(self) -> &'static str {
-        match self {
-            Self::Stdout => STDOUT_LOG,
-            Self::Stderr => STDERR_LOG,
-        }
-    }
-
-    /// Under the stream's lock, so that no other seat's bytes come between.
-    pub fn echo(self, bytes: &[u8]) -> io::Result<()> {
-        match self {
-            Self::Stdout => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
-            Self::Stderr => io::stderr().write_all(bytes),
-        }
-    }
-
-    pub fn store(self, folder: &Path, bytes: &[u8]) -> io::Result<()> {
-        append(&folder.join(self.file_name()), bytes, MAX_LOG_BYTES)
-    }
+pub fn store(stream: Stream, folder: &Path, bytes: &[u8]) -> io::Result<()> {
+    append(&folder.join(stream.file_name()), bytes, MAX_LOG_BYTES)
 }
 
 /// Opens the log each time, because the folder is the rank's and it may delete the file.

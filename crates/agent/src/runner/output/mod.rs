@@ -7,14 +7,14 @@ mod sink;
 
 use std::{io, os::fd::OwnedFd, path::PathBuf, sync::Arc};
 
-use cultivar_protocol::Metrics;
+use cultivar_protocol::{Metrics, reader::Stream};
 use tokio::{
     net::unix::pipe,
     sync::{mpsc, oneshot},
 };
 
 pub use self::log::is_log;
-use self::{log::Stream, sink::Sink};
+use self::sink::Sink;
 use super::printed::Reader;
 use crate::secrets::Mask;
 

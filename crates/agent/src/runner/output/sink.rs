@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use cultivar_protocol::reader::Stream;
 use tokio::task::spawn_blocking;
 
 use super::{
     Destination, Reports,
     lines::{Line, Lines, MAX_LINE_BYTES},
-    log::Stream,
+    log::{echo, store},
 };
 use crate::secrets::Mask;
 
@@ -101,8 +102,8 @@ impl Sink {
         }
         let (stream, folder) = (self.stream, self.folder.clone().filter(|_| !bytes.is_empty()));
         let written = spawn_blocking(move || {
-            let stored = folder.map_or(Ok(()), |folder| stream.store(&folder, &bytes));
-            stream.echo(labelled.as_ref().unwrap_or(&bytes)).and(stored)
+            let stored = folder.map_or(Ok(()), |folder| store(stream, &folder, &bytes));
+            echo(stream, labelled.as_ref().unwrap_or(&bytes)).and(stored)
         });
         if let Ok(Err(error)) = written.await
             && !std::mem::replace(&mut self.warned, true)
