@@ -12,6 +12,7 @@ use std::{
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use cultivar_protocol::pod::{CREDENTIALS_DIR, SECRETS_DIR};
+use serde_json::Value;
 use walkdir::WalkDir;
 
 const MARK: &[u8] = b"***";
@@ -44,6 +45,21 @@ impl Mask {
     /// What was held back.
     pub fn flush(&mut self) -> Vec<u8> {
         self.release(true)
+    }
+
+    /// For a text that is complete.
+    pub fn text(&mut self, text: &str) -> String {
+        String::from_utf8_lossy(&[self.feed(text.as_bytes()), self.flush()].concat()).into()
+    }
+
+    /// Masks every text in a metric, which may be a list or a map.
+    pub fn metric(&mut self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.text(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.metric(item)),
+            Value::Object(entries) => entries.values_mut().for_each(|entry| self.metric(entry)),
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
     }
 
     fn release(&mut self, ended: bool) -> Vec<u8> {
@@ -120,6 +136,14 @@ mod tests {
             shown.extend(mask.flush());
             assert_eq!(String::from_utf8(shown).unwrap(), "db://u:***@h *** hunter2 true\n  ***\n***", "by {size}");
         }
+    }
+
+    #[test]
+    fn a_secret_is_masked_at_any_depth_of_a_metric() {
+        let metric = |password: &str| serde_json::json!([1, password, {"url": format!("db://u:{password}@h")}]);
+        let mut value = metric("hunter2-hunter2");
+        mask_of(&["hunter2-hunter2"]).metric(&mut value);
+        assert_eq!(value, metric("***"));
     }
 
     #[test]

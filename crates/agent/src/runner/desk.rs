@@ -24,6 +24,7 @@ use super::{
     socket::{Call, Caller, Purpose},
     uploads::Save,
 };
+use crate::secrets::Mask;
 
 /// How long a process that hangs up in the middle of a save has to turn out dead.
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
@@ -148,10 +149,9 @@ impl<'a> Desk<'a> {
 
     async fn report(&mut self, mut metrics: Metrics, offers: bool, last: bool) {
         self.pace.wait().await;
+        let mut mask = Mask::default();
         for value in metrics.values_mut() {
-            if let serde_json::Value::String(text) = value {
-                *text = masked(text);
-            }
+            mask.metric(value);
         }
         self.run.emit(Event::Reported { metrics, offers, last });
     }

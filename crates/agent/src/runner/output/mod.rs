@@ -110,8 +110,7 @@ impl Tails {
 
 /// Text from a process, or about one, without the values of the pod's Secrets.
 pub fn masked(text: &str) -> String {
-    let mut mask = Mask::default();
-    String::from_utf8_lossy(&[mask.feed(text.as_bytes()), mask.flush()].concat()).into()
+    Mask::default().text(text)
 }
 
 async fn copy(
