@@ -152,6 +152,17 @@ async fn a_broken_connection_costs_one_part_and_not_the_file() {
 }
 
 #[tokio::test]
+async fn a_range_that_breaks_midway_is_asked_for_again() {
+    let rig = Rig::s3().await;
+    let bytes = noise(1 << 20);
+    rig.store.put("file", bytes.clone()).await.unwrap();
+    let (ranges, decide) = spoil(1, |head| head.contains("range: bytes="), || Action::CutAfter(100_000));
+    let read = proxied(&rig, decide).await.get_range("file", 0..2_000_000).await.unwrap().unwrap();
+    assert_eq!(Digest::of(&read), Digest::of(&bytes));
+    assert_eq!(ranges.load(SeqCst), 2);
+}
+
+#[tokio::test]
 async fn a_download_that_keeps_breaking_is_trouble_and_not_a_short_file() {
     let rig = Rig::s3().await;
     rig.store.put("file", noise(1 << 20)).await.unwrap();

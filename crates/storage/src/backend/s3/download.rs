@@ -41,7 +41,18 @@ impl S3 {
         // HTTP has no empty range.
         let asked = range.start..range.end.max(range.start.saturating_add(1));
         let client = self.clients.current().await?;
-        let Some(mut object) = self.request(&client, key, Some(asked)).await? else { return Ok(None) };
+        let mut attempts = 1;
+        loop {
+            let Some(object) = self.request(&client, key, Some(asked.clone())).await? else { return Ok(None) };
+            match self.read_range(object, range.clone()).await {
+                // The SDK doesn't retry once the body has begun, and the plugin fetches a checkpoint range by range.
+                Err(Error::Trouble(_)) if attempts < ATTEMPTS => attempts += 1,
+                outcome => return outcome.map(Some),
+            }
+        }
+    }
+
+    async fn read_range(&self, mut object: GetObjectOutput, range: Range<u64>) -> Result<Bytes> {
         let (_, size) = extent(&object).ok_or_else(|| self.not_s3())?;
         let (mut bytes, end) = (Vec::new(), range.end.min(size));
         let mut position = if object.content_range().is_some() { range.start } else { 0 };
@@ -51,7 +62,7 @@ impl S3 {
             bytes.extend_from_slice(&chunk[index(range.start)..index(end)]);
             position += chunk.len() as u64;
         }
-        Ok(Some(bytes.into()))
+        Ok(bytes.into())
     }
 
     pub(super) async fn download_file(&self, key: &str, destination: &Path) -> Result<Option<Digest>> {
