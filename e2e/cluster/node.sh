@@ -70,6 +70,7 @@ END
 daemon containerd --config "$dir/containerd.toml"
 retry node_ctr "$n" version
 daemon kubelet --config="$dir/kubelet.yaml" --kubeconfig="$KUBECONFIG" --node-ip="10.77.0.1$n"
-daemon kube-proxy --kubeconfig="$KUBECONFIG" --cluster-cidr=10.244.0.0/16 --oom-score-adj=0 \
+# Unless the host has loaded br_netfilter, a reply from a pod on the same bridge would go round the address translation.
+daemon kube-proxy --kubeconfig="$KUBECONFIG" --cluster-cidr=10.244.0.0/16 --masquerade-all --oom-score-adj=0 \
   --conntrack-max-per-core=0 --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0
 wait -n
