@@ -45,6 +45,9 @@ if init_pid >/dev/null && [[ -e $STATE/started ]]; then
   exit
 fi
 
+# containerd refuses a longer one.
+socket=$STATE/node1/containerd.sock.ttrpc
+((${#socket} <= 104)) || die "$socket is too long for a socket: set XDG_CACHE_HOME to a shorter path"
 [[ -z ${CULTIVAR_KUBERNETES:-} ]] || "$ROOT/e2e/scripts/install.sh" kubernetes
 if [[ -e $STATE/stores-kept ]]; then rm "$STATE/stores-kept"; else "$ROOT/e2e/cluster/down.sh"; fi
 step "Starting a cluster of ${#NODES[@]} nodes"
