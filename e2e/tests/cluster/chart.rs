@@ -97,6 +97,8 @@ fn the_installed_crds_are_the_generated_ones_and_outlive_the_release() {
 
 #[test]
 fn the_operator_meets_the_restricted_pod_security_standard() {
+    // With no pod to look at, as during an uninstall, the check would pass.
+    let _release_stays = Sandbox::new("standard");
     let label = "pod-security.kubernetes.io/enforce=restricted";
     run("kubectl", &["label", "namespace/cultivar-system", label, "--dry-run=server", "--warnings-as-errors"]);
 }
