@@ -36,6 +36,8 @@ fn a_followed_log_shows_each_line_once_through_a_failure_a_suspension_and_a_stop
     assert_eq!(plugin(&sandbox, "logs tour-0"), "from 0\nfrom 0\nstep 1\nbroken\n");
     assert_refused(&sandbox, "retry tour-0", "tour-0 has not failed");
     assert_viewers_are_told_what_they_lack(&sandbox);
+    // The counts follow the Trial a moment later.
+    watch.wait_for_output("1 (1 running)");
 
     assert_eq!(plugin(&sandbox, "suspend tour --wait"), "experiment.cultivar.dev/tour suspended\n");
     logs.wait_for_output("step 2\n");
