@@ -76,6 +76,7 @@ enum Written {
     Experiment(Arc<Experiment>),
     Pods { present: Vec<Arc<Pod>>, refusal: Option<Obstacle> },
     PodGone(Arc<Pod>),
+    Refusal(Obstacle),
     Nothing,
 }
 
@@ -106,7 +107,12 @@ async fn apply(cluster: &impl Cluster, view: &mut View, steps: Vec<Step>) -> Res
 
 async fn perform(cluster: &impl Cluster, experiment: &Experiment, write: Write) -> Result<Written, WriteError> {
     Ok(match write {
-        Write::CreateTrial(trial) => {
+        // The trials that exist must still be heard and answered, for instance when a quota allows no more.
+        Write::CreateTrial(trial) => match cluster.create_trial(&trial).await {
+            Err(WriteError::Refused(obstacle)) => Written::Refusal(obstacle),
+            created => Written::Trial(created?),
+        },
+        Write::RestoreTrial(trial) => {
             Written::Trial(with_status(cluster, cluster.create_trial(&trial).await?, *trial).await?)
         }
         Write::UpdateTrial { old, new } => {
@@ -165,6 +171,7 @@ fn take_in(view: &mut View, written: Written) {
             view.obstacle = refusal.or(view.obstacle.take());
         }
         Written::PodGone(gone) => view.pods.retain(|pod| pod.metadata.uid != gone.metadata.uid),
+        Written::Refusal(obstacle) => view.obstacle = Some(obstacle),
         Written::Nothing => {}
     }
 }

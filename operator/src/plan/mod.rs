@@ -73,8 +73,10 @@ pub struct Step {
 
 #[derive(Debug)]
 pub enum Write {
-    /// The status, if any, is written after the create.
+    /// A refusal doesn't end the pass.
     CreateTrial(Box<Trial>),
+    /// The status is written after the create.
+    RestoreTrial(Box<Trial>),
     /// Whichever of the spec and the status differ are written, in that order.
     UpdateTrial {
         old: Arc<Trial>,

@@ -183,7 +183,7 @@ pub fn restore_trials(view: &View) -> Vec<Step> {
         let warning = trial.state().restart.as_ref().map(|_| Event::warning("Disrupted", &trial.state().message));
         let stray = || view.strays.iter().find(|stray| stray.name() == stored.trial);
         let step = match view.trial(&stored.trial).or_else(stray) {
-            None => Write::CreateTrial(Box::new(trial)).into(),
+            None => Write::RestoreTrial(Box::new(trial)).into(),
             // The operator stopped between the create and the status, or a person applied the Trial again.
             Some(bare) if bare.status.is_none() => {
                 let mut edit = Edit::of(bare);

@@ -4,9 +4,7 @@
 
 use std::time::Duration;
 
-use cultivar_protocol::pod::SETUP_VAR;
 use k8s_openapi::api::core::v1::Pod;
-use serde_json::Value;
 
 use super::Operator;
 use crate::{
@@ -26,7 +24,7 @@ pub async fn replace(operator: &Operator, installation: &Installation) {
             let (namespace, name) = (pod.metadata.namespace.as_deref(), pod.name());
             match operator.delete_pod(&pod).await {
                 Ok(_) => {
-                    tracing::warn!(namespace, name, "deleted a pod that was made for another key, address or image")
+                    tracing::warn!(namespace, name, "deleted a pod that was made for another key, address or image");
                 }
                 Err(error) => {
                     tracing::warn!(namespace, name, %error, "could not delete a pod that can't connect");
@@ -57,12 +55,7 @@ fn awaits_another_agent(pod: &Pod, installation: &Installation) -> bool {
 }
 
 fn calls_elsewhere(pod: &Pod, installation: &Installation) -> bool {
-    // Not as a `Setup`, whose other fields are those of the release that made the pod.
-    let setup = || {
-        let mut variables = pod.spec.as_ref()?.containers.iter().flat_map(|container| container.env.iter().flatten());
-        serde_json::from_str::<Value>(variables.rfind(|variable| variable.name == SETUP_VAR)?.value.as_ref()?).ok()
-    };
-    setup().is_some_and(|setup| {
+    pod.setup().is_some_and(|setup| {
         setup["operator"] != installation.address || setup["operatorCertificate"] != installation.certificate
     })
 }

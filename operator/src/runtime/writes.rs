@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use cultivar_api::{Experiment, Trial};
+use cultivar_api::{EXPERIMENT_LABEL, Experiment, Trial};
 use k8s_openapi::{
     NamespaceResourceScope,
     api::core::v1::{ObjectReference, Pod},
@@ -27,6 +27,18 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(20);
 impl Operator {
     fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self, object: &K) -> Api<K> {
         Api::namespaced(self.client.clone(), &object.namespace().unwrap_or_default())
+    }
+
+    /// A Trial of this name exists. If it has the Experiment's label, the watch will bring it or its deletion.
+    async fn explain_conflict(&self, trial: &Trial) -> WriteError {
+        let name = trial.name_any();
+        match call(self.api(trial).get_metadata(&name)).await {
+            Ok(holder) if holder.labels().get(EXPERIMENT_LABEL) != trial.labels().get(EXPERIMENT_LABEL) => {
+                let message = format!("a Trial called {name} exists and is not this Experiment's; delete it");
+                WriteError::Refused(Obstacle::new("NameTaken", message))
+            }
+            _ => WriteError::Stale,
+        }
     }
 }
 
@@ -54,7 +66,10 @@ fn classify(status: &Status) -> WriteError {
 
 impl Cluster for Operator {
     async fn create_trial(&self, trial: &Trial) -> Result<Arc<Trial>, WriteError> {
-        Ok(self.memory.trials.written(call(self.api(trial).create(&PostParams::default(), trial)).await?))
+        match call(self.api(trial).create(&PostParams::default(), trial)).await {
+            Err(WriteError::Stale) => Err(self.explain_conflict(trial).await),
+            created => Ok(self.memory.trials.written(created?)),
+        }
     }
 
     async fn replace_trial(&self, trial: &Trial) -> Result<Arc<Trial>, WriteError> {

@@ -1,11 +1,13 @@
 //! Questions about one worker pod.
 
 use cultivar_api::GROUP_LABEL;
+use cultivar_protocol::pod::SETUP_VAR;
 use k8s_openapi::{
     api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition},
     jiff::{SignedDuration, Timestamp},
 };
 use kube::ResourceExt;
+use serde_json::Value;
 
 use super::{Link, Obstacle};
 use crate::worker_pod::{INDEX_LABEL, REPLICAS_ANNOTATION};
@@ -41,6 +43,17 @@ pub trait PodExt {
 
     fn index(&self) -> Option<u32> {
         self.pod().labels().get(INDEX_LABEL)?.parse().ok()
+    }
+
+    /// What its agent was told. Not as a `Setup`, whose fields are those of the release that made the pod.
+    fn setup(&self) -> Option<Value> {
+        let mut variables = self.pod().spec.as_ref()?.containers.first()?.env.iter().flatten();
+        serde_json::from_str(variables.rfind(|variable| variable.name == SETUP_VAR)?.value.as_ref()?).ok()
+    }
+
+    fn first_rank(&self) -> u64 {
+        let ranks_per_pod = self.setup().and_then(|setup| setup["ranksPerPod"].as_u64());
+        u64::from(self.index().unwrap_or_default()) * ranks_per_pod.unwrap_or(1)
     }
 
     /// How many pods its group should have.
@@ -113,6 +126,9 @@ pub trait PodExt {
             let lost = self.has_lost_its_node(now, link);
             return lost.then(|| PodLoss::Disrupted(format!("the node of pod {name} stopped answering")));
         }
+        if let Some(excess) = self.excess() {
+            return Some(PodLoss::Crashed(format!("pod {name} was evicted: {excess}")));
+        }
         if let Some(cause) = self.disruption() {
             return Some(PodLoss::Disrupted(cause));
         }
@@ -125,11 +141,20 @@ pub trait PodExt {
                     (_, code, None) => format!("exited with code {code}"),
                     (_, code, Some(words)) => format!("exited with code {code}: {}", words.trim_end()),
                 };
-                let rank = self.index().unwrap_or_default();
+                let rank = self.first_rank();
                 PodLoss::Crashed(format!("container {container} of rank {rank}'s pod {name} {how}"))
             }
             _ => PodLoss::Disrupted(format!("pod {name} was shut down")),
         })
+    }
+
+    /// Which of its own limits on disk space the pod went over, if the kubelet evicted it for that.
+    fn excess(&self) -> Option<&str> {
+        let status = self.pod().status.as_ref().filter(|status| status.reason.as_deref() == Some("Evicted"))?;
+        // Pressure on the node is marked as a disruption, and a refusal to admit the pod speaks of no limit.
+        let own_fault =
+            |message: &&str| message.contains("limit") && self.condition("DisruptionTarget", "True").is_none();
+        status.message.as_deref().filter(own_fault).map(str::trim_end)
     }
 
     /// What the cluster did to the pod, if it is taking it away.
@@ -187,6 +212,33 @@ mod tests {
     fn a_node_that_went_before_its_pod_was_ever_ready_is_lost_after_a_long_silence() {
         assert!(!is_lost(&pod("False", "False"), Some(40)));
         assert!(is_lost(&pod("False", "False"), Some(41)));
+    }
+
+    #[test]
+    fn a_pod_that_outgrows_its_own_disk_limit_has_crashed_and_one_that_the_node_sheds_has_not() {
+        let loss = |message: &str, conditions: Value| {
+            let status = json!({"phase": "Failed", "reason": "Evicted", "message": message, "conditions": conditions});
+            serde_json::from_value::<Pod>(json!({"status": status})).unwrap().loss(Timestamp::UNIX_EPOCH, None).unwrap()
+        };
+        let (over, marked) = (
+            "usage exceeds the total limit of containers 1Mi",
+            json!([{"type": "DisruptionTarget", "status": "True"}]),
+        );
+        assert!(matches!(loss(over, json!([])), PodLoss::Crashed(cause) if cause.ends_with(over)));
+        assert!(matches!(loss(over, marked), PodLoss::Disrupted(_)));
+        assert!(matches!(loss("The node had condition: [DiskPressure].", json!([])), PodLoss::Disrupted(_)));
+    }
+
+    #[test]
+    fn a_crashed_pod_is_named_by_its_first_rank() {
+        let container = json!({"name": "trainer", "env": [{"name": SETUP_VAR, "value": r#"{"ranksPerPod": 4}"#}]});
+        let ended = json!({"name": "trainer", "state": {"terminated": {"exitCode": 1}}});
+        let pod = json!({
+            "metadata": {"name": "p", "labels": {INDEX_LABEL: "2"}},
+            "spec": {"containers": [container]}, "status": {"containerStatuses": [ended]},
+        });
+        let loss = serde_json::from_value::<Pod>(pod).unwrap().loss(Timestamp::UNIX_EPOCH, None);
+        assert_eq!(loss, Some(PodLoss::Crashed("container trainer of rank 8's pod p exited with code 1".to_owned())));
     }
 
     #[test]

@@ -157,3 +157,17 @@ fn a_read_write_once_disk_that_two_nodes_want_is_explained_and_correcting_the_sp
     experiment.patch("storage: {pvc: {claimName: checkpoints}}");
     assert_recovers(&experiment);
 }
+
+#[test]
+fn a_trial_that_cannot_be_created_is_explained_and_holds_up_none_that_is_running() {
+    let sandbox = Sandbox::new("name-taken");
+    sandbox.apply("{apiVersion: cultivar.dev/v1alpha1, kind: Trial, metadata: {name: run-1}, spec: {}}");
+    let experiment = sandbox.start("run", "{search: {samples: 3}, parallelism: 2}", "report score=1");
+
+    experiment.wait_for("the other trials", || experiment.status()["trials"]["succeeded"] == 2);
+    assert_eq!(experiment.condition("Stuck")["reason"], "NameTaken");
+    assert_says(experiment.status()["message"].text(), &["run-1", "delete it"]);
+
+    sandbox.kubectl(&["delete", "ctrial/run-1"]);
+    assert_eq!(experiment.succeeds()["trials"]["succeeded"], 3);
+}
