@@ -21,9 +21,11 @@ pub fn clone_sources(view: &View) -> BTreeSet<CheckpointRef> {
     view.live_trials().filter_map(|trial| CheckpointRef::from_folder(&trial.unfinished_clone()?.source)).collect()
 }
 
-/// What to hold of the named trials. The Experiment's best is always some Trial's best, and is written before this.
+/// What to hold of the named trials. The Experiment's status may name an earlier best than its Trial does.
 pub fn of_trials(view: &View, trials: &BTreeSet<&str>, sources: &BTreeSet<CheckpointRef>) -> Vec<CheckpointRef> {
     let named = trials.iter().filter_map(|name| view.trial(name)).flat_map(|trial| trial.named_checkpoints());
-    let needed = sources.iter().filter(|source| trials.contains(source.trial.as_str())).cloned();
+    let best =
+        view.status().best.as_ref().and_then(|best| CheckpointRef::from_folder(best.result.checkpoint.as_ref()?));
+    let needed = sources.iter().cloned().chain(best).filter(|checkpoint| trials.contains(checkpoint.trial.as_str()));
     named.chain(needed).collect::<BTreeSet<_>>().into_iter().collect()
 }

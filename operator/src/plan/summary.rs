@@ -1,6 +1,7 @@
 //! The Experiment's status: its phase, its counts, its best result and one line that says what is going on.
 
-use cultivar_api::{BestTrial, ExperimentPhase, ExperimentStatus, TrialCounts};
+use cultivar_api::{BestTrial, ExperimentPhase, ExperimentStatus, TrialCounts, Worker};
+use cultivar_protocol::control::RunState;
 use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{Condition, Time},
     jiff::SignedDuration,
@@ -74,13 +75,22 @@ fn can_wait(view: &View, new: &ExperimentStatus) -> bool {
         let conditions: Vec<_> = status.conditions.iter().map(|it| (it.type_.clone(), it.reason.clone())).collect();
         (status.phase, status.observed_generation, conditions)
     };
-    // Once its Trial no longer names it, no hold keeps it.
-    let best_is_held = old.best.as_ref().is_none_or(|best| {
-        let own = view.trial(&best.trial).and_then(|trial| trial.state().best.as_ref()?.checkpoint.as_ref());
-        best.result.checkpoint.is_none() || best.result.checkpoint.as_ref() == own
-    });
     let recent = view.now.duration_since(view.unchanged_since) < PROGRESS_INTERVAL;
-    recent && new.phase == Some(ExperimentPhase::Running) && standing(old) == standing(new) && best_is_held
+    recent && new.phase == Some(ExperimentPhase::Running) && standing(old) == standing(new) && may_name_old_best(view)
+}
+
+/// A checkpoint that only the Experiment still names is held while its trial trains. It must be let go before the run
+/// tidies up, because a settlement knows nothing of it.
+fn may_name_old_best(view: &View) -> bool {
+    let Some(best) = view.status().best.as_ref().filter(|best| best.result.checkpoint.is_some()) else { return true };
+    let Some(trial) = view.trial(&best.trial) else { return false };
+    let trains = |worker: &Worker| {
+        let report = view.links.get(&worker.lead_uid).and_then(|link| link.report.as_ref());
+        let mut runs = report.iter().flat_map(|report| &report.trials);
+        runs.any(|run| run.trial == best.trial && matches!(run.state, RunState::Running | RunState::Waiting(_)))
+    };
+    let own = trial.state().best.as_ref().and_then(|own| own.checkpoint.as_ref());
+    own == best.result.checkpoint.as_ref() || trial.worker().is_some_and(trains)
 }
 
 fn best(view: &View) -> Option<BestTrial> {
