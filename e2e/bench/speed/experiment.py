@@ -64,9 +64,17 @@ class Experiment:
         self.remove()
 
     def remove(self) -> None:
+        # The garbage collector takes minutes over 10,000 Trials, and the next row would pay for it. So they go first,
+        # while the Experiment is suspended and can't make them again.
+        if items(f"{API}/experiments?fieldSelector=metadata.name={self.name}"):
+            self.suspend(True)
+            with closing(self.statuses()) as statuses:
+                next(statuses)
+        # A page at a time, or the request times out.
+        page = f"{API}/trials?{self.selector}&limit=1000"
+        while json.loads(kubectl("delete", "--raw", page))["items"]:
+            pass
         kubectl("delete", "--namespace=default", "--ignore-not-found", f"cexp/{self.name}")
-        # The garbage collector takes minutes over 10,000, and the next row would pay for it.
-        kubectl("delete", "--raw", f"{API}/trials?{self.selector}")
         wait_until("the pods to go", lambda: not self.pods())
         shutil.rmtree(self.folder, ignore_errors=True)
         self.journal_file.unlink(missing_ok=True)

@@ -37,16 +37,23 @@ def scale(bench: Bench) -> Iterator[Line]:
             if count == many:
                 largest = max(experiment.largest_bytes, *map(size_of, experiment.trials()))
                 wait_until("the pods to go", lambda: not experiment.pods())
-                idle = idle_writes(bench, f"with {many:,} ended trials")
+                yield from compare(few, many, cpu, peak, rate)
+                yield Line(
+                    f"Largest Experiment or Trial at {many:,} trials",
+                    f"{largest / 1024:.1f} KiB",
+                    target="64 KiB or less",
+                    met=largest <= 64 << 10,
+                )
+                yield idle_writes(bench, f"with {many:,} ended trials")
 
+
+def compare(few: int, many: int, cpu: dict[int, float], peak: dict[int, int], rate: dict[int, float]) -> Iterator[Line]:
+    """Each figure is by the number of trials."""
     at, beside, ratio = f"at {many:,} trials", f"At {few:,}:", cpu[many] / cpu[few]
     yield Line(f"Speed {at}", f"{rate[many]:.1f} trials/s", f"{beside} {rate[few]:.1f}", rate[many] / rate[few])
     figures = f"{cpu[many]:.2f} ms", f"{beside} {cpu[few]:.2f} ms"
     yield Line(f"Operator CPU for each trial, {at}", *figures, ratio, "1.5x or less", ratio <= 1.5)
     yield memory(f"Operator's peak memory {at}", peak[many], 200, f"{beside} {peak[few] / MIB:.1f} MiB")
-    kib = largest / 1024
-    yield Line(f"Largest Experiment or Trial {at}", f"{kib:.1f} KiB", target="64 KiB or less", met=kib <= 64)
-    yield idle
 
 
 def rest(bench: Bench) -> Iterator[Line]:

@@ -83,16 +83,17 @@ def clone(bench: Bench) -> Iterator[Line]:
         if not bench.with_ray:
             yield Line(measure, figure, target=target)
             continue
-        rays = rays_clone_delay(bench, steps)
-        ratio = median(delays) / rays
-        yield Line(measure, figure, f"Ray Tune, asynchronous: {1000 * rays:.0f} ms", ratio, target, ratio <= 0.2)
+        for every, rays in rays_clone_delays(bench, steps).items():
+            ratio = median(delays) / median(rays)
+            beside = f"Ray Tune, saving every {every}: {1000 * median(rays):.0f} ms, median of {len(rays)}"
+            yield Line(measure, figure, beside, ratio, target, ratio <= 0.2)
 
 
 @functools.cache
-def rays_clone_delay(bench: Bench, steps: int) -> float:
-    """Asynchronous: its synchronous PBT pauses every trial, and is slower."""
-    runs = [run_ray(bench, "population", checkpoint_every=every, steps=steps) for every in [1, INTERVAL]]
-    medians = [median(delays) for run in runs if (delays := journal.clone_delays(run.entries, synchronous=False))]
-    if not medians:
+def rays_clone_delays(bench: Bench, steps: int) -> dict[int, list[float]]:
+    """By how often it saves, which changes them tenfold. Asynchronous: its synchronous PBT pauses every trial."""
+    runs = {every: run_ray(bench, "population", checkpoint_every=every, steps=steps) for every in [1, INTERVAL]}
+    delays = {every: journal.clone_delays(run.entries, synchronous=False) for every, run in runs.items()}
+    if not all(delays.values()):
         raise BenchError("Ray Tune's PBT made no clone")
-    return min(medians)
+    return delays
