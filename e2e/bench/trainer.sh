@@ -8,8 +8,7 @@ e2e/scripts/install.sh debian libtorch cuda libtorch-python
 profile=${CULTIVAR_PROFILE:-release}
 step "Compiling the trainer ($profile)"
 # The packages that the images select, so that nothing is built twice.
-cargo build --locked --profile "$profile" -p cultivar-operator -p cultivar-trainer -p kubectl-cultivar \
-  --bin cultivar-trainer
+cargo build --locked --profile "$profile" --workspace --bin cultivar-trainer
 
 export PYTHONPATH=$LIBTORCH/..:$CACHE/libtorch-python:$CACHE/cuda PYTHONPYCACHEPREFIX=$CACHE/pycache
 LD_LIBRARY_PATH=$LIBTORCH/lib$(printf ':%s' "$CACHE"/cuda/nvidia/*/lib)

@@ -18,8 +18,8 @@ compile() {
   cargo "$2" --locked --profile "$profile" "${@:3}"
 }
 
-# The same packages are selected each time, so that features resolve alike and nothing is built twice.
-compile_programs() { compile "$1" build -p cultivar-operator -p cultivar-trainer -p kubectl-cultivar "${@:2}"; }
+# The whole workspace is selected, as for the tests, so that features resolve alike and nothing is built twice.
+compile_programs() { compile "$1" build --workspace "${@:2}"; }
 
 fill_busybox() {
   install -D "$1" "$2/bin/busybox"
