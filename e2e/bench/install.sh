@@ -67,7 +67,7 @@ install_chart() {
 install_plugin() {
   step "Compiling the plugin from git"
   cargo install --locked --git "file://$ROOT" --root "$work" kubectl-cultivar
-  plugins=$work/bin
+  plugin_folder=$work/bin
 }
 
 is_refused_its_image() { [[ $(kube get cexp/toy-pbt --output 'jsonpath={.status}') == *"can't get the image $registry"* ]]; }
@@ -90,7 +90,7 @@ END
 }
 
 download_best() {
-  in_cluster env "PATH=$plugins:$TOOLS/bin" kubectl cultivar best toy-pbt --namespace "$namespace" --download best
+  in_cluster env "PATH=$plugin_folder:$TOOLS/bin" kubectl cultivar best toy-pbt --namespace "$namespace" --download best
   local folder weights
   folder=$(kube get cexp/toy-pbt --output 'jsonpath={.status.best.checkpoint}')
   weights=$(find best -name weights)
@@ -104,7 +104,7 @@ trap clean_up EXIT
 "$ROOT/e2e/scripts/up.sh"
 cd "$work" || exit
 version=$(awk '$1 == "version:" {print $2}' "$ROOT/charts/cultivar/Chart.yaml")
-plugins=$PLUGINS
+plugin_folder=$PLUGINS
 (($#)) || install_plugin
 start=$SECONDS
 start_registry
