@@ -156,12 +156,13 @@ impl Place {
 
     async fn survey(&self, donor: Option<&CheckpointRef>) -> Result<(Survey, History)> {
         let (store, run) = (&self.store, self.trial.run);
-        let (ownership, inventory, history, donor) = tokio::try_join!(
-            self.ownership(),
-            take_inventory(store, &self.folder),
-            History::load(store, &self.folder),
-            self.read_donor(donor),
-        )?;
+        // Rows after manifests: a pod that was given up may commit in between, and it writes them the other way round.
+        let contents = async {
+            let inventory = take_inventory(store, &self.folder).await?;
+            Ok((inventory, History::load(store, &self.folder).await?))
+        };
+        let (ownership, (inventory, history), donor) =
+            tokio::try_join!(self.ownership(), contents, self.read_donor(donor))?;
         if history.unreadable_lines() > 0 {
             tracing::warn!("{} lines of {}/result.json are damaged", history.unreadable_lines(), self.folder);
         }
