@@ -1,6 +1,6 @@
 //! Records in Trials what their runs have done, and what became of their pods.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use cultivar_api::{BestResult, Entry, Restart, Trial, TrialEnd, TrialPhase, Values};
 use cultivar_protocol::{
@@ -26,7 +26,7 @@ const METRICS_BYTES_LIMIT: usize = 16 << 10;
 pub fn record(view: &View) -> Vec<Step> {
     let groups = view.groups();
     let by_lead: HashMap<_, _> = groups.iter().filter_map(|group| Some((group.lead()?.id(), group))).collect();
-    let mut steps = Vec::new();
+    let (mut steps, mut departed) = (Vec::new(), BTreeMap::new());
     for trial in &view.trials {
         let Some(worker) = trial.worker() else { continue };
         let group = by_lead.get(worker.lead_uid.as_str()).copied();
@@ -36,6 +36,9 @@ pub fn record(view: &View) -> Vec<Step> {
             Some(group) => group.news(),
             None => link.and_then(|link| link.report.as_deref().filter(|report| report.sequence > link.recorded)),
         };
+        if group.is_none() {
+            departed.extend(news.map(|news| (&worker.lead_uid, news)));
+        }
         let current = |run: &&TrialReport| {
             Some(&run.uid) == trial.metadata.uid.as_ref() && run.run == view.run(trial.state().run)
         };
@@ -61,7 +64,7 @@ pub fn record(view: &View) -> Vec<Step> {
         }
         steps.extend(edit.into_step());
     }
-    let notices = groups.iter().filter_map(Group::news).flat_map(|news| &news.notices);
+    let notices = groups.iter().filter_map(Group::news).chain(departed.into_values()).flat_map(|news| &news.notices);
     let events: Vec<_> =
         notices.flat_map(|notice| Event::warning(&notice.reason, &notice.message).on_both(&notice.trial)).collect();
     steps.extend((!events.is_empty()).then_some(Step { write: None, events }));
