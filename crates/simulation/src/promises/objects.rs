@@ -44,6 +44,9 @@ impl World {
         self.note("api", format_args!("{name}: {phase:?}, run {run}, at {iteration}, {checkpoint:?}, {message:?}"));
         self.counts.trial_creates += u64::from(change.before.is_none());
         if self.is_orphan(trial) {
+            // A pass that began before the deletion may still make a clone, and the lead will carry it out.
+            let cloned = change.before.as_ref().is_some_and(|before| before.spec.clone != trial.spec.clone);
+            self.ledger.trial(&name).to_be_cloned |= cloned;
             return;
         }
         self.check_size(trial);

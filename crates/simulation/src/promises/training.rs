@@ -106,6 +106,11 @@ impl World {
         let decision_due = self.scenario.expect.decisions_at.contains(&reported.iteration);
         let queue_full = leader.pending_saves(at.seat.slot) >= self.scenario.spec.checkpoints.max_pending as usize;
         let peer_silent = self.pods[at.pod].shape.replicas > 1 && self.pods.iter().any(|pod| pod.node != Node::Up);
+        // A rank that the queue has only just let through is still saving, so its second counts from then.
+        if let Some(due) = leader.relieved_at(at.seat.slot).map(|time| time + 1000).filter(|due| *due > self.now) {
+            let left = due - self.now;
+            return self.in_run(at, left..left + 1, move |world| world.check_wait(at, reported));
+        }
         let trial = run.launch.trial.clone();
         self.require(decision_due || queue_full || peer_silent, Promise::NoNeedlessWait, || {
             format!("{trial} has waited for a second after iteration {}", reported.iteration)

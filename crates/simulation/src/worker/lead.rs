@@ -48,11 +48,17 @@ struct OpenTrial {
     history: History,
     /// The saves that were ordered, and neither committed nor given up.
     pending_saves: BTreeSet<CheckpointId>,
+    /// When a commit last made room in a full queue.
+    relieved_at: Option<Millis>,
 }
 
 impl Leader {
     pub fn pending_saves(&self, slot: u32) -> usize {
         self.trials.get(&slot).map_or(0, |trial| trial.pending_saves.len())
+    }
+
+    pub fn relieved_at(&self, slot: u32) -> Option<Millis> {
+        self.trials.get(&slot)?.relieved_at
     }
 }
 
@@ -231,9 +237,10 @@ impl World {
                     self.leader(pod).trials.iter().any(|(other, open)| *other == slot || open.folder == folder);
                 assert!(!is_open, "slot {slot} opens {folder}, and one of them is in use");
                 let place = Arc::new(Place::new(self.files.mounted_by(pod), trial));
-                self.leader(pod)
-                    .trials
-                    .insert(slot, OpenTrial { folder, place, history, pending_saves: BTreeSet::new() });
+                self.leader(pod).trials.insert(
+                    slot,
+                    OpenTrial { folder, place, history, pending_saves: BTreeSet::new(), relieved_at: None },
+                );
             }
             Job::Close => drop(self.leader(pod).trials.remove(&slot)),
             Job::Write(write) => self.try_write(pod, slot, Arc::new(*write)),
@@ -259,7 +266,12 @@ impl World {
         self.work(Task { pod, place: Some(place.clone()), future }, move |world, result| match result {
             Ok((answer, history)) => {
                 if let Write::Commit { id, .. } = &*write {
-                    world.open_trial(pod, slot).pending_saves.remove(id);
+                    let (now, most) = (world.now, world.scenario.spec.checkpoints.max_pending as usize);
+                    let trial = world.open_trial(pod, slot);
+                    if trial.pending_saves.len() >= most {
+                        trial.relieved_at = Some(now);
+                    }
+                    trial.pending_saves.remove(id);
                     if matches!(answer, Answer::Fenced(_)) {
                         let folder = checkpoint::folder(&world.open_trial(pod, slot).folder, *id);
                         world.check_fenced(&folder);

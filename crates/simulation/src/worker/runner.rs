@@ -64,7 +64,7 @@ impl World {
     }
 
     /// The step is taken only if the seat is still at the same run by then.
-    pub(super) fn in_run(&mut self, at: RunnerId, delay: Range<Millis>, step: impl FnOnce(&mut Self) + 'static) {
+    pub fn in_run(&mut self, at: RunnerId, delay: Range<Millis>, step: impl FnOnce(&mut Self) + 'static) {
         let id = self.run_on(at).id;
         self.after(delay, move |world| {
             if world.run_at(at).is_some_and(|run| run.id == id) {
