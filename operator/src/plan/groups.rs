@@ -29,12 +29,15 @@ pub fn scale(view: &View) -> Vec<Step> {
     let (mut useful, mut dropped): (Vec<&Group>, Vec<&Group>) = groups.iter().partition(|group| is_of_use(view, group));
     let helpers: Vec<_> = useful.extract_if(.., |group| group.is_helper()).collect();
     // Busy groups first, then those that are ready, so that what is cut off is the least useful.
-    useful.sort_by_key(|group| (group.trials.is_empty(), !group.is_reachable()));
+    useful.sort_by_key(|group| (group.trials.is_empty(), group.may_be_spent(), !group.is_reachable()));
     let mut kept: Vec<&Group> = Vec::new();
     for group in useful {
         let wanted = lacking.get_mut(&group.variant()).filter(|count| **count > 0).map(|count| *count -= 1);
         let does_chores = needs_chore_pod && kept.is_empty() && helpers.is_empty() && group.has_room_on_nodes();
-        if wanted.is_some() || does_chores || !group.trials.is_empty() { &mut kept } else { &mut dropped }.push(group);
+        // Of two such groups, the one that is cut off might be the fresh one.
+        let undecided = group.may_be_spent() && lacking.contains_key(&group.variant());
+        let stays = wanted.is_some() || does_chores || undecided || !group.trials.is_empty();
+        if stays { &mut kept } else { &mut dropped }.push(group);
     }
     // A reader stays with the helper that it has, though workers have come since.
     let unreadable = !helpers.is_empty() || kept.iter().all(|group| !group.is_in_touch());

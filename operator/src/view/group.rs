@@ -129,6 +129,12 @@ impl<'a> Group<'a> {
         self.view.spec().workers.reuse == Reuse::Never && self.report().is_some_and(|report| report.used)
     }
 
+    /// It has been running, and has yet to tell this operator whether it is spent.
+    pub fn may_be_spent(&self) -> bool {
+        let has_run = self.lead().is_some_and(|lead| lead.phase() != "Pending");
+        self.view.spec().workers.reuse == Reuse::Never && has_run && self.report().is_none()
+    }
+
     /// Its lead has heard from every pod.
     fn is_ready(&self) -> bool {
         self.report().is_some_and(|report| report.ready) && self.is_reachable()
