@@ -20,6 +20,13 @@ pub fn judge(view: &View) -> Vec<Step> {
     let mut steps = Vec::new();
     for (position, trial) in trials.into_iter().enumerate() {
         let Some(entry) = trial.entry() else { continue };
+        // Its run was lost at the barrier, perhaps unsaved. Stopped now, it might have nothing to show for its score.
+        if trial.state().restart.is_some() {
+            let mut edit = Edit::of(trial);
+            edit.trial.record_mut().entry = None;
+            steps.extend(edit.into_step());
+            continue;
+        }
         pruner.record(mode, &mut curves[position].1, entry.iteration, entry.score.unwrap_or(f64::NAN));
         let (ordinal, curve) = &curves[position];
         let others = curves.iter().map(|(ordinal, curve)| (*ordinal, curve.as_slice()));
