@@ -98,7 +98,9 @@ impl TrialRun {
     fn check_completion(&self, ending: &Ending, turn: &mut Turn) -> Ending {
         let position = self.position();
         if let Some(cause) = &position.save_failure {
-            return self.failure(format!("the final checkpoint could not be saved: {cause}"), 0);
+            // A pod that is taken away while the save waits for a slow store is no fault of the trial's.
+            let failure = || self.failure(format!("the final checkpoint could not be saved: {cause}"), 0);
+            return self.disruption().unwrap_or_else(failure);
         }
         // A rule may stop a trial before the objective is first due.
         let objective = self.settings.objective.as_ref().filter(|_| *ending == Ending::Completed);
