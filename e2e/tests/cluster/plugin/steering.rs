@@ -71,7 +71,12 @@ fn assert_viewers_are_told_what_they_lack(sandbox: &Sandbox) {
 #[test]
 fn without_storage_a_log_lasts_as_long_as_its_run_and_an_experiment_can_be_stopped() {
     let sandbox = Sandbox::new("plugin-bare");
-    let script = "report loss=1; echo first; gate last; echo last words; while :; do report loss=2; sleep 0.1; done";
+    // With nothing to save, a stopped program gets SIGTERM at once, which could come before the gate opens.
+    let script = "
+        trap '' TERM
+        report loss=1; echo first; gate last; echo last words
+        while :; do report loss=2; sleep 0.1; done
+    ";
     let experiment = sandbox.start("bare", "{storage: null, search: {samples: 9}, parallelism: 1}", script);
     experiment.wait_for_gate("last");
     let mut logs = Background::start(&sandbox, "logs bare-0 -f");
