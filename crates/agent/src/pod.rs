@@ -21,6 +21,7 @@ use tracing_subscriber::EnvFilter;
 
 use crate::{
     follower, install, lead,
+    reader::audience,
     reaper::Reaper,
     runner::{Container, Layout, OomKills},
     seats,
@@ -82,9 +83,11 @@ async fn serve(command: Vec<OsString>) -> anyhow::Result<()> {
     };
     tokio::select! {
         biased;
-        outcome = work => outcome,
+        outcome = work => outcome?,
         () = grace => bail!("the grace period of {} s ended before the pod's work was stored", pod.setup.grace_seconds),
     }
+    audience::wait_until_gone(Path::new(&pod.setup.home)).await;
+    Ok(())
 }
 
 async fn lead_group(pod: &Arc<Pod>) -> anyhow::Result<()> {

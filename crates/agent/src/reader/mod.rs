@@ -2,6 +2,7 @@
 //!
 //! It only reads. It shares its container's memory with a training run, so it holds little at a time.
 
+pub(crate) mod audience;
 mod stored;
 mod tail;
 
@@ -41,6 +42,8 @@ struct Reader {
 pub fn serve() -> anyhow::Result<()> {
     let setup = env::var(SETUP_VAR).with_context(|| format!("cannot read {SETUP_VAR}: this is no worker pod"))?;
     let setup: Setup = serde_json::from_str(&setup).with_context(|| format!("{SETUP_VAR} is not valid"))?;
+    // With no store, only logs can be wanted. They can be read without the lock too.
+    let _following = setup.store.is_none().then(|| audience::join(Path::new(&setup.home)));
     let roots = install::roots(&install::bin_dir()?);
     let runtime = runtime::Builder::new_current_thread().enable_all().build().context("cannot start the runtime")?;
     let outcome = runtime.block_on(async {
