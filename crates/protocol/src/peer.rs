@@ -146,7 +146,6 @@ pub enum Event {
     },
     Collected {
         folders: Vec<String>,
-        complete: bool,
     },
     Exited(Exit),
     /// Answers `Finish` and `Abandon`. No other event of the run follows.

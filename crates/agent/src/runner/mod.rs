@@ -129,16 +129,14 @@ async fn drop_run(current: &mut Option<Underway>) -> bool {
 
 /// Tries once. What is left has no manifest, so a later sweep takes it as debris.
 async fn collect(pod: &Pod, rank: u32, folders: Vec<String>) -> Event {
-    let mut complete = true;
     if let Some(store) = &pod.store {
         for folder in &folders {
             if let Err(error) = checkpoint::delete_rank(store, folder, rank).await {
                 tracing::warn!("cannot collect {folder}: {error}");
-                complete = false;
             }
         }
     }
-    Event::Collected { folders, complete }
+    Event::Collected { folders }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

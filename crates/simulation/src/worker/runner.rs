@@ -186,9 +186,11 @@ impl World {
     fn collect(&mut self, at: RunnerId, folders: Vec<String>) {
         self.in_agent(at.pod, self.store_delay(), move |world| {
             let rank = at.seat.rank;
-            let delete = |folder: &String| world.files.lock().delete_folder(at.pod, &format!("{folder}/rank_{rank}"));
-            let complete = folders.iter().map(delete).filter(Result::is_err).count() == 0;
-            world.emit(at, Event::Collected { folders, complete });
+            for folder in &folders {
+                // What is left goes in a later sweep.
+                let _ = world.files.lock().delete_folder(at.pod, &format!("{folder}/rank_{rank}"));
+            }
+            world.emit(at, Event::Collected { folders });
         });
     }
 

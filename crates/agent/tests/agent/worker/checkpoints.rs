@@ -249,6 +249,6 @@ fn a_pod_collects_only_its_own_rank_also_after_the_run() {
 
     let folders = vec![checkpoint(1), checkpoint(2)];
     worker.send(&Command::Collect { folders: folders.clone() });
-    assert_eq!(worker.event(), Event::Collected { folders, complete: true });
+    assert_eq!(worker.event(), Event::Collected { folders });
     assert_eq!(files_in(&folder), ["rank_0/w"]);
 }

@@ -243,7 +243,7 @@ impl TrialRun {
             Event::SaveFailed { id, cause } => self.saves.failed(rank, id, &cause),
             Event::Trouble(trouble) => self.ranks[rank].trouble = trouble,
             Event::Notice { reason, message } => self.notice(&reason, message, turn),
-            Event::Collected { folders, .. } => self.collector.collected(rank, &folders),
+            Event::Collected { folders } => self.collector.collected(rank, &folders),
             Event::Exited(exit) => self.take_exit(rank, exit, turn),
             Event::Finished => self.ranks[rank].finish(),
             Event::Terminating => {

@@ -365,7 +365,7 @@ impl Sim {
                 for folder in &folders {
                     self.store.delete_rank(&CheckpointRef::from_folder(folder).unwrap(), self.seat(at).rank as usize);
                 }
-                Event::Collected { folders, complete: true }
+                Event::Collected { folders }
             }
             Command::Discard { id } => {
                 return self.queue.retain(|(_, work)| !matches!(work, Work::Upload(p, i) if (*p, *i) == (at, id)));
