@@ -27,6 +27,8 @@ pub enum Error {
     BatchTooSmall { batch: usize, world_size: usize },
     #[error("{} is of another model: it has tensors such as {saved:?}, and this one such as {own:?}", file.display())]
     OtherModel { file: PathBuf, saved: String, own: String },
+    #[error("ranks 0 and {rank} would go on from different places; all must be able to read the same checkpoint")]
+    RanksApart { rank: usize },
     #[error("cannot {action} {}", path.display())]
     File { action: &'static str, path: PathBuf, source: io::Error },
     #[error("--checkpoints is for running alone; under Cultivar, the Experiment's storage holds them")]

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs, io, path::Path};
 
 use serde::{Deserialize, Serialize};
-use tch::{Tensor, nn};
+use tch::{Device, Tensor, nn};
 
 use crate::{
     Error, Evaluation, Group, Optimizer, Precision, Replica, Result, Sampler, Settings, Shard,
@@ -150,7 +150,7 @@ impl<'a, T: Task> Learner<'a, T> {
 
     /// Takes the weights, the optimizer's state and the progress from a checkpoint. The settings stay.
     ///
-    /// A folder with nothing but `model.safetensors` gives the weights alone. Of a model with another shape, the part
+    /// Only `model.safetensors` has to be there. Of a model with another shape, the part
     /// that overlaps is taken.
     pub fn restore(&mut self, dir: &Path) -> Result<()> {
         let misfits: Vec<_> = self.replica.load(dir)?.iter().map(ToString::to_string).collect();
@@ -160,16 +160,28 @@ impl<'a, T: Task> Learner<'a, T> {
                 "{dir} holds a model of another shape; what overlaps is kept and the rest starts afresh: {misfits}"
             );
         }
-        let path = dir.join(PROGRESS_FILE);
-        if !path.exists() && !Optimizer::is_saved_in(dir) {
-            eprintln!("{} holds weights only; the optimizer starts afresh", dir.display());
-            return Ok(());
-        }
-        if !self.optimizer.load(dir)? {
+        if !Optimizer::is_saved_in(dir) {
+            eprintln!("{} holds no optimizer state; the optimizer starts afresh", dir.display());
+        } else if !self.optimizer.load(dir)? {
             eprintln!("{} holds the state of another optimizer; this one starts afresh", dir.display());
+        }
+        let path = dir.join(PROGRESS_FILE);
+        if !path.exists() {
+            eprintln!("{} has no {PROGRESS_FILE}; epochs count from the start", dir.display());
+            return Ok(());
         }
         let read = || Ok::<_, io::Error>(serde_json::from_slice(&fs::read(&path)?)?);
         self.progress = read().map_err(Error::file("read", &path))?;
         Ok(())
+    }
+
+    /// Fails on every rank unless all stand at the same place, as they do after restoring the same checkpoint.
+    pub(crate) fn check_ranks_agree(&self) -> Result<()> {
+        let mut places = vec![[0, 0]; self.group.world_size()];
+        places[self.group.rank()] = [i64::from(self.progress.epoch), index(self.progress.position)];
+        let mut shared = Tensor::from_slice(places.as_flattened()).to(self.group.device());
+        self.group.sum(&mut shared)?;
+        let places = Vec::<i64>::try_from(shared.to(Device::Cpu))?;
+        places.chunks(2).position(|place| place != &places[..2]).map_or(Ok(()), |rank| Err(Error::RanksApart { rank }))
     }
 }

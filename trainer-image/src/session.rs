@@ -60,6 +60,12 @@ impl Session<'_> {
             // A warm start: the checkpoint is another run's, and so are its position and its seed.
             learner.progress = Progress::start(seed, iteration);
         }
+        if !managed {
+            learner.check_ranks_agree()?;
+            if learner.progress.epoch >= epochs {
+                eprintln!("the checkpoint is at epoch {}; raise epochs to go on", learner.progress.epoch);
+            }
+        }
 
         while learner.progress.epoch < epochs {
             let Some(metrics) = learner.train_epoch(|| trial.interrupted())? else {

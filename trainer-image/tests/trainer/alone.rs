@@ -1,6 +1,6 @@
 use std::{fs, path::Path, process::Command};
 
-use crate::harness::{Bench, assert_identical, stderr};
+use crate::harness::{Bench, assert_identical, new_group, on_each_rank, stderr};
 
 fn stdout(command: &mut Command) -> String {
     let output = command.output().unwrap();
@@ -39,6 +39,28 @@ fn it_resumes_from_its_folder_and_keeps_one_checkpoint_there() {
     assert_eq!(first_part + &train(&resumed, &[]), printed);
     assert_identical(&resumed.join("epoch-10"), &straight.join("epoch-10"));
     assert_eq!(fs::read_dir(&resumed).unwrap().count(), 1);
+}
+
+#[test]
+fn a_checkpoint_that_leaves_nothing_to_do_says_so_and_one_that_a_rank_lacks_is_refused() {
+    let bench = Bench::new();
+    let folders = [bench.path().join("first"), bench.path().join("second")];
+    let trainer = |rank: usize, epochs: &str| {
+        let mut command = bench.trainer();
+        command.args(["hidden=8", epochs, "--checkpoints"]).arg(&folders[rank]);
+        command
+    };
+    stdout(&mut trainer(0, "epochs=2"));
+    assert!(stderr(&trainer(0, "epochs=2").output().unwrap()).contains("at epoch 2; raise epochs"));
+
+    let group = new_group(2);
+    on_each_rank(2, |rank| {
+        let mut command = trainer(rank, "epochs=3");
+        command.envs([("WORLD_SIZE", "2"), ("GLOO_SOCKET_IFNAME", "lo"), ("MASTER_ADDR", &group.master_addr)]);
+        command.env("MASTER_PORT", group.master_port.to_string()).env("RANK", rank.to_string());
+        assert_refused(&mut command, "ranks 0 and 1 would go on from different places");
+    });
+    assert!(folders[0].join("epoch-2").exists());
 }
 
 #[test]

@@ -177,10 +177,12 @@ fn a_warm_start_takes_the_weights_and_counts_its_own_epochs() {
     let bench = Bench::new();
     let script = Script::new(1, json!({"hidden": 8, "epochs": 3}));
     let source = bench.train(&script);
-    let weights_only = bench.new_folder();
-    fs::copy(source.last_checkpoint().join("model.safetensors"), weights_only.join("model.safetensors")).unwrap();
 
-    for start in [source.last_checkpoint(), &weights_only] {
+    for more in [&[][..], &["optimizer.safetensors"], &["progress.json"], &["optimizer.safetensors", "progress.json"]] {
+        let start = &bench.new_folder();
+        for file in ["model.safetensors"].iter().chain(more) {
+            fs::copy(source.last_checkpoint().join(file), start.join(file)).unwrap();
+        }
         let warm = bench.train(&Script { seed: 2, ..script.clone() }.with("lr", 0).restoring(start, 0));
         assert_eq!(warm.reports().len(), 3);
         assert!(distance(start, warm.last_checkpoint()) <= 0.0);
