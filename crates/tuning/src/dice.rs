@@ -67,6 +67,16 @@ impl Dice {
         let index = self.bits().checked_rem(items.len() as u64)?;
         items.get(usize::try_from(index).ok()?)
     }
+
+    /// A position among the weights, of which there must be one.
+    pub fn pick_weighted(&mut self, weights: &[f64]) -> usize {
+        let mut rest = weights.iter().sum::<f64>() * self.fraction();
+        let is_reached = |weight: &f64| {
+            rest -= weight;
+            rest < 0.0
+        };
+        weights.iter().position(is_reached).unwrap_or(weights.len() - 1)
+    }
 }
 
 /// The seed for a trial's own program: different for every index, and below 2^31 so that every library accepts it.

@@ -60,6 +60,8 @@ pub enum SpaceFault {
     Cycle(Vec<String>),
     #[error("is a grid, so its `when` can't depend on {0:?}, which is drawn; make it a choice")]
     GridAfterDraw(String),
+    #[error("is not mutable, but is computed from {0:?}, which a clone may change; make that `mutable: false` instead")]
+    FixedAfterMutation(String),
     #[error("can't be worked out for {inputs}: {error}")]
     Fails { inputs: Value, error: EvaluationError },
     #[error("can be nested more than {MAX_VALUE_DEPTH} deep")]
@@ -91,6 +93,8 @@ struct Links {
     inputs: Vec<usize>,
     /// It is drawn, or depends on a draw.
     follows_a_draw: bool,
+    /// A clone may get another value for it than its donor has.
+    follows_a_mutation: bool,
     /// It bears on which grids and draws are active.
     is_switch: bool,
 }
@@ -223,6 +227,13 @@ impl Space {
                 return Err(self.blame(i, SpaceFault::GridAfterDraw(self.parameters[input].name.clone())));
             }
             self.links[i].follows_a_draw |= self.links[input].follows_a_draw;
+            let (Parameter { domain, mutable, .. }, name) = (&self.parameters[i], &self.parameters[input].name);
+            if self.links[input].follows_a_mutation && domain.formula().is_some_and(|formula| formula.reads(name)) {
+                if !mutable {
+                    return Err(self.blame(i, SpaceFault::FixedAfterMutation(name.clone())));
+                }
+                self.links[i].follows_a_mutation = true;
+            }
         }
         readers.pop();
         self.order.push(i);
@@ -279,7 +290,9 @@ impl Links {
             return Err(SpaceFault::UnknownName(unknown.to_owned()));
         }
         let inputs = (0..names.len()).filter(|&i| expressions().any(|expression| expression.reads(names[i]))).collect();
-        Ok(Self { condition, inputs, follows_a_draw: parameter.domain.can_mutate(), is_switch: false })
+        let is_drawn = parameter.domain.can_mutate();
+        let follows_a_mutation = is_drawn && parameter.mutable;
+        Ok(Self { condition, inputs, follows_a_draw: is_drawn, follows_a_mutation, is_switch: false })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cultivar_api::{EXPERIMENT_LABEL, Trial, TrialPhase, TrialSpec};
+use cultivar_api::{EXPERIMENT_LABEL, Trial, TrialPhase, TrialSpec, TrialStatus};
 use cultivar_tuning::{MAX_PARAMS_BYTES, Observation, Outcome, Params, Search, scheduler::Scheduler};
 use kube::{Resource, ResourceExt};
 
@@ -93,14 +93,23 @@ fn suggestions(view: &View, search: &Search, indexes: impl Iterator<Item = u64>)
 }
 
 fn observation<'a>(view: &View, trial: &'a Trial) -> Observation<'a> {
-    let score = trial.state().best.as_ref().map(|best| best.value);
-    let outcome = match trial.state().phase {
+    let objective = view.spec().objective.as_ref().map_or("", |objective| &objective.metric);
+    Observation {
+        index: view.ordinal(trial),
+        params: &trial.spec.parameters,
+        outcome: outcome(trial.state(), objective),
+    }
+}
+
+fn outcome(status: &TrialStatus, objective: &str) -> Outcome {
+    // An objective that was reported and gave no score has diverged, and the searcher should keep away.
+    let score = status.best.as_ref().map(|best| best.value).or(status.metrics.get(objective).map(|_| f64::NAN));
+    match status.phase {
         TrialPhase::Pending | TrialPhase::Running | TrialPhase::Paused => Outcome::Running,
         TrialPhase::Succeeded => Outcome::Finished(score),
         TrialPhase::Stopped => Outcome::Stopped(score),
         TrialPhase::Failed => Outcome::Failed,
-    };
-    Observation { index: view.ordinal(trial), params: &trial.spec.parameters, outcome }
+    }
 }
 
 /// Applies `checkpoints.keepTrials`. Status stops naming the checkpoints here, and a settlement deletes them later.
@@ -121,4 +130,17 @@ pub fn discard_losers(view: &View) -> Vec<Step> {
         edit.into_step()
     };
     keepers.into_iter().skip(keep as usize).filter_map(discard).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trial_that_was_stopped_for_diverging_counts_against_its_parameters() {
+        let metrics = [("loss".to_owned(), "NaN".into())].into();
+        let status = TrialStatus { phase: TrialPhase::Stopped, metrics, ..TrialStatus::default() };
+        assert!(matches!(outcome(&status, "loss"), Outcome::Stopped(Some(score)) if score.is_nan()));
+        assert_eq!(outcome(&status, "accuracy"), Outcome::Stopped(None));
+    }
 }

@@ -90,12 +90,7 @@ impl Asha {
         if self.brackets <= 1 {
             return 0;
         }
-        let weights = (0..self.brackets).map(|bracket| (-f64::from(bracket)).exp());
-        let mut left = Dice::new(seed, Stream::Bracket { trial: index }).fraction() * weights.clone().sum::<f64>();
-        let drawn = weights.into_iter().position(|weight| {
-            left -= weight;
-            left < 0.0
-        });
-        drawn.unwrap_or(0)
+        let weights: Vec<_> = (0..self.brackets).map(|bracket| (-f64::from(bracket)).exp()).collect();
+        Dice::new(seed, Stream::Bracket { trial: index }).pick_weighted(&weights)
     }
 }

@@ -29,7 +29,7 @@ pub(super) fn propose(frame: &Frame, trials: &[Evidence], dice: &mut Dice) -> Ve
     let (good, others) = (Parzen::fit(frame, &good), Parzen::fit(frame, latest(&others, MAX_OTHERS)));
     let weights_in_cell: Vec<_> = good.log_terms(&frame.cell()).into_iter().map(f64::exp).collect();
     let candidate = |_| {
-        let near = good.sample(pick_weighted(&weights_in_cell, dice), dice);
+        let near = good.sample(dice.pick_weighted(&weights_in_cell), dice);
         let candidate = frame.realize(&near, dice);
         (good.log_density(&candidate.at) - others.log_density(&candidate.at), candidate)
     };
@@ -186,13 +186,4 @@ impl Bell {
     fn standard(self, x: f64) -> f64 {
         (x - self.centre) * self.sharpness
     }
-}
-
-fn pick_weighted(weights: &[f64], dice: &mut Dice) -> usize {
-    let mut rest = weights.iter().sum::<f64>() * dice.fraction();
-    let is_reached = |weight: &f64| {
-        rest -= weight;
-        rest < 0.0
-    };
-    weights.iter().position(is_reached).unwrap_or(weights.len() - 1)
 }

@@ -175,6 +175,20 @@ fn what_is_not_mutable_is_the_donors() {
 }
 
 #[test]
+fn an_expression_can_be_immutable_only_if_all_that_it_is_computed_from_is() {
+    let space = |mutable| {
+        Space::new(vec![
+            Parameter { mutable: false, ..Parameter::new("hidden", Domain::expression("2 * double").unwrap()) },
+            Parameter::new("double", Domain::expression("2 * width").unwrap()),
+            Parameter { mutable, ..Parameter::new("width", int(1, 512)) },
+        ])
+    };
+    assert!(space(false).is_ok());
+    let refusal = space(true).unwrap_err().to_string();
+    assert!(refusal.starts_with(r#"parameter "hidden" is not mutable, but is computed from "double""#), "{refusal}");
+}
+
+#[test]
 fn a_constant_that_a_donor_overrides_is_cloned_as_the_donor_has_it() {
     assert_eq!(moves(Domain::value(json!("mlp")), "convnet"), r#""convnet""#);
 }
