@@ -6,9 +6,15 @@ pub(crate) mod audience;
 mod stored;
 mod tail;
 
-use std::{env, path::Path, sync::Mutex, time::Duration};
+use std::{
+    env,
+    path::Path,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
+use backon::{ConstantBuilder, Retryable};
 use cultivar_protocol::{
     pod::{SETUP_VAR, Setup},
     reader::{Reply, Request, output_folder},
@@ -24,6 +30,8 @@ use crate::install;
 /// Enough to hide S3's latency.
 const PARALLEL_REQUESTS: usize = 8;
 const MAX_REQUEST_BYTES: usize = 64 << 10;
+/// A long download outlasts a store that is away for this long. A person waits as long to hear of a wrong key.
+const OUTAGE: Duration = Duration::from_secs(15);
 /// A laptop that is shut closes no connections. A plugin that was only slow starts another reader.
 const ABANDONED: Duration = Duration::from_mins(5);
 /// Even a slow line takes this much in that time.
@@ -88,13 +96,20 @@ impl Reader {
 
     async fn answer(&self, line: &str) -> Answer {
         let outcome = match serde_json::from_str(line) {
-            Ok(request) => Box::pin(self.look_up(request)).await,
+            Ok(request) => self.look_up_patiently(&request).await,
             Err(error) => Err(Error::Refused(format!("the pod's agent is too old for this plugin: {error}"))),
         };
         outcome.unwrap_or_else(|error| match error {
             Error::Damaged(cause) => (Reply::Damaged(cause), Vec::new()),
             other => (Reply::Failed(other.to_string()), Vec::new()),
         })
+    }
+
+    async fn look_up_patiently(&self, request: &Request) -> cultivar_storage::Result<Answer> {
+        let start = Instant::now();
+        let may_pass = |error: &Error| matches!(error, Error::Trouble(_)) && start.elapsed() < OUTAGE;
+        let look_up = || Box::pin(self.look_up(request.clone()));
+        look_up.retry(ConstantBuilder::new().without_max_times()).when(may_pass).await
     }
 
     async fn look_up(&self, request: Request) -> cultivar_storage::Result<Answer> {
