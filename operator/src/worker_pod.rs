@@ -6,7 +6,9 @@ mod variant;
 
 use std::collections::BTreeMap;
 
-use cultivar_api::{EXPERIMENT_LABEL, Experiment, ExperimentSpec, GROUP_LABEL, Launcher, Reuse, SpecError};
+use cultivar_api::{
+    EXPERIMENT_LABEL, Experiment, ExperimentSpec, GROUP_LABEL, HELPER_LABEL, Launcher, Reuse, SpecError,
+};
 use cultivar_protocol::pod::{self, S3Location, Setup, Shape, StoreLocation};
 use k8s_openapi::api::core::v1::{
     Capabilities, Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, LocalObjectReference, ObjectFieldSelector,
@@ -24,7 +26,6 @@ pub use self::{
 use crate::{names, view::Installation};
 
 pub const INDEX_LABEL: &str = "cultivar.dev/index";
-pub const HELPER_LABEL: &str = "cultivar.dev/helper";
 pub const REPLICAS_ANNOTATION: &str = "cultivar.dev/replicas";
 pub const TEMPLATE_ANNOTATION: &str = "cultivar.dev/template";
 /// The init container that brings the agent.

@@ -16,7 +16,7 @@ rules:
 - {apiGroups: [cultivar.dev], resources: [experiments], verbs: [list, watch, patch]}
 - {apiGroups: [cultivar.dev], resources: [experiments/status, experiments/finalizers], verbs: [update]}
 # Adopting a Trial that a person applied changes its owner, for which some clusters demand the right to delete it.
-- {apiGroups: [cultivar.dev], resources: [trials], verbs: [list, watch, create, update, delete]}
+- {apiGroups: [cultivar.dev], resources: [trials], verbs: [get, list, watch, create, update, delete]}
 - {apiGroups: [cultivar.dev], resources: [trials/status], verbs: [update]}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}

@@ -16,6 +16,8 @@ use crate::BestResult;
 pub const EXPERIMENT_LABEL: &str = "cultivar.dev/experiment";
 /// On worker pods: the worker group's name.
 pub const GROUP_LABEL: &str = "cultivar.dev/group";
+/// On a pod that runs no trial, and is there only to reach the store.
+pub const HELPER_LABEL: &str = "cultivar.dev/helper";
 
 /// JSON values by name.
 pub type Values = BTreeMap<String, serde_json::Value>;

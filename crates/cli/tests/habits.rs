@@ -41,13 +41,16 @@ fn respond(mut connection: &TcpStream) {
     let number = |name: &str| query.split('&').find_map(|pair| pair.strip_prefix(name)?.parse::<usize>().ok());
     let refusal = |code: u16, reason| (code, json!({"code": code, "reason": reason, "message": format!("{path:?}")}));
     let (code, body) = match (path, number("limit=")) {
-        ("/team/experiments/sweep", _) => (200, experiment()),
+        ("/team/experiments/sweep" | "/odd/experiments/sweep", _) => (200, experiment()),
         ("/team/experiments", _) => (200, json!({"items": [experiment()]})),
         ("/team/trials", Some(limit @ ..=1000)) => {
             let from = number("continue=").unwrap_or(0);
             let to = (from + limit).min(TRIALS + 1);
             let next = (to <= TRIALS).then(|| to.to_string());
             (200, json!({"metadata": {"continue": next}, "items": (from..to).map(trial).collect::<Value>()}))
+        }
+        ("/odd/trials", _) => {
+            (200, json!({"items": [trial(0), {"metadata": {"name": "odd"}, "spec": {"parameters": 3}}]}))
         }
         _ if path.starts_with("/silent/") => return drop(std::io::copy(&mut connection, &mut std::io::sink())),
         _ if path.starts_with("/secret/") => refusal(403, "Forbidden"),
@@ -100,6 +103,14 @@ fn ten_thousand_trials_are_read_in_pages_and_reach_a_pipe_as_plain_text() {
 }
 
 #[test]
+fn a_trial_that_cannot_be_read_is_named_and_the_others_are_shown() {
+    let Output { status, stdout, stderr } =
+        Home::new().command("status cexp/sweep -n odd --no-headers").output().unwrap();
+    assert!(status.success() && stdout.starts_with(b"sweep-0 "));
+    assert!(String::from_utf8(stderr).unwrap().starts_with("Warning: ignoring the Trial odd, which can't be read"));
+}
+
+#[test]
 fn a_closed_pipe_ends_it_without_a_word() {
     let home = Home::new();
     let mut child = home.command("export cexp/sweep").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
@@ -125,6 +136,8 @@ fn a_failure_names_its_cause_on_stderr_and_has_kubectls_exit_code() {
         ("lineage sweep", 1, "only pbt and pb2"),
         ("logs sweep", 1, "name one of its Trials, such as sweep-0"),
         ("stop sweep", 1, "`stop cexp/sweep` ends it for good"),
+        ("status sweep --watch --sort-by los", 1, "did you mean loss?"),
+        ("status sweep --client-key missing", 1, "cannot read missing"),
         ("status sweep -o xml", 2, "possible values: wide, json, yaml, csv"),
         ("status pod/sweep", 2, "\"pod\" is neither cexp nor ctrial"),
         ("status sweep -n silent --request-timeout 1ms", 1, "didn't answer within --request-timeout"),

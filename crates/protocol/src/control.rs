@@ -105,6 +105,26 @@ pub struct Assignment {
     pub record: serde_json::Value,
 }
 
+impl Assignment {
+    /// For a trial with no history, which no scheduler holds up.
+    pub fn plain(trial: &str, uid: String, run: Run, params: Params, seed: u64) -> Self {
+        Self {
+            trial: trial.to_owned(),
+            uid,
+            run,
+            params,
+            seed,
+            clone: None,
+            lineage: None,
+            barrier: None,
+            directive: Directive::Continue,
+            reached: 0,
+            restart_cause: None,
+            record: serde_json::Value::Null,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Barrier {
     /// Counts the trial's decisions, from 1.

@@ -49,7 +49,7 @@ pub enum Stream {
 
 impl Stream {
     /// Its log's name in the output folder.
-    pub fn file_name(self) -> &'static str {
+    pub const fn file_name(self) -> &'static str {
         match self {
             Self::Stdout => "stdout.log",
             Self::Stderr => "stderr.log",

@@ -28,6 +28,27 @@ pub struct Settings {
     pub progress_interval_ms: u64,
 }
 
+/// No storage, objective or limit. With a folder, every iteration would be saved, and the best and the latest kept.
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            folder: None,
+            objective: None,
+            iterations: None,
+            stop: StopRules::default(),
+            save: SavePolicy { every: 1, period_ms: 0, on_improvement: false, max_pending: 2 },
+            keep: Keep { best: 1, latest: 1 },
+            restore: RestoreMode::Own,
+            initial_checkpoint: None,
+            artifacts: ArtifactFilter { include: Vec::new(), exclude: Vec::new(), max_bytes: 1 << 30 },
+            ranks: Ranks::All,
+            stdout: None,
+            progress_timeout_ms: None,
+            progress_interval_ms: 0,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Objective {
     pub metric: String,

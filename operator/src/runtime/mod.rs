@@ -11,7 +11,6 @@ mod config;
 mod controller;
 mod endpoint;
 mod events;
-mod guard;
 mod http;
 mod key;
 mod leadership;

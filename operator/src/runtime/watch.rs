@@ -2,6 +2,7 @@
 
 use std::{fmt::Debug, pin::pin};
 
+use cultivar_api::guard::Guard;
 use futures::StreamExt;
 use kube::{
     Api, Client, Resource, ResourceExt,
@@ -13,10 +14,7 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 
-use super::{
-    cache::{Cache, Family},
-    guard::Guard,
-};
+use super::cache::{Cache, Family};
 
 /// Where to look.
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use cultivar_api::{EXPERIMENT_LABEL, Experiment, Trial};
+use cultivar_api::{EXPERIMENT_LABEL, Experiment, Trial, guard::Guard};
 use k8s_openapi::{
     NamespaceResourceScope,
     api::core::v1::{ObjectReference, Pod},
@@ -29,16 +29,19 @@ impl Operator {
         Api::namespaced(self.client.clone(), &object.namespace().unwrap_or_default())
     }
 
-    /// A Trial of this name exists. If it has the Experiment's label, the watch will bring it or its deletion.
+    /// A Trial of this name exists. If it can be read and has the Experiment's label, the watch will bring it or its
+    /// deletion.
     async fn explain_conflict(&self, trial: &Trial) -> WriteError {
-        let name = trial.name_any();
-        match call(self.api(trial).get_metadata(&name)).await {
+        let (name, namespace) = (trial.name_any(), trial.namespace().unwrap_or_default());
+        let api = Api::<Guard<Trial>>::namespaced(self.client.clone(), &namespace);
+        let flaw = match call(api.get(&name)).await {
+            Ok(Guard(Err(unreadable))) => format!("can't be read ({})", unreadable.error),
             Ok(holder) if holder.labels().get(EXPERIMENT_LABEL) != trial.labels().get(EXPERIMENT_LABEL) => {
-                let message = format!("a Trial called {name} exists and is not this Experiment's; delete it");
-                WriteError::Refused(Obstacle::new("NameTaken", message))
+                "is not this Experiment's".to_owned()
             }
-            _ => WriteError::Stale,
-        }
+            _ => return WriteError::Stale,
+        };
+        WriteError::Refused(Obstacle::new("NameTaken", format!("a Trial called {name} exists and {flaw}; delete it")))
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use cultivar_api::{Reuse, Trial};
+use cultivar_api::{HELPER_LABEL, Reuse, Trial};
 use cultivar_protocol::control::{Ending, Report, RunState};
 use k8s_openapi::{api::core::v1::Pod, jiff::SignedDuration};
 use kube::ResourceExt;
 
 use super::{Link, PodExt, PodLoss, Seniority, TrialExt, View, shortfall};
-use crate::worker_pod::{Blueprint, HELPER_LABEL, TEMPLATE_ANNOTATION, Variant};
+use crate::worker_pod::{Blueprint, TEMPLATE_ANNOTATION, Variant};
 
 /// How long a group may take to get all its pods. After that it gives up what it has, for others to use.
 const FORMING_TIME: SignedDuration = SignedDuration::from_secs(30);

@@ -12,13 +12,13 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use cultivar_protocol::{
-    ArtifactFilter, Keep, Metrics, Ranks, RestoreMode, Run, SavePolicy, Settings, StopRules,
-    control::{Assignment, Directive, Down, Ending, Orders, RunState, Up},
+    Metrics, Run, Settings,
+    control::{Assignment, Down, Ending, Orders, RunState, Up},
     pod::{POD_IP_VAR, SETUP_VAR, Setup, Shape, StoreLocation},
     score,
 };
 use cultivar_tls::Credentials;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio_rustls::rustls::{ServerConnection, StreamOwned};
 
 use crate::{
@@ -111,20 +111,13 @@ impl Worker {
 
     fn run(&mut self, trial: &str, save: &Save) -> Result<Finished> {
         self.runs += 1;
-        let assignment = Assignment {
-            trial: trial.into(),
-            uid: trial.into(),
-            run: Run { incarnation: 1, number: self.runs },
-            params: [(SAVE_PARAM.to_owned(), json!(save))].into(),
-            seed: 0,
-            clone: None,
-            lineage: None,
-            barrier: None,
-            directive: Directive::Continue,
-            reached: 0,
-            restart_cause: None,
-            record: Value::Null,
-        };
+        let assignment = Assignment::plain(
+            trial,
+            trial.into(),
+            Run { incarnation: 1, number: self.runs },
+            [(SAVE_PARAM.to_owned(), json!(save))].into(),
+            0,
+        );
         let mut committed_at = None;
         loop {
             if self.acknowledged > 0 {
@@ -152,19 +145,9 @@ impl Worker {
     fn order(&mut self, assignment: &Assignment) -> Result<()> {
         let settings = Settings {
             folder: Some("bench".into()),
-            objective: None,
             // Raised for each run, since only that takes up a trial that has completed.
             iterations: Some(u64::from(self.runs) + 1),
-            stop: StopRules::default(),
-            save: SavePolicy { every: 1, period_ms: 0, on_improvement: false, max_pending: 2 },
-            keep: Keep { best: 1, latest: 1 },
-            restore: RestoreMode::Own,
-            initial_checkpoint: None,
-            artifacts: ArtifactFilter { include: Vec::new(), exclude: Vec::new(), max_bytes: 1 << 30 },
-            ranks: Ranks::All,
-            stdout: None,
-            progress_timeout_ms: None,
-            progress_interval_ms: 0,
+            ..Settings::default()
         };
         let orders = Down::Orders(Box::new(Orders {
             acknowledged: self.acknowledged,

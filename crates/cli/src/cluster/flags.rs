@@ -1,6 +1,6 @@
 //! kubectl's flags for reaching a cluster.
 
-use std::{env, path::PathBuf, time::Duration};
+use std::{env, fs::File, path::PathBuf, time::Duration};
 
 use anyhow::{Context, bail};
 use kube::{
@@ -32,6 +32,15 @@ pub struct Flags {
     /// A bearer token for the API server
     #[arg(long, global = true, hide_short_help = true)]
     token: Option<String>,
+    /// The certificate authority that the server's certificate must come from
+    #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
+    certificate_authority: Option<String>,
+    /// A certificate to authenticate with
+    #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
+    client_certificate: Option<String>,
+    /// That certificate's key
+    #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
+    client_key: Option<String>,
     /// A user to impersonate
     #[arg(long = "as", global = true, hide_short_help = true, value_name = "USER")]
     as_user: Option<String>,
@@ -87,6 +96,12 @@ impl Flags {
         if let Some(namespace) = self.namespace.as_ref().filter(|name| !name.is_empty()) {
             config.default_namespace.clone_from(namespace);
         }
+        for path in [&self.certificate_authority, &self.client_certificate, &self.client_key].into_iter().flatten() {
+            File::open(path).with_context(|| format!("cannot read {path}"))?;
+        }
+        if let Some(path) = &self.certificate_authority {
+            (config.root_cert_file, config.accept_invalid_certs) = (Some(path.into()), false);
+        }
         if let Some(insecure) = self.insecure_skip_tls_verify {
             config.accept_invalid_certs = insecure;
         }
@@ -97,6 +112,12 @@ impl Flags {
     fn override_user(&self, user: &mut AuthInfo) {
         if let Some(token) = &self.token {
             (user.token, user.exec, user.auth_provider) = (Some(token.clone().into()), None, None);
+        }
+        if let Some(path) = &self.client_certificate {
+            (user.client_certificate, user.client_certificate_data) = (Some(path.clone()), None);
+        }
+        if let Some(path) = &self.client_key {
+            (user.client_key, user.client_key_data) = (Some(path.clone()), None);
         }
         if self.as_user.is_some() {
             user.impersonate.clone_from(&self.as_user);

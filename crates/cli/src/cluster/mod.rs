@@ -6,7 +6,7 @@ mod target;
 use std::{fmt::Debug, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
-use cultivar_api::{EXPERIMENT_LABEL, Experiment, Trial};
+use cultivar_api::{EXPERIMENT_LABEL, Experiment, Trial, guard::Guard};
 use k8s_openapi::NamespaceResourceScope;
 use kube::{
     Api, Client, Resource, ResourceExt,
@@ -20,6 +20,7 @@ pub use self::{
     flags::{Flags, duration},
     target::{Kind, Name, Object, Scope},
 };
+use crate::terminal::warn;
 
 pub const FIELD_MANAGER: &str = "kubectl-cultivar";
 const PAGE: u32 = 500;
@@ -110,14 +111,11 @@ impl Cluster {
 
     /// Reads a page at a time.
     pub async fn list<K: Namespaced>(&self, selector: &str) -> anyhow::Result<Vec<K>> {
-        let (api, mut params) = (self.api::<K>(), ListParams::default().labels(selector).limit(PAGE));
+        let (api, mut params) = (self.api::<Guard<K>>(), ListParams::default().labels(selector).limit(PAGE));
         let mut objects = Vec::new();
         loop {
-            let mut page = self.call(api.list(&params)).await?;
-            for object in &mut page.items {
-                object.meta_mut().managed_fields = None;
-            }
-            objects.append(&mut page.items);
+            let page = self.call(api.list(&params)).await?;
+            objects.extend(page.items.into_iter().filter_map(readable));
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok(objects);
@@ -131,6 +129,21 @@ impl Cluster {
         trials.sort_by(|a, b| index_order(name(a)).cmp(&index_order(name(b))));
         Ok(trials)
     }
+}
+
+/// An object that can't be read is passed over with a warning, as the operator does.
+pub fn readable<K: Namespaced>(object: Guard<K>) -> Option<K> {
+    if let Err(unreadable) = &object.0 {
+        warn(format_args!(
+            "ignoring the {} {}, which can't be read: {}",
+            K::kind(&()),
+            name(&object),
+            unreadable.error
+        ));
+    }
+    let mut object = object.0.ok()?;
+    object.meta_mut().managed_fields = None;
+    Some(object)
 }
 
 pub fn name<K: Resource>(object: &K) -> &str {

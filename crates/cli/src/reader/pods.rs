@@ -1,13 +1,12 @@
 //! Which of an Experiment's pods can be read through, and why one can't.
 
-use cultivar_api::GROUP_LABEL;
+use cultivar_api::{GROUP_LABEL, HELPER_LABEL};
 use cultivar_protocol::pod::{SETUP_VAR, Setup};
 use k8s_openapi::api::core::v1::{Container, Pod};
 use kube::ResourceExt;
 
 use crate::cluster::name;
 
-const HELPER_LABEL: &str = "cultivar.dev/helper";
 /// The kubelet goes on trying, but only a person can put these right.
 const HOPELESS: [&str; 4] = ["ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError"];
 

@@ -9,7 +9,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use cultivar_protocol::ArtifactFilter;
+use cultivar_protocol::{ArtifactFilter, reader::Stream};
 
 use self::{
     plan::Rules,
@@ -21,8 +21,8 @@ use crate::{
 };
 
 /// At the top of the output folder, these two are sent whatever the filter says, and don't count towards its size.
-pub const STDOUT_LOG: &str = "stdout.log";
-pub const STDERR_LOG: &str = "stderr.log";
+pub const STDOUT_LOG: &str = Stream::Stdout.file_name();
+pub const STDERR_LOG: &str = Stream::Stderr.file_name();
 
 /// What one [`Mirror::sync`] did. Paths are relative to the output folder, and sorted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -69,6 +69,18 @@ fn assert_viewers_are_told_what_they_lack(sandbox: &Sandbox) {
 }
 
 #[test]
+fn flags_alone_reach_a_cluster_whose_certificate_is_checked() {
+    let sandbox = Sandbox::new("plugin-flags");
+    sandbox.start("idle", "suspend: true", "true");
+    let setting = |path| sandbox.kubectl(&["config", "view", "--raw", &format!("--output=jsonpath={{{path}}}")]);
+    let (server, token) = (setting(".clusters[0].cluster.server"), setting(".users[0].user.token"));
+    let line = format!("status --kubeconfig /dev/null --server {server} --token {token}");
+    assert_refused(&sandbox, &line, "certificate");
+    let authority = format!("{}/pki/ca.crt", std::env::var("CULTIVAR_CLUSTER").unwrap());
+    assert_eq!(json(&sandbox, &format!("{line} --certificate-authority {authority}"))["name"], "idle");
+}
+
+#[test]
 fn without_storage_a_log_lasts_as_long_as_its_run_and_an_experiment_can_be_stopped() {
     let sandbox = Sandbox::new("plugin-bare");
     // With nothing to save, a stopped program gets SIGTERM at once, which could come before the gate opens.

@@ -161,13 +161,22 @@ fn a_read_write_once_disk_that_two_nodes_want_is_explained_and_correcting_the_sp
 #[test]
 fn a_trial_that_cannot_be_created_is_explained_and_holds_up_none_that_is_running() {
     let sandbox = Sandbox::new("name-taken");
-    sandbox.apply("{apiVersion: cultivar.dev/v1alpha1, kind: Trial, metadata: {name: run-1}, spec: {}}");
-    let experiment = sandbox.start("run", "{search: {samples: 3}, parallelism: 2}", "report score=1");
+    let deep = (0..70).fold(json!(1), |inner, _| json!([inner]));
+    for (name, labels, value, flaw) in [
+        ("foreign", json!({}), json!(1), "is not this Experiment's"),
+        ("deep", json!({"cultivar.dev/experiment": "deep"}), deep, "can't be read"),
+    ] {
+        let holder = format!("{name}-1");
+        let (metadata, spec) = (json!({"name": holder, "labels": labels}), json!({"parameters": {"a": value}}));
+        let trial = json!({"apiVersion": "cultivar.dev/v1alpha1", "kind": "Trial", "metadata": metadata, "spec": spec});
+        sandbox.apply(&trial.to_string());
+        let experiment = sandbox.start(name, "{search: {samples: 3}, parallelism: 2}", "report score=1");
 
-    experiment.wait_for("the other trials", || experiment.status()["trials"]["succeeded"] == 2);
-    assert_eq!(experiment.condition("Stuck")["reason"], "NameTaken");
-    assert_says(experiment.status()["message"].text(), &["run-1", "delete it"]);
+        experiment.wait_for("the other trials", || experiment.status()["trials"]["succeeded"] == 2);
+        assert_eq!(experiment.condition("Stuck")["reason"], "NameTaken");
+        assert_says(experiment.status()["message"].text(), &[&holder, flaw, "delete it"]);
 
-    sandbox.kubectl(&["delete", "ctrial/run-1"]);
-    assert_eq!(experiment.succeeds()["trials"]["succeeded"], 3);
+        sandbox.kubectl(&["delete", "ctrial", &holder]);
+        assert_eq!(experiment.succeeds()["trials"]["succeeded"], 3);
+    }
 }

@@ -1,8 +1,7 @@
 //! Chores against a real folder.
 
 use cultivar_protocol::{
-    ArtifactFilter, CheckpointId, Keep, Metrics, Mode, Objective, Params, Ranks, RestoreMode, Run, SavePolicy, Score,
-    Settings, StopRules,
+    CheckpointId, Keep, Metrics, Mode, Objective, Params, Run, Score, Settings,
     chore::{Chore, Open, Outcome, Owner, Resume, Settlement, StoredTrial},
     pod::StoreLocation,
 };
@@ -48,17 +47,8 @@ impl Volume {
         let settings = Settings {
             folder: Some("tour".into()),
             objective: Some(Objective { metric: "score".into(), mode: Mode::Maximize, score: Score::Best }),
-            iterations: None,
-            stop: StopRules::default(),
-            save: SavePolicy { every: 1, period_ms: 0, on_improvement: false, max_pending: 2 },
             keep: Keep { best: 9, latest: 9 },
-            restore: RestoreMode::Own,
-            initial_checkpoint: None,
-            artifacts: ArtifactFilter { include: Vec::new(), exclude: Vec::new(), max_bytes: 0 },
-            ranks: Ranks::All,
-            stdout: None,
-            progress_timeout_ms: None,
-            progress_interval_ms: 0,
+            ..Settings::default()
         };
         Self { root, store, settings }
     }

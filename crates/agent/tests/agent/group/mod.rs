@@ -12,11 +12,8 @@ use std::{
 };
 
 use cultivar_protocol::{
-    ArtifactFilter, CheckpointRef, Keep, Mode, Objective, Ranks, RestoreMode, Run, SavePolicy, Score, Settings,
-    StopRules,
-    control::{
-        Assignment, Barrier, Directive, Down, Due, Ending, LeadAddress, Need, Orders, Report, RunState, TrialReport, Up,
-    },
+    CheckpointRef, Keep, Mode, Objective, Run, Score, Settings,
+    control::{Assignment, Barrier, Down, Due, Ending, LeadAddress, Need, Orders, Report, RunState, TrialReport, Up},
     pod::{POD_IP_VAR, SETUP_VAR, Setup, Shape, StoreLocation},
 };
 use nix::{
@@ -45,20 +42,13 @@ fn round_at(iteration: u64) -> Barrier {
 }
 
 fn assignment(trial: &str, number: u32, gain: i32) -> Assignment {
-    Assignment {
-        trial: trial.into(),
-        uid: format!("uid-{trial}"),
-        run: Run { incarnation: 1, number },
-        params: [("gain".to_owned(), gain.into())].into(),
-        seed: 1,
-        clone: None,
-        lineage: None,
-        barrier: None,
-        directive: Directive::Continue,
-        reached: 0,
-        restart_cause: None,
-        record: Value::Null,
-    }
+    Assignment::plain(
+        trial,
+        format!("uid-{trial}"),
+        Run { incarnation: 1, number },
+        [("gain".to_owned(), gain.into())].into(),
+        1,
+    )
 }
 
 struct Group {
@@ -77,17 +67,8 @@ impl Group {
         let mut settings = Settings {
             folder: Some("tour".into()),
             objective: Some(Objective { metric: "score".into(), mode: Mode::Maximize, score: Score::Best }),
-            iterations: None,
-            stop: StopRules::default(),
-            save: SavePolicy { every: 1, period_ms: 0, on_improvement: false, max_pending: 2 },
             keep: Keep { best: 0, latest: 1 },
-            restore: RestoreMode::Own,
-            initial_checkpoint: None,
-            artifacts: ArtifactFilter { include: vec![], exclude: vec![], max_bytes: 1 << 30 },
-            ranks: Ranks::All,
-            stdout: None,
-            progress_timeout_ms: None,
-            progress_interval_ms: 0,
+            ..Settings::default()
         };
         adjust(&mut settings);
         let mut group = Self {

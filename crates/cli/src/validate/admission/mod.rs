@@ -5,12 +5,11 @@ mod fields;
 mod schema;
 mod wording;
 
+use cultivar_api::guard::MAX_DEPTH;
 use kube_cel::CompiledSchema;
 use serde_json::Value;
 
 use super::{problem::Problem, yaml::Node};
-
-const MAX_DEPTH: usize = 64;
 
 /// The checks for one kind of object.
 pub struct Admission {

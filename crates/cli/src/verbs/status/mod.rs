@@ -52,12 +52,12 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<ExitCode> {
         );
     }
     args.choices.check_parameters(&experiment)?;
-    if args.watch {
-        return watch::run(cluster, args, experiment).await;
-    }
     let trials = cluster.trials(&experiment).await?;
     let trials: Vec<_> = trials.iter().collect();
     args.choices.check_metrics(&experiment, &trials)?.into_iter().for_each(warn);
+    if args.watch {
+        return watch::run(cluster, args, experiment).await;
+    }
     print(render(args, &experiment, &trials, Timestamp::now(), ROWS)?)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, io, pin::pin, process::ExitCode, time::Duration}
 
 use anyhow::{anyhow, bail};
 use console::{Term, truncate_str};
-use cultivar_api::{Experiment, ExperimentPhase, Trial, TrialPhase};
+use cultivar_api::{Experiment, ExperimentPhase, Trial, TrialPhase, guard::Guard};
 use futures::StreamExt;
 use k8s_openapi::jiff::Timestamp;
 use kube::runtime::{WatchStreamExt, watcher, watcher::Event};
@@ -26,7 +26,7 @@ pub async fn run(cluster: &Cluster, args: &Args, mut experiment: Experiment) -> 
     let by_name = watcher::Config::default().fields(&format!("metadata.name={}", name(&experiment)));
     let by_label = watcher::Config::default().labels(&cluster::selector(&experiment));
     let mut experiment_events = pin!(watcher(cluster.api::<Experiment>(), by_name).default_backoff());
-    let mut trial_events = pin!(watcher(cluster.api::<Trial>(), by_label).default_backoff());
+    let mut trial_events = pin!(watcher(cluster.api::<Guard<Trial>>(), by_label).default_backoff());
     let (mut trials, mut screen, mut ticks) = (Trials::default(), Screen::new(args), interval(REFRESH));
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let (mut has_changed, mut is_listed) = (true, true);
@@ -87,12 +87,9 @@ struct Trials {
 
 impl Trials {
     /// Tells whether there may be something new to show.
-    fn take(&mut self, event: Event<Trial>) -> bool {
+    fn take(&mut self, event: Event<Guard<Trial>>) -> bool {
         let shows = !matches!(event, Event::Init | Event::InitApply(_));
-        let entry = |mut trial: Trial| {
-            trial.metadata.managed_fields = None;
-            [(name(&trial).to_owned(), trial)]
-        };
+        let entry = |trial| cluster::readable(trial).map(|trial: Trial| (name(&trial).to_owned(), trial));
         match event {
             Event::Init => self.next.clear(),
             Event::InitApply(trial) => self.next.extend(entry(trial)),

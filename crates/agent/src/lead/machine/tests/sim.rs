@@ -6,9 +6,8 @@ use std::{
 };
 
 use cultivar_protocol::{
-    ArtifactFilter, CheckpointId, CheckpointRef, Keep, Metrics, Mode, Objective, Ranks, RestoreMode, Run, SavePolicy,
-    Score, Settings, StopRules, StoredFile,
-    control::{Assignment, Barrier, Directive, Due, Need, Orders, Report, TrialReport},
+    CheckpointId, CheckpointRef, Metrics, Mode, Objective, Run, Score, Settings, StoredFile,
+    control::{Assignment, Barrier, Due, Need, Orders, Report, TrialReport},
     metric_value,
     peer::{Command, Event, Exit, Launch, Seat, Source},
     pod::Shape,
@@ -95,20 +94,7 @@ pub fn round_at(iteration: u64) -> Barrier {
 }
 
 pub fn assignment(trial: &str, number: u32) -> Assignment {
-    Assignment {
-        trial: trial.into(),
-        uid: format!("uid-{trial}"),
-        run: run(number),
-        params: [("lr".to_owned(), number.into())].into(),
-        seed: 1,
-        clone: None,
-        lineage: None,
-        barrier: None,
-        directive: Directive::Continue,
-        reached: 0,
-        restart_cause: None,
-        record: serde_json::Value::Null,
-    }
+    Assignment::plain(trial, format!("uid-{trial}"), run(number), [("lr".to_owned(), number.into())].into(), 1)
 }
 
 pub fn scored(score: f64, offers: bool) -> Event {
@@ -126,17 +112,7 @@ impl Sim {
         let mut settings = Settings {
             folder: Some("tour".into()),
             objective: Some(Objective { metric: "score".into(), mode: Mode::Maximize, score: Score::Best }),
-            iterations: None,
-            stop: StopRules::default(),
-            save: SavePolicy { every: 1, period_ms: 0, on_improvement: false, max_pending: 2 },
-            keep: Keep { best: 1, latest: 1 },
-            restore: RestoreMode::Own,
-            initial_checkpoint: None,
-            artifacts: ArtifactFilter { include: Vec::new(), exclude: Vec::new(), max_bytes: 0 },
-            ranks: Ranks::All,
-            stdout: None,
-            progress_timeout_ms: None,
-            progress_interval_ms: 0,
+            ..Settings::default()
         };
         adjust(&mut settings);
         let mut sim = Self {

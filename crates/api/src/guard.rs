@@ -13,7 +13,7 @@ use serde::{
 use serde_json::{Map, Value};
 
 /// Half of the parser's limit, which leaves room for the lists and messages that wrap an object.
-const MAX_DEPTH: usize = 64;
+pub const MAX_DEPTH: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct Guard<K>(pub Result<K, Box<Unreadable>>);
@@ -132,13 +132,13 @@ impl<'de> Visitor<'de> for Shallow<'_> {
 
 #[cfg(test)]
 mod tests {
-    use cultivar_api::Trial;
     use kube::{
         ResourceExt,
         core::{ObjectList, WatchEvent},
     };
 
     use super::*;
+    use crate::Trial;
 
     fn trial(name: &str, parameters: &str) -> String {
         format!(r#"{{"metadata": {{"name": "{name}"}}, "spec": {{"parameters": {parameters}}}}}"#)
