@@ -94,7 +94,7 @@ scenarios:
     checkpoints: {every: 0, keepBest: 0, keepLatest: 1}
     workers: {replicas: 2, template: *pod}
   # A second failure on the donor's checkpoint would rightly undo the clone.
-  expect: {trials: 2, decisionsAt: [2, 4], spareRetries: 1}
+  expect: {trials: 2, clones: true, decisionsAt: [2, 4], spareRetries: 1}
 
 - name: pbt-in-turns
   spec:
@@ -102,7 +102,7 @@ scenarios:
     search: {samples: 3, seed: 9}
     scheduler: {pbt: {interval: 1}}
     stop: {iterations: 4}
-  expect: {trials: 3, decisionsAt: [1, 2, 3], spareRetries: 1}
+  expect: {trials: 3, clones: true, decisionsAt: [1, 2, 3], spareRetries: 1}
 
 - name: pbt-losing-a-member
   spec:
@@ -116,6 +116,7 @@ scenarios:
     crash: {trial: 1, iteration: 4}
   expect:
     trials: 3
+    clones: true
     decisionsAt: [2, 4]
     failed: {1: rank 0 exited with code 3}
 
@@ -126,7 +127,7 @@ scenarios:
     scheduler: {pb2: {interval: 2, burnIn: 3}}
     stop: {iterations: 8}
     checkpoints: {every: 0}
-  expect: {trials: 2, decisionsAt: [3, 4, 5, 6, 7], spareRetries: 1}
+  expect: {trials: 2, clones: true, decisionsAt: [3, 5, 7], spareRetries: 1}
 
 - name: asynchronous-pbt
   spec:
@@ -135,7 +136,7 @@ scenarios:
     scheduler: {pbt: {interval: 2, synchronous: false}}
     stop: {iterations: 6}
     checkpoints: {every: 0, keepBest: 0, keepLatest: 1}
-  expect: {trials: 3, decisionsAt: [2, 4], spareRetries: 1, races: true}
+  expect: {trials: 3, clones: true, decisionsAt: [2, 4], spareRetries: 1, races: true}
 
 - name: asha
   spec:
@@ -144,7 +145,7 @@ scenarios:
     scheduler: {asha: {reductionFactor: 2}}
     stop: {iterations: 4}
     checkpoints: {every: 0}
-  expect: {trials: 4, decisionsAt: [1, 2], spareRetries: 3, races: true}
+  expect: {trials: 4, stops: true, decisionsAt: [1, 2], spareRetries: 3, races: true}
 
 - name: median
   spec:
@@ -152,7 +153,7 @@ scenarios:
     search: {samples: 3, seed: 14}
     scheduler: {median: {gracePeriod: 2, interval: 2, minSamples: 1}}
     stop: {iterations: 5}
-  expect: {trials: 3, decisionsAt: [2, 4], spareRetries: 3, races: true}
+  expect: {trials: 3, stops: true, decisionsAt: [2, 4], spareRetries: 3, races: true}
 
 - name: stop-rule
   spec:
@@ -160,7 +161,7 @@ scenarios:
     search: {samples: 2, seed: 15}
     stop: {iterations: 8, when: [iteration > 2 && score < 500]}
     checkpoints: {every: 0}
-  expect: {trials: 2, spareRetries: 3}
+  expect: {trials: 2, stops: true, spareRetries: 3}
 
 - name: bayesian
   spec:
@@ -190,7 +191,7 @@ scenarios:
     scheduler: {pbt: {interval: 1}}
     stop: {iterations: 3}
     workers: {replicas: 2, trialsPerGroup: 2, template: *pod}
-  expect: {trials: 3, pods: 2, decisionsAt: [1, 2], spareRetries: 1}
+  expect: {trials: 3, clones: true, pods: 2, decisionsAt: [1, 2], spareRetries: 1}
 
 - name: two-by-two
   spec:
@@ -220,7 +221,7 @@ scenarios:
     stop: {iterations: 2}
     workers: {replicas: 2, template: *pod}
   room: 3
-  expect: {trials: 3, decisionsAt: [1], spareRetries: 1, podsVary: true}
+  expect: {trials: 3, clones: true, decisionsAt: [1], spareRetries: 1, podsVary: true}
 
 - name: pbt-across-images
   spec:
@@ -236,7 +237,7 @@ scenarios:
         spec:
           terminationGracePeriodSeconds: 20
           containers: [{name: trainer, image: "toy:${params.build}", command: [train]}]
-  expect: {trials: 3, decisionsAt: [1, 2], spareRetries: 1, podsVary: true}
+  expect: {trials: 3, clones: true, decisionsAt: [1, 2], spareRetries: 1, podsVary: true}
 
 - name: over-quota
   spec:

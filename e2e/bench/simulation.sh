@@ -4,4 +4,6 @@
 cd "$ROOT" || exit
 
 e2e/scripts/install.sh debian
-exec cargo run --locked --release -p cultivar-simulation -- "$@"
+# The packages that the images select, so that nothing is built twice.
+cargo build --locked --release --workspace --bin cultivar-simulation
+exec "$CARGO_TARGET_DIR/release/cultivar-simulation" "$@"

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use cultivar_api::{Algorithm, ExperimentPhase, Reclaim};
+use cultivar_api::Algorithm;
 use rand::{RngExt, SeedableRng, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
 
@@ -149,7 +149,6 @@ pub fn draw(seed: u64, scenario: &Scenario, undisturbed: &Outcome) -> Vec<(Momen
     let mut dice = ChaCha8Rng::seed_from_u64(!seed);
     let limit = [Harm::Delay, Harm::Restarts, Harm::Restarts, Harm::LostWork, Harm::LostWork, Harm::LostWork];
     let limit = limit[dice.random_range(0..limit.len())];
-    let reclaims = scenario.spec.storage.as_ref().is_some_and(|storage| storage.reclaim == Reclaim::Delete);
     // A search that learns sees other results when more trials run at once.
     let learns = matches!(scenario.spec.search.algorithm, Algorithm::Tpe | Algorithm::Bayesian);
     let mut faults: Vec<(Moment, Fault)> = Vec::new();
@@ -158,7 +157,7 @@ pub fn draw(seed: u64, scenario: &Scenario, undisturbed: &Outcome) -> Vec<(Momen
         let allowed = Fault::ALL.into_iter().filter(|fault| {
             fault.harm() <= limit
                 && (!fault.spends_a_retry() || spent < scenario.expect.spare_retries)
-                && !(reclaims && *fault == Fault::Reapplication)
+                && !(scenario.reclaims() && *fault == Fault::Reapplication)
                 && !(learns && *fault == Fault::ParallelismEdit)
         });
         let fault = *allowed.collect::<Vec<_>>().choose(&mut dice).expect("the operator can always crash");
@@ -185,7 +184,9 @@ impl World {
     pub fn strike(&mut self, fault: Fault) {
         self.note("FAULT", format_args!("{fault:?}"));
         if self.inflict(fault).is_some() {
-            self.ledger.note_harm(fault.harm());
+            if fault.harm() == Harm::LostWork {
+                self.ledger.excuse_losses(self.now);
+            }
             self.troubles.struck.push(fault);
         }
     }
@@ -242,7 +243,10 @@ impl World {
             Fault::StoreOutage => {
                 self.files.lock().outages += 1;
                 let time = if self.roll(0..4) == 0 { 20_000..25_000 } else { 200..5000 };
-                self.until(time, |world| world.files.lock().outages -= 1);
+                self.until(time, |world| {
+                    world.files.lock().outages -= 1;
+                    world.ledger.excuse_losses(world.now);
+                });
             }
             Fault::RankFailure => {
                 let is_training = |at: &_| self.run_at(*at).is_some_and(|run| run.rank.process == Process::Training);
@@ -290,27 +294,6 @@ impl World {
             world.troubles.lasting -= 1;
             pass(world);
         });
-    }
-
-    /// It is resumed only once it says that it is suspended and holds no pod.
-    pub fn suspend_fully(&mut self) {
-        self.api.edit_spec(|spec| spec.suspend = true);
-        self.resume_when_suspended();
-    }
-
-    fn resume_when_suspended(&mut self) {
-        let Some(experiment) = self.api.experiment().filter(|experiment| experiment.spec.suspend) else { return };
-        let phase = experiment.status.as_ref().and_then(|status| status.phase);
-        if phase == Some(ExperimentPhase::Suspended) && self.has_no_pods() {
-            self.api.edit_spec(|spec| spec.suspend = false);
-        } else {
-            self.after(200..800, Self::resume_when_suspended);
-        }
-    }
-
-    pub fn apply_experiment(&mut self) {
-        let now = self.timestamp();
-        self.api.apply(self.scenario.spec.clone(), now);
     }
 
     fn replace_cluster(&mut self, with_warning: bool) {

@@ -17,6 +17,7 @@ mod outcome;
 mod promises;
 mod scenario;
 mod store;
+mod user;
 mod worker;
 mod world;
 

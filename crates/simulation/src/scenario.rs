@@ -5,7 +5,7 @@ use std::{
     sync::{LazyLock, OnceLock},
 };
 
-use cultivar_api::ExperimentSpec;
+use cultivar_api::{ExperimentSpec, Reclaim};
 use serde::Deserialize;
 
 use crate::{Case, Failure, Outcome, cluster::api::EXPERIMENT};
@@ -51,8 +51,15 @@ struct Crash {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct Expectation {
     pub trials: usize,
+    /// An undisturbed run makes a clone.
+    #[serde(default)]
+    pub clones: bool,
+    /// An undisturbed run stops a trial early.
+    #[serde(default)]
+    pub stops: bool,
     /// The most worker pods that an undisturbed run may take.
     pub pods: Option<u64>,
     /// The trials that fail, each with a part of its message.
@@ -113,6 +120,10 @@ impl Scenario {
             .iter()
             .find(|scenario| scenario.name == name)
             .unwrap_or_else(|| panic!("no scenario is named {name}"))
+    }
+
+    pub(crate) fn reclaims(&self) -> bool {
+        self.spec.storage.as_ref().is_some_and(|storage| storage.reclaim == Reclaim::Delete)
     }
 
     /// What comes of it with no fault.

@@ -64,7 +64,9 @@ impl Files {
 
     fn delete(&mut self, by: PodId, keys: &[String]) -> Result<()> {
         self.reach(by)?;
-        for key in keys {
+        // A real store takes the keys of one request in any order, and this is the worst.
+        let (manifests, files): (Vec<_>, Vec<_>) = keys.iter().partition(|key| key.ends_with("/manifest.json"));
+        for key in files.into_iter().chain(manifests) {
             if self.contents.remove(key).is_some() {
                 self.changes.push(FileChange { by, key: key.clone(), content: None });
             }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cultivar_api::{ExperimentPhase, Reclaim, TrialPhase};
+use cultivar_api::{ExperimentPhase, TrialPhase};
 use kube::ResourceExt;
 
 use super::Promise;
@@ -44,13 +44,23 @@ impl World {
         self.check_losses_were_told();
         if let Some(undisturbed) = undisturbed {
             self.compare(&outcome, undisturbed);
-        } else if let Some(most) = self.scenario.expect.pods {
-            let pods = outcome.counts.worker_pods;
-            self.require(pods <= most, Promise::RightPods, || format!("it took {pods} worker pods, not {most}"));
+        } else {
+            self.check_undisturbed(&outcome);
         }
         self.check_idleness();
         self.check_deletion();
         outcome
+    }
+
+    fn check_undisturbed(&mut self, Outcome { counts, trials, .. }: &Outcome) {
+        let (expect, pods) = (&self.scenario.expect, counts.worker_pods);
+        if let Some(most) = expect.pods {
+            self.require(pods <= most, Promise::RightPods, || format!("it took {pods} worker pods, not {most}"));
+        }
+        let found = (counts.clones > 0, trials.values().any(|trial| trial.phase == TrialPhase::Stopped));
+        self.require(found == (expect.clones, expect.stops), Promise::Ends, || {
+            format!("it has cloned: {}, and has stopped a trial: {}", found.0, found.1)
+        });
     }
 
     fn is_over(&self) -> bool {
@@ -85,6 +95,7 @@ impl World {
 
     fn check_trials(&mut self, trials: &BTreeMap<String, TrialOutcome>) {
         let expect = &self.scenario.expect;
+        let last = self.scenario.program.ends_after.or(self.scenario.spec.iteration_limit());
         let distinct: BTreeSet<_> = trials.values().map(|trial| format!("{:?}", trial.parameters)).collect();
         let cloned = trials.values().any(|trial| trial.clones > 0);
         self.require(
@@ -98,7 +109,8 @@ impl World {
                 Some((_, words)) => {
                     trial.phase == TrialPhase::Failed && message.iter().any(|text| text.contains(words))
                 }
-                None => matches!(trial.phase, TrialPhase::Succeeded | TrialPhase::Stopped),
+                None if trial.phase == TrialPhase::Succeeded => Some(trial.iteration) == last,
+                None => trial.phase == TrialPhase::Stopped && expect.stops,
             };
             self.require(as_expected, Promise::Ends, || format!("{name} is {:?}: {message:?}", trial.phase));
 
@@ -124,12 +136,32 @@ impl World {
             self.require(within && debris.is_empty(), Promise::KeepN, || {
                 format!("{name} has ended with the checkpoints {committed:?} and the debris {debris:?}")
             });
+            self.check_best_are_kept(&name, &committed);
             self.require(!committed.is_empty() || policy.keep_trials.is_some(), Promise::KeepN, || {
                 format!("{name} has ended with no checkpoint")
             });
         }
         self.require(policy.keep_trials.is_none_or(|limit| keepers == limit), Promise::KeepN, || {
             format!("{keepers} trials have kept checkpoints")
+        });
+    }
+
+    /// A run that lost its work may have committed checkpoints that no later run has ranked.
+    fn check_best_are_kept(&mut self, trial: &str, kept: &BTreeSet<String>) {
+        if kept.is_empty() || self.ledger.lossy_until > 0 {
+            return;
+        }
+        let count = self.scenario.spec.checkpoints.keep_best as usize;
+        let scores = &self.ledger.trial(trial).scores;
+        let best = |mut scores: Vec<f64>| {
+            scores.sort_by(|a, b| b.total_cmp(a));
+            scores.truncate(count);
+            scores
+        };
+        let ever = best(scores.values().copied().collect());
+        let left = best(kept.iter().filter_map(|id| scores.get(id).copied()).collect());
+        self.require(left == ever, Promise::KeepN, || {
+            format!("{trial}'s best were {ever:?}, and it has kept {left:?}")
         });
     }
 
@@ -154,9 +186,8 @@ impl World {
     }
 
     fn check_deletion(&mut self) {
-        let reclaims = self.scenario.spec.storage.as_ref().is_some_and(|storage| storage.reclaim == Reclaim::Delete);
         let count_files = |world: &Self| world.files.lock().below(&folder()).count();
-        let (expected, now) = (if reclaims { 0 } else { count_files(self) }, self.timestamp());
+        let (expected, now) = (if self.scenario.reclaims() { 0 } else { count_files(self) }, self.timestamp());
         self.api.delete_experiment(now);
         let gone = self.run_until(PATIENCE, |world| world.api.experiment().is_none() && world.has_no_pods());
         let left = count_files(self);

@@ -9,7 +9,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cultivar_protocol::Run;
 
-use crate::{fault::Harm, worker::weights::Weights};
+use crate::{worker::weights::Weights, world::Millis};
+
+/// A run may still start this long after a fault that is to end it: a pod that was removed by force has its least grace.
+const AFTERMATH: Millis = 2500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Promise {
@@ -42,14 +45,14 @@ pub struct Ledger {
     parents: BTreeMap<Weights, Weights>,
     /// What each checkpoint folder has ever held.
     saved: BTreeMap<String, Weights>,
-    /// Words that tell of a failure which no Trial has counted yet.
-    uncounted_failures: Vec<String>,
-    /// A fault has struck that may rightly lose work.
-    may_lose_work: bool,
+    /// Words that tell of a failure which no Trial has counted yet, each with its trial unless it was a pod's.
+    uncounted_failures: Vec<(Option<String>, String)>,
+    /// The runs that started before this may rightly have lost work to a fault.
+    lossy_until: Millis,
     /// Checkpoints whose manifests have been deleted.
     collected: BTreeSet<String>,
-    /// Checkpoint folders that a pod wrote to when their trial had already ended. No sweep follows, so only that
-    /// pod's lead can remove them, if it lives to find itself replaced.
+    /// Checkpoint folders that a pod which was given up wrote to when their trial had already ended. The sweep may be
+    /// over, and then only that pod's lead can remove them, if it lives to find itself replaced.
     late: BTreeSet<String>,
 }
 
@@ -58,8 +61,14 @@ pub struct Ledger {
 struct TrialLedger {
     /// The latest run to have started its processes, and the state that it has reached.
     frontier: Option<(Run, Weights)>,
+    started_at: Millis,
+    /// The newest checkpoint that the store had when each run opened the folder.
+    resumable: BTreeMap<Run, String>,
+    /// The score of every checkpoint that it has committed, by id.
+    scores: BTreeMap<String, f64>,
     /// A clone was decided that it has yet to start from.
     to_be_cloned: bool,
+    /// A rank has failed since the latest start.
     has_failed: bool,
     /// An Event or its message has told of trouble since it last trained.
     warned: bool,
@@ -76,12 +85,12 @@ impl Ledger {
         self.trials.entry(name.to_owned()).or_default()
     }
 
-    pub fn note_harm(&mut self, harm: Harm) {
-        self.may_lose_work |= harm == Harm::LostWork;
+    pub fn excuse_losses(&mut self, now: Millis) {
+        self.lossy_until = now + AFTERMATH;
     }
 
     pub fn note_failure(&mut self, trial: Option<&str>, words: String) {
-        self.uncounted_failures.push(words);
+        self.uncounted_failures.push((trial.map(str::to_owned), words));
         if let Some(trial) = trial {
             self.trial(trial).has_failed = true;
         }
@@ -96,7 +105,7 @@ impl Ledger {
     fn hear(&mut self, trial: &str, text: &str) {
         let measured = text.contains("losing");
         let trial = self.trial(trial);
-        if measured || ["latest checkpoint", "retry", "again", "were lost"].iter().any(|words| text.contains(words)) {
+        if measured || ["latest checkpoint", "retry", "checkpoint again"].iter().any(|words| text.contains(words)) {
             (trial.warned, trial.untold) = (true, None);
         }
         if measured {

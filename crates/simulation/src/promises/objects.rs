@@ -67,8 +67,9 @@ impl World {
         }
         if status.failures > old.failures && !self.scenario.program.misnames_objective(&name) {
             let failures = &mut self.ledger.uncounted_failures;
-            let cause =
-                failures.iter().position(|words| message.contains(words)).map(|position| failures.remove(position));
+            let fits =
+                |(of, words): &(Option<String>, String)| of.iter().all(|of| *of == name) && message.contains(words);
+            let cause = failures.iter().position(fits).map(|position| failures.remove(position));
             let real = failures.clone();
             self.require(cause.is_some(), Promise::FirstCause, || {
                 format!("{name} spent a retry on {message:?}; the real failures are {real:?}")

@@ -2,16 +2,19 @@
 
 use std::{collections::BTreeSet, mem};
 
+use cultivar_operator::view::PodExt;
 use cultivar_protocol::CheckpointRef;
 use cultivar_storage::{Digest, checkpoint::Manifest};
 use serde_json::Value;
 
 use super::Promise;
 use crate::{
+    cluster::kubelet::Node,
     store::FileChange,
     worker::{
+        PodId,
         runner::weights_key,
-        weights::{WEIGHTS, Weights},
+        weights::{OBJECTIVE, WEIGHTS, Weights},
     },
     world::World,
 };
@@ -19,23 +22,29 @@ use crate::{
 impl World {
     pub fn check_store_changes(&mut self) {
         let changes = mem::take(&mut self.files.lock().changes);
+        let deletions = changes.iter().filter(|change| change.content.is_none());
+        let mut yet_to_go: BTreeSet<_> =
+            deletions.filter_map(|change| Some(change.key.strip_suffix("/manifest.json")?.to_owned())).collect();
         for FileChange { by, key, content } in changes {
             self.counts.store_writes += 1;
             self.note_pod(by, format_args!("{} {key}", if content.is_some() { "writes" } else { "deletes" }));
             let checkpoint = key.strip_suffix("/manifest.json");
             match (checkpoint, key.split_once("/rank_"), content) {
                 (Some(folder), _, Some(_)) => self.check_commit(folder),
-                (Some(folder), _, None) => self.check_collection(folder),
+                (Some(folder), _, None) => {
+                    yet_to_go.remove(folder);
+                    self.check_collection(folder);
+                }
                 (_, Some((folder, _)), Some(file)) => {
                     let weights = Weights::load(&file).expect("ranks save their weights");
-                    self.note_if_late(folder);
+                    self.note_if_late(by, folder);
                     let first = *self.ledger.saved.entry(folder.to_owned()).or_insert(weights);
                     self.require(first == weights, Promise::WholeCheckpoints, || {
                         format!("{folder} has held both {first} and {weights}")
                     });
                 }
                 (_, Some((folder, _)), None) => {
-                    let committed = self.manifest(folder).is_some();
+                    let committed = self.manifest(folder).is_some() || yet_to_go.contains(folder);
                     self.require(!committed, Promise::WholeCheckpoints, || format!("{key} went before its manifest"));
                 }
                 (None, None, _) => {}
@@ -43,9 +52,10 @@ impl World {
         }
     }
 
-    fn note_if_late(&mut self, folder: &str) {
+    fn note_if_late(&mut self, by: PodId, folder: &str) {
         let trial = CheckpointRef::from_folder(folder).and_then(|checkpoint| self.api.trials.get(&checkpoint.trial));
-        if trial.and_then(|trial| trial.status.as_ref()).is_some_and(|status| status.phase.has_ended()) {
+        let given_up = self.pods[by].node != Node::Up || self.object_of(by).is_none_or(|pod| pod.is_terminating());
+        if given_up && trial.and_then(|trial| trial.status.as_ref()).is_some_and(|status| status.phase.has_ended()) {
             self.ledger.late.insert(folder.to_owned());
         }
     }
@@ -82,8 +92,12 @@ impl World {
             Ok(weights) => weights,
             Err(flaw) => return self.require(false, Promise::WholeCheckpoints, || flaw),
         };
-        let (trial_folder, _) = folder.rsplit_once("/checkpoints/").expect("a manifest is in a trial's folder");
-        let scored = self.manifest(folder).is_some_and(|manifest| manifest.scored);
+        let (trial_folder, id) = folder.rsplit_once("/checkpoints/").expect("a manifest is in a trial's folder");
+        let Manifest { scored, metrics, .. } = self.manifest(folder).expect("it has loaded");
+        if let Some(score) = metrics.get(OBJECTIVE).and_then(Value::as_f64).filter(|_| scored) {
+            let trial = trial_folder.rsplit('/').next().unwrap_or_default();
+            self.ledger.trial(trial).scores.insert(id.to_owned(), score);
+        }
         let history = self.history(trial_folder);
         self.require(!scored || history.contains(&weights), Promise::EachIterationOnce, || {
             format!("{folder} holds {weights}, and was committed before its row")

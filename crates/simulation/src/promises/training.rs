@@ -1,5 +1,7 @@
 //! Checks on the processes: what they start from, and what they wait for.
 
+use std::mem;
+
 use cultivar_api::{Reuse, TrialPhase};
 use cultivar_protocol::{
     CheckpointRef, Params, Run,
@@ -9,7 +11,7 @@ use cultivar_protocol::{
 use super::Promise;
 use crate::{
     cluster::kubelet::Node,
-    worker::{PodId, RunnerId, rank::Process, weights::Weights},
+    worker::{Pod, PodId, RunnerId, rank::Process, weights::Weights},
     world::World,
 };
 
@@ -51,18 +53,31 @@ impl World {
 
         let from_donor = matches!(&launch.source, Some(Source::Checkpoint(folder))
             if CheckpointRef::from_folder(folder).is_some_and(|from| from.trial != *name));
-        let may_lose = self.ledger.may_lose_work;
+        let (now, lossy_until) = (self.now, self.ledger.lossy_until);
         let ledger = self.ledger.trial(name);
         if ledger.frontier.is_some_and(|(latest, _)| latest >= number) {
             return;
         }
-        let newly_cloned = from_donor && std::mem::take(&mut ledger.to_be_cloned);
+        let excused = mem::take(&mut ledger.has_failed) | (mem::replace(&mut ledger.started_at, now) < lossy_until);
+        let newest = ledger.resumable.remove(&number).filter(|_| !from_donor);
+        let newly_cloned = from_donor && mem::take(&mut ledger.to_be_cloned);
         let before = ledger.frontier.replace((number, weights)).map(|(_, reached)| reached);
         if let Some(reached) = before.filter(|reached| !newly_cloned && reached.iteration > weights.iteration) {
             let loss = format!("{name} had reached {reached}, and starts again from {weights}");
             ledger.untold = Some(loss.clone()).filter(|_| !ledger.warned);
-            let excused = may_lose || ledger.has_failed;
-            self.require(excused, Promise::NoSilentLoss, || format!("{loss}, though every interrupt was orderly"));
+            self.require(excused, Promise::NoSilentLoss, || format!("{loss}, though its interrupt was orderly"));
+        }
+        if let Some(newest) = newest {
+            let resumes = matches!(&launch.source, Some(Source::Checkpoint(folder)) if *folder >= newest);
+            self.require(resumes, Promise::NoSilentLoss, || {
+                format!("{name} starts from {:?}, though the store had {newest}", launch.source)
+            });
+        }
+    }
+
+    pub fn note_opening(&mut self, trial: &str, run: Run, trial_folder: &str) {
+        if let Some(id) = self.checkpoints(trial_folder).0.last() {
+            self.ledger.trial(trial).resumable.insert(run, format!("{trial_folder}/checkpoints/{id}"));
         }
     }
 
@@ -105,7 +120,8 @@ impl World {
         }
         let decision_due = self.scenario.expect.decisions_at.contains(&reported.iteration);
         let queue_full = leader.pending_saves(at.seat.slot) >= self.scenario.spec.checkpoints.max_pending as usize;
-        let peer_silent = self.pods[at.pod].shape.replicas > 1 && self.pods.iter().any(|pod| pod.node != Node::Up);
+        let is_apart = |pod: &Pod| pod.node != Node::Up || self.pods[at.pod].node != Node::Up;
+        let peer_silent = self.pods.iter().any(|pod| pod.lead == Some(at.pod) && is_apart(pod));
         // A rank that the queue has only just let through is still saving, so its second counts from then.
         if let Some(due) = leader.relieved_at(at.seat.slot).map(|time| time + 1000).filter(|due| *due > self.now) {
             let left = due - self.now;

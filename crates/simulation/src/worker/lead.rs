@@ -236,6 +236,7 @@ impl World {
                 let is_open =
                     self.leader(pod).trials.iter().any(|(other, open)| *other == slot || open.folder == folder);
                 assert!(!is_open, "slot {slot} opens {folder}, and one of them is in use");
+                self.note_opening(&trial.trial, trial.run, &folder);
                 let place = Arc::new(Place::new(self.files.mounted_by(pod), trial));
                 self.leader(pod).trials.insert(
                     slot,

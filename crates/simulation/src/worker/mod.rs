@@ -59,7 +59,7 @@ pub struct Pod {
     pub runners: BTreeMap<Seat, Runner>,
     to_operator: Option<ConnectionId>,
     /// A follower's lead, as the operator last named it.
-    lead: Option<PodId>,
+    pub lead: Option<PodId>,
     to_lead: Option<ConnectionId>,
 }
 
