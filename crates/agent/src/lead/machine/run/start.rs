@@ -50,16 +50,20 @@ impl TrialRun {
             params: self.assignment.params.clone(),
             world_size: u32::try_from(self.ranks.len()).expect("a group's size comes from a u32"),
         }));
+        self.survey(turn);
+    }
+
+    fn survey(&mut self, turn: &mut Turn) {
         self.writer.survey(self.assignment.clone.as_ref().map(|clone| clone.source.clone()), turn);
     }
 
     pub(super) fn take_survey(&mut self, survey: Survey, turn: &mut Turn) {
         self.writer.finish();
         let run = self.assignment.run;
-        let stored_run = survey.stored.as_ref().map(|stored| stored.run);
+        let (stored_run, is_first) = (survey.stored.as_ref().map(|stored| stored.run), self.terms.is_none());
         // A Trial that was deleted and made again counts its runs afresh, and ids must never be used twice.
-        let reused =
-            (stored_run == Some(run)).then(|| "the trial's folder in the store has seen this run before".to_owned());
+        let reused = (is_first && stored_run == Some(run))
+            .then(|| "the trial's folder in the store has seen this run before".to_owned());
         if let Some(cause) = fence(run, stored_run, survey.incarnation).or(reused) {
             self.fence(cause.clone(), turn);
             // No later run would fare better, so this must not be retried for ever as a disruption is.
@@ -67,6 +71,12 @@ impl TrialRun {
                 self.stage = Stage::Draining(failed(cause));
             }
             return;
+        }
+        // A run that left no ending may be alive, and collect what was listed until it finds this one recorded. So the
+        // listing is made again after that. A new clone restores none of it.
+        let is_new_clone = self.assignment.clone.as_ref().is_some_and(|clone| clone.since == run);
+        if is_first && !is_new_clone && survey.stored.as_ref().is_some_and(|stored| stored.report.is_none()) {
+            return self.record_terms(turn);
         }
         for (id, cause) in &survey.inventory.damaged {
             self.notice("CheckpointDamaged", format!("checkpoint {id} can't be used: {cause}"), turn);
@@ -160,10 +170,11 @@ impl TrialRun {
         let starting = matches!(self.stage, Stage::Surveying | Stage::Preparing(_) | Stage::Parked);
         let called_off = self.interrupt.is_some() || self.abort.is_some();
         match &self.stage {
-            // Nothing has been written yet, and nothing need be.
+            // Nothing has been restored yet, so there is nothing to seal.
             Stage::Surveying if called_off || self.assignment.directive == Directive::Leave => {
                 self.end(self.disruption().unwrap_or(Ending::Left), turn);
             }
+            Stage::Surveying if self.writer.is_idle() => self.survey(turn),
             _ if starting && called_off => self.stage = Stage::Draining(self.disruption().unwrap_or(Ending::Left)),
             // Answers carry no source, so another may be tried only once every pod has answered.
             Stage::Preparing(preparation) if preparation.awaiting.is_empty() => {

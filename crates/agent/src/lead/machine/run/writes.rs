@@ -46,8 +46,18 @@ impl Writer {
 }
 
 impl TrialRun {
+    fn ordered_terms(&self) -> Terms {
+        Terms { barrier: self.assignment.barrier, directive: self.assignment.directive }
+    }
+
+    pub(super) fn record_terms(&mut self, turn: &mut Turn) {
+        let clone = self.assignment.lineage.clone().filter(|_| self.terms.is_none());
+        let record = Write::Record { stored: self.stored(None), clone };
+        self.writer.begin(InFlight::Record(self.ordered_terms()), record, turn);
+    }
+
     pub(super) fn advance_writes(&mut self, turn: &mut Turn) {
-        let ordered = Terms { barrier: self.assignment.barrier, directive: self.assignment.directive };
+        let ordered = self.ordered_terms();
         if self.settings.folder.is_none() {
             self.terms = Some(ordered);
             self.history.take_for_rewrite();
@@ -58,8 +68,7 @@ impl TrialRun {
         }
         let live = matches!(self.stage, Stage::Preparing(_) | Stage::Parked | Stage::Training);
         if live && self.terms != Some(ordered) {
-            let clone = self.assignment.lineage.clone().filter(|_| self.terms.is_none());
-            self.writer.begin(InFlight::Record(ordered), Write::Record { stored: self.stored(None), clone }, turn);
+            self.record_terms(turn);
         } else if let Some(save) = self.saves.committable() {
             let history = self.history.take_for_commit();
             let commit = Write::Commit { history, id: save.id, state: save.state.clone(), files: save.files.clone() };

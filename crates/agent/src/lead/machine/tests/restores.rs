@@ -33,6 +33,23 @@ fn a_resume_finds_commits_that_the_operator_never_heard_of() {
 }
 
 #[test]
+fn a_resume_finds_what_a_pod_that_was_given_up_saved_until_it_was_fenced() {
+    let mut sim = Sim::running(1, |settings| settings.keep = Keep { best: 0, latest: 1 });
+    sim.train(&[1.0]);
+    sim.crash();
+    sim.stall(Lane::Writes);
+    sim.assign(retry(1));
+    sim.step(Lane::Writes);
+    // The folder has been listed. The old pod commits once more, and collects the checkpoint before.
+    let checkpoints = &mut sim.store.trial("a").checkpoints;
+    let mut newer = checkpoints.remove(&id(1, 1)).unwrap();
+    newer.manifest.as_mut().unwrap().iteration = 2;
+    checkpoints.insert(id(1, 2), newer);
+    sim.unstall(Lane::Writes);
+    assert_eq!((sim.restored(), sim.notices("CheckpointDamaged")), ((Some(checkpoint("a", 1, 2)), 2), vec![]));
+}
+
+#[test]
 fn going_back_says_how_far_and_why_and_each_iteration_is_recorded_once() {
     let mut sim = Sim::running(1, |settings| (settings.save.every, settings.iterations) = (3, Some(6)));
     sim.train(&[1.0; 5]);
