@@ -129,12 +129,12 @@ pub fn leavers(view: &View) -> BTreeSet<&str> {
     stopped.into_iter().chain(waiting).chain(excess).chain(misplaced(view)).map(|trial| trial.name()).collect()
 }
 
-/// Those whose new parameters need other pods than they are in.
+/// Those whose new parameters need other pods than they are in, and those for which their group has no slot.
 fn misplaced(view: &View) -> Vec<&Arc<Trial>> {
     let groups = view.groups().into_iter().filter(Group::is_current);
     let strangers = groups.flat_map(|group| {
-        let variant = group.variant();
-        group.trials.into_iter().filter(move |trial| view.variant(trial) != variant)
+        let (variant, overbooked) = (group.variant(), group.overbooked());
+        group.trials.into_iter().filter(move |trial| view.variant(trial) != variant).chain(overbooked)
     });
     strangers.collect()
 }

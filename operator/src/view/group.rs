@@ -150,6 +150,18 @@ impl<'a> Group<'a> {
         }
     }
 
+    /// The trials beyond its slots. A slot is given out twice if the reply to the first write is lost, and the watch
+    /// has yet to bring it. Left to queue, the second would hold up for ever a round that the first waits for.
+    pub fn overbooked(&self) -> Vec<&'a Arc<Trial>> {
+        let slots = self.view.spec().workers.trials_per_group as usize;
+        if self.trials.len() <= slots {
+            return Vec::new();
+        }
+        let mut trials = self.trials.clone();
+        trials.sort_by_cached_key(|trial| !self.is_mid_run(trial));
+        trials.split_off(slots)
+    }
+
     /// It has only just been made, and should be ready in a moment.
     pub fn is_starting(&self) -> bool {
         let young = self.lead().is_some_and(|lead| lead.age(self.view.now) < FORMING_TIME);

@@ -1,5 +1,6 @@
 //! Nothing grows with history: no object, and no cost for each event.
 
+mod placement;
 mod rig;
 
 use cultivar_api::{Trial, TrialPhase};

@@ -22,7 +22,9 @@ use cultivar_operator::{
 use cultivar_protocol::{
     CheckpointId, Metrics,
     chore::{Chore, ChoreReport, Outcome},
-    control::{Arrival, Assignment, Best, Down, Due, Ending, Orders, Progress, Report, RunState, TrialReport},
+    control::{
+        Arrival, Assignment, Best, Directive, Down, Due, Ending, Orders, Progress, Report, RunState, TrialReport,
+    },
 };
 use futures::executor::block_on;
 use k8s_openapi::{
@@ -139,6 +141,12 @@ impl Rig {
 
     pub fn status(&self) -> ExperimentStatus {
         self.experiment().status.clone().unwrap_or_default()
+    }
+
+    /// What the leads were last told to do, by trial.
+    pub fn directives(&self) -> BTreeMap<&str, Directive> {
+        let assignments = self.leads.values().flat_map(|(_, orders)| orders).flat_map(|orders| &orders.assignments);
+        assignments.map(|assignment| (assignment.trial.as_str(), assignment.directive)).collect()
     }
 
     pub fn finish(&mut self) -> ExperimentStatus {
