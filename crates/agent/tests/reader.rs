@@ -84,7 +84,8 @@ fn a_bucket_that_is_away_for_a_moment_fails_no_request() {
         for (count, mut connection) in bucket.incoming().flatten().enumerate() {
             BufReader::new(&connection).lines().map_while(Result::ok).find(String::is_empty);
             let status = if count < 4 { 503 } else { 200 };
-            write!(connection, "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok").unwrap();
+            let headers = "Connection: close\r\nETag: \"1\"\r\nContent-Length: 2";
+            write!(connection, "HTTP/1.1 {status} -\r\n{headers}\r\n\r\nok").unwrap();
         }
     });
 
