@@ -26,6 +26,8 @@ pub fn try_run(program: &str, args: &[&str], input: &[u8]) -> Result<Vec<u8>, St
         .args(args)
         .current_dir(repository())
         .env("KUBECONFIG", cluster_folder().join("kubeconfig"))
+        // A third of a short kubectl call is garbage collection, and the waits make thousands.
+        .envs([("GOGC", "off"), ("GOMEMLIMIT", "512MiB")])
         .stdin(stdin)
         .output()
         .unwrap_or_else(|error| panic!("cannot run {program}: {error}"));
