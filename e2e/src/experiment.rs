@@ -215,8 +215,9 @@ impl<'a> Experiment<'a> {
             folders.entry(format!("{parent}/{id}")).or_default().push(file.to_owned());
         }
         let checkpoint = |(folder, mut files): (String, Vec<String>)| {
-            files.retain(|file| file != "manifest.json");
-            let manifest = store.try_read(&format!("{folder}/manifest.json"));
+            // A manifest that came after the listing would vouch for files that the listing lacks.
+            let listed = files.iter().position(|file| file == "manifest.json").map(|at| files.remove(at));
+            let manifest = listed.and_then(|file| store.try_read(&format!("{folder}/{file}")));
             let manifest = manifest.map(|json| serde_json::from_slice(&json).expect("a whole manifest"));
             Checkpoint { folder, manifest: manifest.unwrap_or_default(), files }
         };

@@ -4,6 +4,7 @@
 //! [`Gates`], and reads objects as JSON and files from the [`Store`]. Whatever goes wrong panics, and the sandbox then
 //! prints what was in its namespace.
 
+mod bucket;
 mod command;
 mod experiment;
 mod faults;

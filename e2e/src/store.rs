@@ -9,7 +9,10 @@ use std::{
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use crate::command::{run, text, try_run};
+use crate::{
+    bucket,
+    command::{run, text, try_run},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
@@ -33,10 +36,7 @@ impl Store {
                 let entries = WalkDir::new(&folder).into_iter().flatten().filter(|entry| !entry.file_type().is_dir());
                 entries.filter_map(|entry| Some(entry.path().strip_prefix(&folder).ok()?.to_str()?.into())).collect()
             }
-            Self::Bucket(bucket) => {
-                let args = ["lsf", "--recursive", "--files-only", "--use-server-modtime", &remote(bucket, folder)];
-                run("rclone", &args).lines().map(str::to_owned).collect()
-            }
+            Self::Bucket(name) => bucket::list(name, folder),
         };
         files.sort();
         files
@@ -46,11 +46,7 @@ impl Store {
     pub fn try_read(&self, path: &str) -> Option<Vec<u8>> {
         match self {
             Self::Volume(root) => fs::read(root.join(path)).ok(),
-            // `cat` of a missing key succeeds with no output, taking it for an empty folder.
-            Self::Bucket(bucket) => try_run("rclone", &["cat", &remote(bucket, path)], b"").ok().filter(|content| {
-                let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-                !content.is_empty() || self.list(folder).iter().any(|file| file == name)
-            }),
+            Self::Bucket(name) => bucket::get(name, path),
         }
     }
 

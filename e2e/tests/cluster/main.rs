@@ -3,6 +3,7 @@
 mod chart;
 mod examples;
 mod formats;
+mod harness;
 mod isolation;
 mod limits;
 mod pbt;
