@@ -123,8 +123,19 @@ impl<'a> Experiment<'a> {
         messages
     }
 
-    /// The messages of the Experiment's Events that have this reason so far.
+    /// The messages of all the Events that have this reason, on an Experiment that has ended.
+    #[track_caller]
     pub fn events(&self, reason: &str) -> Vec<String> {
+        // Events trail the status but keep their order, so none is still to come after the one that tells of the end.
+        let object = self.sandbox.get(&format!("cexp/{}", self.name));
+        let is_the_end = |event: &Value| {
+            // A trial's failure has the same reason as the Experiment's.
+            let ends = event["reason"] == "Completed" || event["message"] == object["status"]["message"];
+            ends && event["involvedObject"]["uid"] == object["metadata"]["uid"]
+        };
+        wait_for("the Event of the Experiment's end", || {
+            self.sandbox.get("events")["items"].items().iter().any(is_the_end)
+        });
         self.events_on("Experiment", &self.name, reason)
     }
 

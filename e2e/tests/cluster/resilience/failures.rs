@@ -35,7 +35,7 @@ fn a_killed_rank_or_agent_is_named_and_the_trial_says_how_far_it_goes_back() {
     assert_says(status["message"].text(), &["iteration 6, losing 1 iteration", "rank 0", "code 137"]);
     assert_eq!((&status["attempts"], &status["failures"]), (&json!(4), &json!(3)), "{status}");
     assert_whole_history(&sandbox, &experiment, 0, 9);
-    experiment.wait_for("an Event for each setback", || experiment.events("ProgressLost").len() == 3);
+    assert_eq!(experiment.events("ProgressLost").len(), 3);
 }
 
 #[test]

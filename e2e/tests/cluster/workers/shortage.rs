@@ -4,7 +4,7 @@ use cultivar_e2e::{Experiment, Json, Sandbox, Undo, run};
 use serde_json::json;
 
 use super::Gpus;
-use crate::resilience::{assert_says, pod_spec};
+use crate::resilience::pod_spec;
 
 const TRAIN: &str = r#"while next; do echo "$i" >"$state/step"; report --checkpoint "$state" score="$index"; done"#;
 
@@ -33,8 +33,11 @@ fn two_experiments_that_each_get_half_of_a_group_both_finish() {
         (experiment, undo)
     });
 
-    younger.wait_for("the younger group to give way", || younger.pods().is_empty());
-    assert_says(younger.status()["message"].text(), &["can't be scheduled", "given back"]);
+    // The message is written after the pods are deleted, and lasts only until the next try.
+    younger.wait_for("the younger group to give way, and to say so", || {
+        let says = |message: &str| message.contains("can't be scheduled") && message.contains("given back");
+        younger.pods().is_empty() && says(younger.status()["message"].text())
+    });
     let _everywhere = [label("node2", &key("elder")), label("node1", &key("younger"))];
 
     for experiment in [elder, younger] {
