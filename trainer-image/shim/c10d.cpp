@@ -2,6 +2,7 @@
 
 #include <torch/csrc/autograd/autograd.h>
 
+#include <cstdlib>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 #include <torch/csrc/distributed/c10d/reducer.hpp>
 
@@ -37,6 +38,12 @@ struct Group {
 };
 
 namespace {
+
+// libtorch's flight recorder adds a group to a shared map, without its lock, at the group's first collective. Two
+// groups in one process can corrupt the map. This runs before `main`, because no thread may be reading the environment.
+[[gnu::constructor]] void turn_flight_recorder_off_unless_asked_for() {
+  if (!getenv("TORCH_NCCL_TRACE_BUFFER_SIZE")) setenv("TORCH_FR_BUFFER_SIZE", "0", /*overwrite=*/0);
+}
 
 // As much of a store as Gloo and NCCL need to swap addresses.
 class ExchangeStore final : public c10d::Store {

@@ -1,4 +1,11 @@
-use std::{io::Write, net::TcpStream, thread, time::Duration};
+use std::{
+    hint,
+    io::Write,
+    net::TcpStream,
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+    time::Duration,
+};
 
 use cultivar_trainer::{Error, Evaluation, Group, Learner, Membership, Replica, Result, Task};
 use serde_json::json;
@@ -87,6 +94,31 @@ fn a_mean_counts_each_example_once_however_it_is_shared() {
     }) {
         assert!((metrics["fewer than ranks"] - 0.5).abs() < 1e-9);
         assert!((metrics["several batches"] - 500.0).abs() < 1e-9);
+    }
+}
+
+#[test]
+fn threads_of_one_process_may_begin_their_first_collectives_at_the_same_moment() {
+    let leader = new_group(2);
+    let arrived = AtomicUsize::new(0);
+    // A thread that slept on a `Barrier` would wake too late to collide with the other.
+    let meet = || {
+        let both = (arrived.fetch_add(1, Ordering::SeqCst) / 2 + 1) * 2;
+        while arrived.load(Ordering::SeqCst) < both {
+            hint::spin_loop();
+        }
+    };
+    for _ in 0..100 {
+        let sums = on_each_rank(2, |rank| {
+            let group = Group::join(&Membership { rank, ..leader.clone() }, Device::Cpu, TIMEOUT);
+            let mut one = Tensor::from(1_i64);
+            meet();
+            let summed = group.and_then(|group| group.sum(&mut one).map(|()| group));
+            meet();
+            summed.unwrap().close().unwrap();
+            one.int64_value(&[])
+        });
+        assert_eq!(sums, [2, 2]);
     }
 }
 
