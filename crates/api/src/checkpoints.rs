@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+pub use cultivar_model::RestoreMode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -64,12 +65,6 @@ impl Checkpoints {
     pub fn period(&self) -> Duration {
         self.period.duration()
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum RestoreMode {
-    Own,
-    Merged,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+pub use cultivar_model::{Mode, Score};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -110,29 +111,7 @@ pub struct Objective {
 impl Objective {
     /// There is a goal, and this score is at least as good.
     pub fn is_reached_by(&self, score: f64) -> bool {
-        self.goal.is_some_and(|goal| cultivar_tuning::Mode::from(self.mode).compare(Some(score), Some(goal)).is_ge())
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Score {
-    #[default]
-    Best,
-    Last,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Mode {
-    Maximize,
-    Minimize,
-}
-
-impl From<Mode> for cultivar_tuning::Mode {
-    fn from(mode: Mode) -> Self {
-        match mode {
-            Mode::Maximize => Self::Maximize,
-            Mode::Minimize => Self::Minimize,
-        }
+        self.goal.is_some_and(|goal| self.mode.reaches(score, goal))
     }
 }
 

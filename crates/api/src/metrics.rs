@@ -1,5 +1,6 @@
 //! How a program's reports are gathered.
 
+pub use cultivar_model::Ranks;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -25,13 +26,6 @@ pub struct StdoutMetrics {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 1024))]
     pub pattern: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Ranks {
-    #[default]
-    All,
-    First,
 }
 
 impl ExperimentSpec {

@@ -86,7 +86,7 @@ impl ExperimentSpec {
         let mode = plateau.mode.or(objective.filter(|objective| objective.metric == metric).map(|o| o.mode));
         let threshold = match (plateau.threshold, mode) {
             (Some(_), None) => return Err(SpecError::new("stop.plateau.threshold", NEEDS_MODE)),
-            (threshold, mode) => threshold.zip(mode.map(Into::into)),
+            (threshold, mode) => threshold.zip(mode),
         };
         Ok(Plateau { metric, std: plateau.std, window: plateau.window, grace: plateau.grace_period, threshold })
     }

@@ -4,6 +4,7 @@ mod record;
 
 use std::collections::BTreeMap;
 
+pub use cultivar_model::TrialPhase;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -146,23 +147,6 @@ pub struct TrialStatus {
     /// When the trial was first given to a worker group.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start_time: Option<Time>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum TrialPhase {
-    #[default]
-    Pending,
-    Running,
-    Paused,
-    Succeeded,
-    Stopped,
-    Failed,
-}
-
-impl TrialPhase {
-    pub fn has_ended(self) -> bool {
-        matches!(self, Self::Succeeded | Self::Stopped | Self::Failed)
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

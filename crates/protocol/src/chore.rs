@@ -3,10 +3,11 @@
 //! A lead does one chore at a time, beside its trial, and finishes it before taking up the next. Every chore is safe
 //! to repeat. One that failed or found the folder held is tried again every few seconds while the orders ask for it.
 
+pub use cultivar_model::{Resume, StoredTrial};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{CheckpointId, Keep, Params, Run, control::TrialReport};
+use crate::{CheckpointId, Keep, Params, Run};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,14 +43,6 @@ pub struct Open {
     pub seed: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Resume {
-    Auto,
-    /// Take the first of `<folder>`, `<folder>-2`, … that is unused or already this owner's.
-    Never,
-    Required,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Owner {
     pub uid: String,
@@ -68,21 +61,6 @@ pub struct Settlement {
     pub keep: Keep,
     pub holds: Vec<CheckpointId>,
     pub stored: StoredTrial,
-}
-
-/// The content of `trial.json`, beside its format version.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct StoredTrial {
-    pub trial: String,
-    /// The last run to write here. An agent stops writing when it finds a later one.
-    pub run: Run,
-    /// The operator's record when the run was assigned or the trial settled.
-    pub record: Value,
-    /// What the run has done since. The operator takes it in as it would a live report.
-    pub report: Option<TrialReport>,
-    /// The program ended short of any iteration limit, so raising the limit gives it nothing more to do.
-    #[serde(default, rename = "endedByItself", skip_serializing_if = "std::ops::Not::not")]
-    pub ended_by_itself: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -15,19 +15,13 @@ pub mod process;
 pub mod reader;
 pub mod substitution;
 
-mod checkpoint;
-mod metrics;
 mod settings;
 
-pub use checkpoint::{CheckpointId, CheckpointRef, CloneEntry, ParseIdError, Run, StoredFile};
-pub use metrics::{Metrics, metric_value, score};
-pub use settings::{
-    ArtifactFilter, Keep, Mode, Objective, Plateau, Ranks, RestoreMode, SavePolicy, Score, Settings, StdoutRule,
-    StopRules,
+pub use cultivar_model::{
+    CheckpointId, CheckpointRef, CloneEntry, Keep, Metrics, Mode, Objective, Params, ParseIdError, Plateau, Ranks,
+    RestoreMode, Run, SavePolicy, Score, StopRules, StoredFile, metric_value, score,
 };
-
-/// A trial's parameter values by name.
-pub type Params = std::collections::BTreeMap<String, serde_json::Value>;
+pub use settings::{ArtifactFilter, Settings, StdoutRule};
 
 /// The longest line that a link accepts. A manifest's file list is the largest message.
 pub const MAX_LINE_BYTES: usize = 64 << 20;

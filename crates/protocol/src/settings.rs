@@ -1,5 +1,6 @@
 //! The parts of an Experiment's spec that agents act on, with every default filled in.
 
+use cultivar_model::{Keep, Objective, Ranks, RestoreMode, SavePolicy, StopRules};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,78 +50,6 @@ impl Default for Settings {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Objective {
-    pub metric: String,
-    pub mode: Mode,
-    #[serde(default)]
-    pub score: Score,
-}
-
-/// Which of a trial's results stands for it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Score {
-    #[default]
-    Best,
-    Last,
-}
-
-/// What ends a trial before its iteration limit. The lead checks these at each report.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct StopRules {
-    /// CEL.
-    pub when: Vec<String>,
-    pub plateau: Option<Plateau>,
-    pub training_ms: Option<u64>,
-    /// A value of the objective.
-    pub goal: Option<f64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Plateau {
-    pub metric: String,
-    pub std: f64,
-    pub window: u32,
-    pub grace: u64,
-    pub threshold: Option<(f64, Mode)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Mode {
-    Maximize,
-    Minimize,
-}
-
-/// When a checkpoint is wanted. Any trigger suffices, and the end, an interrupt and a barrier always want one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SavePolicy {
-    /// Save the first offer once this many iterations have passed since the last save. 0: no such trigger.
-    pub every: u64,
-    /// Save the first offer once this long has passed since the last save. 0: no such trigger.
-    pub period_ms: u64,
-    /// Save an offer that scores strictly better than every checkpoint of the trial.
-    pub on_improvement: bool,
-    /// A save waits while this many earlier ones are uncommitted.
-    pub max_pending: u32,
-}
-
-/// How many of a trial's checkpoints stay. The union is kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Keep {
-    pub best: u32,
-    pub latest: u32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum RestoreMode {
-    /// Rank 0's files, overlaid with this rank's.
-    Own,
-    /// Every rank's files; where two ranks have one path, the lower rank's.
-    Merged,
-}
-
 /// Which files of a rank's output folder reach the store.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -139,11 +68,4 @@ pub struct StdoutRule {
     pub objective: String,
     /// The user's regular expression, in place of the usual forms.
     pub pattern: Option<String>,
-}
-
-/// Whose report ends an iteration.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Ranks {
-    All,
-    First,
 }

@@ -14,7 +14,6 @@ mod dice;
 mod domain;
 pub mod expression;
 mod gp;
-mod mode;
 mod nest;
 mod normal;
 mod range;
@@ -25,14 +24,9 @@ mod shuffle;
 mod space;
 pub mod stopping;
 
-use std::collections::BTreeMap;
-
+pub use cultivar_model::{Mode, Params};
 pub use dice::trial_seed;
 pub use domain::{Domain, DomainError};
-pub use mode::Mode;
 pub use nest::nest;
 pub use search::{Algorithm, Observation, Outcome, Search, SearchError};
 pub use space::{MAX_PARAMS_BYTES, Parameter, Space, SpaceError, SpaceFault};
-
-/// A trial's parameter values by name.
-pub type Params = BTreeMap<String, serde_json::Value>;

@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, collections::BTreeSet};
 
-use crate::{Mode, mode::is_rankable};
+use cultivar_model::{Mode, is_rankable};
 
 /// A committed checkpoint. A newer one has a greater id.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -5,29 +5,13 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+pub use cultivar_model::{Metrics, Plateau};
 use serde_json::Value;
 
 use crate::{
-    Mode, Params,
+    Params,
     expression::{Binding, EvaluationError, Expression, ExpressionError, find, overlaps, within},
 };
-
-/// One report's values by name, with non-finite numbers as the texts NaN, Infinity and -Infinity.
-pub type Metrics = Params;
-
-/// Stops a trial whose metric has stopped moving.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Plateau {
-    pub metric: String,
-    /// The window's population standard deviation must be below this.
-    pub std: f64,
-    /// How many of the latest values are looked at.
-    pub window: u32,
-    /// No trial is stopped before this iteration.
-    pub grace: u64,
-    /// Only a trial whose latest value is at least this good is stopped.
-    pub threshold: Option<(f64, Mode)>,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("stop.when[{index}]: {error}")]
@@ -128,7 +112,9 @@ impl Rules {
                 _ => {}
             }
         }
-        if let Some(reason) = self.plateau.as_ref().and_then(|plateau| plateau.judge(watch, iteration, metrics)) {
+        if let Some(reason) =
+            self.plateau.as_ref().and_then(|plateau| judge_plateau(plateau, watch, iteration, metrics))
+        {
             return Some(Finding::Stop(reason));
         }
         let (rule, cause) = fault?;
@@ -149,27 +135,25 @@ impl Rules {
     }
 }
 
-impl Plateau {
-    fn judge(&self, watch: &Watch, iteration: u64, metrics: &Metrics) -> Option<String> {
-        let latest = find(metrics, &self.metric)?.as_f64()?;
-        let falls_short = self.threshold.is_some_and(|(bar, mode)| mode.compare(Some(latest), Some(bar)).is_lt());
-        if iteration < self.grace || watch.recent.len() < self.window as usize || falls_short {
-            return None;
-        }
-        let count = f64::from(self.window);
-        let mean = watch.recent.iter().sum::<f64>() / count;
-        let std = (watch.recent.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt();
-        (std < self.std).then(|| {
-            format!(
-                "{} has levelled off at {}: its last {} values have a standard deviation of {}, below {}",
-                self.metric,
-                brief(latest),
-                self.window,
-                brief(std),
-                self.std
-            )
-        })
+fn judge_plateau(plateau: &Plateau, watch: &Watch, iteration: u64, metrics: &Metrics) -> Option<String> {
+    let latest = find(metrics, &plateau.metric)?.as_f64()?;
+    let falls_short = plateau.threshold.is_some_and(|(bar, mode)| mode.compare(Some(latest), Some(bar)).is_lt());
+    if iteration < plateau.grace || watch.recent.len() < plateau.window as usize || falls_short {
+        return None;
     }
+    let count = f64::from(plateau.window);
+    let mean = watch.recent.iter().sum::<f64>() / count;
+    let std = (watch.recent.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt();
+    (std < plateau.std).then(|| {
+        format!(
+            "{} has levelled off at {}: its last {} values have a standard deviation of {}, below {}",
+            plateau.metric,
+            brief(latest),
+            plateau.window,
+            brief(std),
+            plateau.std
+        )
+    })
 }
 
 fn metrics_of(rule: &Expression) -> impl Iterator<Item = &str> {

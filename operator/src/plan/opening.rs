@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cultivar_api::{ExperimentStatus, Objective, Restart, Resume, Trial, TrialPhase, TrialSpec, TrialStatus};
 use cultivar_protocol::{
-    chore::{self, Chore, Open, Outcome, Owner, StoredTrial},
+    chore::{Chore, Open, Outcome, Owner, StoredTrial},
     control::RunState,
 };
 use kube::ResourceExt;
@@ -44,21 +44,16 @@ pub fn chore(view: &View) -> Option<Chore> {
     }
     if let Some(folder) = &status.folder {
         // Claiming it again records a corrected metric, without which the corrected YAML would not resume.
-        return (status.stored_metric != metric(view)).then(|| claim(view, folder.clone(), chore::Resume::Auto));
+        return (status.stored_metric != metric(view)).then(|| claim(view, folder.clone(), Resume::Auto));
     }
     // The store has no lock, so two Experiments that start together take turns.
     if view.rivals.iter().any(|rival| rival.standing == Standing::Ahead) {
         return None;
     }
-    let resume = match storage.resume {
-        Resume::Auto => chore::Resume::Auto,
-        Resume::Never => chore::Resume::Never,
-        Resume::Required => chore::Resume::Required,
-    };
-    Some(claim(view, view.experiment.folder()?, resume))
+    Some(claim(view, view.experiment.folder()?, storage.resume))
 }
 
-fn claim(view: &View, folder: String, resume: chore::Resume) -> Chore {
+fn claim(view: &View, folder: String, resume: Resume) -> Chore {
     let (name, spec) = (view.experiment.name_any(), view.spec());
     let identity = [
         // Trials' folders are named after it.

@@ -1,10 +1,7 @@
 //! Translates the spec into the settings that agents act on.
 
-use cultivar_api as api;
-use cultivar_protocol::{
-    ArtifactFilter, Mode, Objective, Plateau, Ranks, RestoreMode, SavePolicy, Score, Settings, StdoutRule, StopRules,
-};
-use cultivar_tuning as tuning;
+use cultivar_model::{Objective, SavePolicy, StopRules};
+use cultivar_protocol::{ArtifactFilter, Settings, StdoutRule};
 
 use super::{holds, milliseconds};
 use crate::view::View;
@@ -19,24 +16,13 @@ pub fn settings(view: &View) -> Settings {
         folder: view.status().folder.clone(),
         objective: spec.objective.as_ref().map(|objective| Objective {
             metric: objective.metric.clone(),
-            mode: mode(objective.mode.into()),
-            score: match objective.score {
-                api::Score::Best => Score::Best,
-                api::Score::Last => Score::Last,
-            },
+            mode: objective.mode,
+            score: objective.score,
         }),
         iterations: spec.iteration_limit(),
         stop: StopRules {
             when: spec.stop.when.clone(),
-            plateau: spec.plateau().map(|tuning::stopping::Plateau { metric, std, window, grace, threshold }| {
-                Plateau {
-                    metric,
-                    std,
-                    window,
-                    grace,
-                    threshold: threshold.map(|(value, better)| (value, mode(better))),
-                }
-            }),
+            plateau: spec.plateau(),
             training_ms: spec.stop.trial_time().map(milliseconds),
             goal: spec.objective.as_ref().and_then(|objective| objective.goal),
         },
@@ -47,32 +33,19 @@ pub fn settings(view: &View) -> Settings {
             max_pending: spec.checkpoints.max_pending,
         },
         keep: holds::policy(view),
-        restore: match spec.checkpoints.restore {
-            api::RestoreMode::Own => RestoreMode::Own,
-            api::RestoreMode::Merged => RestoreMode::Merged,
-        },
+        restore: spec.checkpoints.restore,
         initial_checkpoint: spec.initial_checkpoint(),
         artifacts: ArtifactFilter {
             include: spec.artifacts.include.clone(),
             exclude: spec.artifacts.exclude.clone(),
             max_bytes: spec.artifacts.max_bytes(),
         },
-        ranks: match spec.metrics.ranks {
-            api::Ranks::All => Ranks::All,
-            api::Ranks::First => Ranks::First,
-        },
+        ranks: spec.metrics.ranks,
         stdout: spec.metrics.stdout.as_ref().zip(spec.objective.as_ref()).map(|(stdout, objective)| StdoutRule {
             objective: objective.metric.clone(),
             pattern: stdout.pattern.clone(),
         }),
         progress_timeout_ms: spec.failures.progress_timeout().map(milliseconds),
         progress_interval_ms: LEAST_PROGRESS_INTERVAL_MS.max(PROGRESS_MS_PER_TRIAL * view.parallelism() as u64),
-    }
-}
-
-fn mode(mode: tuning::Mode) -> Mode {
-    match mode {
-        tuning::Mode::Maximize => Mode::Maximize,
-        tuning::Mode::Minimize => Mode::Minimize,
     }
 }

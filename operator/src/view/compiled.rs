@@ -57,7 +57,7 @@ impl Compiled {
     }
 
     pub fn mode(&self) -> Option<Mode> {
-        self.spec.objective.as_ref().map(|objective| objective.mode.into())
+        self.spec.objective.as_ref().map(|objective| objective.mode)
     }
 
     /// Stands for the trial in seeded draws: its index, or a number from its name if a person added it.

@@ -155,7 +155,7 @@ fn ranked<'a>(experiment: &Experiment, trials: &'a [TrialHistory]) -> Vec<&'a Tr
     });
     if let Some(objective) = &experiment.spec.objective {
         let score = |history| best(history).map(|best| best.value);
-        trials.sort_by(|a, b| Mode::from(objective.mode).compare(score(b), score(a)));
+        trials.sort_by(|a, b| objective.mode.compare(score(b), score(a)));
     }
     trials
 }

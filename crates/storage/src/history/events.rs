@@ -1,9 +1,8 @@
 //! TensorBoard's event file: `Event` protocol buffers in TFRecord frames.
 
+use cultivar_model::results::{Row, json::seconds, table::flatten};
 use prost::Message;
 use serde_json::Value;
-
-use super::{Row, json::seconds, table::flatten};
 
 /// The fields that we use of TensorFlow's message of this name, as with the two below.
 #[derive(Message)]

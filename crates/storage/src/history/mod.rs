@@ -4,14 +4,20 @@
 //! write only joins the pieces.
 
 mod events;
-mod json;
-mod table;
+#[cfg(test)]
+mod fuzz;
 
 use std::sync::Arc;
 
-use cultivar_protocol::{Metrics, Params};
+pub use cultivar_model::results::Row;
+use cultivar_model::{
+    Params,
+    results::{
+        json,
+        table::{Columns, Line},
+    },
+};
 
-use self::table::{Columns, Line};
 use crate::{Result, Store, document, key};
 
 const RESULT: &str = "result.json";
@@ -20,20 +26,6 @@ const PARAMS: &str = "params.json";
 /// One name for good, or TensorBoard would show each rewrite as more points.
 const EVENTS: &str = "events.out.tfevents.0.cultivar";
 pub(crate) const FILES: [&str; 4] = [RESULT, PROGRESS, PARAMS, EVENTS];
-
-/// One report.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Row {
-    /// Iterations done, this one included.
-    pub iteration: u64,
-    pub metrics: Metrics,
-    /// The values that this iteration was trained with.
-    pub params: Params,
-    /// Milliseconds since the Unix epoch. The files keep whole seconds.
-    pub at_ms: u64,
-    /// How long the iteration took.
-    pub duration_ms: u64,
-}
 
 #[derive(Debug, PartialEq)]
 struct Entry {
@@ -123,7 +115,7 @@ impl History {
 
 #[cfg(test)]
 mod tests {
-    use cultivar_protocol::metric_value;
+    use cultivar_model::{Metrics, metric_value};
 
     use super::*;
 

@@ -6,10 +6,11 @@ use super::{
     Pbt,
     pb2::{self, Bandit, Step},
 };
+use cultivar_model::is_rankable;
+
 use crate::{
     Mode, Params, Space,
     dice::{Dice, Stream},
-    mode::is_rankable,
 };
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,10 +3,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use cultivar_model::results::Row;
 use cultivar_protocol::{
     CheckpointId, CheckpointRef, CloneEntry, Metrics, Params, Run, StoredFile, chore::StoredTrial,
 };
-use cultivar_storage::history::Row;
 
 #[derive(Debug, PartialEq)]
 pub enum Job {

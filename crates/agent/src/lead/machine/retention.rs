@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cultivar_protocol::{
-    CheckpointId, CheckpointRef, Keep, Mode, Objective, Run, Score, Settings, control::Best, score,
-};
+use cultivar_protocol::{CheckpointId, CheckpointRef, Keep, Objective, Run, Score, Settings, control::Best, score};
 use cultivar_tuning::retention::{self, Candidate};
 
 use super::job::{Inventory, Snapshot};
@@ -73,7 +71,7 @@ impl Shelf {
         candidates.retain(|candidate| kept.contains(&candidate.id));
         let best = policy.objective.and_then(|objective| {
             let best = match objective.score {
-                Score::Best => retention::best(&candidates, ranking(objective.mode))?,
+                Score::Best => retention::best(&candidates, objective.mode)?,
                 Score::Last => candidates.last()?,
             };
             let Snapshot { iteration, params, .. } = &self.committed[&best.id];
@@ -107,7 +105,7 @@ impl Shelf {
         let Policy { objective, keep, resumable } = policy;
         retention::kept(
             &self.candidates(policy),
-            objective.map(|objective| ranking(objective.mode)),
+            objective.map(|objective| objective.mode),
             keep.best,
             keep.latest,
             resumable,
@@ -118,21 +116,6 @@ impl Shelf {
         let score_of = |state: &Snapshot| score(&state.metrics, &policy.objective?.metric);
         self.committed.iter().map(|(id, state)| Candidate { id: *id, score: score_of(state) }).collect()
     }
-}
-
-pub fn ranking(mode: Mode) -> cultivar_tuning::Mode {
-    match mode {
-        Mode::Maximize => cultivar_tuning::Mode::Maximize,
-        Mode::Minimize => cultivar_tuning::Mode::Minimize,
-    }
-}
-
-/// Whether `score` is strictly better than `other`. Any score beats none.
-pub fn beats(objective: &Objective, score: f64, other: Option<f64>) -> bool {
-    other.is_none_or(|other| match objective.mode {
-        Mode::Maximize => score > other,
-        Mode::Minimize => score < other,
-    })
 }
 
 /// Whether two paths in the store are the same or one lies inside the other, however they are spelt.

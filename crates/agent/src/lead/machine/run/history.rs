@@ -2,12 +2,11 @@
 
 use std::{collections::BTreeSet, mem};
 
+use cultivar_model::results::Row;
 use cultivar_protocol::{Metrics, Objective, Score, control::Best, score};
-use cultivar_storage::history::Row;
 
 use crate::lead::machine::{
     job::HistoryChange,
-    retention::beats,
     turn::{Millis, Turn},
 };
 
@@ -92,7 +91,7 @@ impl History {
         let score = score(&row.metrics, &objective.metric);
         let takes_over = match objective.score {
             Score::Best => {
-                score.is_some_and(|score| beats(objective, score, self.best.as_ref().map(|best| best.score)))
+                score.is_some_and(|score| objective.mode.beats(score, self.best.as_ref().map(|best| best.score)))
             }
             Score::Last => row.metrics.contains_key(&objective.metric),
         };

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use cultivar_model::results::Row;
 use cultivar_protocol::{CheckpointId, Metrics, peer::Command, process::Verdict, score};
-use cultivar_storage::history::Row;
 
 use super::{Stage, TrialRun, name_ranks};
 use crate::lead::machine::turn::{Millis, Turn};

@@ -2,7 +2,7 @@
 
 use cultivar_protocol::{Objective, Settings, score};
 
-use crate::lead::machine::{job::Snapshot, retention::beats, turn::Millis};
+use crate::lead::machine::{job::Snapshot, turn::Millis};
 
 #[derive(Default)]
 pub struct SaveTriggers {
@@ -57,6 +57,6 @@ impl SaveTriggers {
     }
 
     fn improves(&self, score: Option<f64>, objective: Option<&Objective>) -> bool {
-        objective.zip(score).is_some_and(|(objective, score)| beats(objective, score, self.best_saved))
+        objective.zip(score).is_some_and(|(objective, score)| objective.mode.beats(score, self.best_saved))
     }
 }

@@ -1,10 +1,10 @@
 //! Whether the trial has done all that is asked of it: the iteration limit, the goal, its time, and the stop rules.
 
-use cultivar_protocol::{Plateau, StopRules, control::Ending};
-use cultivar_tuning::stopping::{self, Finding, Rules, Watch};
+use cultivar_protocol::{StopRules, control::Ending};
+use cultivar_tuning::stopping::{Finding, Rules, Watch};
 
 use super::{TrialRun, iteration::describe_span};
-use crate::lead::machine::{retention::ranking, turn::Turn};
+use crate::lead::machine::turn::Turn;
 
 #[derive(Default)]
 pub struct Stopper {
@@ -17,12 +17,8 @@ pub struct Stopper {
 impl Stopper {
     fn follow(&mut self, source: &StopRules) {
         if self.source != *source {
-            let plateau = source.plateau.clone().map(|Plateau { metric, std, window, grace, threshold }| {
-                let threshold = threshold.map(|(value, mode)| (value, ranking(mode)));
-                stopping::Plateau { metric, std, window, grace, threshold }
-            });
             // The operator names a rule that doesn't compile, and has the trial leave.
-            self.rules = Rules::compile(&source.when, plateau).unwrap_or_default();
+            self.rules = Rules::compile(&source.when, source.plateau.clone()).unwrap_or_default();
             self.source = source.clone();
         }
     }
@@ -83,7 +79,7 @@ impl TrialRun {
 
     fn goal_reached(&self) -> Option<String> {
         let (goal, objective, score) = (self.settings.stop.goal?, self.settings.objective.as_ref()?, self.score()?);
-        let reached = ranking(objective.mode).compare(Some(score), Some(goal)).is_ge();
+        let reached = objective.mode.reaches(score, goal);
         reached.then(|| format!("{} reached the goal of {goal}", objective.metric))
     }
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use cultivar_model::results::Row;
 use cultivar_protocol::{CheckpointId, CheckpointRef, CloneEntry, chore::StoredTrial};
-use cultivar_storage::history::Row;
 
 use crate::lead::machine::job::{Answer, Delete, HistoryChange, Inventory, Snapshot, Survey, TrialFolder, Write};
 use crate::ownership::fence;

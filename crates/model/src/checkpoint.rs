@@ -4,16 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Params;
-
-/// One stretch of a trial on one worker group. Later runs compare greater.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Run {
-    /// Rises each time an Experiment adopts the folder.
-    pub incarnation: u32,
-    /// Rises with every retry, turn and clone.
-    pub number: u32,
-}
+use crate::Run;
 
 /// Names a checkpoint within its trial.
 ///
@@ -84,25 +75,6 @@ impl CheckpointRef {
         let (_, trial) = trial_folder.rsplit_once('/')?;
         Some(Self { trial: trial.to_owned(), id: id.parse().ok()? })
     }
-}
-
-/// One clone, as the store records it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct CloneEntry {
-    /// The trial's last run before the clone. Only later runs descend from the donor.
-    pub after: Run,
-    pub iteration: u64,
-    pub score: Option<f64>,
-    pub previous_parameters: Params,
-    pub donor: CheckpointRef,
-    pub donor_iteration: u64,
-    pub donor_score: Option<f64>,
-    pub donor_parameters: Params,
-    /// What the trial went on with.
-    pub parameters: Params,
-    /// Why the trial returned to its own checkpoint, if it did.
-    pub abandoned: Option<String>,
 }
 
 /// One file of a checkpoint, as its manifest lists it.

@@ -66,7 +66,7 @@ impl Columns {
 }
 
 /// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. Numbers are no formulas.
-fn as_text(text: &str) -> Cow<'_, str> {
+pub fn as_text(text: &str) -> Cow<'_, str> {
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
     if is_formula { format!("'{text}").into() } else { text.into() }
 }
@@ -99,11 +99,9 @@ fn spread_objects(mut flat: BTreeMap<String, &Value>) -> BTreeMap<String, &Value
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
     use serde_json::json;
 
     use super::*;
-    use crate::fuzz;
 
     fn flat(value: &Value) -> Value {
         json!(flatten(value.as_object().unwrap().iter().map(|(name, value)| (name.as_str(), value))))
@@ -121,20 +119,6 @@ mod tests {
         }
         for harmless in ["-Infinity", "-1.5", "a=b", ""] {
             assert_eq!(as_text(harmless), harmless);
-        }
-    }
-
-    proptest! {
-        #![proptest_config(fuzz::config())]
-
-        #[test]
-        fn fuzzed_names_and_text_keep_to_their_own_cells(name in fuzz::any_text(), text in fuzz::any_text()) {
-            let mut columns = Columns::default();
-            let lines = [columns.encode(&Vec::new()), columns.encode(&vec![(name.as_str().into(), json!(text))])];
-            let file = columns.file(lines.iter());
-            let records = csv::ReaderBuilder::new().has_headers(false).from_reader(&*file).into_records();
-            let last: Vec<_> = records.map(|record| record.unwrap()[STANDARD.len()].to_owned()).collect();
-            prop_assert_eq!(last, [as_text(&name), "".into(), as_text(&text)]);
         }
     }
 

@@ -1,8 +1,37 @@
-//! Which of two scores is better.
+//! What is optimised, and which of two scores is better. Nothing else compares results.
 
 use std::cmp::Ordering;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+use crate::{Metrics, score};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Objective {
+    pub metric: String,
+    pub mode: Mode,
+    #[serde(default)]
+    pub score: Score,
+}
+
+/// Which of a trial's results stands for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum Score {
+    #[default]
+    Best,
+    Last,
+}
+
+impl Objective {
+    /// The report's score, if it has a finite one.
+    pub fn score_of(&self, metrics: &Metrics) -> Option<f64> {
+        score(metrics, &self.metric)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum Mode {
     Maximize,
     Minimize,
@@ -14,6 +43,16 @@ impl Mode {
         self.merit(a).partial_cmp(&self.merit(b)).expect("finite numbers are ordered")
     }
 
+    /// Whether `score` is strictly better than `other`. Any finite score beats none.
+    pub fn beats(self, score: f64, other: Option<f64>) -> bool {
+        self.compare(Some(score), other).is_gt()
+    }
+
+    /// Whether `score` is at least as good as `goal`.
+    pub fn reaches(self, score: f64, goal: f64) -> bool {
+        self.compare(Some(score), Some(goal)).is_ge()
+    }
+
     fn merit(self, score: Option<f64>) -> Option<f64> {
         let score = score.filter(|_| is_rankable(score))?;
         Some(match self {
@@ -23,7 +62,8 @@ impl Mode {
     }
 }
 
-pub(crate) fn is_rankable(score: Option<f64>) -> bool {
+/// The score is present and finite.
+pub fn is_rankable(score: Option<f64>) -> bool {
     score.is_some_and(f64::is_finite)
 }
 

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use cultivar_protocol::Params;
 use jiff::Timestamp;
 use serde::Serializer;
 use serde_json::{Map, Value, json};
 
 use super::Row;
+use crate::Params;
 
 /// The fields that every row has, ahead of its metrics.
 pub const STANDARD: [&str; 6] = [ITERATION, "trial_id", "date", TIMESTAMP, DURATION, "time_total_s"];
@@ -72,44 +72,4 @@ pub fn decode(line: &[u8]) -> Option<Row> {
         .filter(|(name, _)| !is_reserved(name))
         .map(|(name, value)| (if needs_escape(&name) { name[ESCAPE.len()..].to_owned() } else { name }, value));
     Some(Row { iteration, metrics: metrics.collect(), params, at_ms, duration_ms })
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::{fuzz, history::History};
-
-    proptest! {
-        #![proptest_config(fuzz::config())]
-
-        #[test]
-        fn a_fuzzed_line_is_left_out_or_can_be_written_again(line in fuzz::spoiled(json!({
-            ITERATION: 1, TIMESTAMP: 2, DURATION: 0.5, CONFIG: {}, "loss": 1, "metrics/date": 1,
-        }))) {
-            if let Some(row) = decode(&line) {
-                let mut history = History::new("tour-0");
-                history.push(row.clone());
-                let again = decode(&history.entries[0].json).unwrap();
-                prop_assert_eq!((again.iteration, again.metrics, again.params), (row.iteration, row.metrics, row.params));
-            }
-        }
-
-        #[test]
-        fn a_row_comes_back_under_fuzzed_metric_names(
-            metrics in prop::collection::btree_map(
-                "(metrics/){0,2}(config|date|training_iteration|timestamp|loss|\\PC{0,3})",
-                any::<f64>().prop_map(cultivar_protocol::metric_value),
-                0..8,
-            ),
-            iteration: u64,
-            at: u32,
-            duration: u32,
-        ) {
-            let params = Params::from([("lr".into(), json!(1.0)), ("layers".into(), json!([1, null]))]);
-            let row = Row { iteration, metrics, params, at_ms: u64::from(at) * 1000, duration_ms: duration.into() };
-            prop_assert_eq!(decode(&encode(&fields("tour-0", &row, 0), &row.params)), Some(row));
-        }
-    }
 }

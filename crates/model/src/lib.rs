@@ -1,0 +1,32 @@
+//! The one definition of each idea that the operator, the agents and the plugin share.
+//!
+//! ```text
+//! a trial has runs ──> a run makes reports (results) and checkpoints ──> an objective ranks them
+//!                      a policy says when it saves and stops; a failure says why it broke off
+//! ```
+//!
+//! These types travel between programs and lie in users' stores, so their serialised names never change. Nothing here
+//! does I/O or knows Kubernetes.
+
+pub mod results;
+
+mod checkpoint;
+mod failure;
+mod metrics;
+mod objective;
+mod policy;
+mod report;
+mod run;
+mod trial;
+
+pub use checkpoint::*;
+pub use failure::*;
+pub use metrics::*;
+pub use objective::*;
+pub use policy::*;
+pub use report::*;
+pub use run::*;
+pub use trial::*;
+
+/// A trial's parameter values by name.
+pub type Params = std::collections::BTreeMap<String, serde_json::Value>;
