@@ -18,8 +18,8 @@ use tokio::{
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::machine::turn::Input;
 use crate::wire;
+use cultivar_lead::turn::Input;
 
 /// What a caller may cost before it has shown the key.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(10);

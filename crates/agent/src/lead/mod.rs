@@ -6,10 +6,9 @@
 //! own runner ┘                 └── store::chores   work for trials that have no pod
 //! ```
 //!
-//! [`machine`] makes every decision. The rest only carries its inputs and effects.
+//! The machine, [`Lead`], makes every decision. The rest only carries its inputs and effects.
 
 mod followers;
-pub mod machine;
 mod operator;
 mod ports;
 pub mod store;
@@ -22,6 +21,10 @@ use std::{
 };
 
 use anyhow::Context;
+use cultivar_lead::{
+    Lead,
+    turn::{Effect, Input, Millis},
+};
 use cultivar_protocol::{
     peer::{Command, Event, Seat},
     pod::{Setup, Shape},
@@ -32,17 +35,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use self::{
-    followers::Followers,
-    machine::{
-        Lead,
-        turn::{Effect, Input, Millis},
-    },
-    operator::Operator,
-    ports::Ports,
-    store::chores::Chores,
-    trials::Trials,
-};
+use self::{followers::Followers, operator::Operator, ports::Ports, store::chores::Chores, trials::Trials};
 
 /// Leads until this pod's own runner has gone.
 pub async fn run(

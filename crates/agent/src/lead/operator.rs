@@ -9,11 +9,11 @@ use cultivar_protocol::{
 use tokio::{sync::mpsc, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::machine::turn::Input;
 use crate::{
     operator_link::{self, Inbox},
     wire::Writer,
 };
+use cultivar_lead::turn::Input;
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 

@@ -3,12 +3,10 @@
 use std::{collections::HashMap, future::poll_fn, pin::pin, task::Poll};
 
 use anyhow::Context;
+use cultivar_lead::job::{Answer, Job};
 use cultivar_storage::Store;
 
-use super::{
-    machine::job::{Answer, Job},
-    store::trial::TrialStore,
-};
+use super::store::trial::TrialStore;
 
 pub struct Trials {
     store: Option<Store>,

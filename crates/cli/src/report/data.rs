@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use cultivar_api::{
     Algorithm, BestResult, Experiment, ExperimentPhase, ExperimentSpec, Objective, TrialPhase, TrialStatus,
 };
-use cultivar_tuning::Mode;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use serde::Serialize;

@@ -7,13 +7,11 @@ use std::{
     task::Poll,
 };
 
-use cultivar_agent::lead::{
-    machine::{
-        Lead,
-        job::{Answer, Job, Write},
-        turn::{Effect, Input},
-    },
-    store::{chores, trial::Place},
+use cultivar_agent::lead::store::{chores, trial::Place};
+use cultivar_lead::{
+    Lead,
+    job::{Answer, Job, Write},
+    turn::{Effect, Input},
 };
 use cultivar_protocol::{
     CheckpointId,

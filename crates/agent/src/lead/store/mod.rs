@@ -12,7 +12,7 @@ mod tests;
 use cultivar_protocol::{Metrics, Run};
 use cultivar_storage::{Result, Store, checkpoint};
 
-use super::machine::job::{Inventory, Snapshot};
+use cultivar_lead::job::{Inventory, Snapshot};
 
 async fn take_inventory(store: &Store, trial_folder: &str) -> Result<Inventory> {
     let listing = checkpoint::list(store, trial_folder).await?;

@@ -4,8 +4,8 @@ use cultivar_protocol::{Params, Settings, chore::Settlement};
 use cultivar_storage::{Result, Store, checkpoint, records};
 
 use super::{abort_uploads, take_inventory};
-use crate::lead::machine::retention::{Policy, Shelf};
 use crate::ownership::Ownership;
+use cultivar_lead::retention::{Policy, Shelf};
 
 pub async fn settle(
     store: &Store,

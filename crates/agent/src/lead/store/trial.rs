@@ -17,8 +17,8 @@ use futures::{StreamExt, TryFutureExt, stream};
 use tokio::{sync::mpsc, task::JoinSet};
 
 use super::{abort_uploads, snapshot, take_inventory};
-use crate::lead::machine::job::{Answer, Delete, HistoryChange, Snapshot, Survey, TrialFolder, Write};
 use crate::ownership::Ownership;
+use cultivar_lead::job::{Answer, Delete, HistoryChange, Snapshot, Survey, TrialFolder, Write};
 
 const PARALLEL_DELETES: usize = 8;
 

@@ -6,7 +6,7 @@ use cultivar_model::results::Row;
 use cultivar_protocol::{CheckpointId, Metrics, peer::Command, process::Verdict, score};
 
 use super::{Stage, TrialRun, name_ranks};
-use crate::lead::machine::turn::{Millis, Turn};
+use crate::turn::{Millis, Turn};
 
 /// How long some ranks may wait for the others before status names those.
 const STRAGGLER_PATIENCE: Millis = 10_000;

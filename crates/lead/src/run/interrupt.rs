@@ -4,7 +4,7 @@
 use cultivar_protocol::{control::Directive, peer::Command};
 
 use super::{Stage, Step, TrialRun};
-use crate::lead::machine::turn::{Millis, Turn};
+use crate::turn::{Millis, Turn};
 
 /// How long a program that has not reported yet may take to show that it offers checkpoints.
 const FIRST_REPORT_PATIENCE: Millis = 30_000;

@@ -2,7 +2,7 @@
 
 use cultivar_protocol::{Objective, Settings, score};
 
-use crate::lead::machine::{job::Snapshot, turn::Millis};
+use crate::{job::Snapshot, turn::Millis};
 
 #[derive(Default)]
 pub struct SaveTriggers {

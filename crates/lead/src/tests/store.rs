@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use cultivar_model::results::Row;
 use cultivar_protocol::{CheckpointId, CheckpointRef, CloneEntry, chore::StoredTrial};
 
-use crate::lead::machine::job::{Answer, Delete, HistoryChange, Inventory, Snapshot, Survey, TrialFolder, Write};
-use crate::ownership::fence;
+use crate::fence::fence;
+use crate::job::{Answer, Delete, HistoryChange, Inventory, Snapshot, Survey, TrialFolder, Write};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FakeStore {

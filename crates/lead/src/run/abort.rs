@@ -6,7 +6,7 @@ use cultivar_protocol::{
 };
 
 use super::{Rank, Stage, Step, TrialRun, interrupt::Signal, name_ranks};
-use crate::lead::machine::{
+use crate::{
     job::Job,
     turn::{Millis, Turn},
 };

@@ -5,7 +5,7 @@ use cultivar_protocol::{
 };
 
 use super::sim::{CONTINUE, GRACE, LEAVE, Lane, Sim, assignment, id, round_at, scored};
-use crate::lead::machine::{job::Answer, turn::Input};
+use crate::{job::Answer, turn::Input};
 
 fn keep_all(every: u64, iterations: Option<u64>) -> impl FnOnce(&mut Settings) {
     move |settings| {

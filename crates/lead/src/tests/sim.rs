@@ -15,7 +15,7 @@ use cultivar_protocol::{
 };
 
 use super::store::FakeStore;
-use crate::lead::machine::{
+use crate::{
     Lead,
     job::{Delete, Job, TrialFolder, Write},
     turn::{Effect, Input, Millis},

@@ -4,7 +4,7 @@ use cultivar_protocol::{
 };
 
 use super::sim::{Lane, Sim, assignment};
-use crate::lead::machine::turn::Input;
+use crate::turn::Input;
 
 fn finish(sim: &mut Sim, outcome: Outcome) {
     let chore = sim.orders.chore.clone().unwrap();

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, mem};
 use cultivar_protocol::{CheckpointId, CheckpointRef, peer::Command};
 
 use super::{Stage, Surroundings, TrialRun};
-use crate::lead::machine::{
+use crate::{
     job::{Delete, Job},
     turn::{Millis, Turn},
 };

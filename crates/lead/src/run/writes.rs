@@ -7,7 +7,7 @@ use cultivar_protocol::{
 };
 
 use super::{Stage, Terms, TrialRun};
-use crate::lead::machine::{
+use crate::{
     job::{Job, Write},
     turn::Turn,
 };

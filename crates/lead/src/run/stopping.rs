@@ -4,7 +4,7 @@ use cultivar_protocol::{StopRules, control::Ending};
 use cultivar_tuning::stopping::{Finding, Rules, Watch};
 
 use super::{TrialRun, iteration::describe_span};
-use crate::lead::machine::turn::Turn;
+use crate::turn::Turn;
 
 #[derive(Default)]
 pub struct Stopper {

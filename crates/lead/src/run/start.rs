@@ -10,12 +10,12 @@ use cultivar_protocol::{
 };
 
 use super::{Stage, Step, TrialRun, iteration::Position, save_policy::SaveTriggers};
-use crate::lead::machine::{
+use crate::fence::fence;
+use crate::{
     job::{Job, Snapshot, Survey, TrialFolder},
     retention::Shelf,
     turn::{Effect, Turn},
 };
-use crate::ownership::fence;
 
 pub struct Preparation {
     origin: Origin,

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, mem};
 use cultivar_model::results::Row;
 use cultivar_protocol::{Metrics, Objective, Score, control::Best, score};
 
-use crate::lead::machine::{
+use crate::{
     job::HistoryChange,
     turn::{Millis, Turn},
 };

@@ -8,7 +8,7 @@ use cultivar_protocol::{
 };
 
 use super::{Rank, Stage, Step, Surroundings, TrialRun, interrupt::Signal};
-use crate::lead::machine::{OPERATOR_PATIENCE, job::Job, turn::Turn};
+use crate::{OPERATOR_PATIENCE, job::Job, turn::Turn};
 
 impl TrialRun {
     pub(super) fn advance_ending(&mut self, around: &Surroundings, turn: &mut Turn) {

@@ -3,6 +3,7 @@
 //! Each input only changes state. Every part that it may bear on then looks at the state as it stands, emits what is
 //! due and asks to be woken for what is not yet, so the order in which inputs arrive never needs a case of its own.
 
+pub mod fence;
 pub mod job;
 pub mod retention;
 pub mod turn;

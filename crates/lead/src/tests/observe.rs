@@ -9,7 +9,7 @@ use cultivar_protocol::{
 };
 
 use super::sim::{Sim, Work};
-use crate::lead::machine::outbox::named_by;
+use crate::outbox::named_by;
 
 impl Sim {
     /// The checkpoints that the operator's records name.

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use cultivar_protocol::{CheckpointId, Metrics, StoredFile, peer::Command};
 
 use super::{Step, TrialRun};
-use crate::lead::machine::{
+use crate::{
     job::Snapshot,
     turn::{Millis, Turn},
 };
