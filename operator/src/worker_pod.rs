@@ -1,7 +1,7 @@
 //! Builds worker pods: the user's template, with the agent put in front of its command.
 
+mod gang;
 mod secrets;
-mod together;
 mod variant;
 
 use std::collections::BTreeMap;
@@ -20,7 +20,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 
 pub use self::{
-    together::QUEUE_LABEL,
+    gang::QUEUE_LABEL,
     variant::{Variant, shaping_parameters},
 };
 use crate::{names, view::Installation};
@@ -40,7 +40,7 @@ pub enum Role {
     Worker {
         index: u32,
     },
-    /// Does chores in the store when no worker is alive. It is a worker without its GPUs and companions, so it has the
+    /// Does store tasks in the store when no worker is alive. It is a worker without its GPUs and companions, so it has the
     /// same user and credentials.
     Helper,
 }
@@ -62,7 +62,7 @@ impl Blueprint {
     pub fn of(pod: &Pod) -> Self {
         let label = |name| pod.labels().get(name).cloned();
         let group = label(GROUP_LABEL).unwrap_or_default();
-        let attempt = label(together::POD_GROUP_LABEL).unwrap_or_else(|| group.clone());
+        let attempt = label(gang::POD_GROUP_LABEL).unwrap_or_else(|| group.clone());
         Self { group, variant: Variant::of(pod), attempt }
     }
 }
@@ -96,9 +96,9 @@ pub fn build(
     };
     variant.fill(&mut spec);
     if role == Role::Helper {
-        strip_for_chores(&mut spec);
+        strip_for_helper(&mut spec);
     } else if let Some(placement) = workers.placement {
-        together::place(&mut spec, placement, group);
+        gang::place(&mut spec, placement, group);
     }
     // A retry restarts processes under the agent. If the agent itself dies, the whole group is replaced.
     spec.restart_policy = Some("Never".to_owned());
@@ -149,7 +149,7 @@ pub fn build(
         ..ObjectMeta::default()
     };
     let mut pod = Pod { metadata, spec: Some(spec), status: None };
-    together::enqueue(&mut pod, experiment, attempt, shape.replicas);
+    gang::enqueue(&mut pod, experiment, attempt, shape.replicas);
     Ok(pod)
 }
 
@@ -157,7 +157,7 @@ fn trainer(spec: &mut PodSpec) -> &mut Container {
     spec.containers.first_mut().expect("the schema requires a first container")
 }
 
-fn strip_for_chores(spec: &mut PodSpec) {
+fn strip_for_helper(spec: &mut PodSpec) {
     spec.containers.truncate(1);
     (spec.init_containers, spec.resource_claims) = (None, None);
     let container = trainer(spec);

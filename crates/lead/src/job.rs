@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cultivar_model::results::Row;
 use cultivar_protocol::{
-    CheckpointId, CheckpointRef, CloneEntry, Metrics, Params, Run, StoredFile, chore::StoredTrial,
+    CheckpointId, CheckpointRef, CloneEntry, Metrics, Params, Run, StoredFile, store_task::StoredTrial,
 };
 
 #[derive(Debug, PartialEq)]

@@ -3,15 +3,15 @@
 //! Each input only changes state. Every part that it may bear on then looks at the state as it stands, emits what is
 //! due and asks to be woken for what is not yet, so the order in which inputs arrive never needs a case of its own.
 
+pub mod effects;
 pub mod fence;
 pub mod job;
 pub mod retention;
-pub mod turn;
 
-mod chore_desk;
 mod outbox;
 mod run;
 mod slots;
+mod store_tasks;
 #[cfg(test)]
 mod tests;
 
@@ -24,11 +24,11 @@ use cultivar_protocol::{
 };
 
 use self::{
-    chore_desk::ChoreDesk,
+    effects::{Effect, Effects, Input, Millis},
     outbox::{GroupState, Outbox},
     run::{Surroundings, TrialRun},
     slots::Slots,
-    turn::{Effect, Input, Millis, Turn},
+    store_tasks::StoreTaskState,
 };
 
 /// How long a pod that is shutting down, or a queued run, waits for the operator to acknowledge an ending.
@@ -41,7 +41,7 @@ pub struct Lead {
     orders: Option<Orders>,
     slots: Slots,
     outbox: Outbox,
-    chores: ChoreDesk,
+    store_tasks: StoreTaskState,
     /// Since when a terminating pod has had nothing but the operator to wait for.
     releasable_since: Option<Millis>,
 }
@@ -67,65 +67,65 @@ impl Lead {
             orders: None,
             slots: Slots::new(shape.slots),
             outbox: Outbox::new(shape.slots),
-            chores: ChoreDesk::default(),
+            store_tasks: StoreTaskState::default(),
             releasable_since: None,
         }
     }
 
-    pub fn step(&mut self, now: Millis, input: Input) -> Turn {
-        let mut turn = Turn::new(now);
-        self.take(input, &mut turn);
-        self.advance_runs(&mut turn);
+    pub fn step(&mut self, now: Millis, input: Input) -> Effects {
+        let mut effects = Effects::new(now);
+        self.take(input, &mut effects);
+        self.advance_runs(&mut effects);
         if let Some(orders) = &self.orders {
-            self.chores.advance(orders, &mut turn);
+            self.store_tasks.advance(orders, &mut effects);
         }
-        self.report(&mut turn);
-        self.release_pods(&mut turn);
-        turn
+        self.report(&mut effects);
+        self.release_pods(&mut effects);
+        effects
     }
 
-    fn take(&mut self, input: Input, turn: &mut Turn) {
+    fn take(&mut self, input: Input, effects: &mut Effects) {
         match input {
             Input::OperatorConnected => self.outbox.connect(),
             Input::OperatorLost => self.outbox.disconnect(),
-            Input::Orders(orders) => self.take_orders(*orders, turn.now),
-            Input::Joined { pod, host } => self.replace_pod(pod, Some(Pod { host, life: Life::Serving }), turn),
-            Input::Lost { pod } => self.replace_pod(pod, None, turn),
+            Input::Orders(orders) => self.take_orders(*orders, effects.now),
+            Input::Joined { pod, host } => self.replace_pod(pod, Some(Pod { host, life: Life::Serving }), effects),
+            Input::Lost { pod } => self.replace_pod(pod, None, effects),
             Input::Event { seat, event: Event::Terminating } => {
-                self.take_termination(self.shape.pod_of(seat.rank), turn);
+                self.take_termination(self.shape.pod_of(seat.rank), effects);
             }
             Input::Event { seat, event } => {
-                if let Some(run) = self.slots.enter(seat.slot, turn) {
-                    run.take_event(seat.rank as usize, event, turn);
+                if let Some(run) = self.slots.enter(seat.slot, effects) {
+                    run.take_event(seat.rank as usize, event, effects);
                 }
             }
             Input::Store { slot, answer } => {
-                if let Some(run) = self.slots.enter(slot, turn) {
-                    run.take_answer(answer, turn);
+                if let Some(run) = self.slots.enter(slot, effects) {
+                    run.take_answer(answer, effects);
                 }
             }
-            Input::ChoreDone(report) => self.chores.finish(*report, turn.now),
+            Input::StoreTaskDone(report) => self.store_tasks.finish(*report, effects.now),
             Input::Woken => {}
         }
     }
 
     /// One seat's word counts for them all, or a run might hand over to a successor that can no longer start.
-    fn take_termination(&mut self, pod: u32, turn: &mut Turn) {
+    fn take_termination(&mut self, pod: u32, effects: &mut Effects) {
         if let Some(Pod { life: life @ Life::Serving, .. }) = &mut self.pods[pod as usize] {
             *life = Life::Terminating;
-            self.for_ranks_in(pod, turn, |run, rank, turn| run.take_event(rank, Event::Terminating, turn));
+            self.for_ranks_in(pod, effects, |run, rank, effects| run.take_event(rank, Event::Terminating, effects));
         }
     }
 
-    fn replace_pod(&mut self, index: u32, pod: Option<Pod>, turn: &mut Turn) {
+    fn replace_pod(&mut self, index: u32, pod: Option<Pod>, effects: &mut Effects) {
         self.pods[index as usize] = pod;
-        self.for_ranks_in(index, turn, TrialRun::lose_pod);
+        self.for_ranks_in(index, effects, TrialRun::lose_pod);
     }
 
-    fn for_ranks_in(&mut self, pod: u32, turn: &mut Turn, tell: impl Fn(&mut TrialRun, usize, &mut Turn)) {
+    fn for_ranks_in(&mut self, pod: u32, effects: &mut Effects, tell: impl Fn(&mut TrialRun, usize, &mut Effects)) {
         for Seat { slot, rank } in self.shape.seats_in(pod) {
-            if let Some(run) = self.slots.enter(slot, turn) {
-                tell(run, rank as usize, turn);
+            if let Some(run) = self.slots.enter(slot, effects) {
+                tell(run, rank as usize, effects);
             }
         }
     }
@@ -133,7 +133,7 @@ impl Lead {
     fn take_orders(&mut self, orders: Orders, now: Millis) {
         self.outbox.acknowledge(orders.acknowledged);
         let acknowledged = self.outbox.acknowledged().filter(|report| report.sequence == orders.acknowledged);
-        self.chores.take_orders(&orders, acknowledged);
+        self.store_tasks.take_orders(&orders, acknowledged);
         for run in self.slots.runs_mut() {
             run.take_orders(&orders, acknowledged, now);
         }
@@ -141,27 +141,27 @@ impl Lead {
         self.orders = Some(orders);
     }
 
-    fn advance_runs(&mut self, turn: &mut Turn) {
+    fn advance_runs(&mut self, effects: &mut Effects) {
         self.decline_departed();
         // Free slots first, so that no run hurries for the sake of one that has a slot to go to.
         for slot in 0..self.shape.slots {
-            if self.slots.is_free(slot) && !self.start_next(slot, |_| true, turn) {
+            if self.slots.is_free(slot) && !self.start_next(slot, |_| true, effects) {
                 break;
             }
         }
         let hurry = !self.is_ready() || self.slots.has_startable();
         for slot in 0..self.shape.slots {
-            if self.slots.is_due(slot, turn) {
-                let wake = turn.wake_asked_by(|turn| self.advance_slot(slot, hurry, turn));
+            if self.slots.is_due(slot, effects) {
+                let wake = effects.wake_asked_by(|effects| self.advance_slot(slot, hurry, effects));
                 self.slots.rest_until(slot, wake);
             }
         }
     }
 
-    fn advance_slot(&mut self, slot: u32, hurry: bool, turn: &mut Turn) {
-        while let Some(run) = self.slots.enter(slot, turn) {
+    fn advance_slot(&mut self, slot: u32, hurry: bool, effects: &mut Effects) {
+        while let Some(run) = self.slots.enter(slot, effects) {
             let offered = self.outbox.offered(&run.assignment().trial);
-            run.advance(&Surroundings { offered, hurry }, turn);
+            run.advance(&Surroundings { offered, hurry }, effects);
             if !run.is_over() {
                 return self.outbox.look_for_news(|| run.standing());
             }
@@ -171,8 +171,8 @@ impl Lead {
             }
             self.decline_departed();
             // The trial that has just left the slot comes first: its last run has left the tidying up to the next.
-            if !self.start_next(slot, |next| next.uid == run.assignment().uid, turn) {
-                self.start_next(slot, |_| true, turn);
+            if !self.start_next(slot, |next| next.uid == run.assignment().uid, effects) {
+                self.start_next(slot, |_| true, effects);
             }
         }
     }
@@ -193,12 +193,12 @@ impl Lead {
         }
     }
 
-    fn start_next(&mut self, slot: u32, suits: impl Fn(&Assignment) -> bool, turn: &mut Turn) -> bool {
+    fn start_next(&mut self, slot: u32, suits: impl Fn(&Assignment) -> bool, effects: &mut Effects) -> bool {
         let Some(assignment) = self.is_ready().then(|| self.take_startable(suits)).flatten() else { return false };
         let orders = self.orders.as_ref().expect("an assignment comes with orders");
         let hosts = self.pods.iter().flatten().map(|pod| pod.host).collect();
-        let place = self.slots.enter(slot, turn);
-        *place = Some(TrialRun::new(assignment, orders, hosts, self.shape, self.grace, turn));
+        let place = self.slots.enter(slot, effects);
+        *place = Some(TrialRun::new(assignment, orders, hosts, self.shape, self.grace, effects));
         true
     }
 
@@ -213,28 +213,28 @@ impl Lead {
         self.pods.iter().all(|pod| pod.as_ref().is_some_and(|pod| pod.life == Life::Serving))
     }
 
-    fn report(&mut self, turn: &mut Turn) {
-        self.outbox.add_notices(std::mem::take(&mut turn.notices));
+    fn report(&mut self, effects: &mut Effects) {
+        self.outbox.add_notices(std::mem::take(&mut effects.notices));
         let interval = self.orders.as_ref().map_or(0, |orders| orders.settings.progress_interval_ms);
         let group = GroupState {
             ready: self.is_ready(),
             used: self.slots.has_started_any(),
             idle: self.slots.runs().next().is_none(),
-            chore: self.chores.report(),
+            chore: self.store_tasks.report(),
         };
-        self.outbox.send_if_due(&group, self.slots.runs().map(TrialRun::report), interval, turn);
+        self.outbox.send_if_due(&group, self.slots.runs().map(TrialRun::report), interval, effects);
     }
 
-    fn release_pods(&mut self, turn: &mut Turn) {
+    fn release_pods(&mut self, effects: &mut Effects) {
         let terminating = |pod: &Pod| pod.life == Life::Terminating;
         let working = self.slots.runs().any(|run| !run.is_finishing());
         if working || !self.pods.iter().flatten().any(terminating) {
             self.releasable_since = None;
             return;
         }
-        let since = *self.releasable_since.get_or_insert(turn.now);
+        let since = *self.releasable_since.get_or_insert(effects.now);
         let finishing = self.slots.runs().next().is_some();
-        if finishing || !(self.outbox.is_settled() || turn.reached(since + OPERATOR_PATIENCE)) {
+        if finishing || !(self.outbox.is_settled() || effects.reached(since + OPERATOR_PATIENCE)) {
             return;
         }
         // The lead's own pod comes last, because its release ends this process.
@@ -242,7 +242,7 @@ impl Lead {
             if let Some(pod) = self.pods[index as usize].as_mut().filter(|pod| terminating(pod)) {
                 pod.life = Life::Released;
                 let release = |seat| Effect::Command { seat, command: Command::Release };
-                turn.effects.extend(self.shape.seats_in(index).map(release));
+                effects.list.extend(self.shape.seats_in(index).map(release));
             }
         }
         self.releasable_since = None;

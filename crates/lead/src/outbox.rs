@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use cultivar_protocol::{
     CheckpointId, CheckpointRef,
-    chore::ChoreReport,
     control::{Notice, Report, RunState, TrialReport},
+    store_task::StoreTaskReport,
 };
 
-use super::turn::{Effect, Millis, Turn};
+use super::effects::{Effect, Effects, Millis};
 
 /// The oldest are dropped while the operator is away for long.
 const MAX_NOTICES: usize = 32;
@@ -21,7 +21,7 @@ pub struct GroupState<'a> {
     pub used: bool,
     /// No slot has a run.
     pub idle: bool,
-    pub chore: Option<&'a ChoreReport>,
+    pub chore: Option<&'a StoreTaskReport>,
 }
 
 #[derive(Default)]
@@ -141,14 +141,14 @@ impl Outbox {
         group: &GroupState,
         runs: impl Iterator<Item = TrialReport>,
         progress_interval: Millis,
-        turn: &mut Turn,
+        effects: &mut Effects,
     ) {
         if matches!(self.link, Link::Down | Link::Awaiting) {
             return;
         }
         let urgent = self.is_urgent(group);
         let progress_due =
-            self.link == Link::Fresh || (!group.idle && turn.reached(self.progress_sent_at + progress_interval));
+            self.link == Link::Fresh || (!group.idle && effects.reached(self.progress_sent_at + progress_interval));
         if !urgent && !progress_due {
             return;
         }
@@ -157,7 +157,7 @@ impl Outbox {
             return;
         }
         if progress_due || !self.hold_back_progress(&mut trials) {
-            self.progress_sent_at = turn.now;
+            self.progress_sent_at = effects.now;
         }
         let report = Report {
             sequence: self.last.sequence + 1,
@@ -171,7 +171,7 @@ impl Outbox {
             let named = named_by(trial).map(|id| CheckpointRef { trial: trial.trial.clone(), id });
             self.offered.extend(named);
         }
-        turn.effects.push(Effect::Report(Box::new(report.clone())));
+        effects.list.push(Effect::Report(Box::new(report.clone())));
         (self.link, self.last, self.has_news) = (Link::Awaiting, report, false);
     }
 

@@ -17,7 +17,7 @@ pub struct Policy<'a> {
 
 /// A trial's checkpoint folders, less those that are being deleted.
 #[derive(Default)]
-pub struct Shelf {
+pub struct CheckpointSet {
     /// The only ones that may be named or restored.
     committed: BTreeMap<CheckpointId, Snapshot>,
     /// Damaged, given up or half deleted.
@@ -28,7 +28,7 @@ pub struct Shelf {
     protected: BTreeSet<CheckpointId>,
 }
 
-impl Shelf {
+impl CheckpointSet {
     /// Leaves out whatever belongs to a run later than `run`.
     pub fn new(inventory: Inventory, trial: &str, run: Run, settings: &Settings) -> Self {
         let Inventory { mut committed, damaged, mut unfinished } = inventory;

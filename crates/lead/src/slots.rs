@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use cultivar_protocol::{Run, control::Assignment};
 
 use super::{
+    effects::{Effects, Millis},
     run::TrialRun,
-    turn::{Millis, Turn},
 };
 
 /// Beyond those that are running. Far more than a stale list of assignments can lag behind.
@@ -45,8 +45,8 @@ impl Slots {
     }
 
     /// The slot's place. What is done with it next goes to that slot's seats and folder, and a step follows.
-    pub fn enter(&mut self, slot: u32, turn: &mut Turn) -> &mut Option<TrialRun> {
-        turn.slot = slot;
+    pub fn enter(&mut self, slot: u32, effects: &mut Effects) -> &mut Option<TrialRun> {
+        effects.slot = slot;
         let slot = &mut self.places[slot as usize];
         slot.due = Some(0);
         &mut slot.run
@@ -56,8 +56,8 @@ impl Slots {
         self.places[slot as usize].run.is_none()
     }
 
-    pub fn is_due(&self, slot: u32, turn: &mut Turn) -> bool {
-        self.places[slot as usize].due.is_some_and(|time| turn.reached(time))
+    pub fn is_due(&self, slot: u32, effects: &mut Effects) -> bool {
+        self.places[slot as usize].due.is_some_and(|time| effects.reached(time))
     }
 
     pub fn rest_until(&mut self, slot: u32, time: Option<Millis>) {

@@ -54,12 +54,12 @@ pub enum RunState {
     Running,
     /// At the barrier, with what it needs.
     Waiting(Arrival),
-    /// The processes have gone, and the lead waits for fresh holds to collect what the old ones kept.
+    /// The processes have gone, and the lead waits for fresh pins to collect what the old ones kept.
     Finishing,
     /// Everything is committed and flushed.
     Ended {
         ending: Ending,
-        /// The store has checkpoints that only a hold keeps, or files that could not be deleted.
+        /// The store has checkpoints that only a pin keeps, or files that could not be deleted.
         surplus: bool,
     },
 }

@@ -4,8 +4,8 @@
 //! lead listens. With a lead, both sides send their whole current state, so any message may be repeated or lost:
 //!
 //! - The lead has at most one [`Report`] unacknowledged. After reconnecting it sends a fresh one at once.
-//! - The operator acknowledges a report only once Trials record it, and the same [`Orders`] hold every checkpoint that
-//!   they name. Until then the lead itself holds whatever the report names, so no checkpoint is ever unprotected
+//! - The operator acknowledges a report only once Trials record it, and the same [`Orders`] pin every checkpoint that
+//!   they name. Until then the lead itself pins whatever the report names, so no checkpoint is ever unprotected
 //!   between being offered and being chosen.
 //! - A lost connection changes nothing: the last orders stand.
 
@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     CheckpointRef, CloneEntry, Params, Run, Settings,
-    chore::{Chore, ChoreReport},
+    store_task::{StoreTask, StoreTaskReport},
 };
 
 /// Rises when a message gains something that an older peer can't ignore, such as a variant. Pods outlive upgrades, so
@@ -72,11 +72,12 @@ pub struct Orders {
     pub settings: Settings,
     /// What the group should run, as many at once as it has slots. A run that drops out of this list is interrupted.
     pub assignments: Vec<Assignment>,
-    /// Checkpoints to keep whatever the policy says, of the trials in `assignments` and in the acknowledged report.
+    /// The pins: checkpoints to keep whatever the policy says, of the trials in `assignments` and in the acknowledged
+    /// report.
     pub holds: Vec<CheckpointRef>,
     /// The Experiment's UID, for the one lead that keeps the heartbeat in `experiment.json` fresh.
     pub heartbeat: Option<String>,
-    pub chore: Option<Chore>,
+    pub chore: Option<StoreTask>,
 }
 
 /// One run of one trial. The lead starts each (`uid`, `run`) at most once.
@@ -186,7 +187,7 @@ pub struct Report {
     pub trials: Vec<TrialReport>,
     /// Listed until a report that holds them is acknowledged.
     pub notices: Vec<Notice>,
-    pub chore: Option<ChoreReport>,
+    pub chore: Option<StoreTaskReport>,
 }
 
 /// Becomes a warning Event on the trial.

@@ -7,13 +7,18 @@
 //! Every link carries one JSON value a line. Readers ignore fields they don't know, so a field with a default can be
 //! added without breaking an older peer.
 
-pub mod chore;
 pub mod control;
 pub mod peer;
 pub mod pod;
 pub mod process;
 pub mod reader;
+pub mod store_task;
 pub mod substitution;
+
+/// [`store_task`] under its names of 0.1.0.
+pub mod chore {
+    pub use crate::store_task::{StoreTask as Chore, StoreTaskReport as ChoreReport, *};
+}
 
 mod settings;
 

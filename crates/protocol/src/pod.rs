@@ -2,7 +2,7 @@
 //!
 //! An init container runs `cultivar-agent install`, which copies the agent to [`AGENT_PATH`]. The first container then
 //! runs `<AGENT_PATH> run -- <the user's command and arguments>` with [`SETUP_VAR`] and [`POD_IP_VAR`] set. A helper
-//! pod runs `cultivar-agent run` with no command: it leads a group of one and gets only chores.
+//! pod runs `cultivar-agent run` with no command: it leads a group of one and gets only store tasks.
 
 use std::ops::Range;
 

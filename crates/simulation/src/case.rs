@@ -25,7 +25,7 @@ pub struct Case {
 /// A defect planted between the real parts, to show that the checks notice it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bug {
-    HoldsStripped,
+    PinsStripped,
     VersionsDropped,
     CloneOrderDropped,
     OneTooManyKept,
@@ -95,7 +95,7 @@ impl Case {
 impl Bug {
     pub(crate) fn spoil_orders(self, orders: &mut Orders) {
         match self {
-            Self::HoldsStripped => orders.holds.clear(),
+            Self::PinsStripped => orders.holds.clear(),
             Self::CloneOrderDropped => orders.assignments.iter_mut().for_each(|assignment| assignment.clone = None),
             Self::OneTooManyKept => orders.settings.keep.latest += 1,
             _ => {}

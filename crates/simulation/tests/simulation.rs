@@ -67,8 +67,8 @@ fn assert_caught(bug: Bug, scenario: &str, promise: Promise) {
 }
 
 #[test]
-fn orders_without_holds_are_caught() {
-    assert_caught(Bug::HoldsStripped, "keep-one", Promise::WholeCheckpoints);
+fn orders_without_pins_are_caught() {
+    assert_caught(Bug::PinsStripped, "keep-one", Promise::WholeCheckpoints);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path};
 
-use cultivar_protocol::{ArtifactFilter, CheckpointId, CheckpointRef, CloneEntry, Run, chore::StoredTrial};
+use cultivar_protocol::{ArtifactFilter, CheckpointId, CheckpointRef, CloneEntry, Run, store_task::StoredTrial};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 

@@ -2,22 +2,22 @@
 
 use k8s_openapi::api::core::v1::Pod;
 
-use super::{chores, opening, shortage};
+use super::{gang, resume, store_tasks};
 use crate::view::{Group, Obstacle, PodExt, PodLoss, View};
 
 pub fn obstacle(view: &View) -> Option<Obstacle> {
     let groups = view.groups();
     let mut pods = groups.iter().flat_map(|group| group.pods.iter().map(move |pod| (group, *pod)));
-    let store = || chores::failure(view).map(|cause| Obstacle::new("StoreUnavailable", cause));
+    let store = || store_tasks::failure(view).map(|cause| Obstacle::new("StoreUnavailable", cause));
     let run = || {
         let mut runs = groups.iter().filter_map(Group::report).flat_map(|report| &report.trials);
         runs.find_map(|run| Some(Obstacle::new("TrialWaiting", format!("{}: {}", run.trial, run.problem.as_ref()?))))
     };
     pods.find_map(|(group, pod)| of_pod(group, pod))
         .or_else(|| view.obstacle.clone())
-        .or_else(|| shortage::current(view).map(shortage::describe))
+        .or_else(|| gang::current(view).map(gang::describe))
         .or_else(store)
-        .or_else(|| opening::delay(view))
+        .or_else(|| resume::delay(view))
         .or_else(run)
 }
 

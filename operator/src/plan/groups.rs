@@ -9,7 +9,7 @@ use k8s_openapi::{
 };
 use kube::ResourceExt;
 
-use super::{Step, Write, chores, halt, placement, population, shortage};
+use super::{Step, Write, gang, halt, placement, population, store_tasks};
 use crate::{
     names,
     view::{Group, PodExt, TrialExt, View},
@@ -25,7 +25,7 @@ type Demand = BTreeMap<Variant, usize>;
 pub fn scale(view: &View) -> Vec<Step> {
     let groups = view.groups();
     let mut lacking = demand(view);
-    let needs_chore_pod = lacking.is_empty() && needs_store(view);
+    let needs_store_pod = lacking.is_empty() && needs_store(view);
     let (mut useful, mut dropped): (Vec<&Group>, Vec<&Group>) = groups.iter().partition(|group| is_of_use(view, group));
     let helpers: Vec<_> = useful.extract_if(.., |group| group.is_helper()).collect();
     // Busy groups first, then those that are ready, so that what is cut off is the least useful.
@@ -33,15 +33,15 @@ pub fn scale(view: &View) -> Vec<Step> {
     let mut kept: Vec<&Group> = Vec::new();
     for group in useful {
         let wanted = lacking.get_mut(&group.variant()).filter(|count| **count > 0).map(|count| *count -= 1);
-        let does_chores = needs_chore_pod && kept.is_empty() && helpers.is_empty() && group.has_room_on_nodes();
+        let does_tasks = needs_store_pod && kept.is_empty() && helpers.is_empty() && group.has_room_on_nodes();
         // Of two such groups, the one that is cut off might be the fresh one.
         let undecided = group.may_be_spent() && lacking.contains_key(&group.variant());
-        let stays = wanted.is_some() || does_chores || undecided || !group.trials.is_empty();
+        let stays = wanted.is_some() || does_tasks || undecided || !group.trials.is_empty();
         if stays { &mut kept } else { &mut dropped }.push(group);
     }
     // A reader stays with the helper that it has, though workers have come since.
     let unreadable = !helpers.is_empty() || kept.iter().all(|group| !group.is_in_touch());
-    let needs_helper = (needs_chore_pod && kept.is_empty()) || (unreadable && is_being_read(view));
+    let needs_helper = (needs_store_pod && kept.is_empty()) || (unreadable && is_being_read(view));
     dropped.extend(helpers.iter().skip(needs_helper.into()));
 
     let mut steps: Vec<Step> = dropped.into_iter().flat_map(delete).collect();
@@ -56,7 +56,7 @@ pub fn scale(view: &View) -> Vec<Step> {
         steps.extend(create(pods(view, &blueprint(view.any_variant()), [Role::Helper].into_iter())));
     }
     let replicas = view.spec().workers.replicas;
-    for (variant, count) in lacking.into_iter().filter(|_| shortage::current(view).is_none()) {
+    for (variant, count) in lacking.into_iter().filter(|_| gang::current(view).is_none()) {
         let workers = || (0..replicas).map(|index| Role::Worker { index });
         let new = (0..count).map(|_| pods(view, &blueprint(variant.clone()), workers()));
         if replicas == 1 {
@@ -95,7 +95,7 @@ fn demand(view: &View) -> Demand {
 fn needs_store(view: &View) -> bool {
     // Where pods depend on parameters, no worker can be made to open the folder.
     let may_run_pods = view.is_deleted() || (view.is_open() && !view.spec().suspend) || halt::is_active(view);
-    may_run_pods && chores::wanted(view).is_some()
+    may_run_pods && store_tasks::wanted(view).is_some()
 }
 
 fn is_being_read(view: &View) -> bool {

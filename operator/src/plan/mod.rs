@@ -3,21 +3,21 @@
 //! A pass goes through [`STAGES`] in order. A stage sees the results of the writes before it, and runs only if they
 //! all succeeded, so each decision is saved before anything that depends on it. Agents get their [`orders`] last.
 
-mod chores;
 mod diagnosis;
+mod gang;
 mod groups;
 mod halt;
-mod holds;
-mod opening;
+mod lifecycle;
 mod orders;
+mod pins;
 mod placement;
 mod population;
 mod progress;
 mod reclaim;
+mod resume;
 mod scheduling;
 mod settings;
-mod shortage;
-mod steering;
+mod store_tasks;
 mod summary;
 
 use std::{sync::Arc, time::Duration};
@@ -42,14 +42,14 @@ pub type Stage = fn(&View) -> Vec<Step>;
 
 pub const STAGES: &[Stage] = &[
     reclaim::set_finalizer,
-    opening::open_folder,
-    opening::restore_trials,
-    opening::turn_page,
-    opening::record_correction,
+    resume::open_folder,
+    resume::restore_trials,
+    resume::turn_page,
+    resume::record_correction,
     progress::record,
-    chores::record_settled,
-    steering::stop_all_if_done,
-    steering::follow_edits,
+    store_tasks::record_settled,
+    lifecycle::stop_all_if_done,
+    lifecycle::follow_edits,
     population::adopt_strays,
     population::create_trials,
     scheduling::cloning::write_clones,
@@ -59,7 +59,7 @@ pub const STAGES: &[Stage] = &[
     population::discard_losers,
     placement::assign,
     groups::scale,
-    shortage::make_way,
+    gang::make_way,
     reclaim::release_finalizer,
     summary::summarize,
 ];

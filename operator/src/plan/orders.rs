@@ -8,14 +8,14 @@ use cultivar_protocol::{
     control::{Assignment, CloneOrder, Directive, Down, Orders},
 };
 
-use super::{chores, holds, opening, placement, scheduling, settings::settings};
+use super::{pins, placement, resume, scheduling, settings::settings, store_tasks};
 use crate::view::{PodExt, TrialExt, View};
 
 /// Messages by pod UID.
 pub fn orders(view: &View) -> Vec<(String, Down)> {
     let groups = view.groups();
-    let (leavers, sources, settings) = (placement::leavers(view), holds::clone_sources(view), settings(view));
-    let keeper = groups.iter().find(|group| group.is_reachable()).map(|group| group.name);
+    let (leavers, sources, settings) = (placement::leavers(view), pins::clone_sources(view), settings(view));
+    let task_lead = groups.iter().find(|group| group.is_reachable()).map(|group| group.name);
     let mut messages = Vec::new();
     for group in &groups {
         let (Some(lead), Some(link)) = (group.lead(), group.link()) else { continue };
@@ -25,7 +25,7 @@ pub fn orders(view: &View) -> Vec<(String, Down)> {
         let Some(report) = group.explained_report() else { continue };
         let reported = report.trials.iter().map(|run| run.trial.as_str());
         let trials: BTreeSet<&str> = reported.chain(group.trials.iter().map(|trial| trial.name())).collect();
-        let is_keeper = keeper == Some(group.name);
+        let does_tasks = task_lead == Some(group.name);
         let orders = Orders {
             acknowledged: report.sequence,
             settings: settings.clone(),
@@ -34,9 +34,9 @@ pub fn orders(view: &View) -> Vec<(String, Down)> {
                 .iter()
                 .map(|trial| assignment(view, trial, leavers.contains(trial.name())))
                 .collect(),
-            holds: holds::of_trials(view, &trials, &sources),
-            heartbeat: (is_keeper && settings.folder.is_some() && !view.is_deleted()).then(|| view.uid().to_owned()),
-            chore: is_keeper.then(|| chores::wanted(view)).flatten(),
+            holds: pins::of_trials(view, &trials, &sources),
+            heartbeat: (does_tasks && settings.folder.is_some() && !view.is_deleted()).then(|| view.uid().to_owned()),
+            chore: does_tasks.then(|| store_tasks::wanted(view)).flatten(),
         };
         messages.push((lead.id().to_owned(), Down::Orders(Box::new(orders))));
     }
@@ -58,7 +58,7 @@ fn assignment(view: &View, trial: &Trial, leave: bool) -> Assignment {
         directive: if leave { Directive::Leave } else { Directive::Continue },
         reached: status.iteration,
         restart_cause: status.restart.as_ref().map(|restart| restart.cause.clone()).or_else(paused),
-        record: opening::record_of(trial),
+        record: resume::record_of(trial),
     }
 }
 

@@ -1,10 +1,10 @@
 //! `storage.reclaim: Delete`: a finalizer holds the Experiment until a helper pod has emptied its folder.
 
 use cultivar_api::Reclaim;
-use cultivar_protocol::chore::{Chore, Outcome};
+use cultivar_protocol::store_task::{Outcome, StoreTask};
 use kube::ResourceExt;
 
-use super::{Event, NAMESPACE_TERMINATING, Step, Write, chores};
+use super::{Event, NAMESPACE_TERMINATING, Step, Write, store_tasks};
 use crate::view::View;
 
 const FINALIZER: &str = "cultivar.dev/reclaim";
@@ -26,12 +26,13 @@ pub fn set_finalizer(view: &View) -> Vec<Step> {
     vec![Write::SetFinalizers([view.experiment.finalizers(), &[FINALIZER.to_owned()]].concat()).into()]
 }
 
-pub fn chore(view: &View) -> Option<Chore> {
+pub fn task(view: &View) -> Option<StoreTask> {
     // A worker that is still saving would write into the emptied folder.
     let workers_gone =
         view.groups().iter().all(|group| group.is_helper() || group.pods.iter().all(|pod| group.loss(pod).is_some()));
     let due = has(view, FINALIZER) && is_asked_for(view) && view.status().folder.is_some();
-    (due && workers_gone && !has(view, FOREGROUND_DELETION)).then(|| Chore::Reclaim { owner: view.uid().to_owned() })
+    (due && workers_gone && !has(view, FOREGROUND_DELETION))
+        .then(|| StoreTask::Reclaim { owner: view.uid().to_owned() })
 }
 
 pub fn release_finalizer(view: &View) -> Vec<Step> {
@@ -49,7 +50,7 @@ pub fn release_finalizer(view: &View) -> Vec<Step> {
                 format!("the namespace is being deleted, so the folder {folder} stays"),
             )]
         }
-        Some(folder) => match chore(view).and_then(|chore| chores::outcome_of(view, &chore)) {
+        Some(folder) => match task(view).and_then(|task| store_tasks::outcome_of(view, &task)) {
             Some(Outcome::Done) => vec![Event::normal("Reclaimed", format!("deleted the folder {folder}"))],
             Some(Outcome::Refused(why)) => vec![Event::warning("NotReclaimed", why)],
             _ => return Vec::new(),

@@ -3,7 +3,7 @@
 use cultivar_model::{Objective, SavePolicy, StopRules};
 use cultivar_protocol::{ArtifactFilter, Settings, StdoutRule};
 
-use super::{holds, milliseconds};
+use super::{milliseconds, pins};
 use crate::view::View;
 
 /// Progress costs a status write. Spacing reports by this much for each running trial bounds an Experiment's writes.
@@ -32,7 +32,7 @@ pub fn settings(view: &View) -> Settings {
             on_improvement: spec.checkpoints.on_improvement,
             max_pending: spec.checkpoints.max_pending,
         },
-        keep: holds::policy(view),
+        keep: pins::policy(view),
         restore: spec.checkpoints.restore,
         initial_checkpoint: spec.initial_checkpoint(),
         artifacts: ArtifactFilter {

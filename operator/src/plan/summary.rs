@@ -7,7 +7,7 @@ use k8s_openapi::{
     jiff::SignedDuration,
 };
 
-use super::{Event, Step, Write, diagnosis, halt, milliseconds, population, shortage};
+use super::{Event, Step, Write, diagnosis, gang, halt, milliseconds, population};
 use crate::{
     text::{clip, count, rounded},
     view::{Obstacle, PodExt, TrialExt, View},
@@ -50,7 +50,7 @@ pub fn summarize(view: &View) -> Vec<Step> {
         conditions: conditions(view, &verdict),
         trials: Some(counts),
         best,
-        shortage: shortage::current(view).filter(|_| active).cloned(),
+        shortage: gang::current(view).filter(|_| active).cloned(),
         start_time: old.start_time.clone().or(Some(Time(view.now))),
         completion_time: ended.then(|| old.completion_time.clone().unwrap_or(Time(view.now))),
         ..old.clone()
@@ -79,7 +79,7 @@ fn can_wait(view: &View, new: &ExperimentStatus) -> bool {
     recent && new.phase == Some(ExperimentPhase::Running) && standing(old) == standing(new) && may_name_old_best(view)
 }
 
-/// A checkpoint that only the Experiment still names is held while its trial trains. It must be let go before the run
+/// A checkpoint that only the Experiment still names is pinned while its trial trains. It must be let go before the run
 /// tidies up, because a settlement knows nothing of it.
 fn may_name_old_best(view: &View) -> bool {
     let Some(best) = view.status().best.as_ref().filter(|best| best.result.checkpoint.is_some()) else { return true };

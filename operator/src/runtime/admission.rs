@@ -7,7 +7,7 @@ use cultivar_protocol::{
 use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec, TokenReviewStatus};
 use kube::{Api, api::PostParams};
 
-use super::{Operator, cache::Family};
+use super::{Operator, cache::ExperimentKey};
 use crate::view::PodExt;
 
 #[derive(Debug, thiserror::Error)]
@@ -20,8 +20,8 @@ pub enum Refusal {
     Stranger,
 }
 
-/// The family and UID of the worker pod that the token is bound to.
-pub async fn identify(operator: &Operator, hello: &Hello) -> Result<(Family, String), Refusal> {
+/// The Experiment and UID of the worker pod that the token is bound to.
+pub async fn identify(operator: &Operator, hello: &Hello) -> Result<(ExperimentKey, String), Refusal> {
     if hello.version > VERSION {
         return Err(Refusal::TooNew(hello.version));
     }
@@ -31,7 +31,7 @@ pub async fn identify(operator: &Operator, hello: &Hello) -> Result<(Family, Str
     review.status.and_then(|status| worker_pod_of(operator, status)).ok_or(Refusal::Stranger)
 }
 
-fn worker_pod_of(operator: &Operator, status: TokenReviewStatus) -> Option<(Family, String)> {
+fn worker_pod_of(operator: &Operator, status: TokenReviewStatus) -> Option<(ExperimentKey, String)> {
     // An authenticator that knows nothing of audiences vouches for any token of the cluster, and names none.
     let is_for_us = status.audiences?.iter().any(|audience| audience == TOKEN_AUDIENCE);
     let user = status.user.filter(|_| is_for_us && status.authenticated == Some(true))?;
@@ -39,5 +39,5 @@ fn worker_pod_of(operator: &Operator, status: TokenReviewStatus) -> Option<(Fami
     let claim = |name: &str| user.extra.as_ref()?.get(&format!("authentication.kubernetes.io/{name}"))?.first();
     let uid = claim("pod-uid")?;
     let pod = operator.memory.pods.get(namespace, claim("pod-name")?).filter(|pod| pod.id() == uid)?;
-    Some((operator.memory.pods.family_of(&pod)?, uid.clone()))
+    Some((operator.memory.pods.experiment_of(&pod)?, uid.clone()))
 }

@@ -1,6 +1,6 @@
 //! The operator's copy of a kind of object, fed by a watch and by the results of its own writes.
 //!
-//! A plain reflector lags behind the operator's writes. Holds derived from it could leave out a checkpoint that a
+//! A plain reflector lags behind the operator's writes. Pins derived from it could leave out a checkpoint that a
 //! status has just come to name.
 
 use std::{
@@ -11,19 +11,19 @@ use std::{
 use kube::{Resource, ResourceExt};
 
 /// A namespace, and an Experiment's label.
-pub type Family = (String, String);
+pub type ExperimentKey = (String, String);
 
 pub struct Cache<K> {
-    family_of: fn(&K) -> Option<Family>,
+    experiment_of: fn(&K) -> Option<ExperimentKey>,
     state: Mutex<State<K>>,
 }
 
 struct State<K> {
-    families: HashMap<Family, BTreeMap<String, Arc<K>>>,
-    /// Each object's family, by namespace and name, since a label may be edited.
-    homes: HashMap<(String, String), Family>,
-    /// For each family that is followed, the names that have changed since it was last asked for.
-    changed: HashMap<Family, BTreeSet<String>>,
+    by_experiment: HashMap<ExperimentKey, BTreeMap<String, Arc<K>>>,
+    /// Each object's Experiment, by namespace and name, since a label may be edited.
+    homes: HashMap<(String, String), ExperimentKey>,
+    /// For each Experiment that is followed, the names that have changed since it was last asked for.
+    changed: HashMap<ExperimentKey, BTreeSet<String>>,
     /// The watch has delivered everything up to this version.
     watched: u64,
 }
@@ -38,40 +38,40 @@ fn key(object: &impl Resource) -> (String, String) {
 }
 
 impl<K: Resource> Cache<K> {
-    pub fn new(family_of: fn(&K) -> Option<Family>) -> Self {
-        let state = State { families: HashMap::new(), homes: HashMap::new(), changed: HashMap::new(), watched: 0 };
-        Self { family_of, state: Mutex::new(state) }
+    pub fn new(experiment_of: fn(&K) -> Option<ExperimentKey>) -> Self {
+        let state = State { by_experiment: HashMap::new(), homes: HashMap::new(), changed: HashMap::new(), watched: 0 };
+        Self { experiment_of, state: Mutex::new(state) }
     }
 
     fn lock(&self) -> MutexGuard<'_, State<K>> {
         self.state.lock().expect("no code panics while it holds the cache")
     }
 
-    pub fn family_of(&self, object: &K) -> Option<Family> {
-        (self.family_of)(object)
+    pub fn experiment_of(&self, object: &K) -> Option<ExperimentKey> {
+        (self.experiment_of)(object)
     }
 
     /// Sorted by name.
-    pub fn family(&self, family: &Family) -> Vec<Arc<K>> {
-        self.lock().members(family)
+    pub fn members(&self, experiment: &ExperimentKey) -> Vec<Arc<K>> {
+        self.lock().members(experiment)
     }
 
-    /// As [`Self::family`], and from here on [`Self::changes`] tells what has become of it.
-    pub fn follow(&self, family: &Family) -> Vec<Arc<K>> {
+    /// As [`Self::members`], and from here on [`Self::changes`] tells what has become of it.
+    pub fn follow(&self, experiment: &ExperimentKey) -> Vec<Arc<K>> {
         let mut state = self.lock();
-        state.changed.insert(family.clone(), BTreeSet::new());
-        state.members(family)
+        state.changed.insert(experiment.clone(), BTreeSet::new());
+        state.members(experiment)
     }
 
-    pub fn unfollow(&self, family: &Family) {
-        self.lock().changed.remove(family);
+    pub fn unfollow(&self, experiment: &ExperimentKey) {
+        self.lock().changed.remove(experiment);
     }
 
     /// The members that have changed since the last call, by name. One that has gone has no value.
-    pub fn changes(&self, family: &Family) -> Vec<(String, Option<Arc<K>>)> {
+    pub fn changes(&self, experiment: &ExperimentKey) -> Vec<(String, Option<Arc<K>>)> {
         let mut state = self.lock();
-        let names = state.changed.get_mut(family).map(std::mem::take).unwrap_or_default();
-        let member = |name: &String| state.families.get(family)?.get(name).cloned();
+        let names = state.changed.get_mut(experiment).map(std::mem::take).unwrap_or_default();
+        let member = |name: &String| state.by_experiment.get(experiment)?.get(name).cloned();
         names.into_iter().map(|name| (member(&name), name)).map(|(member, name)| (name, member)).collect()
     }
 
@@ -80,7 +80,7 @@ impl<K: Resource> Cache<K> {
     }
 
     pub fn all(&self) -> Vec<Arc<K>> {
-        self.lock().families.values().flat_map(BTreeMap::values).cloned().collect()
+        self.lock().by_experiment.values().flat_map(BTreeMap::values).cloned().collect()
     }
 
     /// Takes in the result of a write, unless the watch got there first and may have seen a deletion since.
@@ -99,8 +99,8 @@ impl<K: Resource> Cache<K> {
         self.put(&mut state, Self::slim(object));
     }
 
-    /// Returns the family that the object was in.
-    pub fn deleted(&self, object: &impl Resource) -> Option<Family> {
+    /// Returns the Experiment that the object was in.
+    pub fn deleted(&self, object: &impl Resource) -> Option<ExperimentKey> {
         let mut state = self.lock();
         state.watched = state.watched.max(version(object));
         // A namesake that the operator has made since stays.
@@ -129,10 +129,10 @@ impl<K: Resource> Cache<K> {
             return;
         }
         state.remove(&key);
-        if let Some(family) = self.family_of(&object) {
-            state.families.entry(family.clone()).or_default().insert(key.1.clone(), object);
-            state.note_change(&family, &key.1);
-            state.homes.insert(key, family);
+        if let Some(experiment) = self.experiment_of(&object) {
+            state.by_experiment.entry(experiment.clone()).or_default().insert(key.1.clone(), object);
+            state.note_change(&experiment, &key.1);
+            state.homes.insert(key, experiment);
         }
     }
 
@@ -144,29 +144,29 @@ impl<K: Resource> Cache<K> {
 }
 
 impl<K> State<K> {
-    fn members(&self, family: &Family) -> Vec<Arc<K>> {
-        self.families.get(family).map(|members| members.values().cloned().collect()).unwrap_or_default()
+    fn members(&self, experiment: &ExperimentKey) -> Vec<Arc<K>> {
+        self.by_experiment.get(experiment).map(|members| members.values().cloned().collect()).unwrap_or_default()
     }
 
-    fn note_change(&mut self, family: &Family, name: &str) {
-        if let Some(names) = self.changed.get_mut(family) {
+    fn note_change(&mut self, experiment: &ExperimentKey, name: &str) {
+        if let Some(names) = self.changed.get_mut(experiment) {
             names.insert(name.to_owned());
         }
     }
 
     fn get(&self, key: &(String, String)) -> Option<&Arc<K>> {
-        self.families.get(self.homes.get(key)?)?.get(&key.1)
+        self.by_experiment.get(self.homes.get(key)?)?.get(&key.1)
     }
 
-    fn remove(&mut self, key: &(String, String)) -> Option<Family> {
-        let family = self.homes.remove(key)?;
-        self.note_change(&family, &key.1);
-        let members = self.families.get_mut(&family)?;
+    fn remove(&mut self, key: &(String, String)) -> Option<ExperimentKey> {
+        let experiment = self.homes.remove(key)?;
+        self.note_change(&experiment, &key.1);
+        let members = self.by_experiment.get_mut(&experiment)?;
         members.remove(&key.1);
         if members.is_empty() {
-            self.families.remove(&family);
+            self.by_experiment.remove(&experiment);
         }
-        Some(family)
+        Some(experiment)
     }
 }
 
@@ -183,11 +183,11 @@ mod tests {
     }
 
     fn cache() -> Cache<Pod> {
-        Cache::new(|_| Some(Family::default()))
+        Cache::new(|_| Some(ExperimentKey::default()))
     }
 
     fn contents(cache: &Cache<Pod>) -> Vec<(String, u64)> {
-        cache.family(&Family::default()).iter().map(|pod| (pod.name_any(), version(&**pod))).collect()
+        cache.members(&ExperimentKey::default()).iter().map(|pod| (pod.name_any(), version(&**pod))).collect()
     }
 
     #[test]

@@ -17,7 +17,7 @@ use tokio::{sync::watch::Sender, task::block_in_place, time::Instant};
 
 use super::{
     Error, Operator,
-    cache::Family,
+    cache::ExperimentKey,
     warnings::kubelet_warning,
     watch::{News, Scope, feed},
 };
@@ -31,13 +31,13 @@ const TICK: Duration = Duration::from_secs(1);
 const AFTER_REFUSAL: Duration = Duration::from_secs(5);
 const CONCURRENT_EXPERIMENTS: u16 = 16;
 
-/// What kube's controller schedules: a family's name. The objects themselves are read from the caches.
+/// What kube's controller schedules: an Experiment's key. The objects themselves are read from the caches.
 type Handle = PartialObjectMeta<Experiment>;
 
 /// `serve_agents` is started once the caches are full.
 pub async fn run(
     operator: Arc<Operator>,
-    woken: mpsc::UnboundedReceiver<Family>,
+    woken: mpsc::UnboundedReceiver<ExperimentKey>,
     namespace: Option<&str>,
     serve_agents: impl Future<Output = Result<(), Error>>,
 ) -> Result<(), Error> {
@@ -45,13 +45,12 @@ pub async fn run(
     let tell = |kind: usize| {
         let (operator, listed) = (&operator, &listed[kind]);
         move |news| match news {
-            News::Changed(family) => operator.wake(&family),
+            News::Changed(key) => operator.wake(&key),
             News::Listed => {
                 listed.send_replace(true);
-                let families = operator.memory.experiments.all().into_iter();
-                families
-                    .filter_map(|experiment| operator.memory.experiments.family_of(&experiment))
-                    .for_each(|family| operator.wake(&family));
+                let keys = operator.memory.experiments.all().into_iter();
+                keys.filter_map(|experiment| operator.memory.experiments.experiment_of(&experiment))
+                    .for_each(|key| operator.wake(&key));
             }
         }
     };
@@ -78,17 +77,17 @@ pub async fn run(
     }
 }
 
-async fn reconcile_all(operator: Arc<Operator>, woken: mpsc::UnboundedReceiver<Family>) {
+async fn reconcile_all(operator: Arc<Operator>, woken: mpsc::UnboundedReceiver<ExperimentKey>) {
     let (store, mut handles) = reflector::store();
     handles.apply_watcher_event(&watcher::Event::InitDone);
     let triggers = woken.filter_map({
         let operator = operator.clone();
-        move |family| {
-            let (namespace, name) = (Some(family.0.clone()), Some(family.1.clone()));
+        move |key| {
+            let (namespace, name) = (Some(key.0.clone()), Some(key.1.clone()));
             let handle: Handle = ObjectMeta { namespace, name, ..ObjectMeta::default() }.into_response_partial();
-            if operator.memory.experiments.family(&family).is_empty() {
+            if operator.memory.experiments.members(&key).is_empty() {
                 handles.apply_watcher_event(&watcher::Event::Delete(handle));
-                operator.memory.forget_departed(&family);
+                operator.memory.forget_departed(&key);
                 return future::ready(None);
             }
             handles.apply_watcher_event(&watcher::Event::Apply(handle.clone()));
@@ -104,18 +103,18 @@ async fn reconcile_all(operator: Arc<Operator>, woken: mpsc::UnboundedReceiver<F
 
 async fn reconcile(handle: Arc<Handle>, operator: Arc<Operator>) -> Result<Action, Infallible> {
     let meta = handle.meta().clone();
-    let family = (meta.namespace.unwrap_or_default(), meta.name.unwrap_or_default());
-    let obstacle = kubelet_warning(&operator, &family).await;
-    let observe = || operator.memory.observe(&family, Timestamp::now(), obstacle);
-    let view = if operator.memory.is_compiled(&family) { observe() } else { block_in_place(observe) };
+    let key = (meta.namespace.unwrap_or_default(), meta.name.unwrap_or_default());
+    let obstacle = kubelet_warning(&operator, &key).await;
+    let observe = || operator.memory.observe(&key, Timestamp::now(), obstacle);
+    let view = if operator.memory.is_compiled(&key) { observe() } else { block_in_place(observe) };
     let Some(mut view) = view else { return Ok(Action::await_change()) };
-    let (namespace, name) = &family;
+    let (namespace, name) = &key;
     let started = Instant::now();
     let outcome = pass::run(&*operator, &mut view).await;
     operator.metrics.pass(outcome.as_ref().err(), started.elapsed());
     Ok(match outcome {
         Ok(messages) => {
-            operator.memory.deliver(&family, &view, messages);
+            operator.memory.deliver(&key, &view, messages);
             if plan::is_at_rest(&view) { Action::await_change() } else { Action::requeue(TICK) }
         }
         Err(WriteError::Stale) => Action::requeue(TICK),

@@ -21,7 +21,7 @@ use tokio_util::codec::{Framed, LinesCodec, LinesCodecError};
 use super::{
     Operator,
     admission::{Refusal, identify},
-    cache::Family,
+    cache::ExperimentKey,
     links::Outbox,
 };
 use crate::text::clip;
@@ -59,7 +59,7 @@ enum LinkError {
 }
 
 struct Caller {
-    family: Family,
+    key: ExperimentKey,
     pod: String,
     lines: Lines,
     outbox: Outbox,
@@ -100,10 +100,10 @@ async fn converse(
     drop(place);
     let mut caller = greeted.unwrap_or_else(|slow| Err(slow.into())).inspect_err(|_| operator.metrics.refused())?;
     let _connected = operator.metrics.admitted();
-    operator.wake(&caller.family);
+    operator.wake(&caller.key);
     let outcome = relay(operator, &mut caller).await;
-    operator.memory.links.disconnect(&caller.family, &caller.pod, &caller.outbox, Timestamp::now());
-    operator.wake(&caller.family);
+    operator.memory.links.disconnect(&caller.key, &caller.pod, &caller.outbox, Timestamp::now());
+    operator.wake(&caller.key);
     if let Err(error @ (LinkError::TooLong(_) | LinkError::Parse(_))) = &outcome {
         // The pod's own log is where its owner will look.
         send(&mut caller.lines, &Down::Refused(clip(&error.to_string(), COMPLAINT_BYTES).into_owned())).await?;
@@ -121,10 +121,10 @@ async fn greet(operator: &Operator, tls: &TlsAcceptor, stream: TcpStream) -> Res
         Err(error) => return Err(error),
     };
     match identify(operator, &hello).await {
-        Ok((family, pod)) => {
+        Ok((key, pod)) => {
             *lines.codec_mut() = LinesCodec::new_with_max_length(MAX_REPORT_BYTES);
-            let outbox = operator.memory.links.connect(&family, &pod, hello.lead, Timestamp::now());
-            Ok(Caller { family, pod, lines, outbox })
+            let outbox = operator.memory.links.connect(&key, &pod, hello.lead, Timestamp::now());
+            Ok(Caller { key, pod, lines, outbox })
         }
         Err(refusal) => {
             send(&mut lines, &Down::Refused(refusal.to_string())).await?;
@@ -140,7 +140,7 @@ fn tune(stream: &TcpStream) -> io::Result<()> {
     socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE).with_retries(3))
 }
 
-async fn relay(operator: &Operator, Caller { family, pod, lines, outbox }: &mut Caller) -> Result<(), LinkError> {
+async fn relay(operator: &Operator, Caller { key, pod, lines, outbox }: &mut Caller) -> Result<(), LinkError> {
     let mut pulses = interval(PULSE_INTERVAL);
     pulses.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
@@ -149,8 +149,8 @@ async fn relay(operator: &Operator, Caller { family, pod, lines, outbox }: &mut 
             biased;
             message = receive(lines) => match message? {
                 Some(Up::Report(report)) => {
-                    operator.memory.links.receive(family, pod, outbox, *report, Timestamp::now());
-                    operator.wake(family);
+                    operator.memory.links.receive(key, pod, outbox, *report, Timestamp::now());
+                    operator.wake(key);
                 }
                 Some(Up::Hello(_)) => return Err(LinkError::OutOfTurn),
                 None => return Ok(()),

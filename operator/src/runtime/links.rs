@@ -9,14 +9,14 @@ use cultivar_protocol::control::{Down, LeadAddress, Report};
 use k8s_openapi::jiff::Timestamp;
 use tokio::sync::watch;
 
-use super::cache::Family;
+use super::cache::ExperimentKey;
 use crate::view::Link;
 
 /// The latest message for one agent. An earlier one that wasn't sent yet is of no use.
 pub type Outbox = watch::Receiver<Option<Down>>;
 
 #[derive(Default)]
-pub struct Links(Mutex<HashMap<Family, HashMap<String, Entry>>>);
+pub struct Links(Mutex<HashMap<ExperimentKey, HashMap<String, Entry>>>);
 
 struct Entry {
     link: Link,
@@ -24,47 +24,47 @@ struct Entry {
 }
 
 impl Links {
-    fn lock(&self) -> MutexGuard<'_, HashMap<Family, HashMap<String, Entry>>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<ExperimentKey, HashMap<String, Entry>>> {
         self.0.lock().expect("no code panics while it holds the links")
     }
 
     /// Replaces the pod's earlier connection, whose outbox closes.
-    pub fn connect(&self, family: &Family, pod: &str, lead: Option<LeadAddress>, now: Timestamp) -> Outbox {
+    pub fn connect(&self, key: &ExperimentKey, pod: &str, lead: Option<LeadAddress>, now: Timestamp) -> Outbox {
         let (sender, outbox) = watch::channel(None);
         let mut links = self.lock();
-        let members = links.entry(family.clone()).or_default();
+        let members = links.entry(key.clone()).or_default();
         let recorded = members.get(pod).map_or(0, |earlier| earlier.link.recorded);
         let link = Link { lost_at: None, lead, report: None, reported_at: now, recorded };
         members.insert(pod.to_owned(), Entry { link, outbox: sender });
         outbox
     }
 
-    pub fn receive(&self, family: &Family, pod: &str, outbox: &Outbox, report: Report, now: Timestamp) {
-        self.update(family, pod, outbox, |link| {
+    pub fn receive(&self, key: &ExperimentKey, pod: &str, outbox: &Outbox, report: Report, now: Timestamp) {
+        self.update(key, pod, outbox, |link| {
             (link.report, link.reported_at) = (Some(Arc::new(report)), now);
         });
     }
 
-    pub fn disconnect(&self, family: &Family, pod: &str, outbox: &Outbox, now: Timestamp) {
-        self.update(family, pod, outbox, |link| link.lost_at = Some(now));
+    pub fn disconnect(&self, key: &ExperimentKey, pod: &str, outbox: &Outbox, now: Timestamp) {
+        self.update(key, pod, outbox, |link| link.lost_at = Some(now));
     }
 
-    fn update(&self, family: &Family, pod: &str, outbox: &Outbox, change: impl FnOnce(&mut Link)) {
+    fn update(&self, key: &ExperimentKey, pod: &str, outbox: &Outbox, change: impl FnOnce(&mut Link)) {
         let mut links = self.lock();
-        let entry = links.get_mut(family).and_then(|members| members.get_mut(pod));
+        let entry = links.get_mut(key).and_then(|members| members.get_mut(pod));
         if let Some(entry) = entry.filter(|entry| entry.outbox.subscribe().same_channel(outbox)) {
             change(&mut entry.link);
         }
     }
 
-    pub fn of(&self, family: &Family) -> HashMap<String, Link> {
+    pub fn of(&self, key: &ExperimentKey) -> HashMap<String, Link> {
         let links = self.lock();
-        links.get(family).into_iter().flatten().map(|(pod, entry)| (pod.clone(), entry.link.clone())).collect()
+        links.get(key).into_iter().flatten().map(|(pod, entry)| (pod.clone(), entry.link.clone())).collect()
     }
 
-    pub fn send(&self, family: &Family, messages: Vec<(String, Down)>) {
+    pub fn send(&self, key: &ExperimentKey, messages: Vec<(String, Down)>) {
         let mut links = self.lock();
-        let Some(members) = links.get_mut(family) else { return };
+        let Some(members) = links.get_mut(key) else { return };
         for (pod, message) in messages {
             let Some(entry) = members.get_mut(&pod) else { continue };
             if let Down::Orders(orders) = &message {
@@ -76,13 +76,13 @@ impl Links {
         }
     }
 
-    /// Forgets the family's pods that `keep` rejects, and closes their connections.
-    pub fn retain(&self, family: &Family, keep: impl Fn(&str) -> bool) {
+    /// Forgets the Experiment's pods that `keep` rejects, and closes their connections.
+    pub fn retain(&self, key: &ExperimentKey, keep: impl Fn(&str) -> bool) {
         let mut links = self.lock();
-        if let Some(members) = links.get_mut(family) {
+        if let Some(members) = links.get_mut(key) {
             members.retain(|pod, _| keep(pod));
             if members.is_empty() {
-                links.remove(family);
+                links.remove(key);
             }
         }
     }

@@ -11,7 +11,7 @@ use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::{Resource, ResourceExt};
 
 use super::{
-    cache::{Cache, Family},
+    cache::{Cache, ExperimentKey},
     links::Links,
 };
 use crate::{
@@ -27,11 +27,11 @@ pub struct Memory {
     pub pods: Cache<Pod>,
     pub links: Links,
     installation: Arc<Installation>,
-    dossiers: Mutex<HashMap<Family, Dossier>>,
+    memos: Mutex<HashMap<ExperimentKey, Memo>>,
 }
 
 /// What one pass over an Experiment leaves for the next.
-struct Dossier {
+struct Memo {
     roster: Roster,
     /// The Experiment as it was last seen, and since when it has been so.
     seen: (Arc<Experiment>, Timestamp),
@@ -40,89 +40,89 @@ struct Dossier {
 impl Memory {
     pub fn new(installation: Installation) -> Self {
         Self {
-            experiments: Cache::new(family_of_experiment),
-            trials: Cache::new(family_by_label),
-            pods: Cache::new(family_by_label),
+            experiments: Cache::new(key_of_experiment),
+            trials: Cache::new(key_by_label),
+            pods: Cache::new(key_by_label),
             links: Links::default(),
             installation: Arc::new(installation),
-            dossiers: Mutex::default(),
+            memos: Mutex::default(),
         }
     }
 
-    /// What a pass needs to know about the family's Experiment, if it has one.
-    pub fn observe(&self, family: &Family, now: Timestamp, obstacle: Option<Obstacle>) -> Option<View> {
-        let experiment = self.experiments.family(family).pop()?;
+    /// What a pass needs to know about the key's Experiment, if it has one.
+    pub fn observe(&self, key: &ExperimentKey, now: Timestamp, obstacle: Option<Obstacle>) -> Option<View> {
+        let experiment = self.experiments.members(key).pop()?;
         // Out of the map meanwhile, so that sorting one Experiment's Trials holds up no other.
-        let earlier = self.dossiers().remove(family);
-        let dossier = self.bring_up_to_date(earlier, family, &experiment, now);
+        let earlier = self.memos().remove(key);
+        let memo = self.bring_up_to_date(earlier, key, &experiment, now);
         // Pods are read before links: once a pod is seen to be gone, its last report is sure to be there.
-        let pods = self.pods.family(family);
+        let pods = self.pods.members(key);
         let seen = Observation {
             now,
-            unchanged_since: dossier.seen.1,
+            unchanged_since: memo.seen.1,
             senior_group: most_senior(&pods).and_then(|_| most_senior(&self.pods.all())),
             pods,
-            links: self.links.of(family),
+            links: self.links.of(key),
             rivals: rivals(&experiment, || (self.experiments.all(), self.pods.all()), now),
             obstacle,
             experiment,
         };
-        let view = View::new(self.installation.clone(), &dossier.roster, seen);
-        self.dossiers().insert(family.clone(), dossier);
+        let view = View::new(self.installation.clone(), &memo.roster, seen);
+        self.memos().insert(key.clone(), memo);
         Some(view)
     }
 
     /// Whether [`Self::observe`] will be quick. For a new or edited spec at the limits it may take seconds.
-    pub fn is_compiled(&self, family: &Family) -> bool {
-        let Some(experiment) = self.experiments.family(family).pop() else { return true };
-        self.dossiers().get(family).is_some_and(|dossier| dossier.roster.compiled().is_of(&experiment))
+    pub fn is_compiled(&self, key: &ExperimentKey) -> bool {
+        let Some(experiment) = self.experiments.members(key).pop() else { return true };
+        self.memos().get(key).is_some_and(|memo| memo.roster.compiled().is_of(&experiment))
     }
 
-    fn dossiers(&self) -> MutexGuard<'_, HashMap<Family, Dossier>> {
-        self.dossiers.lock().expect("no code panics while it holds the dossiers")
+    fn memos(&self) -> MutexGuard<'_, HashMap<ExperimentKey, Memo>> {
+        self.memos.lock().expect("no code panics while it holds the memos")
     }
 
     fn bring_up_to_date(
         &self,
-        earlier: Option<Dossier>,
-        family: &Family,
+        earlier: Option<Memo>,
+        key: &ExperimentKey,
         experiment: &Arc<Experiment>,
         now: Timestamp,
-    ) -> Dossier {
-        let Some(mut dossier) = earlier.filter(|dossier| dossier.roster.compiled().is_of(experiment)) else {
-            let roster = Roster::new(Arc::new(Compiled::new(experiment)), self.trials.follow(family));
-            return Dossier { roster, seen: (experiment.clone(), now) };
+    ) -> Memo {
+        let Some(mut memo) = earlier.filter(|memo| memo.roster.compiled().is_of(experiment)) else {
+            let roster = Roster::new(Arc::new(Compiled::new(experiment)), self.trials.follow(key));
+            return Memo { roster, seen: (experiment.clone(), now) };
         };
-        dossier.roster.update(self.trials.changes(family));
-        if !Arc::ptr_eq(&dossier.seen.0, experiment) {
-            dossier.seen = (experiment.clone(), now);
+        memo.roster.update(self.trials.changes(key));
+        if !Arc::ptr_eq(&memo.seen.0, experiment) {
+            memo.seen = (experiment.clone(), now);
         }
-        dossier
+        memo
     }
 
     /// Hands a finished pass's messages to the agents.
-    pub fn deliver(&self, family: &Family, view: &View, messages: Vec<(String, Down)>) {
-        self.links.send(family, messages);
+    pub fn deliver(&self, key: &ExperimentKey, view: &View, messages: Vec<(String, Down)>) {
+        self.links.send(key, messages);
         // A link that this pass saw, and whose pod it didn't, has had its last report recorded.
         let spent = |uid: &str| view.links.contains_key(uid) && view.pods.iter().all(|pod| pod.id() != uid);
-        let pods = self.pods.family(family);
-        self.links.retain(family, |uid| !spent(uid) || pods.iter().any(|pod| pod.id() == uid));
+        let pods = self.pods.members(key);
+        self.links.retain(key, |uid| !spent(uid) || pods.iter().any(|pod| pod.id() == uid));
     }
 
-    /// For a family with no Experiment. Its pods stay connected while they save, or they would keep calling back.
-    pub fn forget_departed(&self, family: &Family) {
-        self.dossiers().remove(family);
-        self.trials.unfollow(family);
-        let pods = self.pods.family(family);
-        self.links.retain(family, |uid| pods.iter().any(|pod| pod.id() == uid));
+    /// For a key with no Experiment. Its pods stay connected while they save, or they would keep calling back.
+    pub fn forget_departed(&self, key: &ExperimentKey) {
+        self.memos().remove(key);
+        self.trials.unfollow(key);
+        let pods = self.pods.members(key);
+        self.links.retain(key, |uid| pods.iter().any(|pod| pod.id() == uid));
     }
 }
 
-fn family_of_experiment(experiment: &Experiment) -> Option<Family> {
+fn key_of_experiment(experiment: &Experiment) -> Option<ExperimentKey> {
     Some((experiment.namespace()?, names::experiment_label(&experiment.name_any())))
 }
 
-fn family_by_label(child: &impl Resource) -> Option<Family> {
+fn key_by_label(child: &impl Resource) -> Option<ExperimentKey> {
     Some((child.namespace()?, child.labels().get(EXPERIMENT_LABEL)?.clone()))
 }
 

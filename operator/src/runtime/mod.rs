@@ -35,7 +35,9 @@ use tokio::{
 };
 
 pub use self::config::Config;
-use self::{cache::Family, events::Events, key::KeySecret, leadership::Election, memory::Memory, metrics::Metrics};
+use self::{
+    cache::ExperimentKey, events::Events, key::KeySecret, leadership::Election, memory::Memory, metrics::Metrics,
+};
 use crate::view::Installation;
 
 #[derive(Debug, thiserror::Error)]
@@ -60,14 +62,14 @@ struct Operator {
     metrics: Arc<Metrics>,
     /// By pod UID.
     warnings: Mutex<HashMap<String, warnings::Warning>>,
-    wakes: mpsc::UnboundedSender<Family>,
+    wakes: mpsc::UnboundedSender<ExperimentKey>,
 }
 
 impl Operator {
-    /// Asks for a pass over the family's Experiment.
-    fn wake(&self, family: &Family) {
+    /// Asks for a pass over the key's Experiment.
+    fn wake(&self, key: &ExperimentKey) {
         // The controller has gone only if the operator is standing down.
-        let _ = self.wakes.unbounded_send(family.clone());
+        let _ = self.wakes.unbounded_send(key.clone());
     }
 }
 

@@ -9,7 +9,7 @@ use k8s_openapi::{
 };
 use kube::{Api, api::ListParams};
 
-use super::{Operator, cache::Family};
+use super::{Operator, cache::ExperimentKey};
 use crate::view::{Obstacle, PodExt};
 
 /// A scheduled pod that is still pending after this long has probably met something that only Events tell of.
@@ -26,16 +26,16 @@ const HELD_ELSEWHERE: &str = "ReadWriteOnce";
 pub type Warning = (Timestamp, Option<Obstacle>);
 
 /// A missing Secret or a claim that is attached elsewhere shows in no pod's status, only in Events.
-pub async fn kubelet_warning(operator: &Operator, family: &Family) -> Option<Obstacle> {
+pub async fn kubelet_warning(operator: &Operator, key: &ExperimentKey) -> Option<Obstacle> {
     let now = Timestamp::now();
     let mut slow = BTreeMap::new();
-    for pod in operator.memory.pods.family(family) {
+    for pod in operator.memory.pods.members(key) {
         let scheduled = pod.condition("PodScheduled", "True").is_some();
         if scheduled && pod.phase() == "Pending" && !pod.is_terminating() && pod.age(now) > SLOW_START {
             slow.entry(pod.spec.as_ref().and_then(|spec| spec.node_name.clone())).or_insert(pod);
         }
     }
-    let lookups = slow.values().take(NODES_ASKED).map(|pod| look_up(operator, &family.0, pod, now));
+    let lookups = slow.values().take(NODES_ASKED).map(|pod| look_up(operator, &key.0, pod, now));
     // Other warnings may pass by themselves, and this one stays.
     join_all(lookups).await.into_iter().flatten().min_by_key(|obstacle| obstacle.reason != HELD_ELSEWHERE)
 }

@@ -14,7 +14,7 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 
-use super::cache::{Cache, Family};
+use super::cache::{Cache, ExperimentKey};
 
 /// Where to look.
 #[derive(Clone, Copy)]
@@ -25,7 +25,7 @@ pub struct Scope<'a> {
 }
 
 pub enum News {
-    Changed(Family),
+    Changed(ExperimentKey),
     /// The cache has been filled, for the first time or again.
     Listed,
 }
@@ -58,9 +58,9 @@ where
             }
             Ok(Event::Apply(object)) => match readable(object) {
                 Ok(object) => {
-                    let family = cache.family_of(&object);
+                    let key = cache.experiment_of(&object);
                     cache.watched(object);
-                    family
+                    key
                 }
                 Err(unreadable) => cache.deleted(&unreadable),
             },
@@ -70,8 +70,8 @@ where
                 None
             }
         };
-        if let Some(family) = changed {
-            tell(News::Changed(family));
+        if let Some(key) = changed {
+            tell(News::Changed(key));
         }
     }
 }

@@ -7,7 +7,7 @@ use cultivar_protocol::control::{Ending, Report, RunState};
 use k8s_openapi::{api::core::v1::Pod, jiff::SignedDuration};
 use kube::ResourceExt;
 
-use super::{Link, PodExt, PodLoss, Seniority, TrialExt, View, shortfall};
+use super::{Link, PodExt, PodLoss, Seniority, TrialExt, View, gang};
 use crate::worker_pod::{Blueprint, TEMPLATE_ANNOTATION, Variant};
 
 /// How long a group may take to get all its pods. After that it gives up what it has, for others to use.
@@ -86,7 +86,7 @@ impl<'a> Group<'a> {
 
     /// Present if it holds some of its pods and waits for the rest.
     pub fn seniority(&self) -> Option<Seniority> {
-        shortfall::seniority(&self.pods)
+        gang::seniority(&self.pods)
     }
 
     pub fn loss(&self, pod: &Pod) -> Option<PodLoss> {
@@ -113,7 +113,7 @@ impl<'a> Group<'a> {
         self.link().is_some_and(|link| link.lost_at.is_none() && link.report.is_some())
     }
 
-    /// Its lead can be given a chore.
+    /// Its lead can be given a store task.
     pub fn is_reachable(&self) -> bool {
         self.is_in_touch() && self.is_current() && !self.is_broken()
     }

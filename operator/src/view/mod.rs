@@ -4,10 +4,10 @@ pub mod head_start;
 
 mod archive;
 mod compiled;
+mod gang;
 mod group;
 mod pod;
 mod roster;
-mod shortfall;
 mod trial;
 
 use std::{
@@ -28,10 +28,10 @@ use kube::Resource;
 pub use self::{
     archive::Archive,
     compiled::Compiled,
+    gang::{Seniority, most_senior},
     group::Group,
     pod::{PodExt, PodLoss},
     roster::Roster,
-    shortfall::{Seniority, most_senior},
     trial::TrialExt,
 };
 use crate::{names, worker_pod::Variant};

@@ -13,7 +13,7 @@ use cultivar_operator::{
     pass::{self, Cluster, WriteError},
     plan::Event,
     runtime::{
-        cache::{Cache, Family},
+        cache::{Cache, ExperimentKey},
         links::Outbox,
         memory::Memory,
     },
@@ -21,10 +21,10 @@ use cultivar_operator::{
 };
 use cultivar_protocol::{
     CheckpointId, Metrics,
-    chore::{Chore, ChoreReport, Outcome},
     control::{
         Arrival, Assignment, Best, Directive, Down, Due, Ending, Orders, Progress, Report, RunState, TrialReport,
     },
+    store_task::{Outcome, StoreTask, StoreTaskReport},
 };
 use futures::executor::block_on;
 use k8s_openapi::{
@@ -114,7 +114,7 @@ pub struct Rig {
     pub stalled: fn(&str) -> bool,
 }
 
-fn family() -> Family {
+fn key() -> ExperimentKey {
     ("team".to_owned(), "tour".to_owned())
 }
 
@@ -124,7 +124,7 @@ impl Rig {
         spec["storage"] = json!({"pvc": {"claimName": "checkpoints"}});
         spec["workers"] = json!({"template": {"spec": {"containers": [{"name": "trainer", "command": ["train"]}]}}});
         let mut experiment = Experiment::new("tour", serde_json::from_value(spec).unwrap());
-        (experiment.metadata.namespace, experiment.metadata.generation) = (Some(family().0), Some(1));
+        (experiment.metadata.namespace, experiment.metadata.generation) = (Some(key().0), Some(1));
         let api = Api {
             memory: Memory::new(Installation::default()),
             now: Mutex::default(),
@@ -167,19 +167,19 @@ impl Rig {
     pub fn step(&mut self, milliseconds: i64) {
         let now = *self.api.now.lock().unwrap() + SignedDuration::from_millis(milliseconds);
         *self.api.now.lock().unwrap() = now;
-        let (memory, family) = (&self.api.memory, family());
+        let (memory, key) = (&self.api.memory, key());
         for pod in memory.pods.all() {
-            let connect = || (memory.links.connect(&family, pod.id(), None, now), None);
+            let connect = || (memory.links.connect(&key, pod.id(), None, now), None);
             let (outbox, orders) = self.leads.entry(pod.id().to_owned()).or_insert_with(connect);
             if let Some(Down::Orders(new)) = &*outbox.borrow() {
                 *orders = Some((**new).clone());
             }
-            memory.links.receive(&family, pod.id(), outbox, report(orders.as_ref(), self.stalled), now);
+            memory.links.receive(&key, pod.id(), outbox, report(orders.as_ref(), self.stalled), now);
         }
-        let mut view = memory.observe(&family, now, None).unwrap();
+        let mut view = memory.observe(&key, now, None).unwrap();
         let messages = block_on(pass::run(&self.api, &mut view)).unwrap();
         self.widest_view = self.widest_view.max(view.trials.len());
-        memory.deliver(&family, &view, messages);
+        memory.deliver(&key, &view, messages);
     }
 }
 
@@ -187,10 +187,10 @@ fn report(orders: Option<&Orders>, stalled: fn(&str) -> bool) -> Report {
     let Some(orders) = orders else { return Report { sequence: 1, ready: true, ..Report::default() } };
     let chore = orders.chore.clone().map(|chore| {
         let outcome = match &chore {
-            Chore::Open(open) => Outcome::Opened { folder: open.folder.clone(), incarnation: 1, seed: 1 },
+            StoreTask::Open(open) => Outcome::Opened { folder: open.folder.clone(), incarnation: 1, seed: 1 },
             _ => Outcome::Done,
         };
-        ChoreReport { chore, outcome }
+        StoreTaskReport { chore, outcome }
     });
     let moving = orders.assignments.iter().filter(|assignment| !stalled(&assignment.trial));
     let trials = moving.map(|assignment| train(assignment, orders.settings.iterations.unwrap_or(1))).collect();

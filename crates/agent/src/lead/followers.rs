@@ -19,7 +19,7 @@ use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::wire;
-use cultivar_lead::turn::Input;
+use cultivar_lead::effects::Input;
 
 /// What a caller may cost before it has shown the key.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(10);

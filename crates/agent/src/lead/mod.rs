@@ -3,7 +3,7 @@
 //! ```text
 //! operator ──┐                 ┌── store::trial    each running trial's records, commits and deletions
 //! followers ─┼──> machine <────┤
-//! own runner ┘                 └── store::chores   work for trials that have no pod
+//! own runner ┘                 └── store::store_tasks   work for trials that have no pod
 //! ```
 //!
 //! The machine, [`Lead`], makes every decision. The rest only carries its inputs and effects.
@@ -23,7 +23,7 @@ use std::{
 use anyhow::Context;
 use cultivar_lead::{
     Lead,
-    turn::{Effect, Input, Millis},
+    effects::{Effect, Input, Millis},
 };
 use cultivar_protocol::{
     peer::{Command, Event, Seat},
@@ -35,7 +35,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use self::{followers::Followers, operator::Operator, ports::Ports, store::chores::Chores, trials::Trials};
+use self::{followers::Followers, operator::Operator, ports::Ports, store::tasks::StoreTasks, trials::Trials};
 
 /// Leads until this pod's own runner has gone.
 pub async fn run(
@@ -50,13 +50,13 @@ pub async fn run(
     let (followers, address) =
         Followers::listen(host, shape).await.with_context(|| format!("cannot listen for followers on {host}"))?;
     let operator = Operator::connect(setup, address);
-    let (trials, chores) = (Trials::new(store.clone()), Chores::new(store));
-    let mut world = World { shape, ports: Ports::new(host), commands, followers, operator, trials, chores };
+    let (trials, store_tasks) = (Trials::new(store.clone()), StoreTasks::new(store));
+    let mut world = World { shape, ports: Ports::new(host), commands, followers, operator, trials, store_tasks };
     let clock = Clock::start();
     let mut input = Input::Joined { pod: 0, host };
     loop {
-        let turn = lead.step(clock.now(), input);
-        for effect in turn.effects {
+        let effects = lead.step(clock.now(), input);
+        for effect in effects.list {
             world.apply(effect)?;
         }
         input = tokio::select! {
@@ -67,8 +67,8 @@ pub async fn run(
             input = world.followers.next() => input,
             input = world.operator.next() => input,
             (slot, answer) = world.trials.next() => Input::Store { slot, answer },
-            report = world.chores.next() => Input::ChoreDone(Box::new(report)),
-            () = or_never(turn.wake.map(|time| sleep_until(clock.instant(time)))) => Input::Woken,
+            report = world.store_tasks.next() => Input::StoreTaskDone(Box::new(report)),
+            () = or_never(effects.wake.map(|time| sleep_until(clock.instant(time)))) => Input::Woken,
         };
     }
 }
@@ -80,7 +80,7 @@ struct World {
     followers: Followers,
     operator: Operator,
     trials: Trials,
-    chores: Chores,
+    store_tasks: StoreTasks,
 }
 
 impl World {
@@ -95,8 +95,8 @@ impl World {
             }
             Effect::Report(report) => self.operator.send(report),
             Effect::Store { slot, job } => self.trials.begin(slot, job)?,
-            Effect::Chore { chore, settings } => self.chores.begin(*chore, *settings),
-            Effect::Heartbeat { folder, owner } => self.chores.beat(folder, owner),
+            Effect::StoreTask { chore, settings } => self.store_tasks.begin(*chore, *settings),
+            Effect::Heartbeat { folder, owner } => self.store_tasks.beat(folder, owner),
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ use crate::{
     operator_link::{self, Inbox},
     wire::Writer,
 };
-use cultivar_lead::turn::Input;
+use cultivar_lead::effects::Input;
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 

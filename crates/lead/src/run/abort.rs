@@ -7,8 +7,8 @@ use cultivar_protocol::{
 
 use super::{Rank, Stage, Step, TrialRun, interrupt::Signal, name_ranks};
 use crate::{
+    effects::{Effects, Millis},
     job::Job,
-    turn::{Millis, Turn},
 };
 
 /// How long news of a terminating or lost pod may lag behind the failures that it causes.
@@ -40,7 +40,7 @@ impl TrialRun {
         self.abort.get_or_insert(Abort { since: now, finding: None });
     }
 
-    pub(super) fn take_exit(&mut self, rank: usize, exit: Exit, turn: &mut Turn) {
+    pub(super) fn take_exit(&mut self, rank: usize, exit: Exit, effects: &mut Effects) {
         if !matches!(self.stage, Stage::Training) {
             return;
         }
@@ -54,14 +54,14 @@ impl TrialRun {
             (Some(_), _) if self.ranks[rank].signalled => {}
             // Its work is done and saved, and another try would have nothing to add.
             (Some(failure), Step::Dismissed { .. }) => {
-                self.notice("ExitedUncleanly", format!("rank {rank} {failure} after it was told to leave"), turn);
+                self.notice("ExitedUncleanly", format!("rank {rank} {failure} after it was told to leave"), effects);
             }
-            (Some(_), _) => self.give_up(turn.now),
+            (Some(_), _) => self.give_up(effects.now),
         }
         (self.ranks[rank].stop, self.ranks[rank].exit) = (None, Some(exit));
     }
 
-    pub fn lose_pod(&mut self, rank: usize, turn: &mut Turn) {
+    pub fn lose_pod(&mut self, rank: usize, effects: &mut Effects) {
         let unfinished = self.ranks[rank].engaged || matches!(self.stage, Stage::Surveying);
         self.ranks[rank] = Rank { lost: true, terminating: self.ranks[rank].terminating, ..Rank::default() };
         self.saves.pod_lost(rank);
@@ -69,7 +69,7 @@ impl TrialRun {
         if !unfinished {
             return;
         }
-        self.give_up(turn.now);
+        self.give_up(effects.now);
         // Its last files may not have reached the store. A failure that was settled before stays the first cause.
         if let (Some(disruption), Stage::Draining(ending) | Stage::Flushing(ending)) =
             (self.disruption(), &mut self.stage)
@@ -80,8 +80,8 @@ impl TrialRun {
     }
 
     /// A later run owns the folder.
-    pub(super) fn fence(&mut self, cause: String, turn: &mut Turn) {
-        turn.store(Job::Close);
+    pub(super) fn fence(&mut self, cause: String, effects: &mut Effects) {
+        effects.store(Job::Close);
         self.writer.finish();
         self.saves.clear();
         self.collector = super::Collector::default();
@@ -89,10 +89,10 @@ impl TrialRun {
         self.stage = Stage::Draining(Ending::Disrupted { cause });
     }
 
-    pub(super) fn advance_abort(&mut self, turn: &mut Turn) {
+    pub(super) fn advance_abort(&mut self, effects: &mut Effects) {
         let (Stage::Training, Some(abort)) = (&self.stage, &self.abort) else { return };
-        if !self.is_culprit_unknown(abort) || turn.reached(abort.since + CULPRIT_PATIENCE) {
-            self.signal(Signal::Kill, turn);
+        if !self.is_culprit_unknown(abort) || effects.reached(abort.since + CULPRIT_PATIENCE) {
+            self.signal(Signal::Kill, effects);
         }
     }
 
@@ -104,11 +104,11 @@ impl TrialRun {
     }
 
     /// Asked once every rank has exited or been lost.
-    pub(super) fn aborted_ending(&self, abort: &Abort, turn: &mut Turn) -> Option<Ending> {
+    pub(super) fn aborted_ending(&self, abort: &Abort, effects: &mut Effects) -> Option<Ending> {
         if let Some(disruption) = self.disruption() {
             return Some(disruption);
         }
-        if !turn.reached(abort.since + SETTLING_TIME) {
+        if !effects.reached(abort.since + SETTLING_TIME) {
             return None;
         }
         // A rank that exits on seeing an interrupt cuts off its peers, and that is no fault of the trial's.

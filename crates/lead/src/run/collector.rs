@@ -6,8 +6,8 @@ use cultivar_protocol::{CheckpointId, CheckpointRef, peer::Command};
 
 use super::{Stage, Surroundings, TrialRun};
 use crate::{
+    effects::{Effects, Millis},
     job::{Delete, Job},
-    turn::{Millis, Turn},
 };
 
 const RETRY_INTERVAL: Millis = 5_000;
@@ -63,17 +63,17 @@ impl Collector {
 }
 
 impl TrialRun {
-    pub(super) fn advance_collector(&mut self, around: &Surroundings, turn: &mut Turn) {
+    pub(super) fn advance_collector(&mut self, around: &Surroundings, effects: &mut Effects) {
         if let Some((ids, phase)) = &mut self.collector.batch {
             if matches!(phase, Phase::Ranks { awaiting, .. } if awaiting.is_empty()) {
                 *phase = Phase::Remains;
-                turn.store(Job::Delete(Delete::Remains(ids.clone())));
+                effects.store(Job::Delete(Delete::Remains(ids.clone())));
             }
             return;
         }
         // Until the restore has been verified, any older checkpoint may turn out to be the one to fall back on.
         let may_delete = self.position.is_some() && self.fenced.is_none() && !self.hands_over();
-        if !may_delete || self.collector.failed_at.is_some_and(|time| !turn.reached(time + RETRY_INTERVAL)) {
+        if !may_delete || self.collector.failed_at.is_some_and(|time| !effects.reached(time + RETRY_INTERVAL)) {
             return;
         }
         self.condemn_discarded();
@@ -81,7 +81,7 @@ impl TrialRun {
         let batch = checkpoints.take_unheld(self.policy(), |id| self.collector.is_held(id, around));
         self.shelf = checkpoints;
         if !batch.is_empty() {
-            turn.store(Job::Delete(Delete::Manifests(batch.clone())));
+            effects.store(Job::Delete(Delete::Manifests(batch.clone())));
             self.collector.batch = Some((batch, Phase::Manifests));
         }
     }
@@ -95,12 +95,12 @@ impl TrialRun {
         }
     }
 
-    pub(super) fn take_deleted(&mut self, result: Result<(), String>, turn: &mut Turn) {
+    pub(super) fn take_deleted(&mut self, result: Result<(), String>, effects: &mut Effects) {
         let Some((ids, phase)) = self.collector.batch.take() else { return };
         match (result, phase, &self.settings.folder) {
             (Err(cause), ..) => {
-                if self.collector.failed_at.replace(turn.now).is_none() {
-                    self.notice("DeleteFailed", format!("old checkpoints could not be deleted: {cause}"), turn);
+                if self.collector.failed_at.replace(effects.now).is_none() {
+                    self.notice("DeleteFailed", format!("old checkpoints could not be deleted: {cause}"), effects);
                 }
                 for id in ids {
                     self.shelf.condemn(id);
@@ -111,7 +111,7 @@ impl TrialRun {
                     CheckpointRef { trial: self.assignment.trial.clone(), id: *id }.folder(experiment)
                 };
                 let folders: Vec<_> = ids.iter().map(folder).collect();
-                let awaiting = self.tell(|_| true, &Command::Collect { folders: folders.clone() }, turn);
+                let awaiting = self.tell(|_| true, &Command::Collect { folders: folders.clone() }, effects);
                 self.collector.batch = Some((ids, Phase::Ranks { folders, awaiting }));
             }
             (Ok(()), ..) => self.collector.failed_at = None,

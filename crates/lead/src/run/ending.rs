@@ -8,48 +8,48 @@ use cultivar_protocol::{
 };
 
 use super::{Rank, Stage, Step, Surroundings, TrialRun, interrupt::Signal};
-use crate::{OPERATOR_PATIENCE, job::Job, turn::Turn};
+use crate::{OPERATOR_PATIENCE, effects::Effects, job::Job};
 
 impl TrialRun {
-    pub(super) fn advance_ending(&mut self, around: &Surroundings, turn: &mut Turn) {
+    pub(super) fn advance_ending(&mut self, around: &Surroundings, effects: &mut Effects) {
         match &self.stage {
             Stage::Training if self.ranks.iter().all(Rank::is_gone) => {
-                if let Some(ending) = self.conclude(turn) {
+                if let Some(ending) = self.conclude(effects) {
                     self.stage = Stage::Draining(ending);
                 }
             }
             Stage::Draining(ending) if self.saves.is_empty() => {
                 let command = if self.fenced.is_some() { Command::Abandon } else { Command::Finish };
-                for rank in self.tell(|rank| rank.engaged, &command, turn) {
+                for rank in self.tell(|rank| rank.engaged, &command, effects) {
                     self.ranks[rank].told_to_finish = true;
                 }
-                let ending = if ending.is_final() { self.check_completion(ending, turn) } else { ending.clone() };
+                let ending = if ending.is_final() { self.check_completion(ending, effects) } else { ending.clone() };
                 self.stage = Stage::Flushing(ending);
             }
             Stage::Flushing(ending) if !self.ranks.iter().any(|rank| rank.engaged) && self.writer.is_idle() => {
                 if self.fenced.is_some() || self.settings.folder.is_none() {
-                    self.end(ending.clone(), turn);
+                    self.end(ending.clone(), effects);
                 } else if !self.hands_over() {
                     self.collector.retry_now();
                     self.stage = Stage::Sealing(ending.clone());
                 } else if self.collector.is_idle() && !self.history.has_unwritten_rows() {
-                    self.end(ending.clone(), turn);
+                    self.end(ending.clone(), effects);
                 }
             }
             Stage::Collecting { ending, finishing } if self.collector.is_idle() => {
                 let surplus = self.shelf.surplus(self.policy());
                 let held = self.position.is_some() && surplus.iter().any(|id| self.collector.is_held(id, around));
                 match *finishing {
-                    _ if !held || self.hands_over() => self.end(ending.clone(), turn),
+                    _ if !held || self.hands_over() => self.end(ending.clone(), effects),
                     None => {
-                        self.stage = Stage::Collecting { ending: ending.clone(), finishing: Some((turn.now, false)) }
+                        self.stage = Stage::Collecting { ending: ending.clone(), finishing: Some((effects.now, false)) }
                     }
                     Some(_) => {}
                 }
                 if let Stage::Collecting { ending, finishing: Some((since, fresh)) } = &self.stage
-                    && (*fresh || (around.hurry && turn.reached(since + OPERATOR_PATIENCE)))
+                    && (*fresh || (around.hurry && effects.reached(since + OPERATOR_PATIENCE)))
                 {
-                    self.end(ending.clone(), turn);
+                    self.end(ending.clone(), effects);
                 }
             }
             _ => {}
@@ -57,9 +57,9 @@ impl TrialRun {
     }
 
     /// How the run ends now that every process has gone, unless a last save or the first cause is still to come.
-    fn conclude(&mut self, turn: &mut Turn) -> Option<Ending> {
+    fn conclude(&mut self, effects: &mut Effects) -> Option<Ending> {
         if let Some(abort) = &self.abort {
-            return self.aborted_ending(abort, turn);
+            return self.aborted_ending(abort, effects);
         }
         if matches!(self.step, Step::Queued(_) | Step::Staging { .. }) {
             return None;
@@ -95,7 +95,7 @@ impl TrialRun {
     }
 
     /// Asked once nothing more can be committed.
-    fn check_completion(&self, ending: &Ending, turn: &mut Turn) -> Ending {
+    fn check_completion(&self, ending: &Ending, effects: &mut Effects) -> Ending {
         let position = self.position();
         if let Some(cause) = &position.save_failure {
             // A pod that is taken away while the save waits for a slow store is no fault of the trial's.
@@ -113,16 +113,16 @@ impl TrialRun {
                  checkpoint was not saved; stop.iterations also marks it",
                 position.iteration
             );
-            self.notice("CheckpointSkipped", message, turn);
+            self.notice("CheckpointSkipped", message, effects);
         }
         if self.history.has_grown() {
-            self.warn_of_idle_rules(turn);
+            self.warn_of_idle_rules(effects);
         }
         ending.clone()
     }
 
-    pub(super) fn end(&mut self, ending: Ending, turn: &mut Turn) {
-        turn.store(Job::Close);
+    pub(super) fn end(&mut self, ending: Ending, effects: &mut Effects) {
+        effects.store(Job::Close);
         self.stage = Stage::Over(ending);
     }
 

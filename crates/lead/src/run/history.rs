@@ -6,8 +6,8 @@ use cultivar_model::results::Row;
 use cultivar_protocol::{Metrics, Objective, Score, control::Best, score};
 
 use crate::{
+    effects::{Effects, Millis},
     job::HistoryChange,
-    turn::{Millis, Turn},
 };
 
 /// Each rewrite sends the whole history, so they grow rarer as it grows longer.
@@ -129,8 +129,8 @@ impl History {
         !self.unwritten.rows.is_empty()
     }
 
-    pub fn is_rewrite_due(&self, turn: &mut Turn) -> bool {
-        self.rewrite_at.is_some_and(|time| turn.reached(time))
+    pub fn is_rewrite_due(&self, effects: &mut Effects) -> bool {
+        self.rewrite_at.is_some_and(|time| effects.reached(time))
     }
 
     pub fn take_for_commit(&mut self) -> HistoryChange {

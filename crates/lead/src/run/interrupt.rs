@@ -4,7 +4,7 @@
 use cultivar_protocol::{control::Directive, peer::Command};
 
 use super::{Stage, Step, TrialRun};
-use crate::turn::{Millis, Turn};
+use crate::effects::{Effects, Millis};
 
 /// How long a program that has not reported yet may take to show that it offers checkpoints.
 const FIRST_REPORT_PATIENCE: Millis = 30_000;
@@ -33,9 +33,9 @@ impl TrialRun {
         self.interrupt.get_or_insert(Interrupt { since: now, announced: false });
     }
 
-    pub(super) fn advance_interrupt(&mut self, turn: &mut Turn) {
+    pub(super) fn advance_interrupt(&mut self, effects: &mut Effects) {
         if self.terms.is_some_and(|terms| terms.directive == Directive::Leave) {
-            self.interrupt(turn.now);
+            self.interrupt(effects.now);
         }
         if !matches!(self.stage, Stage::Training) || self.abort.is_some() {
             return;
@@ -44,15 +44,15 @@ impl TrialRun {
             *announced = true;
             // This is not noted as announced: the program may have asked before, and would then seem to offer nothing.
             if self.settings.folder.is_some() && self.triggers.announced != Some(true) {
-                self.tell(|rank| !rank.is_gone(), &Command::Expect { wants_checkpoint: true }, turn);
+                self.tell(|rank| !rank.is_gone(), &Command::Expect { wants_checkpoint: true }, effects);
             }
-            self.tell(|rank| !rank.is_gone(), &Command::Interrupt, turn);
+            self.tell(|rank| !rank.is_gone(), &Command::Interrupt, effects);
         }
         let (terminate_at, kill_at) = self.deadlines();
-        if kill_at.is_some_and(|time| turn.reached(time)) {
-            self.signal(Signal::Kill, turn);
-        } else if terminate_at.is_some_and(|time| turn.reached(time)) {
-            self.signal(Signal::Terminate, turn);
+        if kill_at.is_some_and(|time| effects.reached(time)) {
+            self.signal(Signal::Kill, effects);
+        } else if terminate_at.is_some_and(|time| effects.reached(time)) {
+            self.signal(Signal::Terminate, effects);
         }
     }
 
@@ -91,21 +91,21 @@ impl TrialRun {
     }
 
     /// Whether an interrupted program that has just reported without an offer should go on to its next one.
-    pub(super) fn awaits_offer(&self, turn: &mut Turn) -> bool {
+    pub(super) fn awaits_offer(&self, effects: &mut Effects) -> bool {
         let position = self.position();
         self.settings.folder.is_some()
             && position.offered_by.is_empty()
             && self.triggers.program_offers != Some(false)
             && self.barrier().is_none()
             && !self.ranks.iter().any(|rank| rank.is_gone() || rank.signalled)
-            && self.last_call().is_some_and(|time| !turn.reached(time))
+            && self.last_call().is_some_and(|time| !effects.reached(time))
     }
 
-    pub(super) fn signal(&mut self, signal: Signal, turn: &mut Turn) {
+    pub(super) fn signal(&mut self, signal: Signal, effects: &mut Effects) {
         if signal > self.signal {
             self.signal = signal;
             let command = if signal == Signal::Kill { Command::Kill } else { Command::Terminate };
-            for rank in self.tell(|rank| !rank.is_gone(), &command, turn) {
+            for rank in self.tell(|rank| !rank.is_gone(), &command, effects) {
                 self.ranks[rank].signalled = true;
             }
         }

@@ -6,7 +6,7 @@ use cultivar_model::results::Row;
 use cultivar_protocol::{CheckpointId, Metrics, peer::Command, process::Verdict, score};
 
 use super::{Stage, TrialRun, name_ranks};
-use crate::turn::{Millis, Turn};
+use crate::effects::{Effects, Millis};
 
 /// How long some ranks may wait for the others before status names those.
 const STRAGGLER_PATIENCE: Millis = 10_000;
@@ -95,12 +95,12 @@ impl TrialRun {
         score(&position.metrics, &self.settings.objective.as_ref()?.metric)
     }
 
-    pub(super) fn take_stop(&mut self, rank: usize, stop: Stop, turn: &mut Turn) {
+    pub(super) fn take_stop(&mut self, rank: usize, stop: Stop, effects: &mut Effects) {
         match &mut self.step {
             _ if !matches!(self.stage, Stage::Training) => {}
-            Step::Dismissed { .. } => turn.command(rank, Command::Verdict(Verdict::Leave)),
+            Step::Dismissed { .. } => effects.command(rank, Command::Verdict(Verdict::Leave)),
             Step::Gathering { first_stop, .. } => {
-                first_stop.get_or_insert(turn.now);
+                first_stop.get_or_insert(effects.now);
                 self.ranks[rank].has_offered |= matches!(stop, Stop::Leaving | Stop::Report { offers: true, .. });
                 self.ranks[rank].stop = Some(stop);
             }
@@ -108,30 +108,30 @@ impl TrialRun {
         }
     }
 
-    pub(super) fn advance_iteration(&mut self, turn: &mut Turn) {
+    pub(super) fn advance_iteration(&mut self, effects: &mut Effects) {
         if !matches!(self.stage, Stage::Training) || self.abort.is_some() {
             return;
         }
         match &self.step {
-            Step::Gathering { since, .. } if self.silent_ranks().is_empty() => self.end_iteration(*since, turn),
+            Step::Gathering { since, .. } if self.silent_ranks().is_empty() => self.end_iteration(*since, effects),
             Step::Gathering { since, first_stop, .. } => {
                 let some_exited = self.ranks.iter().any(|rank| rank.reports && rank.is_gone());
-                let (since, first_stop) = (*since, first_stop.or(some_exited.then_some(turn.now)));
-                let overdue = first_stop.is_some_and(|time| turn.reached(time + STRAGGLER_PATIENCE));
+                let (since, first_stop) = (*since, first_stop.or(some_exited.then_some(effects.now)));
+                let overdue = first_stop.is_some_and(|time| effects.reached(time + STRAGGLER_PATIENCE));
                 self.step = Step::Gathering { since, first_stop, overdue };
-                self.check_progress(since, &self.silent_ranks(), "report", turn);
+                self.check_progress(since, &self.silent_ranks(), "report", effects);
             }
             Step::Queued(ranks) if self.saves.has_room(self.settings.save.max_pending) => {
-                self.save(ranks.clone(), turn);
+                self.save(ranks.clone(), effects);
             }
             Step::Staging { since } => match self.saves.staging() {
                 None => self.step = Step::Deciding,
                 Some(ranks) => {
                     let untroubled = ranks.iter().copied().filter(|rank| self.ranks[*rank].trouble.is_none()).collect();
-                    self.check_progress(*since, &untroubled, "finish saving", turn);
+                    self.check_progress(*since, &untroubled, "finish saving", effects);
                 }
             },
-            Step::Deciding => self.decide(turn),
+            Step::Deciding => self.decide(effects),
             Step::Queued(_) | Step::Dismissed { .. } => {}
         }
     }
@@ -153,34 +153,34 @@ impl TrialRun {
         ))
     }
 
-    fn check_progress(&mut self, since: Millis, awaited: &BTreeSet<usize>, deed: &str, turn: &mut Turn) {
+    fn check_progress(&mut self, since: Millis, awaited: &BTreeSet<usize>, deed: &str, effects: &mut Effects) {
         let (Some(timeout), Some(first)) = (self.settings.progress_timeout_ms, awaited.first()) else { return };
-        if self.interrupt.is_none() && turn.reached(since + timeout) {
+        if self.interrupt.is_none() && effects.reached(since + timeout) {
             let span = describe_span(timeout);
             let cause = format!("{} did not {deed} within the progress timeout of {span}", name_ranks(awaited));
-            self.fail(cause, *first, turn.now);
+            self.fail(cause, *first, effects.now);
         }
     }
 
     /// Every live rank that reports has stopped.
-    fn end_iteration(&mut self, since: Millis, turn: &mut Turn) {
+    fn end_iteration(&mut self, since: Millis, effects: &mut Effects) {
         let stopped = self.ranks_where(|rank| rank.stop.is_some());
         let leaving = self.ranks_where(|rank| matches!(rank.stop, Some(Stop::Leaving)));
         let offering = |stop: &Stop| matches!(stop, Stop::Leaving | Stop::Report { offers: true, .. });
         let mut offered_by = self.ranks_where(|rank| rank.stop.as_ref().is_some_and(offering));
         if stopped.is_empty() {
             // Every rank that reports has exited, so any other has nothing left to work for.
-            return self.dismiss(turn);
+            return self.dismiss(effects);
         }
         self.step = Step::Deciding;
         if self.ranks[0].is_gone() && self.interrupt.is_none() {
             let cause = format!("rank 0 exited with code 0 while {} went on reporting", name_ranks(&stopped));
-            return self.fail(cause, 0, turn.now);
+            return self.fail(cause, 0, effects.now);
         }
         if self.ranks[0].is_gone() || !(leaving.is_empty() || leaving == stopped) {
             let message = "the ranks stopped at different points, so no checkpoint was saved; they must agree on an \
                            interrupt through a collective";
-            self.notice("CheckpointSkipped", message.to_owned(), turn);
+            self.notice("CheckpointSkipped", message.to_owned(), effects);
             let position = self.position_mut();
             (position.leaving, position.offered_by) = (true, BTreeSet::new());
             return;
@@ -189,17 +189,17 @@ impl TrialRun {
         if !departed.is_empty() && !offered_by.is_empty() {
             let message =
                 format!("{} exited before the others, so no later checkpoint is whole", name_ranks(&departed));
-            self.notice("CheckpointSkipped", message, turn);
+            self.notice("CheckpointSkipped", message, effects);
             offered_by.clear();
         }
-        self.move_on(offered_by, since, turn.now);
-        self.judge(turn);
+        self.move_on(offered_by, since, effects.now);
+        self.judge(effects);
         let position = self.position();
         let offered = !position.offered_by.is_empty();
         let wanted = self.must_save()
             || position.last
             || position.leaving
-            || self.triggers.wants(position.iteration, self.score(), turn.now, &self.settings);
+            || self.triggers.wants(position.iteration, self.score(), effects.now, &self.settings);
         if offered {
             self.triggers.program_offers = Some(true);
         } else if self.triggers.announced == Some(true) {
@@ -237,46 +237,46 @@ impl TrialRun {
         untried && !position.offered_by.is_empty() && self.settings.folder.is_some()
     }
 
-    fn decide(&mut self, turn: &mut Turn) {
+    fn decide(&mut self, effects: &mut Effects) {
         let position = self.position();
         let stopped = self.ranks_where(|rank| rank.stop.is_some());
         // A rank that has exited while it waited has taken its offer with it.
         if self.must_save() && self.has_unsaved_offer() && position.offered_by.is_subset(&stopped) {
             self.step = Step::Queued(stopped);
         } else if position.leaving || self.final_ending().is_some() {
-            self.dismiss(turn);
+            self.dismiss(effects);
         } else if position.last {
-            self.resume(turn);
+            self.resume(effects);
         } else if self.interrupt.is_some() {
-            if self.awaits_offer(turn) { self.resume(turn) } else { self.dismiss(turn) }
+            if self.awaits_offer(effects) { self.resume(effects) } else { self.dismiss(effects) }
         } else if self.barrier().is_none() {
-            self.resume(turn);
+            self.resume(effects);
         } else if let Some(cause) = position.save_failure.as_ref().filter(|_| self.barrier_needs_checkpoint()) {
-            self.fail(format!("the checkpoint at the barrier could not be saved: {cause}"), 0, turn.now);
+            self.fail(format!("the checkpoint at the barrier could not be saved: {cause}"), 0, effects.now);
         }
     }
 
-    fn resume(&mut self, turn: &mut Turn) {
-        self.announce_wish(turn);
-        self.tell(|rank| rank.stop.is_some(), &Command::Verdict(Verdict::Continue), turn);
+    fn resume(&mut self, effects: &mut Effects) {
+        self.announce_wish(effects);
+        self.tell(|rank| rank.stop.is_some(), &Command::Verdict(Verdict::Continue), effects);
         self.ranks.iter_mut().for_each(|rank| rank.stop = None);
-        self.step = Step::gathering(turn.now);
+        self.step = Step::gathering(effects.now);
     }
 
-    fn dismiss(&mut self, turn: &mut Turn) {
-        self.tell(|rank| !rank.is_gone(), &Command::Verdict(Verdict::Leave), turn);
+    fn dismiss(&mut self, effects: &mut Effects) {
+        self.tell(|rank| !rank.is_gone(), &Command::Verdict(Verdict::Leave), effects);
         self.ranks.iter_mut().for_each(|rank| rank.stop = None);
-        self.step = Step::Dismissed { since: turn.now };
+        self.step = Step::Dismissed { since: effects.now };
     }
 
     /// Tells the ranks whether the next report may want a checkpoint, if that has changed.
-    pub(super) fn announce_wish(&mut self, turn: &mut Turn) {
+    pub(super) fn announce_wish(&mut self, effects: &mut Effects) {
         let next = self.iteration() + 1;
         let may_leave = self.interrupt.is_some() || self.may_end_at(next) || self.may_wait_at(next);
         let wants_checkpoint =
-            self.settings.folder.is_some() && (may_leave || self.triggers.may_want(next, turn.now, &self.settings));
+            self.settings.folder.is_some() && (may_leave || self.triggers.may_want(next, effects.now, &self.settings));
         if self.triggers.announced.replace(wants_checkpoint) != Some(wants_checkpoint) {
-            self.tell(|rank| !rank.is_gone(), &Command::Expect { wants_checkpoint }, turn);
+            self.tell(|rank| !rank.is_gone(), &Command::Expect { wants_checkpoint }, effects);
         }
     }
 }

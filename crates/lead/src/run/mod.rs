@@ -43,9 +43,9 @@ use self::{
     writes::Writer,
 };
 use super::{
+    effects::{Effects, Millis},
     job::Answer,
-    retention::{Policy, Shelf},
-    turn::{Millis, Turn},
+    retention::{CheckpointSet, Policy},
 };
 
 pub struct TrialRun {
@@ -68,7 +68,7 @@ pub struct TrialRun {
     triggers: SaveTriggers,
     stopper: Stopper,
     saves: Saves,
-    shelf: Shelf,
+    shelf: CheckpointSet,
     writer: Writer,
     collector: Collector,
     interrupt: Option<Interrupt>,
@@ -154,7 +154,7 @@ impl TrialRun {
         hosts: Hosts,
         shape: Shape,
         grace: Millis,
-        turn: &mut Turn,
+        effects: &mut Effects,
     ) -> Self {
         let mut run = Self {
             terms: None,
@@ -171,7 +171,7 @@ impl TrialRun {
             triggers: SaveTriggers::default(),
             stopper: Stopper::default(),
             saves: Saves::default(),
-            shelf: Shelf::default(),
+            shelf: CheckpointSet::default(),
             writer: Writer::default(),
             collector: Collector::default(),
             interrupt: None,
@@ -181,7 +181,7 @@ impl TrialRun {
             assignment,
         };
         run.collector.take_holds(&run.assignment.trial, &orders.holds);
-        run.begin(turn);
+        run.begin(effects);
         run
     }
 
@@ -224,7 +224,7 @@ impl TrialRun {
         }
     }
 
-    pub fn take_event(&mut self, rank: usize, event: Event, turn: &mut Turn) {
+    pub fn take_event(&mut self, rank: usize, event: Event, effects: &mut Effects) {
         if self.ranks[rank].lost {
             return;
         }
@@ -235,49 +235,49 @@ impl TrialRun {
             }
             Event::RestoreFailed { cause } => self.take_preparation(rank, Some(cause)),
             Event::Reported { metrics, offers, last } => {
-                self.take_stop(rank, Stop::Report { metrics, offers, last }, turn);
+                self.take_stop(rank, Stop::Report { metrics, offers, last }, effects);
             }
-            Event::Leaving => self.take_stop(rank, Stop::Leaving, turn),
+            Event::Leaving => self.take_stop(rank, Stop::Leaving, effects),
             Event::Staged { id } => self.saves.staged(rank, id),
             Event::Stored { id, files } => self.saves.stored(rank, id, files),
             Event::SaveFailed { id, cause } => self.saves.failed(rank, id, &cause),
             Event::Trouble(trouble) => self.ranks[rank].trouble = trouble,
-            Event::Notice { reason, message } => self.notice(&reason, message, turn),
+            Event::Notice { reason, message } => self.notice(&reason, message, effects),
             Event::Collected { folders } => self.collector.collected(rank, &folders),
-            Event::Exited(exit) => self.take_exit(rank, exit, turn),
+            Event::Exited(exit) => self.take_exit(rank, exit, effects),
             Event::Finished => self.ranks[rank].finish(),
             Event::Terminating => {
                 self.ranks[rank].terminating = true;
-                self.interrupt(turn.now);
+                self.interrupt(effects.now);
             }
         }
     }
 
-    pub fn take_answer(&mut self, answer: Answer, turn: &mut Turn) {
+    pub fn take_answer(&mut self, answer: Answer, effects: &mut Effects) {
         match answer {
-            Answer::Surveyed(survey) => self.take_survey(*survey, turn),
-            Answer::Written => self.take_written(turn),
+            Answer::Surveyed(survey) => self.take_survey(*survey, effects),
+            Answer::Written => self.take_written(effects),
             Answer::Trouble(cause) => self.writer.trouble = Some(cause),
-            Answer::Deleted(result) => self.take_deleted(result, turn),
-            Answer::Fenced(cause) => self.fence(cause, turn),
+            Answer::Deleted(result) => self.take_deleted(result, effects),
+            Answer::Fenced(cause) => self.fence(cause, effects),
         }
     }
 
-    pub fn advance(&mut self, around: &Surroundings, turn: &mut Turn) {
-        let mark = |run: &Self, turn: &Turn| {
-            (discriminant(&run.stage), discriminant(&run.step), run.abort.is_some(), turn.effects.len())
+    pub fn advance(&mut self, around: &Surroundings, effects: &mut Effects) {
+        let mark = |run: &Self, effects: &Effects| {
+            (discriminant(&run.stage), discriminant(&run.step), run.abort.is_some(), effects.list.len())
         };
         while !self.is_over() {
-            let before = mark(self, turn);
-            self.advance_writes(turn);
-            self.advance_interrupt(turn);
-            self.advance_abort(turn);
-            self.advance_start(turn);
-            self.advance_saves(turn);
-            self.advance_iteration(turn);
-            self.advance_collector(around, turn);
-            self.advance_ending(around, turn);
-            if mark(self, turn) == before {
+            let before = mark(self, effects);
+            self.advance_writes(effects);
+            self.advance_interrupt(effects);
+            self.advance_abort(effects);
+            self.advance_start(effects);
+            self.advance_saves(effects);
+            self.advance_iteration(effects);
+            self.advance_collector(around, effects);
+            self.advance_ending(around, effects);
+            if mark(self, effects) == before {
                 break;
             }
         }
@@ -358,16 +358,16 @@ impl TrialRun {
     }
 
     /// Returns the ranks that it was sent to.
-    fn tell(&self, test: impl Fn(&Rank) -> bool, command: &Command, turn: &mut Turn) -> BTreeSet<usize> {
+    fn tell(&self, test: impl Fn(&Rank) -> bool, command: &Command, effects: &mut Effects) -> BTreeSet<usize> {
         let ranks = self.ranks_where(|rank| !rank.lost && test(rank));
         for rank in &ranks {
-            turn.command(*rank, command.clone());
+            effects.command(*rank, command.clone());
         }
         ranks
     }
 
-    fn notice(&self, reason: &str, message: String, turn: &mut Turn) {
-        turn.notices.push(Notice { trial: self.assignment.trial.clone(), reason: reason.to_owned(), message });
+    fn notice(&self, reason: &str, message: String, effects: &mut Effects) {
+        effects.notices.push(Notice { trial: self.assignment.trial.clone(), reason: reason.to_owned(), message });
     }
 }
 

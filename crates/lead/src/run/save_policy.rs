@@ -2,7 +2,7 @@
 
 use cultivar_protocol::{Objective, Settings, score};
 
-use crate::{job::Snapshot, turn::Millis};
+use crate::{effects::Millis, job::Snapshot};
 
 #[derive(Default)]
 pub struct SaveTriggers {

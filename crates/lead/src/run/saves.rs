@@ -6,8 +6,8 @@ use cultivar_protocol::{CheckpointId, Metrics, StoredFile, peer::Command};
 
 use super::{Step, TrialRun};
 use crate::{
+    effects::{Effects, Millis},
     job::Snapshot,
-    turn::{Millis, Turn},
 };
 
 #[derive(Default)]
@@ -102,34 +102,34 @@ impl Pending {
 }
 
 impl TrialRun {
-    pub(super) fn save(&mut self, ranks: BTreeSet<usize>, turn: &mut Turn) {
+    pub(super) fn save(&mut self, ranks: BTreeSet<usize>, effects: &mut Effects) {
         self.saves.count += 1;
         let id = CheckpointId { run: self.assignment.run, sequence: self.saves.count };
         let position = self.position();
         let metrics = if position.mid_iteration { Metrics::new() } else { position.metrics.clone() };
         let state = Snapshot { iteration: position.iteration, metrics, params: self.assignment.params.clone() };
-        self.triggers.note_save(&state, turn.now, self.settings.objective.as_ref());
+        self.triggers.note_save(&state, effects.now, self.settings.objective.as_ref());
         for rank in &ranks {
-            turn.command(*rank, Command::Save { id });
+            effects.command(*rank, Command::Save { id });
         }
         let save = Pending {
             id,
             state,
             files: Vec::new(),
-            begun: turn.now,
+            begun: effects.now,
             staging: ranks.clone(),
             storing: ranks,
             failure: None,
         };
         self.saves.queue.push_back(save);
         self.position_mut().saved_as = Some(id);
-        self.step = Step::Staging { since: turn.now };
+        self.step = Step::Staging { since: effects.now };
     }
 
     /// The oldest save's manifest has been written.
-    pub(super) fn take_commit(&mut self, turn: &mut Turn) {
+    pub(super) fn take_commit(&mut self, effects: &mut Effects) {
         let Some(save) = self.saves.queue.pop_front() else { return };
-        let took = turn.now - save.begun;
+        let took = effects.now - save.begun;
         if took > self.grace && !std::mem::replace(&mut self.saves.warned_of_slowness, true) {
             let message = format!(
                 "the checkpoint at iteration {} took {}s to store, and an evicted pod has only {}s; raise \
@@ -138,16 +138,20 @@ impl TrialRun {
                 took.div_ceil(1000),
                 self.grace / 1000
             );
-            self.notice("SlowCheckpoint", message, turn);
+            self.notice("SlowCheckpoint", message, effects);
         }
         self.shelf.commit(save.id, save.state);
     }
 
     /// Gives up the saves that can never be whole.
-    pub(super) fn advance_saves(&mut self, turn: &mut Turn) {
+    pub(super) fn advance_saves(&mut self, effects: &mut Effects) {
         while let Some((id, iteration, cause)) = self.saves.take_failed() {
-            self.tell(|rank| rank.reports, &Command::Discard { id }, turn);
-            self.notice("SaveFailed", format!("the checkpoint at iteration {iteration} was not saved: {cause}"), turn);
+            self.tell(|rank| rank.reports, &Command::Discard { id }, effects);
+            self.notice(
+                "SaveFailed",
+                format!("the checkpoint at iteration {iteration} was not saved: {cause}"),
+                effects,
+            );
             self.collector.discarded.insert(id);
             self.triggers.owed = true;
             let position = self.position_mut();

@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 
 use cultivar_protocol::{
     CheckpointId, CheckpointRef, Ranks,
-    chore::StoredTrial,
     control::{Directive, Ending, Failure, RunState, TrialReport},
     peer::{Command, Launch, Source},
+    store_task::StoredTrial,
 };
 
 use super::{Stage, Step, TrialRun, iteration::Position, save_policy::SaveTriggers};
 use crate::fence::fence;
 use crate::{
+    effects::{Effect, Effects},
     job::{Job, Snapshot, Survey, TrialFolder},
-    retention::Shelf,
-    turn::{Effect, Turn},
+    retention::CheckpointSet,
 };
 
 pub struct Preparation {
@@ -39,25 +39,25 @@ fn failed(cause: String) -> Ending {
 }
 
 impl TrialRun {
-    pub(super) fn begin(&mut self, turn: &mut Turn) {
+    pub(super) fn begin(&mut self, effects: &mut Effects) {
         let Some(experiment) = self.settings.folder.clone() else {
-            return self.take_survey(Survey::default(), turn);
+            return self.take_survey(Survey::default(), effects);
         };
-        turn.store(Job::Open(TrialFolder {
+        effects.store(Job::Open(TrialFolder {
             experiment,
             trial: self.assignment.trial.clone(),
             run: self.assignment.run,
             params: self.assignment.params.clone(),
             world_size: u32::try_from(self.ranks.len()).expect("a group's size comes from a u32"),
         }));
-        self.survey(turn);
+        self.survey(effects);
     }
 
-    fn survey(&mut self, turn: &mut Turn) {
-        self.writer.survey(self.assignment.clone.as_ref().map(|clone| clone.source.clone()), turn);
+    fn survey(&mut self, effects: &mut Effects) {
+        self.writer.survey(self.assignment.clone.as_ref().map(|clone| clone.source.clone()), effects);
     }
 
-    pub(super) fn take_survey(&mut self, survey: Survey, turn: &mut Turn) {
+    pub(super) fn take_survey(&mut self, survey: Survey, effects: &mut Effects) {
         self.writer.finish();
         let run = self.assignment.run;
         let (stored_run, is_first) = (survey.stored.as_ref().map(|stored| stored.run), self.terms.is_none());
@@ -65,7 +65,7 @@ impl TrialRun {
         let reused = (is_first && stored_run == Some(run))
             .then(|| "the trial's folder in the store has seen this run before".to_owned());
         if let Some(cause) = fence(run, stored_run, survey.incarnation).or(reused) {
-            self.fence(cause.clone(), turn);
+            self.fence(cause.clone(), effects);
             // No later run would fare better, so this must not be retried for ever as a disruption is.
             if survey.incarnation > Some(run.incarnation) {
                 self.stage = Stage::Draining(failed(cause));
@@ -76,19 +76,19 @@ impl TrialRun {
         // listing is made again after that. A new clone restores none of it.
         let is_new_clone = self.assignment.clone.as_ref().is_some_and(|clone| clone.since == run);
         if is_first && !is_new_clone && survey.stored.as_ref().is_some_and(|stored| stored.report.is_none()) {
-            return self.record_terms(turn);
+            return self.record_terms(effects);
         }
         for (id, cause) in &survey.inventory.damaged {
-            self.notice("CheckpointDamaged", format!("checkpoint {id} can't be used: {cause}"), turn);
+            self.notice("CheckpointDamaged", format!("checkpoint {id} can't be used: {cause}"), effects);
         }
-        self.shelf = Shelf::new(survey.inventory, &self.assignment.trial, run, &self.settings);
+        self.shelf = CheckpointSet::new(survey.inventory, &self.assignment.trial, run, &self.settings);
         self.history.take_stored(survey.rows);
         if let Some((position, ending)) = survey.stored.and_then(|stored| self.completed_before(stored)) {
             self.history.go_back_to(position.iteration, self.settings.objective.as_ref());
             self.position = Some(position);
             self.stage = Stage::Draining(ending);
         } else {
-            self.prepare(survey.donor, turn);
+            self.prepare(survey.donor, effects);
         }
     }
 
@@ -104,7 +104,7 @@ impl TrialRun {
         (stands && current).then(|| (Position::new(progress.iteration, progress.metrics), ending))
     }
 
-    fn prepare(&mut self, donor: Option<Result<Snapshot, String>>, turn: &mut Turn) {
+    fn prepare(&mut self, donor: Option<Result<Snapshot, String>>, effects: &mut Effects) {
         let (origin, state) = match self.choose(donor.as_ref()) {
             Ok(choice) => choice,
             Err(cause) => return self.stage = Stage::Draining(Ending::CloneUnusable { cause }),
@@ -135,7 +135,7 @@ impl TrialRun {
                 reports: rank.reports,
                 stdout: self.settings.stdout.clone(),
             };
-            turn.command(index, Command::Prepare(Box::new(launch)));
+            effects.command(index, Command::Prepare(Box::new(launch)));
         }
         let awaiting = self.ranks_where(|_| true);
         self.stage = Stage::Preparing(Preparation { origin, state, awaiting, failure: None, donor });
@@ -166,47 +166,53 @@ impl TrialRun {
         }
     }
 
-    pub(super) fn advance_start(&mut self, turn: &mut Turn) {
+    pub(super) fn advance_start(&mut self, effects: &mut Effects) {
         let starting = matches!(self.stage, Stage::Surveying | Stage::Preparing(_) | Stage::Parked);
         let called_off = self.interrupt.is_some() || self.abort.is_some();
         match &self.stage {
             // Nothing has been restored yet, so there is nothing to seal.
             Stage::Surveying if called_off || self.assignment.directive == Directive::Leave => {
-                self.end(self.disruption().unwrap_or(Ending::Left), turn);
+                self.end(self.disruption().unwrap_or(Ending::Left), effects);
             }
-            Stage::Surveying if self.writer.is_idle() => self.survey(turn),
+            Stage::Surveying if self.writer.is_idle() => self.survey(effects),
             _ if starting && called_off => self.stage = Stage::Draining(self.disruption().unwrap_or(Ending::Left)),
             // Answers carry no source, so another may be tried only once every pod has answered.
             Stage::Preparing(preparation) if preparation.awaiting.is_empty() => {
                 let Preparation { origin, state, failure, donor, .. } = preparation;
                 match failure {
-                    Some(cause) => self.fall_back(&origin.clone(), cause.clone(), donor.clone(), turn),
-                    None => self.take_up(&origin.clone(), state.clone(), turn),
+                    Some(cause) => self.fall_back(&origin.clone(), cause.clone(), donor.clone(), effects),
+                    None => self.take_up(&origin.clone(), state.clone(), effects),
                 }
             }
             Stage::Parked if self.terms.is_some() => {
                 if let Some(ending) = self.final_ending() {
                     self.stage = Stage::Draining(ending);
                 } else if self.barrier().is_none() {
-                    self.announce_wish(turn);
+                    self.announce_wish(effects);
                     let warm = self.ranks.iter().all(|rank| rank.warm);
-                    turn.effects.push(Effect::StartRanks { slot: turn.slot, warm });
-                    (self.stage, self.step) = (Stage::Training, Step::gathering(turn.now));
+                    effects.list.push(Effect::StartRanks { slot: effects.slot, warm });
+                    (self.stage, self.step) = (Stage::Training, Step::gathering(effects.now));
                 }
             }
             _ => {}
         }
     }
 
-    fn fall_back(&mut self, origin: &Origin, cause: String, donor: Option<Result<Snapshot, String>>, turn: &mut Turn) {
+    fn fall_back(
+        &mut self,
+        origin: &Origin,
+        cause: String,
+        donor: Option<Result<Snapshot, String>>,
+        effects: &mut Effects,
+    ) {
         match origin {
             Origin::Own(id) => {
                 let message = format!("checkpoint {id} can't be restored, so the trial falls back: {cause}");
-                self.notice("CheckpointDamaged", message, turn);
+                self.notice("CheckpointDamaged", message, effects);
                 self.shelf.condemn(*id);
-                self.prepare(donor, turn);
+                self.prepare(donor, effects);
             }
-            Origin::Donor(_) => self.prepare(Some(Err(cause)), turn),
+            Origin::Donor(_) => self.prepare(Some(Err(cause)), effects),
             Origin::Initial(folder) => {
                 self.stage = Stage::Draining(failed(format!("initialCheckpoint {folder} can't be restored: {cause}")));
             }
@@ -215,10 +221,10 @@ impl TrialRun {
     }
 
     /// Every pod has restored `state`.
-    fn take_up(&mut self, origin: &Origin, state: Snapshot, turn: &mut Turn) {
+    fn take_up(&mut self, origin: &Origin, state: Snapshot, effects: &mut Effects) {
         self.setback = self.describe_setback(origin, state.iteration);
         if let Some(setback) = self.setback.clone() {
-            self.notice("ProgressLost", setback, turn);
+            self.notice("ProgressLost", setback, effects);
         }
         self.recall_before(state.iteration + u64::from(state.metrics.is_empty()));
         let objective = self.settings.objective.as_ref();
@@ -236,12 +242,12 @@ impl TrialRun {
             Origin::Initial(_) | Origin::Scratch => {}
         }
         position.untried_clone = matches!(origin, Origin::Donor(_));
-        self.triggers = SaveTriggers::new(state.iteration, turn.now, self.shelf.committed().values(), objective);
+        self.triggers = SaveTriggers::new(state.iteration, effects.now, self.shelf.committed().values(), objective);
         self.triggers.program_offers = matches!(origin, Origin::Own(_) | Origin::Donor(_)).then_some(true);
         (self.position, self.stage) = (Some(position), Stage::Parked);
         // The run that saved it may have been cut short between that and recording that a rule had stopped it.
         if matches!(origin, Origin::Own(_)) {
-            self.judge(turn);
+            self.judge(effects);
         }
     }
 

@@ -4,7 +4,7 @@ use cultivar_protocol::{StopRules, control::Ending};
 use cultivar_tuning::stopping::{Finding, Rules, Watch};
 
 use super::{TrialRun, iteration::describe_span};
-use crate::turn::Turn;
+use crate::effects::Effects;
 
 #[derive(Default)]
 pub struct Stopper {
@@ -62,14 +62,14 @@ impl TrialRun {
     }
 
     /// Applies the rules to the report that the trial stands at.
-    pub(super) fn judge(&mut self, turn: &mut Turn) {
+    pub(super) fn judge(&mut self, effects: &mut Effects) {
         self.stopper.follow(&self.settings.stop);
         let Some(position) = self.position.as_ref().filter(|position| !position.mid_iteration) else { return };
         let Stopper { rules, watch, .. } = &mut self.stopper;
         let by_rule = match rules.check(watch, position.iteration, &self.assignment.params, &position.metrics) {
             Some(Finding::Stop(reason)) => Some(reason),
             Some(Finding::Warning(warning)) => {
-                self.notice("StopRuleSkipped", warning, turn);
+                self.notice("StopRuleSkipped", warning, effects);
                 None
             }
             None => None,
@@ -89,9 +89,9 @@ impl TrialRun {
     }
 
     /// A misspelt metric stops nothing, so this is the only sign of it.
-    pub(super) fn warn_of_idle_rules(&self, turn: &mut Turn) {
+    pub(super) fn warn_of_idle_rules(&self, effects: &mut Effects) {
         for warning in self.stopper.rules.never_evaluated(&self.stopper.watch) {
-            self.notice("StopRuleSkipped", warning, turn);
+            self.notice("StopRuleSkipped", warning, effects);
         }
     }
 }

@@ -2,14 +2,14 @@
 
 use cultivar_protocol::{
     CheckpointRef,
-    chore::StoredTrial,
     control::{Assignment, Ending, TrialReport},
+    store_task::StoredTrial,
 };
 
 use super::{Stage, Terms, TrialRun};
 use crate::{
+    effects::Effects,
     job::{Job, Write},
-    turn::Turn,
 };
 
 #[derive(Default)]
@@ -31,17 +31,17 @@ impl Writer {
         self.in_flight.is_none()
     }
 
-    pub fn survey(&mut self, donor: Option<CheckpointRef>, turn: &mut Turn) {
-        self.begin(InFlight::Survey, Write::Survey { donor }, turn);
+    pub fn survey(&mut self, donor: Option<CheckpointRef>, effects: &mut Effects) {
+        self.begin(InFlight::Survey, Write::Survey { donor }, effects);
     }
 
     pub fn finish(&mut self) {
         *self = Self::default();
     }
 
-    fn begin(&mut self, what: InFlight, write: Write, turn: &mut Turn) {
+    fn begin(&mut self, what: InFlight, write: Write, effects: &mut Effects) {
         self.in_flight = Some(what);
-        turn.store(Job::Write(Box::new(write)));
+        effects.store(Job::Write(Box::new(write)));
     }
 }
 
@@ -50,13 +50,13 @@ impl TrialRun {
         Terms { barrier: self.assignment.barrier, directive: self.assignment.directive }
     }
 
-    pub(super) fn record_terms(&mut self, turn: &mut Turn) {
+    pub(super) fn record_terms(&mut self, effects: &mut Effects) {
         let clone = self.assignment.lineage.clone().filter(|_| self.terms.is_none());
         let record = Write::Record { stored: self.stored(None), clone };
-        self.writer.begin(InFlight::Record(self.ordered_terms()), record, turn);
+        self.writer.begin(InFlight::Record(self.ordered_terms()), record, effects);
     }
 
-    pub(super) fn advance_writes(&mut self, turn: &mut Turn) {
+    pub(super) fn advance_writes(&mut self, effects: &mut Effects) {
         let ordered = self.ordered_terms();
         if self.settings.folder.is_none() {
             self.terms = Some(ordered);
@@ -68,27 +68,27 @@ impl TrialRun {
         }
         let live = matches!(self.stage, Stage::Preparing(_) | Stage::Parked | Stage::Training);
         if live && self.terms != Some(ordered) {
-            self.record_terms(turn);
+            self.record_terms(effects);
         } else if let Some(save) = self.saves.committable() {
             let history = self.history.take_for_commit();
             let commit = Write::Commit { history, id: save.id, state: save.state.clone(), files: save.files.clone() };
-            self.writer.begin(InFlight::Commit, commit, turn);
+            self.writer.begin(InFlight::Commit, commit, effects);
         } else if let Stage::Sealing(ending) = &self.stage {
             let progress = self.progress(self.final_policy(ending));
             let stored = self.stored(Some(TrialReport { progress, ..self.standing_as(self.ended(ending)) }));
             let seal = Write::Seal { history: self.history.take_for_rewrite(), stored };
-            self.writer.begin(InFlight::Seal(ending.clone()), seal, turn);
-        } else if self.is_rewrite_due(live, turn) {
-            self.writer.begin(InFlight::Results, Write::Results(self.history.take_for_rewrite()), turn);
+            self.writer.begin(InFlight::Seal(ending.clone()), seal, effects);
+        } else if self.is_rewrite_due(live, effects) {
+            self.writer.begin(InFlight::Results, Write::Results(self.history.take_for_rewrite()), effects);
         }
     }
 
     /// A run that hands over is not sealed, and its successor knows only the rows that are in the store.
-    fn is_rewrite_due(&self, live: bool, turn: &mut Turn) -> bool {
+    fn is_rewrite_due(&self, live: bool, effects: &mut Effects) -> bool {
         if self.hands_over() {
             matches!(self.stage, Stage::Flushing(_)) && self.history.has_unwritten_rows()
         } else {
-            live && self.history.is_rewrite_due(turn)
+            live && self.history.is_rewrite_due(effects)
         }
     }
 
@@ -98,10 +98,10 @@ impl TrialRun {
         StoredTrial { trial: trial.clone(), run: *run, record: record.clone(), report, ended_by_itself }
     }
 
-    pub(super) fn take_written(&mut self, turn: &mut Turn) {
+    pub(super) fn take_written(&mut self, effects: &mut Effects) {
         match self.writer.in_flight.take() {
             Some(InFlight::Record(terms)) => self.terms = Some(terms),
-            Some(InFlight::Commit) => self.take_commit(turn),
+            Some(InFlight::Commit) => self.take_commit(effects),
             Some(InFlight::Seal(ending)) => self.stage = Stage::Collecting { ending, finishing: None },
             Some(InFlight::Survey | InFlight::Results) | None => {}
         }

@@ -1,14 +1,14 @@
 use cultivar_protocol::{
-    chore::{Chore, ChoreReport, Outcome},
     control::{Assignment, Directive, Ending, RunState},
+    store_task::{Outcome, StoreTask, StoreTaskReport},
 };
 
 use super::sim::{Lane, Sim, assignment};
-use crate::turn::Input;
+use crate::effects::Input;
 
 fn finish(sim: &mut Sim, outcome: Outcome) {
     let chore = sim.orders.chore.clone().unwrap();
-    sim.send(Input::ChoreDone(Box::new(ChoreReport { chore, outcome })));
+    sim.send(Input::StoreTaskDone(Box::new(StoreTaskReport { chore, outcome })));
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn assignments_wait_for_the_whole_group_and_then_for_each_other() {
 #[test]
 fn a_chore_is_done_once_unless_it_fails() {
     let mut sim = Sim::new(1, |_| {});
-    sim.order(|orders| orders.chore = Some(Chore::ReadTrials { after: None }));
+    sim.order(|orders| orders.chore = Some(StoreTask::ReadTrials { after: None }));
     sim.pass(60_000);
     finish(&mut sim, Outcome::Failed("away".into()));
     assert_eq!(sim.errands.len(), 1);
@@ -76,7 +76,7 @@ fn the_heartbeat_beats_every_ten_seconds_until_the_folder_is_reclaimed() {
     sim.order(|orders| orders.heartbeat = Some("uid".into()));
     sim.pass(25_000);
     assert_eq!(sim.errands.len(), 3);
-    sim.order(|orders| orders.chore = Some(Chore::Reclaim { owner: "uid".into() }));
+    sim.order(|orders| orders.chore = Some(StoreTask::Reclaim { owner: "uid".into() }));
     sim.errands.clear();
     sim.pass(60_000);
     assert_eq!(sim.errands, []);

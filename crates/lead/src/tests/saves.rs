@@ -5,7 +5,7 @@ use cultivar_protocol::{
 };
 
 use super::sim::{CONTINUE, GRACE, LEAVE, Lane, Sim, assignment, id, round_at, scored};
-use crate::{job::Answer, turn::Input};
+use crate::{effects::Input, job::Answer};
 
 fn keep_all(every: u64, iterations: Option<u64>) -> impl FnOnce(&mut Settings) {
     move |settings| {

@@ -17,8 +17,8 @@ use cultivar_protocol::{
 use super::store::FakeStore;
 use crate::{
     Lead,
+    effects::{Effect, Input, Millis},
     job::{Delete, Job, TrialFolder, Write},
-    turn::{Effect, Input, Millis},
 };
 
 pub const GRACE: Millis = 100_000;
@@ -73,7 +73,7 @@ pub struct Sim {
     pub recorded: BTreeMap<String, TrialReport>,
     /// As sent, recorded or not.
     pub reports: Vec<Report>,
-    /// Chores and heartbeats.
+    /// StoreTasks and heartbeats.
     pub errands: Vec<Effect>,
 }
 
@@ -360,9 +360,9 @@ impl Sim {
     }
 
     fn feed(&mut self, input: Input) {
-        let turn = self.lead.step(self.now, input);
-        self.wake = turn.wake;
-        for effect in turn.effects {
+        let effects = self.lead.step(self.now, input);
+        self.wake = effects.wake;
+        for effect in effects.list {
             match effect {
                 Effect::Command { seat, command } => {
                     let at = self.position(seat);
@@ -388,7 +388,7 @@ impl Sim {
                     Job::Write(write) => self.queue.push_back((Lane::Writes, Work::Write(slot, write))),
                     Job::Delete(delete) => self.queue.push_back((Lane::Deletes, Work::Delete(slot, delete))),
                 },
-                errand @ (Effect::Chore { .. } | Effect::Heartbeat { .. }) => self.errands.push(errand),
+                errand @ (Effect::StoreTask { .. } | Effect::Heartbeat { .. }) => self.errands.push(errand),
             }
         }
     }

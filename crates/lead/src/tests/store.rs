@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cultivar_model::results::Row;
-use cultivar_protocol::{CheckpointId, CheckpointRef, CloneEntry, chore::StoredTrial};
+use cultivar_protocol::{CheckpointId, CheckpointRef, CloneEntry, store_task::StoredTrial};
 
 use crate::fence::fence;
 use crate::job::{Answer, Delete, HistoryChange, Inventory, Snapshot, Survey, TrialFolder, Write};

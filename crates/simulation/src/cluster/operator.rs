@@ -11,7 +11,7 @@ use cultivar_operator::{
     pass::{self, WriteError},
     plan,
     runtime::{
-        cache::{Cache, Family},
+        cache::{Cache, ExperimentKey},
         links::Outbox,
         memory::Memory,
     },
@@ -60,7 +60,7 @@ pub enum Watch {
     Pods,
 }
 
-fn family() -> Family {
+fn key() -> ExperimentKey {
     (NAMESPACE.to_owned(), EXPERIMENT.to_owned())
 }
 
@@ -146,8 +146,8 @@ impl World {
         operator.woken = false;
         operator.passes += 1;
         let memory = operator.memory.clone();
-        let Some(mut view) = memory.observe(&family(), now, None) else {
-            memory.forget_departed(&family());
+        let Some(mut view) = memory.observe(&key(), now, None) else {
+            memory.forget_departed(&key());
             return self.relay();
         };
         let (sender, requests) = mpsc::channel();
@@ -211,7 +211,7 @@ impl World {
     fn end_pass(&mut self, view: &View, messages: Messages) {
         let at_rest = messages.is_ok() && plan::is_at_rest(view);
         match messages {
-            Ok(messages) => self.running().memory.deliver(&family(), view, messages),
+            Ok(messages) => self.running().memory.deliver(&key(), view, messages),
             Err(error) => self.note("operator", format_args!("gives up a pass: {error}")),
         }
         self.relay();
@@ -252,7 +252,7 @@ impl World {
         let (memory, uid) = (self.operator.as_ref()?.memory.clone(), self.object_of(pod)?.id().to_owned());
         memory.pods.get(NAMESPACE, &self.pods[pod].name).filter(|cached| cached.id() == uid)?;
         let (connection, outbox) =
-            (self.connect(pod, None), memory.links.connect(&family(), &uid, lead, self.timestamp()));
+            (self.connect(pod, None), memory.links.connect(&key(), &uid, lead, self.timestamp()));
         self.running().agents.insert(connection, outbox);
         self.relay();
         self.wake_operator();
@@ -263,7 +263,7 @@ impl World {
         let Some(Operator { memory, agents, .. }) = &self.operator else { return };
         let Some(outbox) = agents.get(&connection) else { return };
         let uid = &self.pods[self.connections[connection].client].uid;
-        memory.links.receive(&family(), uid, outbox, report, self.timestamp());
+        memory.links.receive(&key(), uid, outbox, report, self.timestamp());
         self.wake_operator();
     }
 
@@ -271,7 +271,7 @@ impl World {
         let now = self.timestamp();
         let Some(Operator { memory, agents, .. }) = &mut self.operator else { return };
         let Some(outbox) = agents.remove(&connection) else { return };
-        memory.links.disconnect(&family(), &self.pods[self.connections[connection].client].uid, &outbox, now);
+        memory.links.disconnect(&key(), &self.pods[self.connections[connection].client].uid, &outbox, now);
         self.wake_operator();
     }
 }

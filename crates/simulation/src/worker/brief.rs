@@ -2,8 +2,8 @@
 
 use cultivar_protocol::{
     CheckpointId,
-    chore::{Chore, Outcome},
     control::{Assignment, Orders, Report, TrialReport},
+    store_task::{Outcome, StoreTask},
 };
 
 pub fn orders(orders: &Orders) -> String {
@@ -12,8 +12,8 @@ pub fn orders(orders: &Orders) -> String {
         let barrier = barrier.map(|barrier| format!(" to {:?}", barrier.due));
         format!("{trial} run {} {directive:?}{}{}", run.number, source.unwrap_or_default(), barrier.unwrap_or_default())
     });
-    let holds = orders.holds.iter().map(|hold| format!("hold {}@{}", hold.trial, hold.id));
-    let parts: Vec<_> = assignments.chain(holds).chain(orders.chore.as_ref().map(chore)).collect();
+    let pins = orders.holds.iter().map(|pin| format!("pin {}@{}", pin.trial, pin.id));
+    let parts: Vec<_> = assignments.chain(pins).chain(orders.chore.as_ref().map(task)).collect();
     format!("orders after {}: {}", orders.acknowledged, parts.join("; "))
 }
 
@@ -29,16 +29,16 @@ pub fn report(report: &Report) -> String {
     let notices = report.notices.iter().map(|notice| notice.reason.clone());
     let done = report.chore.as_ref().map(|done| match &done.outcome {
         Outcome::Trials { trials, .. } => format!("read {} trials", trials.len()),
-        outcome => format!("{}: {outcome:?}", chore(&done.chore)),
+        outcome => format!("{}: {outcome:?}", task(&done.chore)),
     });
     let parts: Vec<_> = runs.chain(notices).chain(done).collect();
     format!("report {}{}: {}", report.sequence, if report.ready { "" } else { ", not ready" }, parts.join("; "))
 }
 
-fn chore(chore: &Chore) -> String {
-    match chore {
-        Chore::Open(open) => format!("open, with rivals {:?}", open.rivals),
-        Chore::Settle(all) => format!("settle {:?}", all.iter().map(|one| &one.stored.trial).collect::<Vec<_>>()),
+fn task(task: &StoreTask) -> String {
+    match task {
+        StoreTask::Open(open) => format!("open, with rivals {:?}", open.rivals),
+        StoreTask::Settle(all) => format!("settle {:?}", all.iter().map(|one| &one.stored.trial).collect::<Vec<_>>()),
         other => format!("{other:?}"),
     }
 }

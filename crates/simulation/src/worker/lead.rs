@@ -7,17 +7,17 @@ use std::{
     task::Poll,
 };
 
-use cultivar_agent::lead::store::{chores, trial::Place};
+use cultivar_agent::lead::store::{tasks, trial::Place};
 use cultivar_lead::{
     Lead,
+    effects::{Effect, Input},
     job::{Answer, Job, Write},
-    turn::{Effect, Input},
 };
 use cultivar_protocol::{
     CheckpointId,
-    chore::ChoreReport,
     control::{Orders, Report},
     peer::{Command, Event, Seat},
+    store_task::StoreTaskReport,
 };
 use cultivar_storage::{checkpoint, history::History};
 use futures::future::LocalBoxFuture;
@@ -141,16 +141,16 @@ impl World {
 
     fn step_lead(&mut self, pod: PodId, input: Input) {
         let Some(leader) = &mut self.pods[pod].leader else { return };
-        let turn = leader.machine.step(self.now, input);
-        if let Some(time) = turn.wake.filter(|time| leader.wake != Some(*time)) {
+        let effects = leader.machine.step(self.now, input);
+        if let Some(time) = effects.wake.filter(|time| leader.wake != Some(*time)) {
             self.at(time, move |world| {
                 if world.pods[pod].leader.as_ref().is_some_and(|leader| leader.wake == Some(time)) {
                     world.step_lead(pod, Input::Woken);
                 }
             });
         }
-        self.leader(pod).wake = turn.wake;
-        for effect in turn.effects {
+        self.leader(pod).wake = effects.wake;
+        for effect in effects.list {
             self.carry_out(pod, effect);
         }
     }
@@ -168,21 +168,21 @@ impl World {
             }
             Effect::Report(report) => self.report(pod, &report),
             Effect::Store { slot, job } => self.begin_job(pod, slot, job),
-            Effect::Chore { chore, settings } => {
+            Effect::StoreTask { chore, settings } => {
                 let (store, record) = (self.files.mounted_by(pod), self.leader(pod).record.clone());
                 let future = Box::pin(async move {
-                    let outcome = chores::carry_out(&store, &record, &chore, &settings, now).await;
-                    Box::new(ChoreReport { chore: *chore, outcome })
+                    let outcome = tasks::carry_out(&store, &record, &chore, &settings, now).await;
+                    Box::new(StoreTaskReport { chore: *chore, outcome })
                 });
                 self.work(Task { pod, place: None, future }, move |world, report| {
-                    world.step_lead(pod, Input::ChoreDone(report));
+                    world.step_lead(pod, Input::StoreTaskDone(report));
                 });
             }
             Effect::Heartbeat { folder, owner } => {
                 let Ok(guard) = self.leader(pod).record.clone().try_lock_owned() else { return };
                 let store = self.files.mounted_by(pod);
                 let future =
-                    Box::pin(async move { (chores::refresh_heartbeat(&store, &folder, &owner, now).await, guard) });
+                    Box::pin(async move { (tasks::refresh_heartbeat(&store, &folder, &owner, now).await, guard) });
                 self.work(Task { pod, place: None, future }, |_, _| {});
             }
         }

@@ -4,7 +4,7 @@ mod reclaim;
 
 use cultivar_protocol::{
     Params,
-    chore::{Owner, StoredTrial},
+    store_task::{Owner, StoredTrial},
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

@@ -53,7 +53,7 @@ pub fn enter(view: &View, trial: &mut Trial, entry: Entry) {
     trial.record_mut().entry = Some(entry);
 }
 
-/// Moves the trial's barrier on. It stands at `last`, whose checkpoint stays held if it has one.
+/// Moves the trial's barrier on. It stands at `last`, whose checkpoint stays pinned if it has one.
 fn pass(trial: &mut Trial, last: Entry) {
     let record = trial.record_mut();
     (record.decisions, record.last, record.entry) = (record.decisions + 1, Some(last), None);

@@ -5,29 +5,29 @@
 use std::sync::Arc;
 
 use cultivar_api::{Entry, Trial};
-use cultivar_protocol::chore::{Chore, Outcome};
+use cultivar_protocol::store_task::{Outcome, StoreTask};
 use cultivar_tuning::scheduler::Scheduler;
 
 use crate::{
-    plan::{Edit, Event, Step, chores},
+    plan::{Edit, Event, Step, store_tasks},
     text::describe_changes,
     view::{TrialExt, View},
 };
 
-/// The chore that finds the trial's next parameters, if it waits for them.
-pub fn awaited(view: &View, trial: &Trial) -> Option<Chore> {
+/// The store task that finds the trial's next parameters, if it waits for them.
+pub fn awaited(view: &View, trial: &Trial) -> Option<StoreTask> {
     let Some(Scheduler::Replay { checkpoint }) = view.scheduler() else { return None };
     let iteration = if trial.decisions() == 0 { 0 } else { trial.entry()?.iteration };
-    Some(Chore::ReadSchedule { checkpoint: checkpoint.clone(), iteration })
+    Some(StoreTask::ReadSchedule { checkpoint: checkpoint.clone(), iteration })
 }
 
-pub fn chore(view: &View) -> Option<Chore> {
+pub fn task(view: &View) -> Option<StoreTask> {
     view.live_trials().find_map(|trial| awaited(view, trial))
 }
 
 pub fn follow(view: &View) -> Vec<Step> {
     let change = |trial: &Arc<Trial>| {
-        let Outcome::Schedule { params, until } = chores::outcome_of(view, &awaited(view, trial)?)? else {
+        let Outcome::Schedule { params, until } = store_tasks::outcome_of(view, &awaited(view, trial)?)? else {
             return None;
         };
         let mut edit = Edit::of(trial);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cultivar_protocol::{
     Params,
-    chore::{Open, Owner, Resume},
+    store_task::{Open, Owner, Resume},
 };
 use cultivar_storage::records::StoredExperiment;
 use jiff::{SignedDuration, Timestamp};

@@ -1,6 +1,6 @@
 //! The lead's work in the store.
 
-pub mod chores;
+pub mod tasks;
 pub mod trial;
 
 mod claim;

@@ -1,11 +1,11 @@
 //! Recording and tidying a trial that no run is alive in.
 
-use cultivar_protocol::{Params, Settings, chore::Settlement};
+use cultivar_protocol::{Params, Settings, store_task::Settlement};
 use cultivar_storage::{Result, Store, checkpoint, records};
 
 use super::{abort_uploads, take_inventory};
 use crate::ownership::Ownership;
-use cultivar_lead::retention::{Policy, Shelf};
+use cultivar_lead::retention::{CheckpointSet, Policy};
 
 pub async fn settle(
     store: &Store,
@@ -24,7 +24,7 @@ pub async fn settle(
     let parameters: Params = parameters.map(|(name, value)| (name.clone(), value.clone())).collect();
     records::write_trial(store, &folder, stored, phase, &parameters).await?;
 
-    let mut shelf = Shelf::new(take_inventory(store, &folder).await?, &stored.trial, *run, settings);
+    let mut shelf = CheckpointSet::new(take_inventory(store, &folder).await?, &stored.trial, *run, settings);
     shelf.condemn_unfinished();
     let policy = Policy { objective: settings.objective.as_ref(), keep: *keep, resumable: false };
     let mut outcome = Ok(());

@@ -1,9 +1,9 @@
-//! Chores against a real folder.
+//! StoreTasks against a real folder.
 
 use cultivar_protocol::{
     CheckpointId, Keep, Metrics, Mode, Objective, Params, Run, Score, Settings,
-    chore::{Chore, Open, Outcome, Owner, Resume, Settlement, StoredTrial},
     pod::StoreLocation,
+    store_task::{Open, Outcome, Owner, Resume, Settlement, StoreTask, StoredTrial},
 };
 use cultivar_storage::{
     Store,
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::sync::Mutex;
 
-use super::chores::{carry_out, refresh_heartbeat};
+use super::tasks::{carry_out, refresh_heartbeat};
 
 struct Volume {
     root: TempDir,
@@ -53,7 +53,7 @@ impl Volume {
         Self { root, store, settings }
     }
 
-    async fn chore(&self, chore: Chore) -> Outcome {
+    async fn chore(&self, chore: StoreTask) -> Outcome {
         carry_out(&self.store, &Mutex::new(()), &chore, &self.settings, Timestamp::UNIX_EPOCH).await
     }
 
@@ -63,13 +63,13 @@ impl Volume {
             records::read_experiment(&self.store, "tour").await.ok().flatten().map_or(0, |it| it.owner.created + 1);
         let owner = Owner { uid: uid.into(), name: "team/tour".into(), installation: "here".into(), created };
         let (folder, identity) = ("tour".into(), Params::new());
-        self.chore(Chore::Open(Open { folder, resume, owner, rivals: vec![], identity, spec: json!({}), seed: 7 }))
+        self.chore(StoreTask::Open(Open { folder, resume, owner, rivals: vec![], identity, spec: json!({}), seed: 7 }))
             .await
     }
 
     async fn settle(&self, number: u32, keep: Keep, holds: Vec<CheckpointId>) {
         let settlement = Settlement { run: run(number), keep, holds, stored: stored("a", number) };
-        assert_eq!(self.chore(Chore::Settle(vec![settlement])).await, Outcome::Done);
+        assert_eq!(self.chore(StoreTask::Settle(vec![settlement])).await, Outcome::Done);
     }
 
     async fn record(&self, trial: &str, number: u32) {
@@ -134,7 +134,7 @@ async fn trials_are_read_page_by_page_and_other_folders_are_passed_over() {
     volume.store.put("tour/notes/todo.txt", "").await.unwrap();
     let (mut read, mut pages) = (Vec::new(), vec![None]);
     while let Some(after) = pages.pop() {
-        let Outcome::Trials { trials, next } = volume.chore(Chore::ReadTrials { after }).await else { panic!() };
+        let Outcome::Trials { trials, next } = volume.chore(StoreTask::ReadTrials { after }).await else { panic!() };
         read.extend(trials.into_iter().map(|stored| stored.trial));
         pages.extend(next.map(Some));
     }
@@ -179,10 +179,10 @@ async fn only_the_owner_reclaims_a_folder_and_the_initial_checkpoint_stays() {
     volume.save(id(1, 1), Some(1)).await;
     volume.save(id(1, 2), Some(2)).await;
     let before = volume.store.list_files("tour").await.unwrap();
-    assert_eq!(volume.chore(Chore::Reclaim { owner: "other".into() }).await, Outcome::Done);
+    assert_eq!(volume.chore(StoreTask::Reclaim { owner: "other".into() }).await, Outcome::Done);
     assert_eq!(volume.store.list_files("tour").await.unwrap(), before);
 
-    assert_eq!(volume.chore(Chore::Reclaim { owner: "owner".into() }).await, Outcome::Done);
+    assert_eq!(volume.chore(StoreTask::Reclaim { owner: "owner".into() }).await, Outcome::Done);
     let kept = ["manifest.json", "rank_0/weights"].map(|file| format!("a/checkpoints/{}/{file}", id(1, 1)));
     assert_eq!(volume.store.list_files("tour").await.unwrap(), kept);
 }

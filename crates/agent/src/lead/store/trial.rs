@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use cultivar_protocol::{
     CheckpointRef,
-    chore::StoredTrial,
     control::{Ending, RunState},
+    store_task::StoredTrial,
 };
 use cultivar_storage::{
     Error, Result, Store,

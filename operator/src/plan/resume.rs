@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use cultivar_api::{ExperimentStatus, Objective, Restart, Resume, Trial, TrialPhase, TrialSpec, TrialStatus};
 use cultivar_protocol::{
-    chore::{Chore, Open, Outcome, Owner, StoredTrial},
     control::RunState,
+    store_task::{Open, Outcome, Owner, StoreTask, StoredTrial},
 };
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Edit, Event, Step, Write, chores, population, progress};
+use super::{Edit, Event, Step, Write, population, progress, store_tasks};
 use crate::{
     text::count,
     view::{Obstacle, Standing, TrialExt, View, head_start},
@@ -36,11 +36,11 @@ fn metric(view: &View) -> Option<String> {
     view.spec().objective.as_ref().map(|objective| objective.metric.clone())
 }
 
-/// The chore that takes the opening one step further.
-pub fn chore(view: &View) -> Option<Chore> {
+/// The store task that takes the opening one step further.
+pub fn task(view: &View) -> Option<StoreTask> {
     let (storage, status) = (view.spec().storage.as_ref()?, view.status());
     if let Some(after) = &status.resuming_after {
-        return Some(Chore::ReadTrials { after: Some(after.clone()).filter(|name| !name.is_empty()) });
+        return Some(StoreTask::ReadTrials { after: Some(after.clone()).filter(|name| !name.is_empty()) });
     }
     if let Some(folder) = &status.folder {
         // Claiming it again records a corrected metric, without which the corrected YAML would not resume.
@@ -53,7 +53,7 @@ pub fn chore(view: &View) -> Option<Chore> {
     Some(claim(view, view.experiment.folder()?, storage.resume))
 }
 
-fn claim(view: &View, folder: String, resume: Resume) -> Chore {
+fn claim(view: &View, folder: String, resume: Resume) -> StoreTask {
     let (name, spec) = (view.experiment.name_any(), view.spec());
     let identity = [
         // Trials' folders are named after it.
@@ -65,7 +65,7 @@ fn claim(view: &View, folder: String, resume: Resume) -> Chore {
         ("search.seed", json!(spec.search.seed)),
         ("scheduler", json!(spec.scheduler)),
     ];
-    Chore::Open(Open {
+    StoreTask::Open(Open {
         folder,
         resume,
         owner: Owner {
@@ -83,8 +83,8 @@ fn claim(view: &View, folder: String, resume: Resume) -> Chore {
 
 fn outcome(view: &View) -> Option<&Outcome> {
     // A claim holds the whole spec, which is costly to build for nothing.
-    chores::reports(view).next()?;
-    chores::outcome_of(view, &chore(view)?)
+    store_tasks::reports(view).next()?;
+    store_tasks::outcome_of(view, &task(view)?)
 }
 
 /// Why the folder can't be had with this spec.

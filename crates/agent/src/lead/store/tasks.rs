@@ -1,10 +1,10 @@
-//! Carries out the operator's chores, and keeps the heartbeat in `experiment.json`.
+//! Carries out the operator's store_tasks, and keeps the heartbeat in `experiment.json`.
 
 use std::{future::pending, sync::Arc};
 
 use cultivar_protocol::{
     Settings,
-    chore::{Chore, ChoreReport, Open, Outcome, Resume},
+    store_task::{Open, Outcome, Resume, StoreTask, StoreTaskReport},
 };
 use cultivar_storage::{Error, Result, Store, lineage, records};
 use futures::{StreamExt, stream};
@@ -19,31 +19,31 @@ use super::{
 const TRIALS_PER_PAGE: usize = 64;
 const PARALLEL_SETTLEMENTS: usize = 8;
 
-pub struct Chores {
+pub struct StoreTasks {
     store: Option<Store>,
     /// Held while `experiment.json` is read and written, or a late heartbeat could bring back a reclaimed folder.
     record: Arc<Mutex<()>>,
-    running: JoinSet<ChoreReport>,
+    running: JoinSet<StoreTaskReport>,
 }
 
-impl Chores {
+impl StoreTasks {
     pub fn new(store: Option<Store>) -> Self {
         Self { store, record: Arc::default(), running: JoinSet::new() }
     }
 
-    pub fn begin(&mut self, chore: Chore, settings: Settings) {
+    pub fn begin(&mut self, chore: StoreTask, settings: Settings) {
         let (store, record) = (self.store.clone(), self.record.clone());
         self.running.spawn(async move {
             let outcome = match &store {
                 Some(store) => carry_out(store, &record, &chore, &settings, Timestamp::now()).await,
                 None => Outcome::Failed("this pod has no store".to_owned()),
             };
-            ChoreReport { chore, outcome }
+            StoreTaskReport { chore, outcome }
         });
     }
 
     /// Cancel-safe.
-    pub async fn next(&mut self) -> ChoreReport {
+    pub async fn next(&mut self) -> StoreTaskReport {
         match self.running.join_next().await {
             Some(report) => report.expect("a chore neither panics nor is cancelled"),
             None => pending().await,
@@ -65,7 +65,7 @@ impl Chores {
 pub async fn carry_out(
     store: &Store,
     record: &Mutex<()>,
-    chore: &Chore,
+    chore: &StoreTask,
     settings: &Settings,
     now: Timestamp,
 ) -> Outcome {
@@ -75,37 +75,37 @@ pub async fn carry_out(
 async fn attempt(
     store: &Store,
     record: &Mutex<()>,
-    chore: &Chore,
+    chore: &StoreTask,
     settings: &Settings,
     now: Timestamp,
 ) -> Result<Outcome> {
     let folder = || settings.folder.as_deref().ok_or_else(|| Error::Refused("no folder has been opened".to_owned()));
     match chore {
-        Chore::Open(request) => {
+        StoreTask::Open(request) => {
             let _guard = record.lock().await;
             open(store, request, now).await
         }
-        Chore::ReadTrials { after } => {
+        StoreTask::ReadTrials { after } => {
             let page = records::read_trials(store, folder()?, after.as_deref(), TRIALS_PER_PAGE).await?;
             for (trial, cause) in page.unreadable {
                 tracing::warn!("{trial} will go on from its checkpoints alone: {cause}");
             }
             Ok(Outcome::Trials { trials: page.trials, next: page.next })
         }
-        Chore::ReadSchedule { checkpoint, iteration } => {
+        StoreTask::ReadSchedule { checkpoint, iteration } => {
             let mut stretches = lineage::schedule(store, checkpoint).await?;
             let later = stretches.split_off(stretches.partition_point(|stretch| stretch.after <= *iteration));
             let params = stretches.pop().expect("a schedule begins at iteration 0").params;
             Ok(Outcome::Schedule { params, until: later.first().map(|stretch| stretch.after) })
         }
-        Chore::Settle(settlements) => {
+        StoreTask::Settle(settlements) => {
             let folder = folder()?;
             let work: Vec<_> =
                 settlements.iter().map(|settlement| settle(store, folder, settings, settlement)).collect();
             let results: Vec<_> = stream::iter(work).buffer_unordered(PARALLEL_SETTLEMENTS).collect().await;
             results.into_iter().collect::<Result<()>>().map(|()| Outcome::Done)
         }
-        Chore::Reclaim { owner } => {
+        StoreTask::Reclaim { owner } => {
             let (_guard, folder) = (record.lock().await, folder()?);
             if records::read_experiment(store, folder).await?.is_none_or(|stored| stored.owner.uid == *owner) {
                 records::delete_experiment(store, folder, settings.initial_checkpoint.as_deref()).await?;

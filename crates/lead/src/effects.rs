@@ -4,9 +4,9 @@ use std::net::IpAddr;
 
 use cultivar_protocol::{
     Settings,
-    chore::{Chore, ChoreReport},
     control::{Notice, Orders, Report},
     peer::{Command, Event, Seat},
+    store_task::{StoreTask, StoreTaskReport},
 };
 
 use super::job::{Answer, Job};
@@ -34,7 +34,7 @@ pub enum Input {
         slot: u32,
         answer: Answer,
     },
-    ChoreDone(Box<ChoreReport>),
+    StoreTaskDone(Box<StoreTaskReport>),
     /// The time that the last turn asked to be woken at has come.
     Woken,
 }
@@ -55,8 +55,8 @@ pub enum Effect {
         slot: u32,
         job: Job,
     },
-    Chore {
-        chore: Box<Chore>,
+    StoreTask {
+        chore: Box<StoreTask>,
         settings: Box<Settings>,
     },
     Heartbeat {
@@ -67,9 +67,9 @@ pub enum Effect {
 
 /// Collects the machine's response to one input.
 #[derive(Debug)]
-pub struct Turn {
+pub struct Effects {
     pub now: Millis,
-    pub effects: Vec<Effect>,
+    pub list: Vec<Effect>,
     /// When to send [`Input::Woken`], unless another input comes first.
     pub wake: Option<Millis>,
     pub(super) notices: Vec<Notice>,
@@ -77,9 +77,9 @@ pub struct Turn {
     pub(super) slot: u32,
 }
 
-impl Turn {
+impl Effects {
     pub(super) fn new(now: Millis) -> Self {
-        Self { now, effects: Vec::new(), wake: None, notices: Vec::new(), slot: 0 }
+        Self { now, list: Vec::new(), wake: None, notices: Vec::new(), slot: 0 }
     }
 
     /// Whether `time` has come. If not, the machine is woken when it does.
@@ -101,10 +101,10 @@ impl Turn {
 
     pub(super) fn command(&mut self, rank: usize, command: Command) {
         let rank = u32::try_from(rank).expect("a group's size comes from a u32");
-        self.effects.push(Effect::Command { seat: Seat { slot: self.slot, rank }, command });
+        self.list.push(Effect::Command { seat: Seat { slot: self.slot, rank }, command });
     }
 
     pub(super) fn store(&mut self, job: Job) {
-        self.effects.push(Effect::Store { slot: self.slot, job });
+        self.list.push(Effect::Store { slot: self.slot, job });
     }
 }

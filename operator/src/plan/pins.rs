@@ -1,7 +1,7 @@
 //! Which checkpoints must stay.
 //!
 //! Pinning a checkpoint after choosing it would race with its collector. So everything that could be chosen or that a
-//! status names is held from the moment it is reported, and the list is derived afresh from Trials each time.
+//! status names is pinned from the moment it is reported, and the list is derived afresh from Trials each time.
 
 use std::collections::BTreeSet;
 
@@ -21,7 +21,7 @@ pub fn clone_sources(view: &View) -> BTreeSet<CheckpointRef> {
     view.live_trials().filter_map(|trial| CheckpointRef::from_folder(&trial.unfinished_clone()?.source)).collect()
 }
 
-/// What to hold of the named trials. The Experiment's status may name an earlier best than its Trial does.
+/// What to pin of the named trials. The Experiment's status may name an earlier best than its Trial does.
 pub fn of_trials(view: &View, trials: &BTreeSet<&str>, sources: &BTreeSet<CheckpointRef>) -> Vec<CheckpointRef> {
     let named = trials.iter().filter_map(|name| view.trial(name)).flat_map(|trial| trial.named_checkpoints());
     let best =

@@ -1,6 +1,6 @@
 //! Work in the store that belongs to no running trial. The operator can't reach the store, so it asks a lead.
 //!
-//! A lead does one chore at a time, beside its trial, and finishes it before taking up the next. Every chore is safe
+//! A lead does one task at a time, beside its trial, and finishes it before taking up the next. Every task is safe
 //! to repeat. One that failed or found the folder held is tried again every few seconds while the orders ask for it.
 
 pub use cultivar_model::{Resume, StoredTrial};
@@ -11,7 +11,7 @@ use crate::{CheckpointId, Keep, Params, Run};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Chore {
+pub enum StoreTask {
     /// Read `experiment.json`, and claim the folder if it may be claimed.
     Open(Open),
     /// Read the next few `trial.json` files, in the order of their folders' names.
@@ -64,16 +64,16 @@ pub struct Settlement {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ChoreReport {
+pub struct StoreTaskReport {
     /// Repeated whole, because the orders may have moved on.
-    pub chore: Chore,
+    pub chore: StoreTask,
     pub outcome: Outcome,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Outcome {
-    /// Repeating the chore for the same owner gives the same answer. The first owner gets incarnation 1.
+    /// Repeating the task for the same owner gives the same answer. The first owner gets incarnation 1.
     Opened {
         folder: String,
         incarnation: u32,
@@ -83,7 +83,7 @@ pub enum Outcome {
     Held(Owner),
     /// The folder can never be opened with this spec. The text names the conflict.
     Refused(String),
-    /// `next` is the following chore's `after`, absent on the last page.
+    /// `next` is the following task's `after`, absent on the last page.
     Trials {
         trials: Vec<StoredTrial>,
         next: Option<String>,
