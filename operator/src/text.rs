@@ -5,6 +5,9 @@ use std::{borrow::Cow, collections::BTreeSet};
 use cultivar_tuning::Params;
 use serde_json::Value;
 
+/// The most bytes in a status message.
+pub const MESSAGE_LIMIT: usize = 4096;
+
 /// `1 trial`, `2 trials`.
 pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

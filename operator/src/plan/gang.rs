@@ -6,7 +6,7 @@
 use cultivar_api::{ExperimentStatus, Shortage};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::SignedDuration};
 
-use super::{QUOTA_EXCEEDED, Step, Write, groups};
+use super::step::{QUOTA_EXCEEDED, Step, Write, delete_group};
 use crate::view::{Group, Obstacle, PodExt, View};
 
 /// Room is often freed a pod at a time, and a group that is about to be whole should not be sent away.
@@ -26,7 +26,7 @@ pub fn make_way(view: &View) -> Vec<Step> {
     let Some((_, Obstacle { reason, message })) = yielding.first().cloned() else { return Vec::new() };
     // Those with no pod placed yet would only take up what is given back.
     let unplaced = waiting.iter().filter(|(group, _)| group.pods.iter().all(|pod| pod.unschedulable().is_some()));
-    let mut steps: Vec<_> = yielding.iter().chain(unplaced).flat_map(|(group, _)| groups::delete(group)).collect();
+    let mut steps: Vec<_> = yielding.iter().chain(unplaced).flat_map(|(group, _)| delete_group(group)).collect();
     let shortage = Shortage { reason, message, retry_time: Time(view.now + PAUSE) };
     steps.push(
         Write::SetStatus(Box::new(ExperimentStatus { shortage: Some(shortage), ..view.status().clone() })).into(),

@@ -9,7 +9,11 @@ use k8s_openapi::{
 };
 use kube::ResourceExt;
 
-use super::{Step, Write, gang, halt, placement, population, store_tasks};
+use super::{
+    gang, halt, placement, population,
+    step::{Step, Write, delete_group},
+    store_tasks,
+};
 use crate::{
     names,
     view::{Group, PodExt, TrialExt, View},
@@ -44,7 +48,7 @@ pub fn scale(view: &View) -> Vec<Step> {
     let needs_helper = (needs_store_pod && kept.is_empty()) || (unreadable && is_being_read(view));
     dropped.extend(helpers.iter().skip(needs_helper.into()));
 
-    let mut steps: Vec<Step> = dropped.into_iter().flat_map(delete).collect();
+    let mut steps: Vec<Step> = dropped.into_iter().flat_map(delete_group).collect();
     for group in kept.iter().filter(|group| group.is_current() && !group.is_broken()) {
         steps.extend(create(pods(view, &group.blueprint(), group.missing().map(|index| Role::Worker { index }))));
     }
@@ -118,11 +122,6 @@ fn is_of_use(view: &View, group: &Group) -> bool {
     }
     // A running trial is not disturbed for the sake of an edited template.
     (group.is_current() && !group.is_spent()) || !group.trials.is_empty()
-}
-
-pub(super) fn delete(group: &Group) -> Vec<Step> {
-    let pods = group.pods.iter().filter(|pod| !pod.is_terminating());
-    pods.map(|pod| Write::DeletePod(Arc::clone(pod)).into()).collect()
 }
 
 /// The lead comes first, so a follower without one is known to be a leftover.

@@ -1,6 +1,6 @@
 //! When an Experiment must not go on. Each cause is derived afresh, so correcting the spec lifts it.
 
-use super::resume;
+use super::claim;
 use crate::{
     text::{count, rounded},
     view::{Obstacle, TrialExt, View},
@@ -13,7 +13,7 @@ pub fn cause(view: &View) -> Option<Obstacle> {
     if let Some(error) = view.spec_error() {
         return Some(Obstacle::new("InvalidSpec", error));
     }
-    resume::conflict(view).or_else(|| too_many_failures(view))
+    claim::conflict(view).or_else(|| too_many_failures(view))
 }
 
 /// Why the Experiment needs no more training, though it has not failed.

@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use cultivar_api::{Restart, Trial, TrialPhase};
 
-use super::{Edit, Event, Step, halt, progress};
+use super::{
+    halt,
+    step::{Edit, Event, Step},
+    transitions,
+};
 use crate::view::{TrialExt, View};
 
 /// Passes the Experiment's goal or time limit on to the trials that are still alive.
@@ -27,7 +31,7 @@ pub fn follow_edits(view: &View) -> Vec<Step> {
         // A running trial is told to leave first, and comes here once it has saved.
         if trial.is_to_stop() && !trial.has_ended() && trial.worker().is_none() {
             edit = Edit::of(trial);
-            progress::stop(view, &mut edit);
+            transitions::stop(view, &mut edit);
         } else {
             let reason = view.compiled.reason_to_go_on(trial)?;
             edit = Edit::of(trial);

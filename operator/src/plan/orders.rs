@@ -8,8 +8,8 @@ use cultivar_protocol::{
     control::{Assignment, CloneOrder, Directive, Down, Orders},
 };
 
-use super::{pins, placement, resume, scheduling, settings::settings, store_tasks};
-use crate::view::{PodExt, TrialExt, View};
+use super::{pins, placement, scheduling::barrier, settings::settings, store_tasks};
+use crate::view::{PodExt, TrialExt, View, stored};
 
 /// Messages by pod UID.
 pub fn orders(view: &View) -> Vec<(String, Down)> {
@@ -54,11 +54,11 @@ fn assignment(view: &View, trial: &Trial, leave: bool) -> Assignment {
         seed: cultivar_tuning::trial_seed(view.seed(), view.ordinal(trial)),
         clone: clone_order(trial),
         lineage: lineage(view, trial),
-        barrier: scheduling::barrier(view, trial),
+        barrier: barrier::next(view, trial),
         directive: if leave { Directive::Leave } else { Directive::Continue },
         reached: status.iteration,
         restart_cause: status.restart.as_ref().map(|restart| restart.cause.clone()).or_else(paused),
-        record: resume::record_of(trial),
+        record: stored::record_of(trial),
     }
 }
 

@@ -9,7 +9,11 @@ use std::{
 use cultivar_api::{Trial, TrialPhase, Worker};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{Edit, Step, halt, scheduling};
+use super::{
+    halt,
+    scheduling::barrier,
+    step::{Edit, Step},
+};
 use crate::{
     view::{Group, PodExt, TrialExt, View},
     worker_pod::Variant,
@@ -18,7 +22,7 @@ use crate::{
 /// Trials that want a group, now or after a back-off. The least trained come first.
 pub fn unplaced(view: &View) -> Vec<&Arc<Trial>> {
     let wants_group =
-        |trial: &Trial| trial.worker().is_none() && !scheduling::is_waiting(view, trial) && !trial.is_to_stop();
+        |trial: &Trial| trial.worker().is_none() && !barrier::is_waiting(view, trial) && !trial.is_to_stop();
     let mut trials: Vec<_> = view.live_trials().filter(|trial| wants_group(trial)).collect();
     trials.sort_by_cached_key(|trial| (trial.decisions(), view.ordinal(trial)));
     trials
@@ -115,7 +119,7 @@ pub fn leavers(view: &View) -> BTreeSet<&str> {
     // A member at the barrier yields to one that has no group, or the round could never be complete.
     waiting.sort_by_key(|trial| trial.state().checkpoint.is_none());
     waiting.truncate(if waiting.is_empty() { 0 } else { left_waiting(view).len() });
-    if scheduling::cloning::takes_turns_unasked(view) {
+    if barrier::takes_turns_unasked(view) {
         let mut fresh: Vec<_> = working.iter().filter(|trial| trial.state().iteration == trial.decided_at()).collect();
         fresh.sort_by_key(|trial| Reverse(trial.decisions()));
         let ahead =

@@ -7,8 +7,10 @@ use cultivar_tuning::{MAX_PARAMS_BYTES, Observation, Outcome, Params, Search, sc
 use kube::{Resource, ResourceExt};
 
 use super::{
-    BRIEF, Edit, Step, Write, halt,
+    halt,
     placement::{self, Vacancies},
+    step::{Edit, Step, Write},
+    time::BRIEF,
 };
 use crate::{
     names,

@@ -2,22 +2,23 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use cultivar_api::{BestResult, Entry, Restart, Trial, TrialEnd, TrialPhase, Values};
-use cultivar_protocol::{
-    CheckpointId, CheckpointRef, Metrics,
-    control::{Ending, Failure, Progress, RunState, TrialReport},
-};
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::SignedDuration};
+use cultivar_api::{BestResult, Entry, Trial, TrialPhase, Values};
+use cultivar_model::{CheckpointId, CheckpointRef, Ending, Metrics, Progress, RunState, TrialReport};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::Value;
 
-use super::{BRIEF, Edit, Event, Step, scheduling};
+use super::{
+    failure_policy::{abandon_clone, fail, fail_clone, lose},
+    scheduling::barrier,
+    step::{Edit, Event, Step},
+    time::BRIEF,
+    transitions::{finish, pause, stop},
+};
 use crate::{
-    text::{clip, count, json_size},
+    text::{MESSAGE_LIMIT, clip, count, json_size},
     view::{Group, PodExt, PodLoss, TrialExt, View, head_start},
 };
 
-const MAX_BACKOFF_SECONDS: i64 = 60;
-const MESSAGE_LIMIT: usize = 4096;
 /// Status is a summary. The result files have every metric in full.
 const METRICS_LIMIT: usize = 64;
 const METRIC_TEXT_LIMIT: usize = 256;
@@ -87,7 +88,7 @@ pub(super) fn absorb(view: &View, edit: &mut Edit, report: &TrialReport, group: 
         RunState::Waiting(arrival) if arrival.barrier == barrier => {
             let checkpoint = arrival.checkpoint.and_then(|id| folder(view, &report.trial, id));
             let entry = Entry { iteration: arrival.iteration, score: arrival.score, checkpoint };
-            scheduling::enter(view, &mut edit.trial, entry);
+            barrier::enter(view, &mut edit.trial, entry);
         }
         RunState::Running | RunState::Waiting(_) | RunState::Finishing => {}
         RunState::Ended { ending, surplus } => {
@@ -172,114 +173,4 @@ fn end_run(view: &View, edit: &mut Edit, ending: &Ending, group: Option<&Group>)
         Ending::Failed(failure) => fail(view, edit, &failure.cause, &failure.output),
         Ending::CloneUnusable { cause } => abandon_clone(edit, cause),
     }
-}
-
-fn lose(view: &View, edit: &mut Edit, loss: &PodLoss) {
-    match loss {
-        PodLoss::Disrupted(cause) => {
-            let message = format!("{cause}; the trial goes on from its latest checkpoint, and no retry is spent");
-            edit.announce(Event::warning("Disrupted", &message));
-            requeue(&mut edit.trial, message, Some(Restart { cause: cause.clone(), not_before: None }));
-        }
-        PodLoss::Crashed(cause) => fail(view, edit, cause, ""),
-    }
-}
-
-fn pause(trial: &mut Trial) {
-    let message = match trial.entry() {
-        Some(entry) => format!("waiting at iteration {} for the other members", entry.iteration),
-        None => format!("paused at iteration {}", trial.state().iteration),
-    };
-    let status = trial.state_mut();
-    (status.phase, status.message, status.worker) = (TrialPhase::Paused, message, None);
-}
-
-fn requeue(trial: &mut Trial, message: String, restart: Option<Restart>) {
-    let status = trial.state_mut();
-    (status.phase, status.message, status.restart, status.worker) = (TrialPhase::Pending, message, restart, None);
-    // The state that it was to stop at may be unsaved, so it goes back to its barrier and is judged again.
-    status.stop_reason = None;
-}
-
-fn with_output(headline: &str, output: &str) -> String {
-    let text = match output.trim_end() {
-        "" => headline.to_owned(),
-        output => format!("{headline}. Its output ends:\n{output}"),
-    };
-    clip(&text, MESSAGE_LIMIT).into_owned()
-}
-
-fn fail(view: &View, edit: &mut Edit, cause: &str, output: &str) {
-    let retries = view.compiled.retries(&edit.trial);
-    let status = edit.trial.state_mut();
-    status.failures += 1;
-    let failures = status.failures;
-    if failures > retries {
-        let setup = status.worker.as_ref().map(|worker| worker.setup.clone());
-        let message = with_output(cause, output);
-        edit.announce(Event::warning("Failed", &message));
-        finish(view, &mut edit.trial, TrialPhase::Failed, message).failed_setup = setup;
-        return;
-    }
-    let backoff = SignedDuration::from_secs(2_i64.saturating_pow(failures - 1).min(MAX_BACKOFF_SECONDS));
-    let restart =
-        Restart { cause: clip(cause, MESSAGE_LIMIT).into_owned(), not_before: Some(Time(view.now + backoff)) };
-    let message = with_output(&format!("retry {failures} of {retries}: {cause}"), output);
-    edit.announce(Event::warning("Retrying", &message));
-    requeue(&mut edit.trial, message, Some(restart));
-}
-
-/// One failure may be chance. A second shows that the program can't load the donor's checkpoint. Neither is the
-/// trial's fault, so neither spends a retry.
-fn fail_clone(edit: &mut Edit, failure: &Failure) {
-    let Some(clone) = edit.trial.record_mut().unsaved_clone.as_mut() else { return };
-    if std::mem::replace(&mut clone.failed_once, true) {
-        let advice = "if a mutated parameter changes the model's shape, give it `mutable: false`";
-        let headline = format!("the program failed twice on the donor's checkpoint ({advice}): {}", failure.cause);
-        return abandon_clone(edit, &with_output(&headline, &failure.output));
-    }
-    let message = with_output(&format!("trying the donor's checkpoint again: {}", failure.cause), &failure.output);
-    edit.announce(Event::warning("Retrying", &message));
-    requeue(&mut edit.trial, message, Some(Restart { cause: failure.cause.clone(), not_before: None }));
-}
-
-fn abandon_clone(edit: &mut Edit, cause: &str) {
-    let trial = &mut edit.trial;
-    if let Some(clone) = &mut trial.spec.clone {
-        clone.abandoned = Some(cause.to_owned());
-        trial.spec.parameters.clone_from(&clone.previous_parameters);
-        let own = Entry { iteration: clone.iteration, score: clone.score, checkpoint: None };
-        trial.state_mut().iteration = own.iteration;
-        trial.record_mut().last = Some(own);
-    }
-    trial.record_mut().unsaved_clone = None;
-    let message = format!("going back to its own checkpoint and parameters: {cause}");
-    edit.announce(Event::warning("CloneAbandoned", &message));
-    requeue(&mut edit.trial, message, None);
-}
-
-/// Ends a trial that [is to stop](TrialExt::is_to_stop).
-pub(super) fn stop(view: &View, edit: &mut Edit) {
-    let status = edit.trial.state();
-    let reason = status.stop_reason.as_deref().unwrap_or("spec.stop is set");
-    let message = format!("stopped at iteration {}: {reason}", status.iteration);
-    edit.announce_on_trial(Event::normal("Stopped", &message));
-    finish(view, &mut edit.trial, TrialPhase::Stopped, message);
-}
-
-fn finish<'a>(view: &View, trial: &'a mut Trial, phase: TrialPhase, message: String) -> &'a mut TrialEnd {
-    let status = trial.state_mut();
-    (status.phase, status.message, status.worker, status.restart) = (phase, message, None, None);
-    if let Some(record) = &mut status.scheduler {
-        record.withdraw();
-    }
-    status.end.insert(TrialEnd {
-        time: Time(view.now),
-        at_limit: false,
-        failed_setup: None,
-        discarded: false,
-        // A lead records a success itself. The other endings are decided here, and the store has yet to learn of them.
-        // And the pod of an earlier attempt may have finished an upload that no run has seen.
-        unsettled: (phase != TrialPhase::Succeeded || status.attempts > 1) && view.status().folder.is_some(),
-    })
 }

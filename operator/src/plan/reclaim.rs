@@ -4,7 +4,7 @@ use cultivar_api::Reclaim;
 use cultivar_protocol::store_task::{Outcome, StoreTask};
 use kube::ResourceExt;
 
-use super::{Event, NAMESPACE_TERMINATING, Step, Write, store_tasks};
+use super::step::{Event, NAMESPACE_TERMINATING, Step, Write};
 use crate::view::View;
 
 const FINALIZER: &str = "cultivar.dev/reclaim";
@@ -50,7 +50,7 @@ pub fn release_finalizer(view: &View) -> Vec<Step> {
                 format!("the namespace is being deleted, so the folder {folder} stays"),
             )]
         }
-        Some(folder) => match task(view).and_then(|task| store_tasks::outcome_of(view, &task)) {
+        Some(folder) => match task(view).and_then(|task| view.outcome_of(&task)) {
             Some(Outcome::Done) => vec![Event::normal("Reclaimed", format!("deleted the folder {folder}"))],
             Some(Outcome::Refused(why)) => vec![Event::warning("NotReclaimed", why)],
             _ => return Vec::new(),

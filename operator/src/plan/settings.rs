@@ -3,7 +3,7 @@
 use cultivar_model::{Objective, SavePolicy, StopRules};
 use cultivar_protocol::{ArtifactFilter, Settings, StdoutRule};
 
-use super::{milliseconds, pins};
+use super::{pins, time::milliseconds};
 use crate::view::View;
 
 /// Progress costs a status write. Spacing reports by this much for each running trial bounds an Experiment's writes.

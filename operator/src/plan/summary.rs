@@ -7,13 +7,16 @@ use k8s_openapi::{
     jiff::SignedDuration,
 };
 
-use super::{Event, Step, Write, diagnosis, gang, halt, milliseconds, population};
+use super::{
+    diagnosis, gang, halt, population,
+    step::{Event, Step, Write},
+    time::milliseconds,
+};
 use crate::{
-    text::{clip, count, rounded},
+    text::{MESSAGE_LIMIT, clip, count, rounded},
     view::{Obstacle, PodExt, TrialExt, View},
 };
 
-const MESSAGE_LIMIT: usize = 4096;
 const PROGRESS_INTERVAL: SignedDuration = SignedDuration::from_millis(500);
 const STUCK: &str = "Stuck";
 

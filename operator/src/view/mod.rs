@@ -1,6 +1,7 @@
 //! Everything that one pass knows about one Experiment. Decisions are functions of this alone.
 
 pub mod head_start;
+pub mod stored;
 
 mod archive;
 mod compiled;
@@ -20,6 +21,7 @@ use cultivar_api::{Experiment, ExperimentSpec, ExperimentStatus, Trial, TrialCou
 use cultivar_protocol::{
     Run,
     control::{LeadAddress, Report},
+    store_task::{Outcome, StoreTask, StoreTaskReport},
 };
 use cultivar_tuning::{Mode, Params, Search, scheduler::Scheduler};
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
@@ -272,6 +274,18 @@ impl View {
     /// Sorted by name.
     pub fn groups(&self) -> Vec<Group<'_>> {
         Group::collect(self)
+    }
+
+    /// What the leads have done in the store. A group made from an earlier spec may have looked in another store, so
+    /// only current ones are heard.
+    pub fn task_reports(&self) -> impl Iterator<Item = &StoreTaskReport> {
+        self.groups().into_iter().filter(Group::is_current).filter_map(|group| group.report()?.chore.as_ref())
+    }
+
+    pub fn outcome_of(&self, task: &StoreTask) -> Option<&Outcome> {
+        let outcomes = self.task_reports().filter(|report| report.chore == *task).map(|report| &report.outcome);
+        // A lead that no longer has the task still shows its last try.
+        outcomes.min_by_key(|outcome| matches!(outcome, Outcome::Failed(_) | Outcome::Held(_)))
     }
 
     pub(crate) fn put_trial(&mut self, trial: Arc<Trial>) {

@@ -8,8 +8,12 @@ use cultivar_tuning::{
     scheduler::{self, Exploit, Member, Population, Scheduler},
 };
 
+use super::barrier;
 use crate::{
-    plan::{Edit, Event, Step, population::still_to_create},
+    plan::{
+        population::still_to_create,
+        step::{Edit, Event, Step},
+    },
     text::{describe_changes, rounded},
     view::{TrialExt, View},
 };
@@ -141,13 +145,8 @@ pub fn release(view: &View) -> Vec<Step> {
             (status.clones, status.run, status.iteration) = (status.clones + 1, status.run + 1, last.iteration);
             edit.trial.record_mut().unsaved_clone = Some(UnsavedClone::default());
         }
-        super::pass(&mut edit.trial, last);
+        barrier::pass(&mut edit.trial, last);
         edit.into_step()
     };
     due(view, population).into_iter().filter_map(leave).collect()
-}
-
-/// Under asynchronous rounds nobody waits at a barrier, so a trial that has just passed one gives way instead.
-pub fn takes_turns_unasked(view: &View) -> bool {
-    population(view).is_some_and(|population| !population.synchronous)
 }

@@ -1,64 +1,7 @@
 //! The schedulers' decisions. A trial waits at a barrier, its entry is frozen in its status, and a decision moves the
 //! barrier on.
 
+pub mod barrier;
 pub mod cloning;
 pub mod pruning;
 pub mod replay;
-
-use cultivar_api::{Entry, Trial};
-use cultivar_protocol::control::{Barrier, Due, Need};
-use cultivar_tuning::scheduler::{self, Scheduler, Step};
-
-use super::milliseconds;
-use crate::view::{TrialExt, View};
-
-/// Where the trial must next wait.
-pub fn barrier(view: &View, trial: &Trial) -> Option<Barrier> {
-    let since = trial.decided_at();
-    let (due, need) = match view.scheduler()? {
-        Scheduler::Population(population) => match population.next_decision(trial.decisions(), since) {
-            scheduler::Due::Iteration(iteration) => (Due::Iteration(iteration), Need::Checkpoint),
-            scheduler::Due::After(time) => (Due::TrainingTime { since, ms: milliseconds(time) }, Need::Checkpoint),
-        },
-        Scheduler::Pruner(pruner) => {
-            (Due::Iteration(pruner.next_decision(view.seed(), view.ordinal(trial), since)?), Need::Score)
-        }
-        Scheduler::Replay { .. } => (Due::Iteration(trial.record().next_change?), Need::Checkpoint),
-    };
-    Some(Barrier { number: trial.decisions() + 1, due, need })
-}
-
-/// The trial can't train until a decision has been taken.
-pub fn is_waiting(view: &View, trial: &Trial) -> bool {
-    trial.entry().is_some() || replay::awaited(view, trial).is_some()
-}
-
-/// Freezes the trial's arrival at its barrier.
-pub fn enter(view: &View, trial: &mut Trial, entry: Entry) {
-    if trial.entry().is_some() || trial.state().stop_reason.is_some() {
-        return;
-    }
-    if let (Some(Scheduler::Population(population)), Some(search)) = (view.scheduler(), view.search()) {
-        let step = Step {
-            from: trial.decided_at(),
-            to: entry.iteration,
-            score_before: trial.record().last.as_ref().and_then(|last| last.score),
-            score_after: entry.score,
-            params: view.typed(&trial.spec.parameters),
-        };
-        let mut trail = trial.record().trail();
-        population.record(search.space(), &mut trail, step);
-        trial.record_mut().set_trail(trail);
-    }
-    trial.record_mut().entry = Some(entry);
-}
-
-/// Moves the trial's barrier on. It stands at `last`, whose checkpoint stays pinned if it has one.
-fn pass(trial: &mut Trial, last: Entry) {
-    let record = trial.record_mut();
-    (record.decisions, record.last, record.entry) = (record.decisions + 1, Some(last), None);
-    let status = trial.state_mut();
-    if status.worker.is_none() && status.restart.is_none() {
-        "waiting for its turn".clone_into(&mut status.message);
-    }
-}

@@ -3,8 +3,9 @@
 use cultivar_api::Entry;
 use cultivar_tuning::scheduler::{Point, Scheduler};
 
+use super::barrier;
 use crate::{
-    plan::{Edit, Step},
+    plan::step::{Edit, Step},
     view::{TrialExt, View},
 };
 
@@ -38,7 +39,7 @@ pub fn judge(view: &View) -> Vec<Step> {
                 edit.trial.record_mut().entry = None;
                 edit.trial.state_mut().stop_reason = Some(reason);
             }
-            None => super::pass(&mut edit.trial, Entry { checkpoint: None, ..entry.clone() }),
+            None => barrier::pass(&mut edit.trial, Entry { checkpoint: None, ..entry.clone() }),
         }
         steps.extend(edit.into_step());
     }

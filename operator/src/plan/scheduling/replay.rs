@@ -6,28 +6,21 @@ use std::sync::Arc;
 
 use cultivar_api::{Entry, Trial};
 use cultivar_protocol::store_task::{Outcome, StoreTask};
-use cultivar_tuning::scheduler::Scheduler;
 
+use super::barrier;
 use crate::{
-    plan::{Edit, Event, Step, store_tasks},
+    plan::step::{Edit, Event, Step},
     text::describe_changes,
     view::{TrialExt, View},
 };
 
-/// The store task that finds the trial's next parameters, if it waits for them.
-pub fn awaited(view: &View, trial: &Trial) -> Option<StoreTask> {
-    let Some(Scheduler::Replay { checkpoint }) = view.scheduler() else { return None };
-    let iteration = if trial.decisions() == 0 { 0 } else { trial.entry()?.iteration };
-    Some(StoreTask::ReadSchedule { checkpoint: checkpoint.clone(), iteration })
-}
-
 pub fn task(view: &View) -> Option<StoreTask> {
-    view.live_trials().find_map(|trial| awaited(view, trial))
+    view.live_trials().find_map(|trial| barrier::awaited_schedule(view, trial))
 }
 
 pub fn follow(view: &View) -> Vec<Step> {
     let change = |trial: &Arc<Trial>| {
-        let Outcome::Schedule { params, until } = store_tasks::outcome_of(view, &awaited(view, trial)?)? else {
+        let Outcome::Schedule { params, until } = view.outcome_of(&barrier::awaited_schedule(view, trial)?)? else {
             return None;
         };
         let mut edit = Edit::of(trial);
@@ -43,7 +36,7 @@ pub fn follow(view: &View) -> Vec<Step> {
         }
         edit.trial.spec.parameters.clone_from(params);
         edit.trial.record_mut().next_change = *until;
-        super::pass(&mut edit.trial, last);
+        barrier::pass(&mut edit.trial, last);
         edit.into_step()
     };
     view.live_trials().filter_map(change).collect()

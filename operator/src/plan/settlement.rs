@@ -1,0 +1,62 @@
+//! Brings an ended trial's folder in line with its status: `trial.json`, and which checkpoints stay.
+
+use cultivar_api::Trial;
+use cultivar_model::{Keep, StoredTrial};
+use cultivar_protocol::store_task::{Outcome, Settlement, StoreTask, StoreTaskReport};
+
+use super::{
+    pins,
+    step::{Edit, Step},
+};
+use crate::view::{TrialExt, View, stored};
+
+/// Keeps a message small, and lets finished work be recorded while more is done.
+const SETTLEMENTS_AT_ONCE: usize = 32;
+
+pub fn task(view: &View) -> Option<StoreTask> {
+    let donors = pins::clone_sources(view);
+    let due = view
+        .trials
+        .iter()
+        .filter(|trial| trial.is_unsettled() && donors.iter().all(|source| source.trial != trial.name()));
+    let settlements: Vec<_> = due.take(SETTLEMENTS_AT_ONCE).map(|trial| settlement(view, trial)).collect();
+    (!settlements.is_empty()).then_some(StoreTask::Settle(settlements))
+}
+
+fn settlement(view: &View, trial: &Trial) -> Settlement {
+    let run = view.run(trial.state().run);
+    let discarded = trial.end().is_some_and(|end| end.discarded);
+    Settlement {
+        run,
+        keep: if discarded { Keep { best: 0, latest: 0 } } else { pins::policy(view) },
+        holds: trial.named_checkpoints().map(|checkpoint| checkpoint.id).collect(),
+        stored: StoredTrial {
+            trial: trial.name().to_owned(),
+            run,
+            // Still unsettled: it is written before the deletions, which a resume may find unfinished.
+            record: stored::record_of(trial),
+            report: None,
+            ended_by_itself: false,
+        },
+    }
+}
+
+pub fn record(view: &View) -> Vec<Step> {
+    let done: Vec<&Settlement> = view
+        .task_reports()
+        .flat_map(|report| match report {
+            StoreTaskReport { chore: StoreTask::Settle(settlements), outcome: Outcome::Done } => settlements.as_slice(),
+            _ => &[],
+        })
+        .collect();
+    // A trial that has changed since the store task was given needs another.
+    let is_done =
+        |trial: &Trial| done.iter().any(|done| done.stored.trial == trial.name() && **done == settlement(view, trial));
+    let trials = view.trials.iter().filter(|trial| trial.is_unsettled() && is_done(trial));
+    let settle = |trial| {
+        let mut edit = Edit::of(trial);
+        edit.trial.state_mut().end.as_mut()?.unsettled = false;
+        edit.into_step()
+    };
+    trials.filter_map(settle).collect()
+}

@@ -1,0 +1,103 @@
+//! What a stage puts out: writes, and the Events that follow them.
+
+use std::sync::Arc;
+
+use cultivar_api::{ExperimentStatus, Trial};
+use k8s_openapi::api::core::v1::Pod;
+
+use crate::view::{Group, PodExt, TrialExt};
+
+/// The reasons of the obstacles that a refused pod gives when its namespace is being deleted, or is full.
+pub const NAMESPACE_TERMINATING: &str = "NamespaceTerminating";
+pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
+
+/// Writes that belong together, and the Events that follow them. The steps of one stage are independent.
+#[derive(Debug)]
+pub struct Step {
+    pub write: Option<Write>,
+    pub events: Vec<Event>,
+}
+
+#[derive(Debug)]
+pub enum Write {
+    /// A refusal doesn't end the pass.
+    CreateTrial(Box<Trial>),
+    /// The status is written after the create.
+    RestoreTrial(Box<Trial>),
+    /// Whichever of the spec and the status differ are written, in that order.
+    UpdateTrial {
+        old: Arc<Trial>,
+        new: Box<Trial>,
+    },
+    /// In order, stopping at the first refusal.
+    CreatePods(Vec<Pod>),
+    DeletePod(Arc<Pod>),
+    SetStatus(Box<ExperimentStatus>),
+    SetFinalizers(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// The Trial that it is about. Without one, it is about the Experiment.
+    pub trial: Option<String>,
+    pub warning: bool,
+    pub reason: String,
+    pub note: String,
+}
+
+impl Event {
+    pub fn normal(reason: &str, note: impl Into<String>) -> Self {
+        Self { trial: None, warning: false, reason: reason.to_owned(), note: note.into() }
+    }
+
+    pub fn warning(reason: &str, note: impl Into<String>) -> Self {
+        Self { warning: true, ..Self::normal(reason, note) }
+    }
+
+    /// The same news on a Trial and, with its name in front, on the Experiment.
+    pub fn on_both(self, trial: &str) -> [Self; 2] {
+        [
+            Self { note: format!("{trial}: {}", self.note), ..self.clone() },
+            Self { trial: Some(trial.to_owned()), ..self },
+        ]
+    }
+}
+
+impl From<Write> for Step {
+    fn from(write: Write) -> Self {
+        Self { write: Some(write), events: Vec::new() }
+    }
+}
+
+/// A change to one Trial in the making.
+pub struct Edit {
+    old: Arc<Trial>,
+    pub trial: Trial,
+    events: Vec<Event>,
+}
+
+impl Edit {
+    pub fn of(trial: &Arc<Trial>) -> Self {
+        Self { old: trial.clone(), trial: Trial::clone(trial), events: Vec::new() }
+    }
+
+    pub fn announce(&mut self, event: Event) {
+        self.events.extend(event.on_both(self.old.name()));
+    }
+
+    /// For news that is too common to put on the Experiment too.
+    pub fn announce_on_trial(&mut self, event: Event) {
+        self.events.push(Event { trial: Some(self.old.name().to_owned()), ..event });
+    }
+
+    /// Nothing, if nothing changed.
+    pub fn into_step(self) -> Option<Step> {
+        let Self { old, trial, events } = self;
+        (*old != trial).then(|| Step { write: Some(Write::UpdateTrial { old, new: Box::new(trial) }), events })
+    }
+}
+
+pub fn delete_group(group: &Group) -> Vec<Step> {
+    let pods = group.pods.iter().filter(|pod| !pod.is_terminating());
+    pods.map(|pod| Write::DeletePod(Arc::clone(pod)).into()).collect()
+}
