@@ -67,12 +67,6 @@ impl Blueprint {
     }
 }
 
-/// Changes when the spec asks for different pods. The installation plays no part, so an upgrade replaces none.
-pub fn template_digest(spec: &ExperimentSpec) -> String {
-    let store = spec.storage.as_ref().map(|storage| (&storage.pvc, &storage.s3));
-    names::digest(&(&spec.workers, store, &spec.checkpoints.staging_volume))
-}
-
 pub fn build(
     installation: &Installation,
     experiment: &Experiment,
@@ -134,7 +128,7 @@ pub fn build(
         labels.insert(HELPER_LABEL.to_owned(), "true".to_owned());
     }
     let mut annotations = annotations.unwrap_or_default();
-    annotations.insert(TEMPLATE_ANNOTATION.to_owned(), template_digest(&experiment.spec));
+    annotations.insert(TEMPLATE_ANNOTATION.to_owned(), experiment.spec.pods_digest());
     annotations.insert(REPLICAS_ANNOTATION.to_owned(), shape.replicas.to_string());
     annotations.extend(variant.annotation());
     annotations

@@ -6,6 +6,7 @@
 mod checkpoints;
 pub mod crd;
 mod experiment;
+mod fingerprint;
 pub mod guard;
 mod metrics;
 mod placeholders;

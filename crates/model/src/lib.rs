@@ -8,6 +8,7 @@
 //! These types travel between programs and lie in users' stores, so their serialised names never change. Nothing here
 //! does I/O or knows Kubernetes.
 
+pub mod fingerprint;
 pub mod results;
 
 mod checkpoint;

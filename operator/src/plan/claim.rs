@@ -1,6 +1,6 @@
 //! The store tasks that open the Experiment's folder, and why it may not be had.
 
-use cultivar_api::{Objective, Resume};
+use cultivar_model::{Resume, fingerprint};
 use cultivar_protocol::store_task::{Open, Outcome, Owner, StoreTask};
 use kube::ResourceExt;
 use serde::Deserialize;
@@ -32,17 +32,7 @@ pub fn task(view: &View) -> Option<StoreTask> {
 }
 
 fn claim(view: &View, folder: String, resume: Resume) -> StoreTask {
-    let (name, spec) = (view.experiment.name_any(), view.spec());
-    let identity = [
-        // Trials' folders are named after it.
-        ("metadata.name", json!(name)),
-        ("objective", json!(spec.objective.clone().map(|objective| Objective { goal: None, ..objective }))),
-        ("parameters", json!(spec.parameters)),
-        ("search.algorithm", json!(spec.search.algorithm)),
-        ("search.points", json!(spec.search.points)),
-        ("search.seed", json!(spec.search.seed)),
-        ("scheduler", json!(spec.scheduler)),
-    ];
+    let (name, spec) = (view.experiment.name_any(), json!(view.spec()));
     StoreTask::Open(Open {
         folder,
         resume,
@@ -53,8 +43,8 @@ fn claim(view: &View, folder: String, resume: Resume) -> StoreTask {
             created: view.experiment.creation_timestamp().map_or(0, |time| time.0.as_second()),
         },
         rivals: view.rivals.iter().map(|rival| rival.uid.clone()).collect(),
-        identity: identity.map(|(field, value)| (field.to_owned(), value)).into(),
-        spec: json!(spec),
+        identity: fingerprint::identity(&name, &spec),
+        spec,
         seed: view.seed(),
     })
 }

@@ -17,7 +17,7 @@ pub struct Compiled {
     pub label: String,
     pub spec: ExperimentSpec,
     /// The digest that up-to-date pods carry.
-    pub template: String,
+    pub pods: String,
     /// A digest of what people correct when trials fail: the template and the objective's metric.
     pub setup: String,
     /// The parameters that the template's images and resources use.
@@ -32,14 +32,14 @@ pub struct Compiled {
 impl Compiled {
     pub fn new(experiment: &Experiment) -> Self {
         let spec = &experiment.spec;
-        let (template, scheduler, search) = (worker_pod::template_digest(spec), spec.scheduler(), spec.search().ok());
+        let (scheduler, search) = (spec.scheduler(), spec.search().ok());
         Self {
             uid: experiment.uid().unwrap_or_default(),
             generation: experiment.metadata.generation,
             label: names::experiment_label(&experiment.name_any()),
             spec: spec.clone(),
-            setup: names::digest(&(&template, spec.objective.as_ref().map(|objective| &objective.metric))),
-            template,
+            setup: spec.setup_digest(),
+            pods: spec.pods_digest(),
             shaping: worker_pod::shaping_parameters(spec),
             total: match scheduler {
                 Some(Scheduler::Replay { .. }) => 1,

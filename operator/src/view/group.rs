@@ -63,7 +63,7 @@ impl<'a> Group<'a> {
 
     /// Made from the spec as it is now.
     pub fn is_current(&self) -> bool {
-        self.template() == self.view.compiled.template
+        self.template() == self.view.compiled.pods
     }
 
     pub fn variant(&self) -> Variant {
