@@ -2,13 +2,13 @@
 //!
 //! ```text
 //! bytes ──> text ──> JSON values, if it begins like one, or else pieces between `---` lines
-//!                    each piece ──> `parse`: its structure, by yaml_serde ──> `scalar`: what unquoted text means
+//!                    each piece ──> `events`: its syntax ──> `parse`: its structure ──> `scalar`: what unquoted text means
 //! ```
 
+mod events;
 mod node;
 mod parse;
 mod scalar;
-mod shape;
 #[cfg(test)]
 mod tests;
 

@@ -1,4 +1,4 @@
-//! What unquoted text means to kubectl: YAML 1.1, with Go's numbers. yaml_serde by itself follows YAML 1.2.
+//! What unquoted text means to kubectl: YAML 1.1, with Go's numbers.
 
 use serde_json::Value;
 
@@ -13,6 +13,18 @@ pub(super) fn resolve(text: &str) -> Result<Value, String> {
         }
         _ => number(text).map_or_else(|| text.into(), as_sent),
     })
+}
+
+/// Any tag but these four makes text of it.
+pub(super) fn resolve_tagged(text: &str, tag: &str) -> Result<Value, String> {
+    let (fits, expected) = match tag.strip_prefix("tag:yaml.org,2002:") {
+        Some("bool") => (resolve(text)?.is_boolean(), "a boolean"),
+        Some("int") => (number(text).is_some_and(|number| !number.is_f64()), "an integer"),
+        Some("float") => (resolve(text)?.is_number(), "a float"),
+        Some("null") => (resolve(text)?.is_null(), "null"),
+        _ => return Ok(text.into()),
+    };
+    if fits { resolve(text) } else { Err(format!("not YAML: invalid value: string {text:?}, expected {expected}")) }
 }
 
 /// On its way through Go, a whole float becomes an integer, and an integer of more than 63 bits a float.

@@ -94,6 +94,44 @@ fn structures_mean_what_they_do_to_kubectl() {
 }
 
 #[test]
+fn what_only_yaml_1_2_forbids_is_read() {
+    let specs = [
+        "  a: [\n    'b',\n  ]\n",
+        "  a: [1,\n2\n]\n  b: {\n  c: 1,\nd: 2}\n",
+        "  a: [\n\t1,\n\t'b'\n  ]\n",
+        "  a: 'b\n  c'\n  d: \"e\nf\n\tg\"\n",
+        "  a: 'b'#c\n  d: [1]#e\n",
+        "  a: [cat, -]\n",
+        "  a:\n  |\n   b\n",
+        "  a: &x b\n  *x: 1\n",
+    ];
+    assert_all_agree(specs.map(with_spec), true);
+}
+
+#[test]
+fn what_only_yaml_1_2_allows_is_refused() {
+    let specs = ["  a: 1\n\t\n  b: 2\n", "  a: 1\n\t# b\n", "  -\t1\n", "  a: [:b]\n", "  a: &x.y 1\n"];
+    assert_all_agree(specs.map(with_spec), false);
+}
+
+#[test]
+fn tags_and_repeated_anchors_mean_what_they_do_to_kubectl() {
+    let specs = [
+        "  a: !!bool yes\n  b: !!int 1_000\n  c: ! 1\n  d: !!str\n    2\n  e: !<tag:yaml.org,2002:int> '3'\n",
+        "  a: ['b !c, d', e !f, g!, h]\n  i: j !k, l\n",
+        "  a: &x 1\n  b: &x 2\n  c: &y 3\n  d: *x\n",
+    ];
+    assert_all_agree(specs.map(with_spec), true);
+    let misfits = ["!!int b", "!!int 1.0", "!!bool 1", "!!float b", "!!null b"];
+    assert_all_agree(misfits.map(|value| with_spec(&format!("  a: {value}\n"))), false);
+}
+
+#[test]
+fn a_tag_may_touch_a_comma() {
+    assert_eq!(ours(b"spec: [!a, !, !!str, !<b,c>, d]"), Some(vec![json!(["", "", "", "", "d"])]));
+}
+
+#[test]
 fn files_mean_what_they_do_to_kubectl_however_they_were_saved() {
     let yaml = format!("{HEAD}spec:\n  a: no\n  text: |\n    é😀\n    2\n");
     let json = format!(
@@ -163,6 +201,28 @@ fn a_syntax_error_names_a_cause_that_is_hard_to_see() {
 }
 
 #[test]
+fn a_syntax_error_is_placed_in_the_file_and_not_in_its_document() {
+    for (document, line, cause) in [
+        (
+            "a: [1\nb: 2",
+            4,
+            "did not find expected ',' or ']' at line 4 column 2, while parsing a flow sequence at line 3 column 4",
+        ),
+        ("a: 1\né: \u{1b}", 4, "control characters are not allowed at line 4 column 4"),
+        ("a: *x\nb: [", 3, "unknown anchor at line 3 column 4"),
+    ] {
+        let problem = read(format!("a: 1\n---\n{document}").as_bytes()).remove(1).err().unwrap();
+        assert_eq!((problem.line, problem.message), (line, format!("not YAML: {cause}")));
+    }
+}
+
+#[test]
+fn values_nest_128_deep_and_no_deeper() {
+    let is_read = |depth| read(("- ".repeat(depth) + "a").as_bytes())[0].is_ok();
+    assert_eq!([128, 129].map(is_read), [true, false]);
+}
+
+#[test]
 fn aliases_that_multiply_are_refused_before_they_fill_memory() {
     let level = |n| format!("  l{n}: &l{n} [{}]\n", vec![format!("*l{}", n - 1); 9].join(", "));
     assert_eq!(ours(&with_spec(&format!("  l0: &l0 a\n{}", (1..30).map(level).collect::<String>()))), None);
@@ -197,7 +257,7 @@ proptest! {
 
     #[test]
     fn fuzzed_text_gives_documents_or_a_problem_on_one_of_its_lines(
-        text in r#"(a|no|0x1|é|: |- |\? |\n|\r|\t|  |[\[\]{},'"\\#|>%]|&a |\*a|<<|!!str |!t |---|\.\.\.|\x{feff}){0,16}"#,
+        text in r#"(a|no|0x1|é|: |- |\? |\n|\r|\t|  |[\[\]{},'"\\#|>%]|&a |\*a|<<|!!str |!t |!t|---|\.\.\.|\x{feff}){0,16}"#,
     ) {
         for document in read(text.as_bytes()) {
             let line = document.map_or_else(|problem| problem.line, |document| document.layout.nearest("a[0].a").line);
