@@ -11,17 +11,10 @@
 //! The lead decides for the whole group. A pod has a runner for each of its seats, which carries that out for one
 //! rank of one trial at a time.
 
-pub mod client;
-pub mod install;
+pub mod commands;
 pub mod lead;
 pub mod pod;
-pub mod reader;
 
 mod follower;
-mod operator_link;
-mod ownership;
-mod reaper;
-mod runner;
-mod seats;
-mod secrets;
-mod wire;
+mod links;
+mod rank;

@@ -1,7 +1,10 @@
 use std::{ffi::OsString, path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
-use cultivar_agent::{client, install, pod, reader};
+use cultivar_agent::{
+    commands::{client, install, reader},
+    pod,
+};
 
 /// Reports to Cultivar from a training process in any language.
 #[derive(Parser)]

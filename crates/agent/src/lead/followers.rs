@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, io, net::IpAddr, time::Duration};
 
+use cultivar_lead::effects::Input;
 use cultivar_protocol::{
     control::LeadAddress,
     peer::{Command, Event, Join, Seat},
@@ -18,8 +19,7 @@ use tokio::{
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::wire;
-use cultivar_lead::effects::Input;
+use crate::links::wire;
 
 /// What a caller may cost before it has shown the key.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(10);

@@ -2,6 +2,7 @@
 
 use std::{io, time::Duration};
 
+use cultivar_lead::effects::Input;
 use cultivar_protocol::{
     control::{Down, LeadAddress, Report, Up},
     pod::Setup,
@@ -9,11 +10,10 @@ use cultivar_protocol::{
 use tokio::{sync::mpsc, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{
-    operator_link::{self, Inbox},
+use crate::links::{
+    operator::{self, Inbox},
     wire::Writer,
 };
-use cultivar_lead::effects::Input;
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 
@@ -58,7 +58,7 @@ impl Operator {
 async fn stay_connected(setup: Setup, address: LeadAddress, news: mpsc::UnboundedSender<News>) {
     let mut logged = String::new();
     loop {
-        let (reader, writer) = operator_link::connect(&setup, Some(address.clone())).await;
+        let (reader, writer) = operator::connect(&setup, Some(address.clone())).await;
         let (sender, reports) = mpsc::unbounded_channel();
         let _ = news.send(News::Connected(sender));
         let ended = tokio::select! {

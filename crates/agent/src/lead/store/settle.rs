@@ -1,11 +1,11 @@
 //! Recording and tidying a trial that no run is alive in.
 
+use cultivar_lead::retention::{CheckpointSet, Policy};
 use cultivar_protocol::{Params, Settings, store_task::Settlement};
 use cultivar_storage::{Result, Store, checkpoint, records};
 
 use super::{abort_uploads, take_inventory};
-use crate::ownership::Ownership;
-use cultivar_lead::retention::{CheckpointSet, Policy};
+use crate::links::ownership::Ownership;
 
 pub async fn settle(
     store: &Store,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cultivar_lead::job::{Answer, Delete, HistoryChange, Snapshot, Survey, TrialFolder, Write};
 use cultivar_protocol::{
     CheckpointRef,
     control::{Ending, RunState},
@@ -17,8 +18,7 @@ use futures::{StreamExt, TryFutureExt, stream};
 use tokio::{sync::mpsc, task::JoinSet};
 
 use super::{abort_uploads, snapshot, take_inventory};
-use crate::ownership::Ownership;
-use cultivar_lead::job::{Answer, Delete, HistoryChange, Snapshot, Survey, TrialFolder, Write};
+use crate::links::ownership::Ownership;
 
 const PARALLEL_DELETES: usize = 8;
 

@@ -1,0 +1,8 @@
+//! How the agent reaches what is outside it: the operator, the group's other pods, the store and the plugin.
+//!
+//! The lowest layer. Every other may use it, and it uses none of them.
+
+pub mod log_readers;
+pub mod operator;
+pub mod ownership;
+pub mod wire;

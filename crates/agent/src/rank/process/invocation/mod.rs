@@ -1,0 +1,184 @@
+//! Works out a rank's command line, variables and working directory.
+
+use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
+    path::PathBuf,
+};
+
+use cultivar_protocol::{
+    peer::Launch,
+    pod::{SETUP_VAR, Setup},
+    process::{self, Variables},
+    substitution::{render, substitute},
+};
+use serde_json::json;
+
+use crate::rank::files::layout::RunPaths;
+
+/// What a container runtime uses for an image that sets none.
+const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/// The agent's to set or to leave unset, whatever the container has.
+const RESERVED: [&str; 6] =
+    [SETUP_VAR, process::RESTORE_DIR_VAR, process::RANKS_VAR, process::REUSE_VAR, "RANK", "LOCAL_RANK"];
+
+/// The container as the user's template and image describe it.
+pub struct Container {
+    pub command: Vec<OsString>,
+    pub variables: BTreeMap<OsString, OsString>,
+    pub working_dir: PathBuf,
+    pub bin_dir: PathBuf,
+    /// The network interface with the pod's address.
+    pub interface: Option<String>,
+    /// How many cores are the container's own. More threads than that spin against those of the node's other pods.
+    pub threads: usize,
+}
+
+/// The part of an invocation that a running process can't be given afterwards.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Recipe {
+    /// Empty if there is no program to run.
+    pub command: Vec<OsString>,
+    pub variables: BTreeMap<OsString, OsString>,
+}
+
+impl Recipe {
+    pub fn new(container: &Container, setup: &Setup, launch: &Launch) -> Self {
+        // An argument or variable that names an inactive parameter is left out.
+        let fill = |text: &OsString| match text.to_str() {
+            Some(text) => substitute(text, &launch.params).ok().map(OsString::from),
+            None => Some(text.clone()),
+        };
+        let command: Vec<_> = container.command.iter().map(fill).collect();
+        // Without its program, the first argument must not run in its place.
+        let command =
+            if matches!(command[..], [None, ..]) { Vec::new() } else { command.into_iter().flatten().collect() };
+        let mut variables: BTreeMap<_, _> = (container.variables.iter())
+            .filter(|(name, _)| !RESERVED.iter().any(|reserved| name == reserved))
+            .filter_map(|(name, value)| Some((name.clone(), fill(value)?)))
+            .collect();
+
+        let mut path = container.bin_dir.as_os_str().to_owned();
+        path.extend([OsStr::new(":"), variables.get(OsStr::new("PATH")).map_or(DEFAULT_PATH.as_ref(), AsRef::as_ref)]);
+        variables.insert("PATH".into(), path);
+        let seats = (setup.shape.slots * setup.shape.ranks_per_pod) as usize;
+        let defaults = [
+            // Left alone, OpenMP starts a thread for each of the node's cores, Gloo goes by the host name's address,
+            // and Python holds back what it prints to a pipe.
+            ("OMP_NUM_THREADS", Some((container.threads / seats).max(1).to_string())),
+            ("GLOO_SOCKET_IFNAME", container.interface.clone()),
+            ("PYTHONUNBUFFERED", Some("1".into())),
+            (process::REUSE_VAR, setup.reuse_processes.then(|| "1".into())),
+        ];
+        for (name, value) in defaults.into_iter().filter_map(|(name, value)| Some((name, value?))) {
+            variables.entry(name.into()).or_insert(value.into());
+        }
+        Self { command, variables }
+    }
+}
+
+pub struct Invocation {
+    pub recipe: Recipe,
+    /// Laid over the recipe's variables, for this run only.
+    own: BTreeMap<String, String>,
+    /// The same, but a kept process goes on with those of its first run, since its launcher does.
+    launcher: BTreeMap<String, String>,
+    pub working_dir: PathBuf,
+}
+
+impl Invocation {
+    /// `crew` has the paths of each rank that the process stands for.
+    pub fn new(
+        recipe: Recipe,
+        container: &Container,
+        setup: &Setup,
+        launch: &Launch,
+        crew: &BTreeMap<u32, RunPaths>,
+        master_port: u16,
+    ) -> Self {
+        let (&rank, paths) = crew.first_key_value().expect("the caller has enlisted");
+        let working_dir = if setup.keep_working_dir { &container.working_dir } else { &paths.output }.clone();
+        let mut own: BTreeMap<_, _> = trial_variables(launch).chain(path_variables(launch, paths)).collect();
+        own.insert("PWD".into(), working_dir.to_string_lossy().into());
+        let group = group_variables(setup, launch, master_port);
+        let mut launcher = BTreeMap::new();
+        if setup.external_launcher {
+            let by_rank = crew.iter().map(|(rank, paths)| (rank, path_variables(launch, paths).collect()));
+            own.insert(process::RANKS_VAR.into(), json!(by_rank.collect::<BTreeMap<_, BTreeMap<_, _>>>()).to_string());
+            launcher.extend(group.chain(launcher_variables(setup, launch, master_port)));
+        } else {
+            let local_rank = rank % setup.shape.ranks_per_pod;
+            own.extend(group.chain(named([("RANK", rank.to_string()), ("LOCAL_RANK", local_rank.to_string())])));
+        }
+        Self { recipe, own, launcher, working_dir }
+    }
+
+    /// Where a name comes twice, the later counts.
+    pub fn variables(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        let fixed = self.recipe.variables.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()));
+        fixed.chain(self.own.iter().chain(&self.launcher).map(|(name, value)| (name.as_ref(), value.as_ref())))
+    }
+
+    /// What turns the environment of `earlier`, which has the same recipe, into this one's.
+    pub fn changes_since(&self, earlier: &Self) -> Variables {
+        let underneath = |name: &str| Some(self.recipe.variables.get(OsStr::new(name))?.to_string_lossy().into());
+        let undone = earlier.own.keys().map(|name| (name.clone(), underneath(name)));
+        let mut changes: Variables = undone.collect();
+        changes.extend(self.own.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
+        changes
+    }
+}
+
+fn named<const N: usize>(variables: [(&'static str, String); N]) -> impl Iterator<Item = (String, String)> {
+    variables.into_iter().map(|(name, value)| (name.to_owned(), value))
+}
+
+fn trial_variables(launch: &Launch) -> impl Iterator<Item = (String, String)> {
+    let hosts: Vec<_> = launch.hosts.iter().map(ToString::to_string).collect();
+    let params = launch.params.iter().map(|(name, value)| (format!("PARAM_{name}"), render(value).into_owned()));
+    params.chain(named([
+        (process::TRIAL_VAR, launch.trial.clone()),
+        (process::PARAMS_VAR, json!(cultivar_tuning::nest(&launch.params)).to_string()),
+        (process::SEED_VAR, launch.seed.to_string()),
+        (process::ITERATION_VAR, launch.iteration.to_string()),
+        (process::HOSTS_VAR, hosts.join(",")),
+    ]))
+}
+
+fn group_variables(setup: &Setup, launch: &Launch, master_port: u16) -> impl Iterator<Item = (String, String)> {
+    named([
+        ("WORLD_SIZE", setup.shape.world_size().to_string()),
+        ("LOCAL_WORLD_SIZE", setup.shape.ranks_per_pod.to_string()),
+        ("GROUP_RANK", setup.index.to_string()),
+        ("MASTER_ADDR", master_address(launch)),
+        ("MASTER_PORT", master_port.to_string()),
+    ])
+}
+
+/// Torchrun takes these for its flags.
+fn launcher_variables(setup: &Setup, launch: &Launch, master_port: u16) -> impl Iterator<Item = (String, String)> {
+    named([
+        ("PET_NNODES", setup.shape.replicas.to_string()),
+        ("PET_NPROC_PER_NODE", setup.shape.ranks_per_pod.to_string()),
+        ("PET_NODE_RANK", setup.index.to_string()),
+        ("PET_MASTER_ADDR", master_address(launch)),
+        ("PET_MASTER_PORT", master_port.to_string()),
+    ])
+}
+
+fn master_address(launch: &Launch) -> String {
+    launch.hosts.first().map(ToString::to_string).unwrap_or_default()
+}
+
+fn path_variables(launch: &Launch, paths: &RunPaths) -> impl Iterator<Item = (String, String)> {
+    let always = [
+        (process::OUTPUT_DIR_VAR, &paths.output),
+        (process::SOCKET_VAR, &paths.socket),
+        (process::INTERRUPT_FILE_VAR, &paths.interrupt_file),
+    ];
+    let all = always.into_iter().chain(launch.source.is_some().then_some((process::RESTORE_DIR_VAR, &paths.restore)));
+    all.map(|(name, path)| (name.to_owned(), path.to_string_lossy().into()))
+}
+
+#[cfg(test)]
+mod tests;

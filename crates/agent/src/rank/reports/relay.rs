@@ -1,0 +1,270 @@
+//! Takes a rank's reports to the lead one at a time, stages its checkpoints and hands back the verdicts.
+
+use std::{convert::Infallible, fs, path::Path, time::Duration};
+
+use cultivar_protocol::{
+    Metrics,
+    peer::{Event, Exit},
+    process::{Offer, Reply, Verdict},
+};
+use cultivar_storage::artifacts::Mirror;
+use nix::sys::statvfs::statvfs;
+use tokio::{
+    sync::{mpsc, oneshot},
+    task::spawn_blocking,
+    time::timeout,
+};
+
+use super::{
+    limits::{self, Pace},
+    socket::{Call, Caller, Purpose},
+};
+use crate::rank::{
+    files::{
+        layout,
+        offered::{Fingerprint, OfferedFolder},
+        uploads::Save,
+    },
+    output::{Printed, masked, secrets::Mask},
+    run::Run,
+};
+
+/// How long a process that hangs up in the middle of a save has to turn out dead.
+const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+
+pub enum Order {
+    Save(Save),
+    Verdict(Verdict),
+    /// The run is being killed, so no more verdicts will come.
+    GiveUp,
+}
+
+enum Checkpoint {
+    Lazy,
+    Folder(OfferedFolder),
+}
+
+struct Waiting {
+    /// Absent for a report that was printed.
+    caller: Option<Caller>,
+    /// Taken by the save.
+    checkpoint: Option<Checkpoint>,
+    is_report: bool,
+}
+
+pub struct Desk<'a> {
+    run: &'a Run,
+    mirror: Option<&'a Mirror>,
+    uploads: mpsc::UnboundedSender<Save>,
+    /// Absent once the exit has been passed on.
+    exit: Option<oneshot::Receiver<Exit>>,
+    /// Reports from the rank's output. The exit waits until the last of them has been judged.
+    printed: Option<mpsc::Receiver<Printed>>,
+    refused_a_line: bool,
+    pace: Pace,
+    waiting: Option<Waiting>,
+    /// The folder of the last report, as it was then. It is wanted after all if no report follows.
+    passed_over: Option<(OfferedFolder, Fingerprint)>,
+    told_to_leave: bool,
+}
+
+impl<'a> Desk<'a> {
+    pub fn new(
+        run: &'a Run,
+        mirror: Option<&'a Mirror>,
+        uploads: mpsc::UnboundedSender<Save>,
+        exit: oneshot::Receiver<Exit>,
+        printed: Option<mpsc::Receiver<Printed>>,
+    ) -> Self {
+        Self {
+            run,
+            mirror,
+            uploads,
+            exit: Some(exit),
+            printed,
+            refused_a_line: false,
+            pace: Pace::default(),
+            waiting: None,
+            passed_over: None,
+            told_to_leave: false,
+        }
+    }
+
+    pub async fn serve(
+        mut self,
+        mut orders: mpsc::UnboundedReceiver<Order>,
+        mut calls: mpsc::UnboundedReceiver<Call>,
+    ) -> Infallible {
+        loop {
+            let reading = self.printed.is_some();
+            tokio::select! {
+                biased;
+                Some(order) = orders.recv() => match order {
+                    Order::Save(save) => self.stage(save).await,
+                    Order::Verdict(verdict) => self.pass_on(verdict).await,
+                    Order::GiveUp => self.printed = None,
+                },
+                Some(call) = calls.recv(), if self.waiting.is_none() => self.receive(call).await,
+                line = next_printed(&mut self.printed), if reading && self.waiting.is_none() => match line {
+                    Some(line) => self.read(line).await,
+                    None => self.printed = None,
+                },
+                exit = exited(&mut self.exit), if !reading => self.announce(exit).await,
+            }
+        }
+    }
+
+    async fn receive(&mut self, Call { purpose, offer, caller }: Call) {
+        let checkpoint = match offer.map(|offer| self.accept(offer)).transpose() {
+            Ok(checkpoint) => checkpoint,
+            Err(error) => return caller.answer(Reply::Refused(format!("{error:#}"))).await,
+        };
+        if self.told_to_leave || self.exit.is_none() {
+            return caller.answer(Reply::Verdict(Verdict::Leave)).await;
+        }
+        let is_report = matches!(purpose, Purpose::Report { .. });
+        if !self.run.launch.reports {
+            // Not `Leave` on an interrupt: the rank that does report may need this one for another collective.
+            return caller.answer(Reply::Verdict(if is_report { Verdict::Continue } else { Verdict::Leave })).await;
+        }
+        match purpose {
+            Purpose::Report { metrics, last } => self.report(metrics, checkpoint.is_some(), last).await,
+            Purpose::Leave => self.run.emit(Event::Leaving),
+        }
+        self.passed_over = None;
+        self.waiting = Some(Waiting { caller: Some(caller), checkpoint, is_report });
+    }
+
+    async fn read(&mut self, line: Printed) {
+        match line.and_then(|metrics| limits::check(&metrics).map(|()| metrics)) {
+            Ok(metrics) => {
+                self.report(metrics, false, false).await;
+                self.passed_over = None;
+                self.waiting = Some(Waiting { caller: None, checkpoint: None, is_report: true });
+            }
+            Err(_) if self.refused_a_line => {}
+            Err(cause) => {
+                self.refused_a_line = true;
+                self.run.post.voice.notice("ReportRefused", &format!("a printed line was skipped: {cause}"));
+            }
+        }
+    }
+
+    async fn report(&mut self, mut metrics: Metrics, offers: bool, last: bool) {
+        self.pace.wait().await;
+        let mut mask = Mask::default();
+        for value in metrics.values_mut() {
+            mask.metric(value);
+        }
+        self.run.emit(Event::Reported { metrics, offers, last });
+    }
+
+    fn accept(&self, offer: Offer) -> anyhow::Result<Checkpoint> {
+        let Offer::Folder(path) = offer else { return Ok(Checkpoint::Lazy) };
+        let folder = OfferedFolder::new(&path, &self.run.paths)?;
+        if let (Some(mirror), Some(part)) = (self.mirror, folder.no_artifact()) {
+            mirror.leave_out(part);
+        }
+        Ok(Checkpoint::Folder(folder))
+    }
+
+    async fn pass_on(&mut self, verdict: Verdict) {
+        if verdict == Verdict::Leave {
+            (self.told_to_leave, self.printed) = (true, None);
+        }
+        let Some(Waiting { caller: Some(caller), checkpoint, is_report }) = self.waiting.take() else { return };
+        if let Some(Checkpoint::Folder(folder)) = checkpoint
+            && is_report
+            && self.run.storage().is_some()
+        {
+            self.passed_over = fingerprint(&folder).await.map(|print| (folder, print));
+        }
+        caller.answer(Reply::Verdict(verdict)).await;
+    }
+
+    async fn announce(&mut self, exit: Exit) {
+        if let Some((folder, print)) = &self.passed_over
+            && fingerprint(folder).await != Some(*print)
+        {
+            self.passed_over = None;
+        }
+        self.run.emit(Event::Exited(Exit { still_offers: self.passed_over.is_some(), ..exit }));
+    }
+
+    async fn stage(&mut self, save: Save) {
+        match self.write_checkpoint(&save).await {
+            Ok(()) => {
+                self.run.emit(Event::Staged { id: save.id });
+                let _ = self.uploads.send(save);
+            }
+            Err(cause) => {
+                let full = is_full(&self.run.paths.staged, &cause);
+                let cause = if full { format!("the staging disk is full: {cause}") } else { cause };
+                layout::remove([save.dir.clone()]).await;
+                self.run.emit(Event::SaveFailed { id: save.id, cause: masked(&cause) });
+            }
+        }
+    }
+
+    async fn write_checkpoint(&mut self, save: &Save) -> Result<(), String> {
+        let checkpoint = match &mut self.waiting {
+            Some(waiting) => waiting.checkpoint.take(),
+            None if self.exit.is_none() => self.passed_over.take().map(|(folder, _)| Checkpoint::Folder(folder)),
+            None => None,
+        };
+        fs::create_dir_all(&save.dir).map_err(|error| format!("cannot create {}: {error}", save.dir.display()))?;
+        match checkpoint {
+            None => Ok(()),
+            Some(Checkpoint::Lazy) => self.have_the_rank_save(&save.dir).await,
+            Some(Checkpoint::Folder(folder)) => {
+                let (dir, unwanted) = (save.dir.clone(), save.unwanted.clone());
+                let copy = spawn_blocking(move || folder.copy_into(&dir, &unwanted));
+                copy.await.expect("copying does not panic").map_err(|error| format!("{error:#}"))
+            }
+        }
+    }
+
+    /// If the rank dies at it, its exit is announced first: that is the cause, and the failed save only its effect.
+    async fn have_the_rank_save(&mut self, dir: &Path) -> Result<(), String> {
+        if let (Some(Waiting { caller: Some(caller), .. }), Some(_)) = (&mut self.waiting, &self.exit) {
+            let exit = tokio::select! {
+                biased;
+                outcome = caller.save_into(dir.to_string_lossy().into()) => match outcome {
+                    Some(result) => return result,
+                    None => timeout(EXIT_PATIENCE, exited(&mut self.exit)).await.ok(),
+                },
+                // The connection stays open if a forked child has it too.
+                exit = exited(&mut self.exit) => Some(exit),
+            };
+            if let Some(exit) = exit {
+                self.announce(exit).await;
+            }
+        }
+        Err("the process went away before it had saved".into())
+    }
+}
+
+/// Gives the exit once, and after that never returns. Cancel-safe.
+async fn exited(exit: &mut Option<oneshot::Receiver<Exit>>) -> Exit {
+    let Some(receiver) = exit else { return std::future::pending().await };
+    let outcome = receiver.await.expect("the process is watched for as long as the desk serves");
+    *exit = None;
+    outcome
+}
+
+async fn next_printed(printed: &mut Option<mpsc::Receiver<Printed>>) -> Option<Printed> {
+    printed.as_mut()?.recv().await
+}
+
+async fn fingerprint(folder: &OfferedFolder) -> Option<Fingerprint> {
+    let folder = folder.clone();
+    spawn_blocking(move || folder.fingerprint()).await.ok()?
+}
+
+/// Also asks the disk itself, because libraries hide the reason behind "write failed".
+fn is_full(folder: &Path, cause: &str) -> bool {
+    const NEARLY_NOTHING: u64 = 1 << 20;
+    ["No space left on device", "quota exceeded", "Quota exceeded"].iter().any(|words| cause.contains(words))
+        || statvfs(folder)
+            .is_ok_and(|disk| disk.blocks() > 0 && disk.blocks_available() * disk.fragment_size() < NEARLY_NOTHING)
+}

@@ -1,0 +1,42 @@
+//! Gives each seat of this pod a runner, and sorts the lead's commands among them.
+
+use std::{collections::HashMap, sync::Arc};
+
+use cultivar_protocol::peer::{Command, Event, Seat};
+use futures::{StreamExt, stream::FuturesUnordered};
+use tokio::sync::mpsc;
+
+use super::{
+    runner::{self, Parting},
+    seat_state::Post,
+};
+use crate::pod::Pod;
+
+pub type Commands = mpsc::UnboundedReceiver<(Seat, Command)>;
+pub type Events = mpsc::UnboundedSender<(Seat, Event)>;
+
+/// Serves one lead. By the time it returns, no process or file of any run is left.
+pub async fn run(pod: &Arc<Pod>, mut commands: Commands, events: Events) -> Parting {
+    let (mut inboxes, runners) = (HashMap::new(), FuturesUnordered::new());
+    for post in Post::for_each_seat(pod, events) {
+        let (inbox, commands) = mpsc::unbounded_channel();
+        inboxes.insert(post.seat, inbox);
+        runners.push(runner::run(post, commands));
+    }
+    let sort = async move {
+        while let Some((seat, command)) = commands.recv().await {
+            if let Some(inbox) = inboxes.get(&seat) {
+                // A seat that has been released needs no more.
+                let _ = inbox.send(command);
+            }
+        }
+        drop(inboxes);
+        std::future::pending().await
+    };
+    let partings: Vec<Parting> = tokio::select! {
+        partings = runners.collect() => partings,
+        never = sort => never,
+    };
+    // The connection may break between two seats' releases.
+    partings.into_iter().find(|parting| matches!(parting, Parting::Released)).unwrap_or(Parting::LeadLost)
+}

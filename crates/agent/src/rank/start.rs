@@ -1,0 +1,135 @@
+//! From `Prepare` to a process that works on the trial: a new one, or the one that the seat has kept.
+
+use std::{future::pending, sync::Arc};
+
+use cultivar_protocol::peer::{Command, Event};
+use tokio::sync::mpsc;
+
+use super::{
+    launcher_ranks::Started,
+    output::{Destination, Printed, Reports},
+    prepare::{Prepared, Unprepared, prepare},
+    process::{
+        self, Process,
+        invocation::{Invocation, Recipe},
+        leak::LeakWatch,
+    },
+    run::{Commands, Run, next},
+};
+
+/// A program that prints reports faster than they are judged waits once this many have piled up.
+const PRINTED_BACKLOG: usize = 256;
+const GONE: &str = "the process that was kept for it had ended";
+
+pub struct Running {
+    pub process: Arc<Process>,
+    pub invocation: Invocation,
+    pub leaks: LeakWatch,
+    pub printed: Option<mpsc::Receiver<Printed>>,
+}
+
+struct Go {
+    prepared: Result<Prepared, String>,
+    master_port: u16,
+    warm: bool,
+}
+
+/// Nothing if the run is finished first, or if the rank can't start, which the lead is told.
+pub async fn start(run: &Run, commands: &mut Commands) -> Option<(Prepared, Running)> {
+    let (pod, post) = (run.pod(), &run.post);
+    let recipe = Recipe::new(&pod.container, &pod.setup, &run.launch);
+    let Go { prepared, master_port, warm } = run.finish.run_until_cancelled(get_ready(run, &recipe, commands)).await?;
+    let invocation = Invocation::new(recipe, &pod.container, &pod.setup, &run.launch, &post.crew.paths(), master_port);
+
+    // Not cancelled from here on, so that no process is left without an owner.
+    let mut kept = post.take_kept();
+    let unusable = kept.take_if(|kept| !(warm && prepared.is_ok() && kept.can_follow(&invocation.recipe)));
+    if let Some(unusable) = unusable {
+        unusable.dismiss().await;
+    }
+    let reader = prepared.as_ref().ok().and_then(|prepared| prepared.reader.clone());
+    let (reports, printed) = reader
+        .map(|reader| {
+            let (queue, printed) = mpsc::channel(PRINTED_BACKLOG);
+            (Reports { reader, queue }, printed)
+        })
+        .unzip();
+    if post.crew.head == run.rank() {
+        let started = match (&prepared, &kept) {
+            (Err(cause), _) => Err(cause.clone()),
+            (Ok(_), Some(kept)) => resume(run, kept.process.clone(), reports).await,
+            // The other ranks go on in their old process group, which a new process could not join.
+            (Ok(_), None) if warm && pod.setup.shape.world_size() > 1 => Err(GONE.into()),
+            (Ok(_), None) => spawn(run, &invocation, reports),
+        };
+        post.crew.announce(started);
+    }
+    let started = tokio::select! {
+        biased;
+        started = post.crew.started() => Some(started),
+        () = run.finish.cancelled() => None,
+    };
+    let lost = warm && kept.is_none() && post.crew.head != run.rank();
+    match started.map(|started| Ok::<_, String>((prepared?, started?))) {
+        Some(Ok((prepared, process))) if !lost => {
+            let leaks = match kept {
+                Some(kept) => kept.hand_over(&invocation).await,
+                None => LeakWatch::default(),
+            };
+            return Some((prepared, Running { process, invocation, leaks, printed }));
+        }
+        Some(outcome) => {
+            let cause = outcome.err().unwrap_or_else(|| GONE.into());
+            let exit = process::failed_start(&cause);
+            tracing::warn!("{} {}", run.launch.trial, exit.failure.as_deref().unwrap_or_default());
+            run.emit(Event::Exited(exit));
+        }
+        None => {}
+    }
+    if let Some(kept) = kept {
+        kept.dismiss().await;
+    }
+    None
+}
+
+/// Prepares, and waits for `Start`. Never returns if the checkpoint can't be restored.
+async fn get_ready(run: &Run, recipe: &Recipe, commands: &mut Commands) -> Go {
+    let prepared = match prepare(run).await {
+        Ok(prepared) => Ok(prepared),
+        // Held back until `Start`, which is when the lead listens for failures.
+        Err(Unprepared::Pod(cause)) => Err(cause),
+        Err(Unprepared::Source(cause)) => {
+            run.emit(Event::RestoreFailed { cause });
+            return pending().await;
+        }
+    };
+    run.emit(Event::Prepared { warm: run.post.has_kept(|kept| kept.can_follow(recipe)) });
+    loop {
+        match next(commands).await {
+            Command::Start { master_port, warm } => return Go { prepared, master_port, warm },
+            other => run.take_note(&other),
+        }
+    }
+}
+
+fn spawn(run: &Run, invocation: &Invocation, reports: Option<Reports>) -> Started {
+    tracing::info!("starting rank {} of {} after iteration {}", run.rank(), run.launch.trial, run.launch.iteration);
+    Process::start(run.pod(), invocation, destination(run, reports)).map(Arc::new)
+}
+
+async fn resume(run: &Run, process: Arc<Process>, reports: Option<Reports>) -> Started {
+    let (rank, launch) = (run.rank(), &run.launch);
+    tracing::info!("starting rank {rank} of {} after iteration {} in a kept process", launch.trial, launch.iteration);
+    process.begin_trial(run.pod(), destination(run, reports)).await;
+    Ok(process)
+}
+
+fn destination(run: &Run, reports: Option<Reports>) -> Destination {
+    let (setup, trial) = (&run.pod().setup, &run.launch.trial);
+    let label = if setup.shape.ranks_per_pod > 1 && !setup.external_launcher {
+        Some(format!("[{trial} rank {}] ", run.rank()))
+    } else {
+        (setup.shape.slots > 1).then(|| format!("[{trial}] "))
+    };
+    Destination { folder: run.paths.output.clone(), label, reports }
+}
