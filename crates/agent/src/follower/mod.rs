@@ -20,7 +20,7 @@ use crate::{
         wire::{self, Reader, Writer},
     },
     pod::Pod,
-    rank::{Parting, seats},
+    rank::{StopReason, seats},
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
@@ -82,9 +82,9 @@ async fn follow(pod: &Arc<Pod>, mut addresses: Addresses) {
             }
         };
         match tokio::join!(seats::run(pod, runner_commands, runner_events), relay) {
-            (Parting::Released, _) => return,
-            (Parting::LeadLost, Ok(())) => tracing::info!("the lead closed the connection"),
-            (Parting::LeadLost, Err(error)) => tracing::warn!("lost the lead: {error}"),
+            (StopReason::Released, _) => return,
+            (StopReason::LeadLost, Ok(())) => tracing::info!("the lead closed the connection"),
+            (StopReason::LeadLost, Err(error)) => tracing::warn!("lost the lead: {error}"),
         }
         pause = RECONNECT_PAUSE;
     }

@@ -51,7 +51,7 @@ enum Body {
 }
 
 #[derive(Clone)]
-struct Door {
+struct Acceptor {
     tls: TlsAcceptor,
     key: String,
     shape: Shape,
@@ -65,8 +65,8 @@ impl Followers {
         let tls = credentials.server().map_err(io::Error::other)?.into();
         let address = LeadAddress { address: listener.local_addr()?, key, certificate: credentials.certificate };
         let (sender, messages) = mpsc::unbounded_channel();
-        let door = Door { tls, key: address.key.clone(), shape, messages: sender };
-        let listener = AbortOnDropHandle::new(tokio::spawn(door.attend(listener)));
+        let acceptor = Acceptor { tls, key: address.key.clone(), shape, messages: sender };
+        let listener = AbortOnDropHandle::new(tokio::spawn(acceptor.accept_all(listener)));
         Ok((Self { shape, messages, links: HashMap::new(), _listener: listener }, address))
     }
 
@@ -99,14 +99,14 @@ impl Followers {
     }
 }
 
-impl Door {
-    async fn attend(self, listener: TcpListener) {
+impl Acceptor {
+    async fn accept_all(self, listener: TcpListener) {
         for connection in 0.. {
             match listener.accept().await {
                 Ok((stream, caller)) => {
-                    let door = self.clone();
+                    let acceptor = self.clone();
                     tokio::spawn(async move {
-                        if let Err(error) = door.serve(connection, stream).await {
+                        if let Err(error) = acceptor.serve(connection, stream).await {
                             tracing::warn!("dropped the connection from {caller}: {error}");
                         }
                     });

@@ -51,29 +51,29 @@ pub async fn run(
         Followers::listen(host, shape).await.with_context(|| format!("cannot listen for followers on {host}"))?;
     let operator = Operator::connect(setup, address);
     let (trials, store_tasks) = (Trials::new(store.clone()), StoreTasks::new(store));
-    let mut world = World { shape, ports: Ports::new(host), commands, followers, operator, trials, store_tasks };
+    let mut executor = Executor { shape, ports: Ports::new(host), commands, followers, operator, trials, store_tasks };
     let clock = Clock::start();
     let mut input = Input::Joined { pod: 0, host };
     loop {
         let effects = lead.step(clock.now(), input);
         for effect in effects.list {
-            world.apply(effect)?;
+            executor.apply(effect)?;
         }
         input = tokio::select! {
             event = events.recv() => match event {
                 Some((seat, event)) => Input::Event { seat, event },
                 None => return Ok(()),
             },
-            input = world.followers.next() => input,
-            input = world.operator.next() => input,
-            (slot, answer) = world.trials.next() => Input::Store { slot, answer },
-            report = world.store_tasks.next() => Input::StoreTaskDone(Box::new(report)),
+            input = executor.followers.next() => input,
+            input = executor.operator.next() => input,
+            (slot, answer) = executor.trials.next() => Input::Store { slot, answer },
+            report = executor.store_tasks.next() => Input::StoreTaskDone(Box::new(report)),
             () = or_never(effects.wake.map(|time| sleep_until(clock.instant(time)))) => Input::Woken,
         };
     }
 }
 
-struct World {
+struct Executor {
     shape: Shape,
     ports: Ports,
     commands: mpsc::UnboundedSender<(Seat, Command)>,
@@ -83,20 +83,21 @@ struct World {
     store_tasks: StoreTasks,
 }
 
-impl World {
+impl Executor {
     fn apply(&mut self, effect: Effect) -> anyhow::Result<()> {
         match effect {
             Effect::Command { seat, command } => self.command(seat, command),
             Effect::StartRanks { slot, warm } => {
-                let master_port = self.ports.draw(slot).context("cannot find a free port for the ranks to meet on")?;
+                let master_port =
+                    self.ports.allocate(slot).context("cannot find a free port for the ranks to meet on")?;
                 for rank in 0..self.shape.world_size() {
                     self.command(Seat { slot, rank }, Command::Start { master_port, warm });
                 }
             }
             Effect::Report(report) => self.operator.send(report),
             Effect::Store { slot, job } => self.trials.begin(slot, job)?,
-            Effect::StoreTask { chore, settings } => self.store_tasks.begin(*chore, *settings),
-            Effect::Heartbeat { folder, owner } => self.store_tasks.beat(folder, owner),
+            Effect::StoreTask { chore: task, settings } => self.store_tasks.begin(*task, *settings),
+            Effect::Heartbeat { folder, owner } => self.store_tasks.heartbeat(folder, owner),
         }
         Ok(())
     }

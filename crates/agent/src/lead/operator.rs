@@ -11,39 +11,39 @@ use tokio::{sync::mpsc, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::links::{
-    operator::{self, Inbox},
+    operator::{self, OperatorReader},
     wire::Writer,
 };
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 
 pub struct Operator {
-    news: mpsc::UnboundedReceiver<News>,
+    updates: mpsc::UnboundedReceiver<Update>,
     /// One for each connection, so that a report meant for one never arrives on the next.
     reports: Option<mpsc::UnboundedSender<Box<Report>>>,
     _task: AbortOnDropHandle<()>,
 }
 
-enum News {
+enum Update {
     Connected(mpsc::UnboundedSender<Box<Report>>),
     Input(Input),
 }
 
 impl Operator {
     pub fn connect(setup: Setup, address: LeadAddress) -> Self {
-        let (sender, news) = mpsc::unbounded_channel();
+        let (sender, updates) = mpsc::unbounded_channel();
         let task = AbortOnDropHandle::new(tokio::spawn(stay_connected(setup, address, sender)));
-        Self { news, reports: None, _task: task }
+        Self { updates, reports: None, _task: task }
     }
 
     /// Cancel-safe.
     pub async fn next(&mut self) -> Input {
-        match self.news.recv().await.expect("the task runs until it is dropped") {
-            News::Connected(reports) => {
+        match self.updates.recv().await.expect("the task runs until it is dropped") {
+            Update::Connected(reports) => {
                 self.reports = Some(reports);
                 Input::OperatorConnected
             }
-            News::Input(input) => input,
+            Update::Input(input) => input,
         }
     }
 
@@ -55,14 +55,14 @@ impl Operator {
     }
 }
 
-async fn stay_connected(setup: Setup, address: LeadAddress, news: mpsc::UnboundedSender<News>) {
+async fn stay_connected(setup: Setup, address: LeadAddress, updates: mpsc::UnboundedSender<Update>) {
     let mut logged = String::new();
     loop {
         let (reader, writer) = operator::connect(&setup, Some(address.clone())).await;
         let (sender, reports) = mpsc::unbounded_channel();
-        let _ = news.send(News::Connected(sender));
+        let _ = updates.send(Update::Connected(sender));
         let ended = tokio::select! {
-            result = receive(reader, &news) => result,
+            result = receive(reader, &updates) => result,
             result = transmit(writer, reports) => result,
         };
         let cause = ended.map_or_else(|error| error.to_string(), |()| "it closed the connection".to_owned());
@@ -70,15 +70,15 @@ async fn stay_connected(setup: Setup, address: LeadAddress, news: mpsc::Unbounde
             tracing::warn!("lost the operator: {cause}");
             logged = cause;
         }
-        let _ = news.send(News::Input(Input::OperatorLost));
+        let _ = updates.send(Update::Input(Input::OperatorLost));
         sleep(RECONNECT_PAUSE).await;
     }
 }
 
-async fn receive(mut reader: Inbox, news: &mpsc::UnboundedSender<News>) -> io::Result<()> {
+async fn receive(mut reader: OperatorReader, updates: &mpsc::UnboundedSender<Update>) -> io::Result<()> {
     while let Some(message) = reader.next().await? {
         match message {
-            Down::Orders(orders) => drop(news.send(News::Input(Input::Orders(orders)))),
+            Down::Orders(orders) => drop(updates.send(Update::Input(Input::Orders(orders)))),
             Down::Refused(reason) => return Err(io::Error::other(format!("it refused this pod: {reason}"))),
             Down::Lead(_) | Down::Pulse { .. } => {}
         }

@@ -17,7 +17,7 @@ impl Ports {
     }
 
     /// Fresh for each run, so that a rank left over from an earlier one finds nobody to meet.
-    pub fn draw(&mut self, slot: u32) -> io::Result<u16> {
+    pub fn allocate(&mut self, slot: u32) -> io::Result<u16> {
         loop {
             let port = TcpListener::bind((self.host, 0))?.local_addr()?.port();
             // Another slot's port is free too, until its rank 0 gets round to listening.

@@ -21,12 +21,12 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const CALLS_IN_A_ROW: usize = 8;
 
 /// What the operator says, less its pulse.
-pub struct Inbox {
+pub struct OperatorReader {
     reader: Reader<Down>,
     patience: Duration,
 }
 
-impl Inbox {
+impl OperatorReader {
     /// A frozen operator closes nothing and its kernel answers keepalives, so only its silence tells.
     pub async fn next(&mut self) -> io::Result<Option<Down>> {
         loop {
@@ -42,14 +42,14 @@ impl Inbox {
 /// Tries until it has connected and sent `Hello`. Cancel-safe.
 ///
 /// The first try is immediate, so a caller that was refused or cut off pauses before it calls again.
-pub async fn connect(setup: &Setup, lead: Option<LeadAddress>) -> (Inbox, Writer<Up>) {
+pub async fn connect(setup: &Setup, lead: Option<LeadAddress>) -> (OperatorReader, Writer<Up>) {
     let backoff = ExponentialBuilder::new()
         .with_min_delay(Duration::from_millis(50))
         .with_max_delay(Duration::from_secs(1))
         .with_jitter()
         .without_max_times();
     let mut logged = String::new();
-    (|| greet(setup, lead.clone()))
+    (|| connect_once(setup, lead.clone()))
         .retry(backoff)
         .notify(|error, _| {
             let cause = format!("{error:#}");
@@ -62,14 +62,14 @@ pub async fn connect(setup: &Setup, lead: Option<LeadAddress>) -> (Inbox, Writer
         .expect("the retries never end")
 }
 
-async fn greet(setup: &Setup, lead: Option<LeadAddress>) -> anyhow::Result<(Inbox, Writer<Up>)> {
+async fn connect_once(setup: &Setup, lead: Option<LeadAddress>) -> anyhow::Result<(OperatorReader, Writer<Up>)> {
     let token = tokio::fs::read_to_string(&setup.token_path)
         .await
         .with_context(|| format!("cannot read the token in {}", setup.token_path))?;
     let connect = async { wire::secure(call_leader(&setup.operator).await?, &setup.operator_certificate).await };
     let (reader, mut writer) = timeout(CONNECT_TIMEOUT, connect).await.context("no answer")??;
     writer.send(&Up::Hello(Hello { version: VERSION, token: token.trim().to_owned(), lead })).await?;
-    Ok((Inbox { reader, patience: Duration::MAX }, writer))
+    Ok((OperatorReader { reader, patience: Duration::MAX }, writer))
 }
 
 async fn call_leader(service: &str) -> io::Result<TcpStream> {
@@ -93,10 +93,10 @@ mod tests {
     async fn an_operator_that_misses_its_pulse_is_left_though_the_connection_stands() {
         let (near, far) = duplex(1024);
         let (_, mut operator) = wire::split::<Up, Down>(far);
-        let mut inbox = Inbox { reader: wire::split::<Down, Up>(near).0, patience: Duration::MAX };
+        let mut reader = OperatorReader { reader: wire::split::<Down, Up>(near).0, patience: Duration::MAX };
         operator.send(&Down::Pulse { next_within_ms: 10 }).await.unwrap();
         operator.send(&Down::Refused("why".into())).await.unwrap();
-        assert_eq!(inbox.next().await.unwrap(), Some(Down::Refused("why".into())));
-        assert_eq!(inbox.next().await.unwrap_err().kind(), io::ErrorKind::TimedOut);
+        assert_eq!(reader.next().await.unwrap(), Some(Down::Refused("why".into())));
+        assert_eq!(reader.next().await.unwrap_err().kind(), io::ErrorKind::TimedOut);
     }
 }

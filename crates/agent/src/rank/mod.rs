@@ -18,5 +18,5 @@ mod start;
 pub use self::{
     files::layout::Layout,
     process::{invocation::Container, oom::OomKills, reaper::Reaper},
-    runner::Parting,
+    runner::StopReason,
 };

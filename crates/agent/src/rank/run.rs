@@ -34,14 +34,14 @@ use super::{
         trouble::Troubles,
         uploads::{self, Save},
     },
-    kept::Kept,
+    kept::KeptProcess,
     prepare::Prepared,
     process::Process,
     reports::{
-        relay::{Desk, Order},
-        socket::{Counter, Link},
+        relay::{Order, ReportRelay},
+        socket::{Connection, SocketServer},
     },
-    seat_state::Post,
+    seat_state::SeatState,
     start::{self, Running},
 };
 use crate::{links::ownership::Ownership, pod::Pod};
@@ -54,7 +54,7 @@ const OTHER_RANKS_PATIENCE: Duration = Duration::from_secs(5);
 pub type Commands = mpsc::UnboundedReceiver<Command>;
 
 pub struct Run {
-    pub post: Arc<Post>,
+    pub state: Arc<SeatState>,
     pub launch: Launch,
     pub paths: RunPaths,
     pub troubles: Troubles,
@@ -68,15 +68,15 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new(post: Arc<Post>, launch: Launch) -> Self {
-        let (abandon, paths) = (CancellationToken::new(), post.layout.next_run(&launch.trial));
-        post.crew.enlist(post.seat.rank, paths.clone());
+    pub fn new(state: Arc<SeatState>, launch: Launch) -> Self {
+        let (abandon, paths) = (CancellationToken::new(), state.layout.next_run(&launch.trial));
+        state.launcher_ranks.register(state.seat.rank, paths.clone());
         Self {
-            troubles: Troubles::new(post.voice.clone()),
+            troubles: Troubles::new(state.events.clone()),
             finish: abandon.child_token(),
             wants_checkpoint: AtomicBool::new(false),
             unwanted: CancellationToken::new(),
-            post,
+            state,
             launch,
             paths,
             abandon,
@@ -84,7 +84,7 @@ impl Run {
     }
 
     pub fn pod(&self) -> &Pod {
-        &self.post.pod
+        &self.state.pod
     }
 
     /// Why this run must write no more, if the store shows a later one.
@@ -95,7 +95,7 @@ impl Run {
     }
 
     pub fn rank(&self) -> u32 {
-        self.post.seat.rank
+        self.state.seat.rank
     }
 
     /// The store and the trial's folder in it.
@@ -104,19 +104,19 @@ impl Run {
     }
 
     pub fn emit(&self, event: Event) {
-        self.post.voice.emit(event);
+        self.state.events.emit(event);
     }
 
     /// Returns only after `finish`.
     pub async fn carry_out(self, mut commands: Commands) {
-        if self.finish.run_until_cancelled(self.post.layout.occupy(&self.paths)).await.is_none() {
+        if self.finish.run_until_cancelled(self.state.layout.occupy(&self.paths)).await.is_none() {
             return;
         }
         if let Some((prepared, mut running)) = start::start(&self, &mut commands).await {
             let rank_gone = CancellationToken::new();
-            let attend = async {
-                let done = self.attend(&prepared, &mut running, commands).await;
-                self.part_with(running, done).await;
+            let serve = async {
+                let done = self.serve_rank(&prepared, &mut running, commands).await;
+                self.keep_or_end(running, done).await;
                 rank_gone.cancel();
             };
             let mirror = async {
@@ -124,28 +124,28 @@ impl Run {
                     artifacts::mirror_until(&self, mirror, prepared.restored_output, &rank_gone).await;
                 }
             };
-            tokio::join!(attend, self.abandon.run_until_cancelled(mirror));
+            tokio::join!(serve, self.abandon.run_until_cancelled(mirror));
         }
         self.finish.cancelled().await;
-        self.post.layout.vacate(&self.paths).await;
+        self.state.layout.vacate(&self.paths).await;
     }
 
     /// Serves the rank until `finish`. Gives the connection on which it has said `Done`, if it has.
-    async fn attend(&self, prepared: &Prepared, running: &mut Running, commands: Commands) -> Option<Link> {
-        let (orders, desk_orders) = mpsc::unbounded_channel();
-        let (calls, desk_calls) = mpsc::unbounded_channel();
-        let (desk_uploads, staged) = mpsc::unbounded_channel();
-        let (exit, desk_exit) = oneshot::channel();
+    async fn serve_rank(&self, prepared: &Prepared, running: &mut Running, commands: Commands) -> Option<Connection> {
+        let (orders, relay_orders) = mpsc::unbounded_channel();
+        let (calls, relay_calls) = mpsc::unbounded_channel();
+        let (relay_uploads, staged) = mpsc::unbounded_channel();
+        let (exit, relay_exit) = oneshot::channel();
         let (says_done, mut said_done) = mpsc::unbounded_channel();
-        let desk = Desk::new(self, prepared.mirror.as_ref(), desk_uploads, desk_exit, running.printed.take());
+        let relay = ReportRelay::new(self, prepared.mirror.as_ref(), relay_uploads, relay_exit, running.printed.take());
         let done = self.pod().setup.reuse_processes.then_some(says_done);
-        let counter = Counter { wants_checkpoint: &self.wants_checkpoint, calls, done };
+        let server = SocketServer { wants_checkpoint: &self.wants_checkpoint, calls, done };
         let (process, mut done) = (&running.process, None);
         let watch = async {
             tokio::select! {
                 biased;
                 _ = process.reaped() => {}
-                Some(link) = said_done.recv() => done = Some(link),
+                Some(connection) = said_done.recv() => done = Some(connection),
             }
             let outcome = match done {
                 Some(_) => process.done().await,
@@ -156,16 +156,16 @@ impl Run {
         };
         // These outlive the `select`, so that the rank is killed while its connections are still open. Otherwise its
         // last words would be about their closing.
-        let mut connections = std::pin::pin!(counter.serve(&prepared.listener));
-        let mut desk = std::pin::pin!(desk.serve(desk_orders, desk_calls));
+        let mut connections = std::pin::pin!(server.serve(&prepared.listener));
+        let mut relay = std::pin::pin!(relay.serve(relay_orders, relay_calls));
         tokio::select! {
             () = self.finish.cancelled() => {}
-            never = self.obey(commands, process, orders) => match never {},
+            never = self.handle_commands(commands, process, orders) => match never {},
             never = &mut connections => match never {},
-            never = &mut desk => match never {},
+            never = &mut relay => match never {},
             never = uploads::serve(self, staged) => match never {},
             never = watch => match never {},
-            never = self.see_off(process), if self.launch.stdout.is_some() => match never {},
+            never = self.terminate_when_unwanted(process), if self.launch.stdout.is_some() => match never {},
         }
         if done.is_none() {
             process.signal(Signal::SIGKILL);
@@ -174,27 +174,27 @@ impl Run {
     }
 
     /// Keeps a process that is fit for another trial, and ends any other. Either way the logs are then complete.
-    async fn part_with(&self, Running { process, invocation, mut leaks, .. }: Running, done: Option<Link>) {
-        let Some(link) = done.filter(|_| process.is_untouched()) else { return process.end().await };
+    async fn keep_or_end(&self, Running { process, invocation, mut leaks, .. }: Running, done: Option<Connection>) {
+        let Some(connection) = done.filter(|_| process.is_untouched()) else { return process.end().await };
         let leak = leaks.observe(process.footprint());
-        let kept = Kept { process, link, invocation, leaks };
-        let is_head = self.post.crew.head == self.rank();
+        let kept = KeptProcess { process, connection, invocation, leaks };
+        let is_lowest = self.state.launcher_ranks.lowest == self.rank();
         if let Some(leak) = leak {
-            if is_head {
-                self.post.voice.notice("ProcessRetired", &format!("its process {leak}, so a new one takes over"));
+            if is_lowest {
+                self.state.events.notice("ProcessRetired", &format!("its process {leak}, so a new one takes over"));
             }
-            return kept.dismiss().await;
+            return kept.shut_down().await;
         }
-        if is_head {
+        if is_lowest {
             kept.process.output.redirect(None).await;
         }
-        self.post.keep(kept);
+        self.state.keep(kept);
     }
 
     /// A program that only prints its reports can't be told to leave, and has nothing to save.
-    async fn see_off(&self, process: &Process) -> Infallible {
+    async fn terminate_when_unwanted(&self, process: &Process) -> Infallible {
         self.unwanted.cancelled().await;
-        process.excuse();
+        process.expect_exit();
         if self.rank() != 0 && !self.paths.interrupt_file.exists() {
             sleep(OTHER_RANKS_PATIENCE).await;
         }
@@ -204,8 +204,13 @@ impl Run {
         pending().await
     }
 
-    /// Apart from the desk, so that signals get through while a rank takes its time to save.
-    async fn obey(&self, mut commands: Commands, process: &Process, desk: mpsc::UnboundedSender<Order>) -> Infallible {
+    /// Apart from the relay, so that signals get through while a rank takes its time to save.
+    async fn handle_commands(
+        &self,
+        mut commands: Commands,
+        process: &Process,
+        relay: mpsc::UnboundedSender<Order>,
+    ) -> Infallible {
         let mut saves: HashMap<CheckpointId, CancellationToken> = HashMap::new();
         loop {
             match next(&mut commands).await {
@@ -214,7 +219,7 @@ impl Run {
                         Save { id, dir: self.paths.staged.join(id.to_string()), unwanted: CancellationToken::new() };
                     saves.retain(|_, unwanted| !unwanted.is_cancelled());
                     saves.insert(id, save.unwanted.clone());
-                    let _ = desk.send(Order::Save(save));
+                    let _ = relay.send(Order::Save(save));
                 }
                 Command::Discard { id } => {
                     if let Some(unwanted) = saves.remove(&id) {
@@ -225,20 +230,20 @@ impl Run {
                     if verdict == Verdict::Leave {
                         self.unwanted.cancel();
                     }
-                    let _ = desk.send(Order::Verdict(verdict));
+                    let _ = relay.send(Order::Verdict(verdict));
                 }
                 Command::Terminate => process.signal(Signal::SIGTERM),
                 Command::Kill => {
                     process.signal(Signal::SIGKILL);
-                    let _ = desk.send(Order::GiveUp);
+                    let _ = relay.send(Order::GiveUp);
                 }
-                other => self.take_note(&other),
+                other => self.handle_common(&other),
             }
         }
     }
 
     /// The commands that count whether or not the rank has started.
-    pub fn take_note(&self, command: &Command) {
+    pub fn handle_common(&self, command: &Command) {
         match command {
             Command::Expect { wants_checkpoint } => {
                 self.wants_checkpoint.store(*wants_checkpoint && self.launch.reports, Ordering::Relaxed);

@@ -3,7 +3,7 @@
 //! ```text
 //! commands ──> run ──> prepare, then start ──> process ──> output ──> logs
 //!               │                     └── kept ──┘           └──> printed
-//!               ├────> desk <── socket <── the rank                  │
+//!               ├────> relay <── socket <── the rank                  │
 //!               │       ├<───────────────────────────────────────────┘
 //!               │       └──> uploads ──> store
 //!               └────> artifacts ──────> store
@@ -17,22 +17,22 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::{sync::mpsc, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
-use super::{run::Run, seat_state::Post};
+use super::{run::Run, seat_state::SeatState};
 use crate::pod::Pod;
 
-pub enum Parting {
+pub enum StopReason {
     Released,
     LeadLost,
 }
 
 /// Serves one lead. By the time it returns, no process or file of any run is left.
-pub async fn run(post: Arc<Post>, mut commands: mpsc::UnboundedReceiver<Command>) -> Parting {
-    let (pod, seat) = (&post.pod, post.seat);
-    let emit = |event| post.voice.emit(event);
-    let mut current: Option<Underway> = None;
+pub async fn run(state: Arc<SeatState>, mut commands: mpsc::UnboundedReceiver<Command>) -> StopReason {
+    let (pod, seat) = (&state.pod, state.seat);
+    let emit = |event| state.events.emit(event);
+    let mut current: Option<ActiveRun> = None;
     let mut collections = FuturesUnordered::new();
     let mut said_terminating = false;
-    let parting = loop {
+    let reason = loop {
         tokio::select! {
             // The signal first, so that the lead takes the exits that it causes for a disruption and not a failure.
             biased;
@@ -43,14 +43,14 @@ pub async fn run(post: Arc<Post>, mut commands: mpsc::UnboundedReceiver<Command>
             () = ended(&mut current) => emit(Event::Finished),
             Some(collected) = collections.next() => emit(collected),
             command = commands.recv() => match (command, &current) {
-                (None, _) => break Parting::LeadLost,
-                (Some(Command::Release), _) => break Parting::Released,
+                (None, _) => break StopReason::LeadLost,
+                (Some(Command::Release), _) => break StopReason::Released,
                 (Some(Command::Collect { folders }), _) => collections.push(collect(pod, seat.rank, folders)),
                 (Some(Command::Prepare(launch)), _) => {
                     if drop_run(&mut current).await {
                         emit(Event::Finished);
                     }
-                    current = Some(Underway::begin(post.clone(), *launch));
+                    current = Some(ActiveRun::begin(state.clone(), *launch));
                 }
                 (Some(Command::Finish | Command::Abandon), None) => emit(Event::Finished),
                 (Some(Command::Finish), Some(run)) => run.finish.cancel(),
@@ -61,22 +61,22 @@ pub async fn run(post: Arc<Post>, mut commands: mpsc::UnboundedReceiver<Command>
         }
     };
     drop_run(&mut current).await;
-    if let Some(kept) = post.take_kept() {
-        kept.dismiss().await;
+    if let Some(kept) = state.take_kept() {
+        kept.shut_down().await;
     }
-    parting
+    reason
 }
 
-struct Underway {
+struct ActiveRun {
     commands: mpsc::UnboundedSender<Command>,
     finish: CancellationToken,
     abandon: CancellationToken,
     task: JoinHandle<()>,
 }
 
-impl Underway {
-    fn begin(post: Arc<Post>, launch: Launch) -> Self {
-        let run = Run::new(post, launch);
+impl ActiveRun {
+    fn begin(state: Arc<SeatState>, launch: Launch) -> Self {
+        let run = Run::new(state, launch);
         let (commands, run_commands) = mpsc::unbounded_channel();
         let (finish, abandon) = (run.finish.clone(), run.abandon.clone());
         Self { commands, finish, abandon, task: tokio::spawn(run.carry_out(run_commands)) }
@@ -84,14 +84,14 @@ impl Underway {
 }
 
 /// Never returns while there is no run. Cancel-safe.
-async fn ended(current: &mut Option<Underway>) {
+async fn ended(current: &mut Option<ActiveRun>) {
     let Some(run) = current else { return pending().await };
     (&mut run.task).await.expect("a run does not panic");
     *current = None;
 }
 
 /// Abandons the run, if there is one. Tells whether the lead had asked it to end, and so is owed a `Finished`.
-async fn drop_run(current: &mut Option<Underway>) -> bool {
+async fn drop_run(current: &mut Option<ActiveRun>) -> bool {
     let Some(run) = current else { return false };
     let asked = run.finish.is_cancelled();
     run.abandon.cancel();

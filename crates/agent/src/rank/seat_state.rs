@@ -4,61 +4,61 @@ use std::sync::{Arc, Mutex};
 
 use cultivar_protocol::peer::{Event, Seat};
 
-use super::{files::layout::SeatLayout, kept::Kept, launcher_ranks::Crew, mutex::lock, seats::Events};
+use super::{files::layout::SeatLayout, kept::KeptProcess, launcher_ranks::LauncherRanks, mutex::lock, seats::Events};
 use crate::pod::Pod;
 
-pub struct Post {
+pub struct SeatState {
     pub pod: Arc<Pod>,
     pub seat: Seat,
     pub layout: SeatLayout,
-    pub crew: Arc<Crew>,
-    pub voice: Voice,
-    kept: Mutex<Option<Kept>>,
+    pub launcher_ranks: Arc<LauncherRanks>,
+    pub events: EventSender,
+    kept: Mutex<Option<KeptProcess>>,
 }
 
-impl Post {
+impl SeatState {
     pub fn for_each_seat(pod: &Arc<Pod>, events: Events) -> impl Iterator<Item = Arc<Self>> {
         let setup = &pod.setup;
-        let mut crew: Option<Arc<Crew>> = None;
+        let mut launcher_ranks: Option<Arc<LauncherRanks>> = None;
         setup.shape.seats_in(setup.index).map(move |seat| {
             if !setup.external_launcher || seat.rank == setup.shape.ranks_in(setup.index).start {
-                crew = None;
+                launcher_ranks = None;
             }
             Arc::new(Self {
                 pod: pod.clone(),
                 seat,
                 layout: pod.layout.for_seat(seat),
-                crew: crew.get_or_insert_with(|| Arc::new(Crew::headed_by(seat.rank))).clone(),
-                voice: Voice { seat, events: events.clone() },
+                launcher_ranks: launcher_ranks.get_or_insert_with(|| Arc::new(LauncherRanks::new(seat.rank))).clone(),
+                events: EventSender { seat, channel: events.clone() },
                 kept: Mutex::default(),
             })
         })
     }
 
-    pub fn keep(&self, kept: Kept) {
+    pub fn keep(&self, kept: KeptProcess) {
         *lock(&self.kept) = Some(kept);
     }
 
-    pub fn has_kept(&self, is_suitable: impl FnOnce(&Kept) -> bool) -> bool {
+    pub fn has_kept(&self, is_suitable: impl FnOnce(&KeptProcess) -> bool) -> bool {
         lock(&self.kept).as_ref().is_some_and(is_suitable)
     }
 
-    pub fn take_kept(&self) -> Option<Kept> {
+    pub fn take_kept(&self) -> Option<KeptProcess> {
         lock(&self.kept).take()
     }
 }
 
-/// Speaks to the lead for one seat.
+/// Sends one seat's events to the lead.
 #[derive(Clone)]
-pub struct Voice {
+pub struct EventSender {
     pub seat: Seat,
-    pub events: Events,
+    pub channel: Events,
 }
 
-impl Voice {
+impl EventSender {
     pub fn emit(&self, event: Event) {
         // The runner learns of a lost lead from its commands.
-        let _ = self.events.send((self.seat, event));
+        let _ = self.channel.send((self.seat, event));
     }
 
     pub fn notice(&self, reason: &str, message: &str) {

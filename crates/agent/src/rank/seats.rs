@@ -7,8 +7,8 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::sync::mpsc;
 
 use super::{
-    runner::{self, Parting},
-    seat_state::Post,
+    runner::{self, StopReason},
+    seat_state::SeatState,
 };
 use crate::pod::Pod;
 
@@ -16,12 +16,12 @@ pub type Commands = mpsc::UnboundedReceiver<(Seat, Command)>;
 pub type Events = mpsc::UnboundedSender<(Seat, Event)>;
 
 /// Serves one lead. By the time it returns, no process or file of any run is left.
-pub async fn run(pod: &Arc<Pod>, mut commands: Commands, events: Events) -> Parting {
+pub async fn run(pod: &Arc<Pod>, mut commands: Commands, events: Events) -> StopReason {
     let (mut inboxes, runners) = (HashMap::new(), FuturesUnordered::new());
-    for post in Post::for_each_seat(pod, events) {
+    for state in SeatState::for_each_seat(pod, events) {
         let (inbox, commands) = mpsc::unbounded_channel();
-        inboxes.insert(post.seat, inbox);
-        runners.push(runner::run(post, commands));
+        inboxes.insert(state.seat, inbox);
+        runners.push(runner::run(state, commands));
     }
     let sort = async move {
         while let Some((seat, command)) = commands.recv().await {
@@ -33,10 +33,10 @@ pub async fn run(pod: &Arc<Pod>, mut commands: Commands, events: Events) -> Part
         drop(inboxes);
         std::future::pending().await
     };
-    let partings: Vec<Parting> = tokio::select! {
-        partings = runners.collect() => partings,
+    let reasons: Vec<StopReason> = tokio::select! {
+        reasons = runners.collect() => reasons,
         never = sort => never,
     };
     // The connection may break between two seats' releases.
-    partings.into_iter().find(|parting| matches!(parting, Parting::Released)).unwrap_or(Parting::LeadLost)
+    reasons.into_iter().find(|reason| matches!(reason, StopReason::Released)).unwrap_or(StopReason::LeadLost)
 }

@@ -11,7 +11,7 @@ use super::{
     prepare::{Prepared, Unprepared, prepare},
     process::{
         self, Process,
-        invocation::{Invocation, Recipe},
+        invocation::{Invocation, ProcessSpec},
         leak::LeakWatch,
     },
     run::{Commands, Run, next},
@@ -28,7 +28,7 @@ pub struct Running {
     pub printed: Option<mpsc::Receiver<Printed>>,
 }
 
-struct Go {
+struct StartOrder {
     prepared: Result<Prepared, String>,
     master_port: u16,
     warm: bool,
@@ -36,16 +36,18 @@ struct Go {
 
 /// Nothing if the run is finished first, or if the rank can't start, which the lead is told.
 pub async fn start(run: &Run, commands: &mut Commands) -> Option<(Prepared, Running)> {
-    let (pod, post) = (run.pod(), &run.post);
-    let recipe = Recipe::new(&pod.container, &pod.setup, &run.launch);
-    let Go { prepared, master_port, warm } = run.finish.run_until_cancelled(get_ready(run, &recipe, commands)).await?;
-    let invocation = Invocation::new(recipe, &pod.container, &pod.setup, &run.launch, &post.crew.paths(), master_port);
+    let (pod, state) = (run.pod(), &run.state);
+    let spec = ProcessSpec::new(&pod.container, &pod.setup, &run.launch);
+    let StartOrder { prepared, master_port, warm } =
+        run.finish.run_until_cancelled(get_ready(run, &spec, commands)).await?;
+    let invocation =
+        Invocation::new(spec, &pod.container, &pod.setup, &run.launch, &state.launcher_ranks.paths(), master_port);
 
     // Not cancelled from here on, so that no process is left without an owner.
-    let mut kept = post.take_kept();
-    let unusable = kept.take_if(|kept| !(warm && prepared.is_ok() && kept.can_follow(&invocation.recipe)));
+    let mut kept = state.take_kept();
+    let unusable = kept.take_if(|kept| !(warm && prepared.is_ok() && kept.can_follow(&invocation.spec)));
     if let Some(unusable) = unusable {
-        unusable.dismiss().await;
+        unusable.shut_down().await;
     }
     let reader = prepared.as_ref().ok().and_then(|prepared| prepared.reader.clone());
     let (reports, printed) = reader
@@ -54,7 +56,7 @@ pub async fn start(run: &Run, commands: &mut Commands) -> Option<(Prepared, Runn
             (Reports { reader, queue }, printed)
         })
         .unzip();
-    if post.crew.head == run.rank() {
+    if state.launcher_ranks.lowest == run.rank() {
         let started = match (&prepared, &kept) {
             (Err(cause), _) => Err(cause.clone()),
             (Ok(_), Some(kept)) => resume(run, kept.process.clone(), reports).await,
@@ -62,14 +64,14 @@ pub async fn start(run: &Run, commands: &mut Commands) -> Option<(Prepared, Runn
             (Ok(_), None) if warm && pod.setup.shape.world_size() > 1 => Err(GONE.into()),
             (Ok(_), None) => spawn(run, &invocation, reports),
         };
-        post.crew.announce(started);
+        state.launcher_ranks.announce(started);
     }
     let started = tokio::select! {
         biased;
-        started = post.crew.started() => Some(started),
+        started = state.launcher_ranks.started() => Some(started),
         () = run.finish.cancelled() => None,
     };
-    let lost = warm && kept.is_none() && post.crew.head != run.rank();
+    let lost = warm && kept.is_none() && state.launcher_ranks.lowest != run.rank();
     match started.map(|started| Ok::<_, String>((prepared?, started?))) {
         Some(Ok((prepared, process))) if !lost => {
             let leaks = match kept {
@@ -87,13 +89,13 @@ pub async fn start(run: &Run, commands: &mut Commands) -> Option<(Prepared, Runn
         None => {}
     }
     if let Some(kept) = kept {
-        kept.dismiss().await;
+        kept.shut_down().await;
     }
     None
 }
 
 /// Prepares, and waits for `Start`. Never returns if the checkpoint can't be restored.
-async fn get_ready(run: &Run, recipe: &Recipe, commands: &mut Commands) -> Go {
+async fn get_ready(run: &Run, spec: &ProcessSpec, commands: &mut Commands) -> StartOrder {
     let prepared = match prepare(run).await {
         Ok(prepared) => Ok(prepared),
         // Held back until `Start`, which is when the lead listens for failures.
@@ -103,11 +105,11 @@ async fn get_ready(run: &Run, recipe: &Recipe, commands: &mut Commands) -> Go {
             return pending().await;
         }
     };
-    run.emit(Event::Prepared { warm: run.post.has_kept(|kept| kept.can_follow(recipe)) });
+    run.emit(Event::Prepared { warm: run.state.has_kept(|kept| kept.can_follow(spec)) });
     loop {
         match next(commands).await {
-            Command::Start { master_port, warm } => return Go { prepared, master_port, warm },
-            other => run.take_note(&other),
+            Command::Start { master_port, warm } => return StartOrder { prepared, master_port, warm },
+            other => run.handle_common(&other),
         }
     }
 }

@@ -56,7 +56,7 @@ pub fn serve() -> anyhow::Result<()> {
     let runtime = runtime::Builder::new_current_thread().enable_all().build().context("cannot start the runtime")?;
     let outcome = runtime.block_on(async {
         let store = setup.store.map(|location| Store::open(&location, roots.as_deref()));
-        Reader { home: setup.home, store, tails: Mutex::default() }.converse().await
+        Reader { home: setup.home, store, tails: Mutex::default() }.serve_requests().await
     });
     // A thread may still be waiting for stdin or stdout.
     runtime.shutdown_background();
@@ -64,7 +64,7 @@ pub fn serve() -> anyhow::Result<()> {
 }
 
 impl Reader {
-    async fn converse(&self) -> anyhow::Result<()> {
+    async fn serve_requests(&self) -> anyhow::Result<()> {
         let (sender, requests) = mpsc::unbounded();
         // Apart from the answering: when the plugin dies, the container runtime closes stdin but leaves stdout full.
         let listen = async {

@@ -13,7 +13,7 @@ pub async fn settle(
     settings: &Settings,
     settlement: &Settlement,
 ) -> Result<()> {
-    let Settlement { run, keep, holds, stored } = settlement;
+    let Settlement { run, keep, holds: pins, stored } = settlement;
     let folder = format!("{experiment_folder}/{}", stored.trial);
     if Ownership::read(store, experiment_folder, &folder).await?.fence(*run).is_some() {
         return Ok(());
@@ -24,11 +24,11 @@ pub async fn settle(
     let parameters: Params = parameters.map(|(name, value)| (name.clone(), value.clone())).collect();
     records::write_trial(store, &folder, stored, phase, &parameters).await?;
 
-    let mut shelf = CheckpointSet::new(take_inventory(store, &folder).await?, &stored.trial, *run, settings);
-    shelf.condemn_unfinished();
+    let mut checkpoints = CheckpointSet::new(take_inventory(store, &folder).await?, &stored.trial, *run, settings);
+    checkpoints.condemn_unfinished();
     let policy = Policy { objective: settings.objective.as_ref(), keep: *keep, resumable: false };
     let mut outcome = Ok(());
-    for id in shelf.take_unheld(policy, |id| holds.contains(id)) {
+    for id in checkpoints.take_unheld(policy, |id| pins.contains(id)) {
         outcome = outcome.and(checkpoint::delete(store, &checkpoint::folder(&folder, id)).await);
     }
     abort_uploads(store, &folder, *run).await;

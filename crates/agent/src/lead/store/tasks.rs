@@ -1,4 +1,4 @@
-//! Carries out the operator's store_tasks, and keeps the heartbeat in `experiment.json`.
+//! Carries out the operator's store tasks, and keeps the heartbeat in `experiment.json`.
 
 use std::{future::pending, sync::Arc};
 
@@ -31,27 +31,27 @@ impl StoreTasks {
         Self { store, record: Arc::default(), running: JoinSet::new() }
     }
 
-    pub fn begin(&mut self, chore: StoreTask, settings: Settings) {
+    pub fn begin(&mut self, task: StoreTask, settings: Settings) {
         let (store, record) = (self.store.clone(), self.record.clone());
         self.running.spawn(async move {
             let outcome = match &store {
-                Some(store) => carry_out(store, &record, &chore, &settings, Timestamp::now()).await,
+                Some(store) => carry_out(store, &record, &task, &settings, Timestamp::now()).await,
                 None => Outcome::Failed("this pod has no store".to_owned()),
             };
-            StoreTaskReport { chore, outcome }
+            StoreTaskReport { chore: task, outcome }
         });
     }
 
     /// Cancel-safe.
     pub async fn next(&mut self) -> StoreTaskReport {
         match self.running.join_next().await {
-            Some(report) => report.expect("a chore neither panics nor is cancelled"),
+            Some(report) => report.expect("a store task neither panics nor is cancelled"),
             None => pending().await,
         }
     }
 
     /// Skips the beat if the last one is still under way.
-    pub fn beat(&self, folder: String, owner: String) {
+    pub fn heartbeat(&self, folder: String, owner: String) {
         let (Some(store), Ok(guard)) = (self.store.clone(), self.record.clone().try_lock_owned()) else { return };
         tokio::spawn(async move {
             if let Err(error) = refresh_heartbeat(&store, &folder, &owner, Timestamp::now()).await {
@@ -65,22 +65,22 @@ impl StoreTasks {
 pub async fn carry_out(
     store: &Store,
     record: &Mutex<()>,
-    chore: &StoreTask,
+    task: &StoreTask,
     settings: &Settings,
     now: Timestamp,
 ) -> Outcome {
-    attempt(store, record, chore, settings, now).await.unwrap_or_else(|error| Outcome::Failed(error.to_string()))
+    attempt(store, record, task, settings, now).await.unwrap_or_else(|error| Outcome::Failed(error.to_string()))
 }
 
 async fn attempt(
     store: &Store,
     record: &Mutex<()>,
-    chore: &StoreTask,
+    task: &StoreTask,
     settings: &Settings,
     now: Timestamp,
 ) -> Result<Outcome> {
     let folder = || settings.folder.as_deref().ok_or_else(|| Error::Refused("no folder has been opened".to_owned()));
-    match chore {
+    match task {
         StoreTask::Open(request) => {
             let _guard = record.lock().await;
             open(store, request, now).await

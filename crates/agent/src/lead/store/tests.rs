@@ -1,4 +1,4 @@
-//! StoreTasks against a real folder.
+//! Store tasks against a real folder.
 
 use cultivar_protocol::{
     CheckpointId, Keep, Metrics, Mode, Objective, Params, Run, Score, Settings,
@@ -53,8 +53,8 @@ impl Volume {
         Self { root, store, settings }
     }
 
-    async fn chore(&self, chore: StoreTask) -> Outcome {
-        carry_out(&self.store, &Mutex::new(()), &chore, &self.settings, Timestamp::UNIX_EPOCH).await
+    async fn task(&self, task: StoreTask) -> Outcome {
+        carry_out(&self.store, &Mutex::new(()), &task, &self.settings, Timestamp::UNIX_EPOCH).await
     }
 
     async fn open(&self, uid: &str, resume: Resume) -> Outcome {
@@ -63,13 +63,13 @@ impl Volume {
             records::read_experiment(&self.store, "tour").await.ok().flatten().map_or(0, |it| it.owner.created + 1);
         let owner = Owner { uid: uid.into(), name: "team/tour".into(), installation: "here".into(), created };
         let (folder, identity) = ("tour".into(), Params::new());
-        self.chore(StoreTask::Open(Open { folder, resume, owner, rivals: vec![], identity, spec: json!({}), seed: 7 }))
+        self.task(StoreTask::Open(Open { folder, resume, owner, rivals: vec![], identity, spec: json!({}), seed: 7 }))
             .await
     }
 
-    async fn settle(&self, number: u32, keep: Keep, holds: Vec<CheckpointId>) {
-        let settlement = Settlement { run: run(number), keep, holds, stored: stored("a", number) };
-        assert_eq!(self.chore(StoreTask::Settle(vec![settlement])).await, Outcome::Done);
+    async fn settle(&self, number: u32, keep: Keep, pins: Vec<CheckpointId>) {
+        let settlement = Settlement { run: run(number), keep, holds: pins, stored: stored("a", number) };
+        assert_eq!(self.task(StoreTask::Settle(vec![settlement])).await, Outcome::Done);
     }
 
     async fn record(&self, trial: &str, number: u32) {
@@ -134,7 +134,7 @@ async fn trials_are_read_page_by_page_and_other_folders_are_passed_over() {
     volume.store.put("tour/notes/todo.txt", "").await.unwrap();
     let (mut read, mut pages) = (Vec::new(), vec![None]);
     while let Some(after) = pages.pop() {
-        let Outcome::Trials { trials, next } = volume.chore(StoreTask::ReadTrials { after }).await else { panic!() };
+        let Outcome::Trials { trials, next } = volume.task(StoreTask::ReadTrials { after }).await else { panic!() };
         read.extend(trials.into_iter().map(|stored| stored.trial));
         pages.extend(next.map(Some));
     }
@@ -179,10 +179,10 @@ async fn only_the_owner_reclaims_a_folder_and_the_initial_checkpoint_stays() {
     volume.save(id(1, 1), Some(1)).await;
     volume.save(id(1, 2), Some(2)).await;
     let before = volume.store.list_files("tour").await.unwrap();
-    assert_eq!(volume.chore(StoreTask::Reclaim { owner: "other".into() }).await, Outcome::Done);
+    assert_eq!(volume.task(StoreTask::Reclaim { owner: "other".into() }).await, Outcome::Done);
     assert_eq!(volume.store.list_files("tour").await.unwrap(), before);
 
-    assert_eq!(volume.chore(StoreTask::Reclaim { owner: "owner".into() }).await, Outcome::Done);
+    assert_eq!(volume.task(StoreTask::Reclaim { owner: "owner".into() }).await, Outcome::Done);
     let kept = ["manifest.json", "rank_0/weights"].map(|file| format!("a/checkpoints/{}/{file}", id(1, 1)));
     assert_eq!(volume.store.list_files("tour").await.unwrap(), kept);
 }

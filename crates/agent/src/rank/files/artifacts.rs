@@ -29,7 +29,7 @@ pub async fn mirror_until(run: &Run, mirror: &Mirror, mut ever_had_files: bool, 
         };
         if let Some(warning) = warning.filter(|_| !warned) {
             warned = true;
-            run.post.voice.notice("ArtifactsSkipped", &warning);
+            run.state.events.notice("ArtifactsSkipped", &warning);
         }
         if last {
             return;

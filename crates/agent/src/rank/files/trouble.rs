@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Mutex};
 use cultivar_protocol::peer::Event;
 use cultivar_storage::{Result, persist};
 
-use crate::rank::{mutex::lock, seat_state::Voice};
+use crate::rank::{mutex::lock, seat_state::EventSender};
 
 /// In the order of what matters most, for the lead hears of one trouble at a time.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,12 +17,12 @@ pub enum Work {
 
 pub struct Troubles {
     causes: Mutex<BTreeMap<Work, String>>,
-    voice: Voice,
+    events: EventSender,
 }
 
 impl Troubles {
-    pub fn new(voice: Voice) -> Self {
-        Self { causes: Mutex::default(), voice }
+    pub fn new(events: EventSender) -> Self {
+        Self { causes: Mutex::default(), events }
     }
 
     /// Repeats `operation` for as long as the store is in trouble.
@@ -47,7 +47,7 @@ impl Troubles {
             if let Some(cause) = &now {
                 tracing::warn!("still trying: {cause}");
             }
-            self.voice.emit(Event::Trouble(now));
+            self.events.emit(Event::Trouble(now));
         }
     }
 }
@@ -71,7 +71,7 @@ mod tests {
     #[test]
     fn trouble_is_over_only_when_all_work_goes_through() {
         let (sender, mut events) = mpsc::unbounded_channel();
-        let troubles = Troubles::new(Voice { seat: Seat::default(), events: sender });
+        let troubles = Troubles::new(EventSender { seat: Seat::default(), channel: sender });
         let (artifacts, upload) = (OverOnDrop(&troubles, Work::Artifacts), OverOnDrop(&troubles, Work::Upload));
         troubles.set(Work::Artifacts, Some("plots".into()));
         troubles.set(Work::Upload, Some("weights".into()));

@@ -32,7 +32,7 @@ pub async fn serve(run: &Run, mut staged: mpsc::UnboundedReceiver<Save>) -> Infa
     loop {
         tokio::select! {
             Some(()) = pending.next() => {}
-            save = staged.recv() => pending.push(store(run, &turn, save.expect("the desk serves just as long"))),
+            save = staged.recv() => pending.push(store(run, &turn, save.expect("the relay serves just as long"))),
         }
     }
 }

@@ -14,9 +14,9 @@ use super::invocation::Invocation;
 
 /// `image_dir` is where the container would have started without the agent.
 pub fn start_failure(error: &io::Error, invocation: &Invocation, image_dir: &Path) -> String {
-    let program = Path::new(&invocation.recipe.command[0]);
+    let program = Path::new(&invocation.spec.command[0]);
     let name = program.display();
-    let search_path = invocation.recipe.variables.get(OsStr::new("PATH")).cloned().unwrap_or_default();
+    let search_path = invocation.spec.variables.get(OsStr::new("PATH")).cloned().unwrap_or_default();
     let is_path = program.as_os_str().as_encoded_bytes().contains(&b'/');
     let folders = if is_path { vec![PathBuf::new()] } else { std::env::split_paths(&search_path).collect() };
     let found_from = |dir: &Path| folders.iter().any(|folder| dir.join(folder).join(program).is_file());
@@ -55,7 +55,7 @@ pub fn misplaced_file(invocation: &Invocation, image_dir: &Path, output: &str) -
     // Split up, to see into `--config=a.yaml` and `sh -c "python train.py"`.
     let separator = |character: char| character.is_whitespace() || "=;&|()<>'\"".contains(character);
     let words =
-        invocation.recipe.command.iter().filter_map(|argument| argument.to_str()).flat_map(|it| it.split(separator));
+        invocation.spec.command.iter().filter_map(|argument| argument.to_str()).flat_map(|it| it.split(separator));
     let mut files = words.filter(|word| !word.is_empty()).flat_map(|word| {
         // Of `python -m package.module`, the error names only the package.
         let (package, module) = (word.split('.').next().unwrap_or(word), word.replace('.', "/"));

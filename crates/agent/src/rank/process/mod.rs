@@ -29,7 +29,7 @@ use tokio::sync::{OnceCell, oneshot};
 use self::{
     invocation::Invocation,
     leak::Footprint,
-    process_tree::{Family, MARK_VAR},
+    process_tree::{MARK_VAR, ProcessTree},
 };
 use super::output::{Destination, Output, Tails, masked};
 use crate::pod::Pod;
@@ -37,7 +37,7 @@ use crate::pod::Pod;
 pub struct Process {
     /// Also names its process group.
     pid: Pid,
-    family: Family,
+    tree: ProcessTree,
     status: Shared<oneshot::Receiver<ExitStatus>>,
     pub output: Output,
     /// As its present trial began.
@@ -45,7 +45,7 @@ pub struct Process {
     signalled: AtomicBool,
     /// By the agent, and so not by the kernel.
     killed: AtomicBool,
-    excused: AtomicBool,
+    exit_expected: AtomicBool,
     ending: OnceCell<Ending>,
     ended: OnceCell<()>,
 }
@@ -59,11 +59,11 @@ struct Ending {
 impl Process {
     /// Fails with the cause.
     pub fn start(pod: &Pod, invocation: &Invocation, destination: Destination) -> Result<Self, String> {
-        let (program, arguments) = invocation.recipe.command.split_first().ok_or("there is no command")?;
-        let family = Family::new(&pod.reaper);
+        let (program, arguments) = invocation.spec.command.split_first().ok_or("there is no command")?;
+        let tree = ProcessTree::new(&pod.reaper);
         let mut command = Command::new(locate(program, invocation).unwrap_or_else(|| program.into()));
         command.arg0(program).args(arguments).current_dir(&invocation.working_dir);
-        command.env_clear().envs(invocation.variables()).env(MARK_VAR, &family.mark);
+        command.env_clear().envs(invocation.variables()).env(MARK_VAR, &tree.mark);
         command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
 
         let oom_kills_before = pod.oom_kills.count().into();
@@ -77,13 +77,13 @@ impl Process {
         })?;
         Ok(Self {
             pid,
-            family,
+            tree,
             status: status.shared(),
             output,
             oom_kills_before,
             signalled: false.into(),
             killed: false.into(),
-            excused: false.into(),
+            exit_expected: false.into(),
             ending: OnceCell::new(),
             ended: OnceCell::new(),
         })
@@ -92,7 +92,7 @@ impl Process {
     /// Readies a kept process for another trial.
     pub async fn begin_trial(&self, pod: &Pod, destination: Destination) {
         self.oom_kills_before.store(pod.oom_kills.count(), Relaxed);
-        self.excused.store(false, Relaxed);
+        self.exit_expected.store(false, Relaxed);
         self.output.redirect(Some(destination)).await;
     }
 
@@ -108,8 +108,8 @@ impl Process {
     }
 
     /// However it ends from now on, that is no failure.
-    pub fn excuse(&self) {
-        self.excused.fetch_or(self.is_alive(), Relaxed);
+    pub fn expect_exit(&self) {
+        self.exit_expected.fetch_or(self.is_alive(), Relaxed);
     }
 
     /// Alive, and never signalled.
@@ -122,7 +122,7 @@ impl Process {
     }
 
     pub fn footprint(&self) -> Footprint {
-        leak::footprint(&self.family.members(self.pid.as_raw()))
+        leak::footprint(&self.tree.members(self.pid.as_raw()))
     }
 
     /// Waits for the process itself. What it left in the background runs on until [`Self::end`]. Cancel-safe.
@@ -153,7 +153,7 @@ impl Process {
         let mut status = self.reaped().await;
         let at_ms = now_ms();
         let Tails { stdout, mut stderr } = self.output.tails().await;
-        let failed = !status.success() && !self.excused.load(Relaxed);
+        let failed = !status.success() && !self.exit_expected.load(Relaxed);
         let (shape, mut culprit) = (pod.setup.shape, None);
         if failed
             && pod.setup.external_launcher
@@ -182,7 +182,7 @@ impl Process {
         let end = async {
             self.signal(Signal::SIGKILL);
             self.reaped().await;
-            self.family.kill_survivors().await;
+            self.tree.kill_survivors().await;
             self.output.close().await;
         };
         self.ended.get_or_init(|| end).await;
@@ -192,7 +192,7 @@ impl Process {
 /// Searches the process's PATH. Left to the standard library, that would take a fork in place of the cheaper spawn.
 fn locate(program: &OsStr, invocation: &Invocation) -> Option<PathBuf> {
     let is_bare = !program.as_encoded_bytes().contains(&b'/');
-    let search_path = invocation.recipe.variables.get(OsStr::new("PATH")).filter(|_| is_bare)?;
+    let search_path = invocation.spec.variables.get(OsStr::new("PATH")).filter(|_| is_bare)?;
     let runs = |path: &Path| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
     env::split_paths(search_path).map(|dir| invocation.working_dir.join(dir).join(program)).find(|path| runs(path))
 }

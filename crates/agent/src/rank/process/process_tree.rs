@@ -30,12 +30,12 @@ pub const MARK_VAR: &str = "CULTIVAR_PROCESS";
 const SECOND_LOOKS: u32 = 5;
 
 #[derive(Clone)]
-pub struct Family {
+pub struct ProcessTree {
     pub mark: String,
     reaper: Reaper,
 }
 
-impl Family {
+impl ProcessTree {
     pub fn new(reaper: &Reaper) -> Self {
         static COUNT: AtomicU64 = AtomicU64::new(1);
         Self { mark: COUNT.fetch_add(1, Ordering::Relaxed).to_string(), reaper: reaper.clone() }
@@ -50,13 +50,13 @@ impl Family {
     /// Call it once the first process has been reaped, so that all the rest hang below orphans.
     pub async fn kill_survivors(&self) {
         if !self.orphans().is_empty() {
-            let family = self.clone();
-            spawn_blocking(move || family.hunt()).await.expect("killing does not panic");
+            let process_tree = self.clone();
+            spawn_blocking(move || process_tree.kill_marked()).await.expect("killing does not panic");
         }
     }
 
     /// Looks again after each find, because the process may have forked since the listing.
-    fn hunt(&self) {
+    fn kill_marked(&self) {
         let (mut killed, mut quiet_passes) = (HashSet::new(), 0);
         loop {
             let (mut found, mut unsure) = (Vec::new(), false);

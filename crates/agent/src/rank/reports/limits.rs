@@ -39,12 +39,12 @@ pub fn shorten(mut cause: String) -> String {
 
 /// Lets a burst of reports through, and then one for each interval.
 #[derive(Default)]
-pub struct Pace {
+pub struct RateLimit {
     /// When the reports so far would have been through, at one for each interval.
     paid_until: Option<Instant>,
 }
 
-impl Pace {
+impl RateLimit {
     pub async fn wait(&mut self) {
         if let Some(due) = self.admit(Instant::now()) {
             sleep_until(due).await;
@@ -65,10 +65,13 @@ mod tests {
 
     #[test]
     fn a_burst_goes_through_and_then_reports_are_paced_until_they_slacken() {
-        let (mut pace, start) = (Pace::default(), Instant::now());
-        assert!((0..BURST).all(|_| pace.admit(start).is_none()));
-        assert_eq!([pace.admit(start), pace.admit(start)], [1, 2].map(|n| Some(start + REPORT_INTERVAL * n)));
+        let (mut rate_limit, start) = (RateLimit::default(), Instant::now());
+        assert!((0..BURST).all(|_| rate_limit.admit(start).is_none()));
+        assert_eq!(
+            [rate_limit.admit(start), rate_limit.admit(start)],
+            [1, 2].map(|n| Some(start + REPORT_INTERVAL * n))
+        );
         let later = start + Duration::from_hours(1);
-        assert_eq!((0..=BURST).filter(|_| pace.admit(later).is_none()).count(), BURST as usize);
+        assert_eq!((0..=BURST).filter(|_| rate_limit.admit(later).is_none()).count(), BURST as usize);
     }
 }

@@ -16,7 +16,7 @@ use tokio::{
 };
 
 use super::{
-    limits::{self, Pace},
+    limits::{self, RateLimit},
     socket::{Call, Caller, Purpose},
 };
 use crate::rank::{
@@ -52,7 +52,7 @@ struct Waiting {
     is_report: bool,
 }
 
-pub struct Desk<'a> {
+pub struct ReportRelay<'a> {
     run: &'a Run,
     mirror: Option<&'a Mirror>,
     uploads: mpsc::UnboundedSender<Save>,
@@ -61,14 +61,14 @@ pub struct Desk<'a> {
     /// Reports from the rank's output. The exit waits until the last of them has been judged.
     printed: Option<mpsc::Receiver<Printed>>,
     refused_a_line: bool,
-    pace: Pace,
+    rate_limit: RateLimit,
     waiting: Option<Waiting>,
     /// The folder of the last report, as it was then. It is wanted after all if no report follows.
     passed_over: Option<(OfferedFolder, Fingerprint)>,
     told_to_leave: bool,
 }
 
-impl<'a> Desk<'a> {
+impl<'a> ReportRelay<'a> {
     pub fn new(
         run: &'a Run,
         mirror: Option<&'a Mirror>,
@@ -83,7 +83,7 @@ impl<'a> Desk<'a> {
             exit: Some(exit),
             printed,
             refused_a_line: false,
-            pace: Pace::default(),
+            rate_limit: RateLimit::default(),
             waiting: None,
             passed_over: None,
             told_to_leave: false,
@@ -145,13 +145,13 @@ impl<'a> Desk<'a> {
             Err(_) if self.refused_a_line => {}
             Err(cause) => {
                 self.refused_a_line = true;
-                self.run.post.voice.notice("ReportRefused", &format!("a printed line was skipped: {cause}"));
+                self.run.state.events.notice("ReportRefused", &format!("a printed line was skipped: {cause}"));
             }
         }
     }
 
     async fn report(&mut self, mut metrics: Metrics, offers: bool, last: bool) {
-        self.pace.wait().await;
+        self.rate_limit.wait().await;
         let mut mask = Mask::default();
         for value in metrics.values_mut() {
             mask.metric(value);
@@ -247,7 +247,7 @@ impl<'a> Desk<'a> {
 /// Gives the exit once, and after that never returns. Cancel-safe.
 async fn exited(exit: &mut Option<oneshot::Receiver<Exit>>) -> Exit {
     let Some(receiver) = exit else { return std::future::pending().await };
-    let outcome = receiver.await.expect("the process is watched for as long as the desk serves");
+    let outcome = receiver.await.expect("the process is watched for as long as the relay serves");
     *exit = None;
     outcome
 }

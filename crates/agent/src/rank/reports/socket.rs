@@ -1,4 +1,4 @@
-//! Serves a rank's socket. Questions are answered here; reports go to the desk.
+//! Serves a rank's socket. Questions are answered here; reports go to the relay.
 
 use std::{
     convert::Infallible,
@@ -35,13 +35,13 @@ pub enum Purpose {
 
 /// A connection, lent out until its call is answered.
 pub struct Caller {
-    link: Link,
-    give_back: oneshot::Sender<Link>,
+    connection: Connection,
+    give_back: oneshot::Sender<Connection>,
 }
 
-pub struct Link(BufReader<UnixStream>);
+pub struct Connection(BufReader<UnixStream>);
 
-impl Link {
+impl Connection {
     /// The next request or why it is refused, or nothing once the process has hung up.
     async fn next(&mut self) -> Option<Result<Request, String>> {
         let (mut line, mut length) = (Vec::new(), 0);
@@ -73,8 +73,8 @@ impl Link {
 impl Caller {
     /// Has the process write its checkpoint into `dir`. Nothing if it hangs up first.
     pub async fn save_into(&mut self, dir: String) -> Option<Result<(), String>> {
-        self.link.send(&Reply::Save { dir }).await.then_some(())?;
-        Some(match self.link.next().await? {
+        self.connection.send(&Reply::Save { dir }).await.then_some(())?;
+        Some(match self.connection.next().await? {
             Ok(Request::Saved) => Ok(()),
             Ok(Request::SaveFailed { cause }) | Err(cause) => Err(limits::shorten(cause)),
             Ok(_) => Err("the process sent another request in the middle of its save".into()),
@@ -83,28 +83,28 @@ impl Caller {
 
     pub async fn answer(mut self, reply: Reply) {
         // A process that has gone needs no answer, and its exit is reported apart.
-        if self.link.send(&reply).await {
-            let _ = self.give_back.send(self.link);
+        if self.connection.send(&reply).await {
+            let _ = self.give_back.send(self.connection);
         }
     }
 }
 
 /// Where the requests of a run's connections go.
-pub struct Counter<'a> {
+pub struct SocketServer<'a> {
     pub wants_checkpoint: &'a AtomicBool,
     pub calls: mpsc::UnboundedSender<Call>,
     /// Takes the connection that has said `Done`, if processes are kept.
-    pub done: Option<mpsc::UnboundedSender<Link>>,
+    pub done: Option<mpsc::UnboundedSender<Connection>>,
 }
 
-impl Counter<'_> {
+impl SocketServer<'_> {
     pub async fn serve(&self, listener: &UnixListener) -> Infallible {
         let mut connections = FuturesUnordered::new();
         loop {
             tokio::select! {
                 Some(_) = connections.next() => {}
                 accepted = listener.accept() => match accepted {
-                    Ok((stream, _)) => connections.push(self.converse(Link(BufReader::new(stream)))),
+                    Ok((stream, _)) => connections.push(self.serve_connection(Connection(BufReader::new(stream)))),
                     Err(error) => {
                         // Out of file descriptors, most likely. Trying again at once would only spin.
                         tracing::warn!("cannot accept a connection from the rank: {error}");
@@ -115,39 +115,39 @@ impl Counter<'_> {
         }
     }
 
-    async fn converse(&self, mut link: Link) -> Option<Infallible> {
+    async fn serve_connection(&self, mut connection: Connection) -> Option<Infallible> {
         loop {
-            let reply = match link.next().await? {
+            let reply = match connection.next().await? {
                 Ok(Request::Report { metrics, offer, last }) => match limits::check(&metrics) {
                     Ok(()) => {
-                        link = self.call(link, Purpose::Report { metrics, last }, offer).await?;
+                        connection = self.call(connection, Purpose::Report { metrics, last }, offer).await?;
                         continue;
                     }
                     Err(cause) => Reply::Refused(cause),
                 },
                 Ok(Request::SaveAndLeave { offer }) => {
-                    link = self.call(link, Purpose::Leave, Some(offer)).await?;
+                    connection = self.call(connection, Purpose::Leave, Some(offer)).await?;
                     continue;
                 }
                 Ok(Request::WantsCheckpoint) => Reply::WantsCheckpoint(self.wants_checkpoint.load(Ordering::Relaxed)),
                 Ok(Request::Done) => {
                     match &self.done {
-                        Some(done) => drop(done.send(link)),
-                        None => _ = link.send(&Reply::Exit).await,
+                        Some(done) => drop(done.send(connection)),
+                        None => _ = connection.send(&Reply::Exit).await,
                     }
                     return None;
                 }
                 Ok(Request::Saved | Request::SaveFailed { .. }) => Reply::Refused("no save was asked for".into()),
                 Err(cause) => Reply::Refused(limits::shorten(cause)),
             };
-            link.send(&reply).await.then_some(())?;
+            connection.send(&reply).await.then_some(())?;
         }
     }
 
-    /// Lends the connection to the desk.
-    async fn call(&self, link: Link, purpose: Purpose, offer: Option<Offer>) -> Option<Link> {
+    /// Lends the connection to the relay.
+    async fn call(&self, connection: Connection, purpose: Purpose, offer: Option<Offer>) -> Option<Connection> {
         let (give_back, returned) = oneshot::channel();
-        self.calls.send(Call { purpose, offer, caller: Caller { link, give_back } }).ok()?;
+        self.calls.send(Call { purpose, offer, caller: Caller { connection, give_back } }).ok()?;
         returned.await.ok()
     }
 }

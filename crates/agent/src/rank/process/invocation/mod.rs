@@ -36,13 +36,13 @@ pub struct Container {
 
 /// The part of an invocation that a running process can't be given afterwards.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Recipe {
+pub struct ProcessSpec {
     /// Empty if there is no program to run.
     pub command: Vec<OsString>,
     pub variables: BTreeMap<OsString, OsString>,
 }
 
-impl Recipe {
+impl ProcessSpec {
     pub fn new(container: &Container, setup: &Setup, launch: &Launch) -> Self {
         // An argument or variable that names an inactive parameter is left out.
         let fill = |text: &OsString| match text.to_str() {
@@ -78,8 +78,8 @@ impl Recipe {
 }
 
 pub struct Invocation {
-    pub recipe: Recipe,
-    /// Laid over the recipe's variables, for this run only.
+    pub spec: ProcessSpec,
+    /// Laid over the spec's variables, for this run only.
     own: BTreeMap<String, String>,
     /// The same, but a kept process goes on with those of its first run, since its launcher does.
     launcher: BTreeMap<String, String>,
@@ -87,41 +87,41 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    /// `crew` has the paths of each rank that the process stands for.
+    /// `ranks` has the paths of each rank that the process stands for.
     pub fn new(
-        recipe: Recipe,
+        spec: ProcessSpec,
         container: &Container,
         setup: &Setup,
         launch: &Launch,
-        crew: &BTreeMap<u32, RunPaths>,
+        ranks: &BTreeMap<u32, RunPaths>,
         master_port: u16,
     ) -> Self {
-        let (&rank, paths) = crew.first_key_value().expect("the caller has enlisted");
+        let (&rank, paths) = ranks.first_key_value().expect("the caller has registered");
         let working_dir = if setup.keep_working_dir { &container.working_dir } else { &paths.output }.clone();
         let mut own: BTreeMap<_, _> = trial_variables(launch).chain(path_variables(launch, paths)).collect();
         own.insert("PWD".into(), working_dir.to_string_lossy().into());
         let group = group_variables(setup, launch, master_port);
         let mut launcher = BTreeMap::new();
         if setup.external_launcher {
-            let by_rank = crew.iter().map(|(rank, paths)| (rank, path_variables(launch, paths).collect()));
+            let by_rank = ranks.iter().map(|(rank, paths)| (rank, path_variables(launch, paths).collect()));
             own.insert(process::RANKS_VAR.into(), json!(by_rank.collect::<BTreeMap<_, BTreeMap<_, _>>>()).to_string());
             launcher.extend(group.chain(launcher_variables(setup, launch, master_port)));
         } else {
             let local_rank = rank % setup.shape.ranks_per_pod;
             own.extend(group.chain(named([("RANK", rank.to_string()), ("LOCAL_RANK", local_rank.to_string())])));
         }
-        Self { recipe, own, launcher, working_dir }
+        Self { spec, own, launcher, working_dir }
     }
 
     /// Where a name comes twice, the later counts.
     pub fn variables(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
-        let fixed = self.recipe.variables.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()));
+        let fixed = self.spec.variables.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()));
         fixed.chain(self.own.iter().chain(&self.launcher).map(|(name, value)| (name.as_ref(), value.as_ref())))
     }
 
-    /// What turns the environment of `earlier`, which has the same recipe, into this one's.
+    /// What turns the environment of `earlier`, which has the same spec, into this one's.
     pub fn changes_since(&self, earlier: &Self) -> Variables {
-        let underneath = |name: &str| Some(self.recipe.variables.get(OsStr::new(name))?.to_string_lossy().into());
+        let underneath = |name: &str| Some(self.spec.variables.get(OsStr::new(name))?.to_string_lossy().into());
         let undone = earlier.own.keys().map(|name| (name.clone(), underneath(name)));
         let mut changes: Variables = undone.collect();
         changes.extend(self.own.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));

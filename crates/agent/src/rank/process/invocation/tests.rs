@@ -39,8 +39,8 @@ fn invoke_with(container: &Container, setup: &Value, launch: &Value) -> Invocati
         "artifacts": {"include": [], "exclude": [], "maxBytes": 0}, "hosts": ["10.0.0.1"],
     });
     let launch: Launch = changed(plain, launch);
-    let crew = [(0, Layout::new(Path::new("/home"), None).for_seat(Seat::default()).next_run("tour-1"))].into();
-    Invocation::new(Recipe::new(container, &setup, &launch), container, &setup, &launch, &crew, 29500)
+    let ranks = [(0, Layout::new(Path::new("/home"), None).for_seat(Seat::default()).next_run("tour-1"))].into();
+    Invocation::new(ProcessSpec::new(container, &setup, &launch), container, &setup, &launch, &ranks, 29500)
 }
 
 fn variable<'a>(invocation: &'a Invocation, name: &str) -> Option<&'a str> {
@@ -88,16 +88,16 @@ fn inherited_variables_cannot_pose_as_the_trials() {
 fn whatever_names_an_absent_parameter_is_left_out() {
     let command = ["train", "--beta=${params.beta}", "--lr=${params.lr}"];
     let invocation = invoke(&container(&command, &[("DECAY", "${params.decay}"), ("LR", "${params.lr}")]));
-    assert_eq!(invocation.recipe.command, ["train", "--lr=0.5"]);
+    assert_eq!(invocation.spec.command, ["train", "--lr=0.5"]);
     assert_eq!([variable(&invocation, "DECAY"), variable(&invocation, "LR")], [None, Some("0.5")]);
-    assert!(invoke(&container(&["${params.program}", "train"], &[])).recipe.command.is_empty());
+    assert!(invoke(&container(&["${params.program}", "train"], &[])).spec.command.is_empty());
 }
 
 #[test]
 fn bytes_that_are_not_text_pass_through() {
     let mut container = container(&["train"], &[]);
     container.command.push(OsString::from_vec(vec![0xff]));
-    assert_eq!(invoke(&container).recipe.command, container.command);
+    assert_eq!(invoke(&container).spec.command, container.command);
 }
 
 #[test]
