@@ -1,16 +1,16 @@
 //! The init container's job: put the agent where the user's container can run it.
 
 use std::{
-    env,
     fs::{self, Permissions},
     os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 use anyhow::Context;
 
+use crate::links::installed::{ROOTS_FILE, own_path};
+
 const AGENT_FILE: &str = "cultivar-agent";
-const ROOTS_FILE: &str = "ca-certificates.crt";
 const IMAGE_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";
 
 pub fn install(dir: &Path) -> anyhow::Result<()> {
@@ -23,20 +23,6 @@ pub fn install(dir: &Path) -> anyhow::Result<()> {
         place(Path::new(IMAGE_ROOTS), &dir.join(ROOTS_FILE), 0o644)?;
     }
     Ok(())
-}
-
-/// The folder of the running agent.
-pub fn bin_dir() -> anyhow::Result<PathBuf> {
-    Ok(own_path()?.parent().context("the agent's binary is in no folder")?.to_owned())
-}
-
-/// The certificates that were installed into `bin_dir`, if any.
-pub fn roots(bin_dir: &Path) -> Option<PathBuf> {
-    Some(bin_dir.join(ROOTS_FILE)).filter(|path| path.exists())
-}
-
-fn own_path() -> anyhow::Result<PathBuf> {
-    env::current_exe().context("cannot find the agent's own binary")
 }
 
 /// Readable by all, because the user's container may run as another user. Renamed into place, because an init

@@ -19,8 +19,7 @@ use crate::{
         operator,
         wire::{self, Reader, Writer},
     },
-    pod::Pod,
-    rank::{StopReason, seats},
+    rank::{Pod, StopReason, seats},
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);

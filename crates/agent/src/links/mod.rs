@@ -2,6 +2,7 @@
 //!
 //! The lowest layer. Every other may use it, and it uses none of them.
 
+pub mod installed;
 pub mod log_readers;
 pub mod operator;
 pub mod ownership;

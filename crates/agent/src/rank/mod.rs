@@ -2,11 +2,15 @@
 
 pub mod seats;
 
+mod context;
+mod control;
+mod events;
 mod files;
 mod kept;
 mod launcher_ranks;
 mod mutex;
 mod output;
+mod pod;
 mod prepare;
 mod process;
 mod reports;
@@ -17,6 +21,7 @@ mod start;
 
 pub use self::{
     files::layout::Layout,
+    pod::Pod,
     process::{invocation::Container, oom::OomKills, reaper::Reaper},
     runner::StopReason,
 };

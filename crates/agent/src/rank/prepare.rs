@@ -7,9 +7,9 @@ use cultivar_storage::{Error, artifacts::Mirror, checkpoint};
 use tokio::net::UnixListener;
 
 use super::{
+    context::RunContext,
     files::{artifacts, trouble::Work},
     output::printed::Reader,
-    run::Run,
 };
 
 pub struct Prepared {
@@ -29,7 +29,7 @@ pub enum Unprepared {
     Pod(String),
 }
 
-pub async fn prepare(run: &Run) -> Result<Prepared, Unprepared> {
+pub async fn prepare(run: &RunContext) -> Result<Prepared, Unprepared> {
     let paths = &run.paths;
     let sockets = paths.socket.parent().expect("the socket is in a folder");
     let staging = run.launch.source.as_ref().and(paths.restore.parent());
@@ -51,9 +51,9 @@ pub async fn prepare(run: &Run) -> Result<Prepared, Unprepared> {
     Ok(Prepared { listener, mirror, restored_output, reader })
 }
 
-async fn restore_checkpoint(run: &Run) -> Result<(), Error> {
+async fn restore_checkpoint(run: &RunContext) -> Result<(), Error> {
     let Some(source) = &run.launch.source else { return Ok(()) };
-    let store = run.pod().store.as_ref().ok_or_else(|| Error::Refused("the pod has no storage".into()))?;
+    let store = run.pod.store.as_ref().ok_or_else(|| Error::Refused("the pod has no storage".into()))?;
     let (rank, mode, destination) = (run.rank(), run.launch.restore, &run.paths.restore);
     let restore = || async {
         match source {
@@ -64,7 +64,7 @@ async fn restore_checkpoint(run: &Run) -> Result<(), Error> {
     run.troubles.persist(Work::Restore, restore).await
 }
 
-async fn restore_output(run: &Run) -> Result<Option<Mirror>, Error> {
+async fn restore_output(run: &RunContext) -> Result<Option<Mirror>, Error> {
     let Some((store, trial_folder)) = run.storage() else { return Ok(None) };
     let mirror = Mirror::new(store.clone(), trial_folder, run.rank(), run.paths.output.clone(), &run.launch.artifacts)?;
     run.troubles.persist(Work::Restore, || mirror.restore()).await?;

@@ -2,24 +2,13 @@
 //!
 //! All its parts are futures of one task. When that ends nothing of the run is left, and no event can follow.
 
-use std::{
-    collections::HashMap,
-    convert::Infallible,
-    fs::File,
-    future::pending,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::{collections::HashMap, convert::Infallible, future::pending, sync::Arc, time::Duration};
 
 use cultivar_protocol::{
     CheckpointId,
-    peer::{Command, Event, Launch},
+    peer::{Command, Launch},
     process::Verdict,
 };
-use cultivar_storage::Store;
 use nix::sys::signal::Signal;
 use tokio::{
     sync::{mpsc, oneshot},
@@ -28,10 +17,10 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    context::RunContext,
+    control::{Commands, RunControl, next},
     files::{
         artifacts,
-        layout::RunPaths,
-        trouble::Troubles,
         uploads::{self, Save},
     },
     kept::KeptProcess,
@@ -44,75 +33,37 @@ use super::{
     seat_state::SeatState,
     start::{self, Running},
 };
-use crate::{links::ownership::Ownership, pod::Pod};
 
 /// How long a program that only prints its reports has between SIGTERM and SIGKILL.
 const TERMINATE_TO_KILL: Duration = Duration::from_secs(10);
 /// How long its other ranks have to finish by themselves, since they are also told to leave when rank 0 has exited.
 const OTHER_RANKS_PATIENCE: Duration = Duration::from_secs(5);
 
-pub type Commands = mpsc::UnboundedReceiver<Command>;
-
 pub struct Run {
-    pub state: Arc<SeatState>,
-    pub launch: Launch,
-    pub paths: RunPaths,
-    pub troubles: Troubles,
-    /// Ends the run.
-    pub finish: CancellationToken,
-    /// Ends it without flushing the output folder.
-    pub abandon: CancellationToken,
-    wants_checkpoint: AtomicBool,
-    /// The rank has been interrupted or told to leave.
-    unwanted: CancellationToken,
+    state: Arc<SeatState>,
+    context: RunContext,
+    pub control: RunControl,
 }
 
 impl Run {
     pub fn new(state: Arc<SeatState>, launch: Launch) -> Self {
-        let (abandon, paths) = (CancellationToken::new(), state.layout.next_run(&launch.trial));
+        let paths = state.layout.next_run(&launch.trial);
         state.launcher_ranks.register(state.seat.rank, paths.clone());
         Self {
-            troubles: Troubles::new(state.events.clone()),
-            finish: abandon.child_token(),
-            wants_checkpoint: AtomicBool::new(false),
-            unwanted: CancellationToken::new(),
+            control: RunControl::new(launch.reports, paths.interrupt_file.clone()),
+            context: RunContext::new(state.pod.clone(), launch, paths, state.events.clone()),
             state,
-            launch,
-            paths,
-            abandon,
         }
-    }
-
-    pub fn pod(&self) -> &Pod {
-        &self.state.pod
-    }
-
-    /// Why this run must write no more, if the store shows a later one.
-    pub async fn superseded(&self) -> cultivar_storage::Result<Option<String>> {
-        let Some((store, folder)) = self.storage() else { return Ok(None) };
-        let (experiment, _) = folder.rsplit_once('/').unwrap_or_default();
-        Ok(Ownership::read(store, experiment, folder).await?.fence(self.launch.run))
-    }
-
-    pub fn rank(&self) -> u32 {
-        self.state.seat.rank
-    }
-
-    /// The store and the trial's folder in it.
-    pub fn storage(&self) -> Option<(&Store, &str)> {
-        self.pod().store.as_ref().zip(self.launch.folder.as_deref())
-    }
-
-    pub fn emit(&self, event: Event) {
-        self.state.events.emit(event);
     }
 
     /// Returns only after `finish`.
     pub async fn carry_out(self, mut commands: Commands) {
-        if self.finish.run_until_cancelled(self.state.layout.occupy(&self.paths)).await.is_none() {
+        if self.control.finish.run_until_cancelled(self.state.layout.occupy(&self.context.paths)).await.is_none() {
             return;
         }
-        if let Some((prepared, mut running)) = start::start(&self, &mut commands).await {
+        if let Some((prepared, mut running)) =
+            start::start(&self.state, &self.context, &self.control, &mut commands).await
+        {
             let rank_gone = CancellationToken::new();
             let serve = async {
                 let done = self.serve_rank(&prepared, &mut running, commands).await;
@@ -121,13 +72,13 @@ impl Run {
             };
             let mirror = async {
                 if let Some(mirror) = &prepared.mirror {
-                    artifacts::mirror_until(&self, mirror, prepared.restored_output, &rank_gone).await;
+                    artifacts::mirror_until(&self.context, mirror, prepared.restored_output, &rank_gone).await;
                 }
             };
-            tokio::join!(serve, self.abandon.run_until_cancelled(mirror));
+            tokio::join!(serve, self.control.abandon.run_until_cancelled(mirror));
         }
-        self.finish.cancelled().await;
-        self.state.layout.vacate(&self.paths).await;
+        self.control.finish.cancelled().await;
+        self.state.layout.vacate(&self.context.paths).await;
     }
 
     /// Serves the rank until `finish`. Gives the connection on which it has said `Done`, if it has.
@@ -137,9 +88,15 @@ impl Run {
         let (relay_uploads, staged) = mpsc::unbounded_channel();
         let (exit, relay_exit) = oneshot::channel();
         let (says_done, mut said_done) = mpsc::unbounded_channel();
-        let relay = ReportRelay::new(self, prepared.mirror.as_ref(), relay_uploads, relay_exit, running.printed.take());
-        let done = self.pod().setup.reuse_processes.then_some(says_done);
-        let server = SocketServer { wants_checkpoint: &self.wants_checkpoint, calls, done };
+        let relay = ReportRelay::new(
+            &self.context,
+            prepared.mirror.as_ref(),
+            relay_uploads,
+            relay_exit,
+            running.printed.take(),
+        );
+        let done = self.context.pod.setup.reuse_processes.then_some(says_done);
+        let server = SocketServer { wants_checkpoint: &self.control.wants_checkpoint, calls, done };
         let (process, mut done) = (&running.process, None);
         let watch = async {
             tokio::select! {
@@ -149,7 +106,7 @@ impl Run {
             }
             let outcome = match done {
                 Some(_) => process.done().await,
-                None => process.exit(self.pod(), &running.invocation, self.rank()).await,
+                None => process.exit(&self.context.pod, &running.invocation, self.context.rank()).await,
             };
             let _ = exit.send(outcome);
             pending::<Infallible>().await
@@ -159,13 +116,13 @@ impl Run {
         let mut connections = std::pin::pin!(server.serve(&prepared.listener));
         let mut relay = std::pin::pin!(relay.serve(relay_orders, relay_calls));
         tokio::select! {
-            () = self.finish.cancelled() => {}
+            () = self.control.finish.cancelled() => {}
             never = self.handle_commands(commands, process, orders) => match never {},
             never = &mut connections => match never {},
             never = &mut relay => match never {},
-            never = uploads::serve(self, staged) => match never {},
+            never = uploads::serve(&self.context, staged) => match never {},
             never = watch => match never {},
-            never = self.terminate_when_unwanted(process), if self.launch.stdout.is_some() => match never {},
+            never = self.terminate_when_unwanted(process), if self.context.launch.stdout.is_some() => match never {},
         }
         if done.is_none() {
             process.signal(Signal::SIGKILL);
@@ -178,7 +135,7 @@ impl Run {
         let Some(connection) = done.filter(|_| process.is_untouched()) else { return process.end().await };
         let leak = leaks.observe(process.footprint());
         let kept = KeptProcess { process, connection, invocation, leaks };
-        let is_lowest = self.state.launcher_ranks.lowest == self.rank();
+        let is_lowest = self.state.launcher_ranks.lowest == self.context.rank();
         if let Some(leak) = leak {
             if is_lowest {
                 self.state.events.notice("ProcessRetired", &format!("its process {leak}, so a new one takes over"));
@@ -193,9 +150,9 @@ impl Run {
 
     /// A program that only prints its reports can't be told to leave, and has nothing to save.
     async fn terminate_when_unwanted(&self, process: &Process) -> Infallible {
-        self.unwanted.cancelled().await;
+        self.control.unwanted.cancelled().await;
         process.expect_exit();
-        if self.rank() != 0 && !self.paths.interrupt_file.exists() {
+        if self.context.rank() != 0 && !self.context.paths.interrupt_file.exists() {
             sleep(OTHER_RANKS_PATIENCE).await;
         }
         process.signal(Signal::SIGTERM);
@@ -215,8 +172,11 @@ impl Run {
         loop {
             match next(&mut commands).await {
                 Command::Save { id } => {
-                    let save =
-                        Save { id, dir: self.paths.staged.join(id.to_string()), unwanted: CancellationToken::new() };
+                    let save = Save {
+                        id,
+                        dir: self.context.paths.staged.join(id.to_string()),
+                        unwanted: CancellationToken::new(),
+                    };
                     saves.retain(|_, unwanted| !unwanted.is_cancelled());
                     saves.insert(id, save.unwanted.clone());
                     let _ = relay.send(Order::Save(save));
@@ -228,7 +188,7 @@ impl Run {
                 }
                 Command::Verdict(verdict) => {
                     if verdict == Verdict::Leave {
-                        self.unwanted.cancel();
+                        self.control.unwanted.cancel();
                     }
                     let _ = relay.send(Order::Verdict(verdict));
                 }
@@ -237,29 +197,8 @@ impl Run {
                     process.signal(Signal::SIGKILL);
                     let _ = relay.send(Order::GiveUp);
                 }
-                other => self.handle_common(&other),
+                other => self.control.handle_common(&other),
             }
         }
     }
-
-    /// The commands that count whether or not the rank has started.
-    pub fn handle_common(&self, command: &Command) {
-        match command {
-            Command::Expect { wants_checkpoint } => {
-                self.wants_checkpoint.store(*wants_checkpoint && self.launch.reports, Ordering::Relaxed);
-            }
-            Command::Interrupt => {
-                self.unwanted.cancel();
-                if let Err(error) = File::create(&self.paths.interrupt_file) {
-                    tracing::warn!("the rank will learn of the interrupt only at its next report: {error}");
-                }
-            }
-            other => tracing::debug!("nothing to do for {other:?}"),
-        }
-    }
-}
-
-pub async fn next(commands: &mut Commands) -> Command {
-    let Some(command) = commands.recv().await else { return pending().await };
-    command
 }

@@ -17,8 +17,7 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::{sync::mpsc, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
-use super::{run::Run, seat_state::SeatState};
-use crate::pod::Pod;
+use super::{pod::Pod, run::Run, seat_state::SeatState};
 
 pub enum StopReason {
     Released,
@@ -78,7 +77,7 @@ impl ActiveRun {
     fn begin(state: Arc<SeatState>, launch: Launch) -> Self {
         let run = Run::new(state, launch);
         let (commands, run_commands) = mpsc::unbounded_channel();
-        let (finish, abandon) = (run.finish.clone(), run.abandon.clone());
+        let (finish, abandon) = (run.control.finish.clone(), run.control.abandon.clone());
         Self { commands, finish, abandon, task: tokio::spawn(run.carry_out(run_commands)) }
     }
 }

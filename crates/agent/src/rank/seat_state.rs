@@ -2,10 +2,16 @@
 
 use std::sync::{Arc, Mutex};
 
-use cultivar_protocol::peer::{Event, Seat};
+use cultivar_protocol::peer::Seat;
 
-use super::{files::layout::SeatLayout, kept::KeptProcess, launcher_ranks::LauncherRanks, mutex::lock, seats::Events};
-use crate::pod::Pod;
+use super::{
+    events::{EventSender, Events},
+    files::layout::SeatLayout,
+    kept::KeptProcess,
+    launcher_ranks::LauncherRanks,
+    mutex::lock,
+    pod::Pod,
+};
 
 pub struct SeatState {
     pub pod: Arc<Pod>,
@@ -45,23 +51,5 @@ impl SeatState {
 
     pub fn take_kept(&self) -> Option<KeptProcess> {
         lock(&self.kept).take()
-    }
-}
-
-/// Sends one seat's events to the lead.
-#[derive(Clone)]
-pub struct EventSender {
-    pub seat: Seat,
-    pub channel: Events,
-}
-
-impl EventSender {
-    pub fn emit(&self, event: Event) {
-        // The runner learns of a lost lead from its commands.
-        let _ = self.channel.send((self.seat, event));
-    }
-
-    pub fn notice(&self, reason: &str, message: &str) {
-        self.emit(Event::Notice { reason: reason.into(), message: format!("rank {}: {message}", self.seat.rank) });
     }
 }

@@ -2,18 +2,18 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use cultivar_protocol::peer::{Command, Event, Seat};
+use cultivar_protocol::peer::{Command, Seat};
 use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::sync::mpsc;
 
 use super::{
+    events::Events,
+    pod::Pod,
     runner::{self, StopReason},
     seat_state::SeatState,
 };
-use crate::pod::Pod;
 
 pub type Commands = mpsc::UnboundedReceiver<(Seat, Command)>;
-pub type Events = mpsc::UnboundedSender<(Seat, Event)>;
 
 /// Serves one lead. By the time it returns, no process or file of any run is left.
 pub async fn run(pod: &Arc<Pod>, mut commands: Commands, events: Events) -> StopReason {

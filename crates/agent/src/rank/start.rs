@@ -6,6 +6,8 @@ use cultivar_protocol::peer::{Command, Event};
 use tokio::sync::mpsc;
 
 use super::{
+    context::RunContext,
+    control::{Commands, RunControl, next},
     launcher_ranks::Started,
     output::{Destination, Printed, Reports},
     prepare::{Prepared, Unprepared, prepare},
@@ -14,7 +16,7 @@ use super::{
         invocation::{Invocation, ProcessSpec},
         leak::LeakWatch,
     },
-    run::{Commands, Run, next},
+    seat_state::SeatState,
 };
 
 /// A program that prints reports faster than they are judged waits once this many have piled up.
@@ -35,11 +37,16 @@ struct StartOrder {
 }
 
 /// Nothing if the run is finished first, or if the rank can't start, which the lead is told.
-pub async fn start(run: &Run, commands: &mut Commands) -> Option<(Prepared, Running)> {
-    let (pod, state) = (run.pod(), &run.state);
+pub async fn start(
+    state: &SeatState,
+    run: &RunContext,
+    control: &RunControl,
+    commands: &mut Commands,
+) -> Option<(Prepared, Running)> {
+    let pod = &run.pod;
     let spec = ProcessSpec::new(&pod.container, &pod.setup, &run.launch);
-    let StartOrder { prepared, master_port, warm } =
-        run.finish.run_until_cancelled(get_ready(run, &spec, commands)).await?;
+    let ready = get_ready(state, run, control, &spec, commands);
+    let StartOrder { prepared, master_port, warm } = control.finish.run_until_cancelled(ready).await?;
     let invocation =
         Invocation::new(spec, &pod.container, &pod.setup, &run.launch, &state.launcher_ranks.paths(), master_port);
 
@@ -69,7 +76,7 @@ pub async fn start(run: &Run, commands: &mut Commands) -> Option<(Prepared, Runn
     let started = tokio::select! {
         biased;
         started = state.launcher_ranks.started() => Some(started),
-        () = run.finish.cancelled() => None,
+        () = control.finish.cancelled() => None,
     };
     let lost = warm && kept.is_none() && state.launcher_ranks.lowest != run.rank();
     match started.map(|started| Ok::<_, String>((prepared?, started?))) {
@@ -95,7 +102,13 @@ pub async fn start(run: &Run, commands: &mut Commands) -> Option<(Prepared, Runn
 }
 
 /// Prepares, and waits for `Start`. Never returns if the checkpoint can't be restored.
-async fn get_ready(run: &Run, spec: &ProcessSpec, commands: &mut Commands) -> StartOrder {
+async fn get_ready(
+    state: &SeatState,
+    run: &RunContext,
+    control: &RunControl,
+    spec: &ProcessSpec,
+    commands: &mut Commands,
+) -> StartOrder {
     let prepared = match prepare(run).await {
         Ok(prepared) => Ok(prepared),
         // Held back until `Start`, which is when the lead listens for failures.
@@ -105,29 +118,29 @@ async fn get_ready(run: &Run, spec: &ProcessSpec, commands: &mut Commands) -> St
             return pending().await;
         }
     };
-    run.emit(Event::Prepared { warm: run.state.has_kept(|kept| kept.can_follow(spec)) });
+    run.emit(Event::Prepared { warm: state.has_kept(|kept| kept.can_follow(spec)) });
     loop {
         match next(commands).await {
             Command::Start { master_port, warm } => return StartOrder { prepared, master_port, warm },
-            other => run.handle_common(&other),
+            other => control.handle_common(&other),
         }
     }
 }
 
-fn spawn(run: &Run, invocation: &Invocation, reports: Option<Reports>) -> Started {
+fn spawn(run: &RunContext, invocation: &Invocation, reports: Option<Reports>) -> Started {
     tracing::info!("starting rank {} of {} after iteration {}", run.rank(), run.launch.trial, run.launch.iteration);
-    Process::start(run.pod(), invocation, destination(run, reports)).map(Arc::new)
+    Process::start(&run.pod, invocation, destination(run, reports)).map(Arc::new)
 }
 
-async fn resume(run: &Run, process: Arc<Process>, reports: Option<Reports>) -> Started {
+async fn resume(run: &RunContext, process: Arc<Process>, reports: Option<Reports>) -> Started {
     let (rank, launch) = (run.rank(), &run.launch);
     tracing::info!("starting rank {rank} of {} after iteration {} in a kept process", launch.trial, launch.iteration);
-    process.begin_trial(run.pod(), destination(run, reports)).await;
+    process.begin_trial(&run.pod, destination(run, reports)).await;
     Ok(process)
 }
 
-fn destination(run: &Run, reports: Option<Reports>) -> Destination {
-    let (setup, trial) = (&run.pod().setup, &run.launch.trial);
+fn destination(run: &RunContext, reports: Option<Reports>) -> Destination {
+    let (setup, trial) = (&run.pod.setup, &run.launch.trial);
     let label = if setup.shape.ranks_per_pod > 1 && !setup.external_launcher {
         Some(format!("[{trial} rank {}] ", run.rank()))
     } else {

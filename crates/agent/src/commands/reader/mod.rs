@@ -2,6 +2,7 @@
 //!
 //! It only reads. It shares its container's memory with a training run, so it holds little at a time.
 
+mod answer;
 mod stored;
 mod tail;
 
@@ -23,9 +24,8 @@ use futures::{Stream, StreamExt, channel::mpsc};
 use tokio::{io::AsyncWriteExt, runtime, time::timeout};
 use tokio_util::codec::{FramedRead, LinesCodec};
 
-use self::tail::Tails;
-use super::install;
-use crate::links::log_readers;
+use self::{answer::Answer, tail::Tails};
+use crate::links::{installed, log_readers};
 
 /// Enough to hide S3's latency.
 const PARALLEL_REQUESTS: usize = 8;
@@ -36,9 +36,6 @@ const OUTAGE: Duration = Duration::from_secs(15);
 const ABANDONED: Duration = Duration::from_mins(5);
 /// Even a slow line takes this much in that time.
 const PIECE_BYTES: usize = 512 << 10;
-
-/// A reply, and the bytes that follow it.
-type Answer = (Reply, Vec<u8>);
 
 struct Reader {
     home: String,
@@ -52,7 +49,7 @@ pub fn serve() -> anyhow::Result<()> {
     let setup: Setup = serde_json::from_str(&setup).with_context(|| format!("{SETUP_VAR} is not valid"))?;
     // With no store, only logs can be wanted. They can be read without the lock too.
     let _following = setup.store.is_none().then(|| log_readers::join(Path::new(&setup.home)));
-    let roots = install::roots(&install::bin_dir()?);
+    let roots = installed::roots(&installed::bin_dir()?);
     let runtime = runtime::Builder::new_current_thread().enable_all().build().context("cannot start the runtime")?;
     let outcome = runtime.block_on(async {
         let store = setup.store.map(|location| Store::open(&location, roots.as_deref()));

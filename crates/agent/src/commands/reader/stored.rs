@@ -12,7 +12,7 @@ use cultivar_storage::{
     lineage,
 };
 
-use super::Answer;
+use super::answer::Answer;
 
 pub async fn file(store: &Store, key: &str, range: Option<Range<u64>>) -> Result<Answer> {
     let bytes = match range {

@@ -11,7 +11,7 @@ use std::{
 use cultivar_protocol::reader::{Cursor, Reply};
 use nix::fcntl::OFlag;
 
-use super::Answer;
+use super::answer::Answer;
 
 /// More than a log holds, unless the program itself has written to the file.
 const MAX_READ_BYTES: u64 = 16 << 20;

@@ -10,13 +10,13 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::trouble::Work;
-use crate::rank::run::Run;
+use crate::rank::context::RunContext;
 
 const INTERVAL: Duration = Duration::from_secs(10);
 
 /// Syncs now and then, and a last time after `rank_gone`. It never cuts a sync short, because a cancelled write might
 /// land after the final one.
-pub async fn mirror_until(run: &Run, mirror: &Mirror, mut ever_had_files: bool, rank_gone: &CancellationToken) {
+pub async fn mirror_until(run: &RunContext, mirror: &Mirror, mut ever_had_files: bool, rank_gone: &CancellationToken) {
     let mut warned = false;
     loop {
         let last = timeout(INTERVAL, rank_gone.cancelled()).await.is_ok();
@@ -29,7 +29,7 @@ pub async fn mirror_until(run: &Run, mirror: &Mirror, mut ever_had_files: bool, 
         };
         if let Some(warning) = warning.filter(|_| !warned) {
             warned = true;
-            run.state.events.notice("ArtifactsSkipped", &warning);
+            run.events.notice("ArtifactsSkipped", &warning);
         }
         if last {
             return;
@@ -42,7 +42,7 @@ pub fn is_empty(folder: &Path) -> bool {
 }
 
 /// A pod that comes back from a partition would otherwise put its old files over those of the trial's later run.
-async fn sync_if_owner(run: &Run, mirror: &Mirror) -> Result<Synced> {
+async fn sync_if_owner(run: &RunContext, mirror: &Mirror) -> Result<Synced> {
     if run.superseded().await?.is_some() { Ok(Synced::default()) } else { mirror.sync().await }
 }
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Mutex};
 use cultivar_protocol::peer::Event;
 use cultivar_storage::{Result, persist};
 
-use crate::rank::{mutex::lock, seat_state::EventSender};
+use crate::rank::{events::EventSender, mutex::lock};
 
 /// In the order of what matters most, for the lead hears of one trouble at a time.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -9,7 +9,7 @@ use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::{layout, trouble::Work};
-use crate::rank::run::Run;
+use crate::rank::context::RunContext;
 
 /// This rank's share of one checkpoint, from the lead's order until it has left the pod's disk.
 pub struct Save {
@@ -25,7 +25,7 @@ impl Drop for Save {
     }
 }
 
-pub async fn serve(run: &Run, mut staged: mpsc::UnboundedReceiver<Save>) -> Infallible {
+pub async fn serve(run: &RunContext, mut staged: mpsc::UnboundedReceiver<Save>) -> Infallible {
     // A fair lock rather than a plain queue, so that a discarded save frees its disk space without waiting its turn.
     let turn = Mutex::new(());
     let mut pending = FuturesUnordered::new();
@@ -37,7 +37,7 @@ pub async fn serve(run: &Run, mut staged: mpsc::UnboundedReceiver<Save>) -> Infa
     }
 }
 
-async fn store(run: &Run, turn: &Mutex<()>, save: Save) {
+async fn store(run: &RunContext, turn: &Mutex<()>, save: Save) {
     let in_turn = async { (turn.lock().await, upload(run, &save).await) };
     let outcome = save.unwanted.run_until_cancelled(in_turn).await;
     // Before the lead hears of it and allows another save, so the disk never holds more than the lead counts.
@@ -52,7 +52,7 @@ async fn store(run: &Run, turn: &Mutex<()>, save: Save) {
     }
 }
 
-async fn upload(run: &Run, save: &Save) -> Result<Vec<StoredFile>, Error> {
+async fn upload(run: &RunContext, save: &Save) -> Result<Vec<StoredFile>, Error> {
     let (store, trial_folder) = run.storage().ok_or_else(|| Error::Refused("the Experiment has no storage".into()))?;
     let folder = checkpoint::folder(trial_folder, save.id);
     let attempt = || async {

@@ -4,43 +4,29 @@
 pub mod printed;
 pub mod secrets;
 
+mod destination;
 mod lines;
 mod log;
 mod sink;
 
-use std::{io, os::fd::OwnedFd, path::PathBuf, sync::Arc};
+use std::{io, os::fd::OwnedFd};
 
-use cultivar_protocol::{Metrics, reader::Stream};
+use cultivar_protocol::reader::Stream;
 use tokio::{
     net::unix::pipe,
     sync::{mpsc, oneshot},
 };
 
-pub use self::log::is_log;
-use self::{printed::Reader, secrets::Mask, sink::Sink};
+pub use self::{
+    destination::{Destination, Printed, Reports},
+    log::is_log,
+};
+use self::{secrets::Mask, sink::Sink};
 
 const TAIL_BYTES: usize = 2048;
 const CHUNK_BYTES: usize = 32 << 10;
 /// The most that a pipe can be made to hold without privileges.
 const MAX_PIPE_BYTES: usize = 1 << 20;
-
-/// A report from the output, or why a line that may be one was skipped.
-pub type Printed = Result<Metrics, String>;
-
-/// Where one trial's output goes.
-#[derive(Clone)]
-pub struct Destination {
-    pub folder: PathBuf,
-    /// Begins each line in the pod's log, if other processes write there too.
-    pub label: Option<String>,
-    pub reports: Option<Reports>,
-}
-
-#[derive(Clone)]
-pub struct Reports {
-    pub reader: Arc<Reader>,
-    pub queue: mpsc::Sender<Printed>,
-}
 
 /// Never waits for the pipes to close, because a process that the rank left behind may hold them for ever.
 pub struct Output {

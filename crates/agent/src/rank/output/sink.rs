@@ -6,7 +6,7 @@ use cultivar_protocol::reader::Stream;
 use tokio::task::spawn_blocking;
 
 use super::{
-    Destination, Reports,
+    destination::{Destination, Reports},
     lines::{Line, Lines, MAX_LINE_BYTES},
     log::{echo, store},
     secrets::Mask,

@@ -31,8 +31,10 @@ use self::{
     leak::Footprint,
     process_tree::{MARK_VAR, ProcessTree},
 };
-use super::output::{Destination, Output, Tails, masked};
-use crate::pod::Pod;
+use super::{
+    output::{Destination, Output, Tails, masked},
+    pod::Pod,
+};
 
 pub struct Process {
     /// Also names its process group.

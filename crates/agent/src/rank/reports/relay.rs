@@ -20,13 +20,13 @@ use super::{
     socket::{Call, Caller, Purpose},
 };
 use crate::rank::{
+    context::RunContext,
     files::{
         layout,
         offered::{Fingerprint, OfferedFolder},
         uploads::Save,
     },
     output::{Printed, masked, secrets::Mask},
-    run::Run,
 };
 
 /// How long a process that hangs up in the middle of a save has to turn out dead.
@@ -53,7 +53,7 @@ struct Waiting {
 }
 
 pub struct ReportRelay<'a> {
-    run: &'a Run,
+    run: &'a RunContext,
     mirror: Option<&'a Mirror>,
     uploads: mpsc::UnboundedSender<Save>,
     /// Absent once the exit has been passed on.
@@ -70,7 +70,7 @@ pub struct ReportRelay<'a> {
 
 impl<'a> ReportRelay<'a> {
     pub fn new(
-        run: &'a Run,
+        run: &'a RunContext,
         mirror: Option<&'a Mirror>,
         uploads: mpsc::UnboundedSender<Save>,
         exit: oneshot::Receiver<Exit>,
@@ -145,7 +145,7 @@ impl<'a> ReportRelay<'a> {
             Err(_) if self.refused_a_line => {}
             Err(cause) => {
                 self.refused_a_line = true;
-                self.run.state.events.notice("ReportRefused", &format!("a printed line was skipped: {cause}"));
+                self.run.events.notice("ReportRefused", &format!("a printed line was skipped: {cause}"));
             }
         }
     }

@@ -1,0 +1,25 @@
+//! What the pod's first process sets up once, and all its seats share.
+
+use std::net::IpAddr;
+
+use cultivar_protocol::pod::Setup;
+use cultivar_storage::Store;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    files::layout::Layout,
+    process::{invocation::Container, oom::OomKills, reaper::Reaper},
+};
+
+/// What lasts as long as the pod.
+pub struct Pod {
+    pub setup: Setup,
+    pub host: IpAddr,
+    pub store: Option<Store>,
+    pub container: Container,
+    pub layout: Layout,
+    pub reaper: Reaper,
+    pub oom_kills: OomKills,
+    /// Cancelled when the kubelet asks the pod to stop.
+    pub terminating: CancellationToken,
+}
