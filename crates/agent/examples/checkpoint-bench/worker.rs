@@ -11,11 +11,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use cultivar_model::{Ending, Metrics, Run, RunState, score};
 use cultivar_protocol::{
-    Metrics, Run, Settings,
-    control::{Assignment, Down, Ending, Orders, RunState, Up},
+    Settings,
+    control::{Assignment, Down, Orders, Up},
     pod::{POD_IP_VAR, SETUP_VAR, Setup, Shape, StoreLocation},
-    score,
 };
 use cultivar_tls::Credentials;
 use serde_json::json;

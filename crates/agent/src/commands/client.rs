@@ -8,10 +8,8 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 use cultivar::{Connection, Environment};
-use cultivar_protocol::{
-    Metrics, metric_value,
-    process::{INTERRUPT_FILE_VAR, Offer, Reply, Request, SOCKET_VAR, Verdict},
-};
+use cultivar_model::{Metrics, metric_value};
+use cultivar_protocol::process::{INTERRUPT_FILE_VAR, Offer, Reply, Request, SOCKET_VAR, Verdict};
 use serde_json::Value;
 
 #[derive(clap::Subcommand)]

@@ -1,7 +1,7 @@
 //! Keeps a pod that was written off, and lives on, from writing over its successor.
 
 use cultivar_lead::fence::fence;
-use cultivar_protocol::{Run, store_task::StoredTrial};
+use cultivar_model::{Run, StoredTrial};
 use cultivar_storage::{Error, Result, Store, records};
 
 /// What `trial.json` and `experiment.json` say about who may write to a trial's folder.

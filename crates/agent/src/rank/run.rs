@@ -4,8 +4,8 @@
 
 use std::{collections::HashMap, convert::Infallible, future::pending, sync::Arc, time::Duration};
 
+use cultivar_model::CheckpointId;
 use cultivar_protocol::{
-    CheckpointId,
     peer::{Command, Launch},
     process::Verdict,
 };

@@ -2,10 +2,8 @@
 
 use std::{collections::HashSet, ops::Range};
 
-use cultivar_protocol::{
-    RestoreMode, StoredFile,
-    reader::{CheckpointSummary, Reply, Stretch},
-};
+use cultivar_model::{RestoreMode, StoredFile};
+use cultivar_protocol::reader::{CheckpointSummary, Reply, Stretch};
 use cultivar_storage::{
     Result, Store,
     checkpoint::{self, Manifest},

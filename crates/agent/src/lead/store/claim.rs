@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use cultivar_protocol::{
-    Params,
-    store_task::{Open, Owner, Resume},
-};
+use cultivar_model::{Params, Resume};
+use cultivar_protocol::store_task::{Open, Owner};
 use cultivar_storage::records::StoredExperiment;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;

@@ -9,10 +9,9 @@ mod settle;
 #[cfg(test)]
 mod tests;
 
-use cultivar_protocol::{Metrics, Run};
-use cultivar_storage::{Result, Store, checkpoint};
-
 use cultivar_lead::job::{Inventory, Snapshot};
+use cultivar_model::{Metrics, Run};
+use cultivar_storage::{Result, Store, checkpoint};
 
 async fn take_inventory(store: &Store, trial_folder: &str) -> Result<Inventory> {
     let listing = checkpoint::list(store, trial_folder).await?;

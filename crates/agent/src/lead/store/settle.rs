@@ -1,7 +1,8 @@
 //! Recording and tidying a trial that no run is alive in.
 
 use cultivar_lead::retention::{CheckpointSet, Policy};
-use cultivar_protocol::{Params, Settings, store_task::Settlement};
+use cultivar_model::Params;
+use cultivar_protocol::{Settings, store_task::Settlement};
 use cultivar_storage::{Result, Store, checkpoint, records};
 
 use super::{abort_uploads, take_inventory};

@@ -2,9 +2,10 @@
 
 use std::{future::pending, sync::Arc};
 
+use cultivar_model::Resume;
 use cultivar_protocol::{
     Settings,
-    store_task::{Open, Outcome, Resume, StoreTask, StoreTaskReport},
+    store_task::{Open, Outcome, StoreTask, StoreTaskReport},
 };
 use cultivar_storage::{Error, Result, Store, lineage, records};
 use futures::{StreamExt, stream};

@@ -1,9 +1,10 @@
 //! Store tasks against a real folder.
 
+use cultivar_model::{CheckpointId, Keep, Metrics, Mode, Objective, Params, Resume, Run, Score, StoredTrial};
 use cultivar_protocol::{
-    CheckpointId, Keep, Metrics, Mode, Objective, Params, Run, Score, Settings,
+    Settings,
     pod::StoreLocation,
-    store_task::{Open, Outcome, Owner, Resume, Settlement, StoreTask, StoredTrial},
+    store_task::{Open, Outcome, Owner, Settlement, StoreTask},
 };
 use cultivar_storage::{
     Store,

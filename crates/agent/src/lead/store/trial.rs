@@ -3,11 +3,7 @@
 use std::sync::Arc;
 
 use cultivar_lead::job::{Answer, Delete, HistoryChange, Snapshot, Survey, TrialFolder, Write};
-use cultivar_protocol::{
-    CheckpointRef,
-    control::{Ending, RunState},
-    store_task::StoredTrial,
-};
+use cultivar_model::{CheckpointRef, Ending, RunState, StoredTrial};
 use cultivar_storage::{
     Error, Result, Store,
     checkpoint::{self, Manifest},

@@ -2,7 +2,8 @@
 
 use std::{convert::Infallible, path::PathBuf};
 
-use cultivar_protocol::{CheckpointId, StoredFile, peer::Event};
+use cultivar_model::{CheckpointId, StoredFile};
+use cultivar_protocol::peer::Event;
 use cultivar_storage::{Error, checkpoint};
 use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::sync::{Mutex, mpsc};

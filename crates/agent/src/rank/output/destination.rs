@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use cultivar_protocol::Metrics;
+use cultivar_model::Metrics;
 use tokio::sync::mpsc;
 
 use super::printed::Reader;

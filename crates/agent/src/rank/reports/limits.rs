@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cultivar_protocol::Metrics;
+use cultivar_model::Metrics;
 use tokio::time::{Instant, sleep_until};
 
 pub const MAX_REQUEST_BYTES: usize = 1 << 20;

@@ -2,8 +2,8 @@
 
 use std::{convert::Infallible, fs, path::Path, time::Duration};
 
+use cultivar_model::Metrics;
 use cultivar_protocol::{
-    Metrics,
     peer::{Event, Exit},
     process::{Offer, Reply, Verdict},
 };

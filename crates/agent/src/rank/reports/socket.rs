@@ -6,10 +6,8 @@ use std::{
     time::Duration,
 };
 
-use cultivar_protocol::{
-    Metrics,
-    process::{Offer, Reply, Request},
-};
+use cultivar_model::Metrics;
+use cultivar_protocol::process::{Offer, Reply, Request};
 use futures::{StreamExt, stream::FuturesUnordered};
 use nix::errno::Errno;
 use tokio::{

@@ -11,9 +11,10 @@ use std::{
     thread,
 };
 
+use cultivar_model::{CheckpointRef, Ending, Keep, Mode, Objective, Run, RunState, Score, TrialReport};
 use cultivar_protocol::{
-    CheckpointRef, Keep, Mode, Objective, Run, Score, Settings,
-    control::{Assignment, Barrier, Down, Due, Ending, LeadAddress, Need, Orders, Report, RunState, TrialReport, Up},
+    Settings,
+    control::{Assignment, Barrier, Down, Due, LeadAddress, Need, Orders, Report, Up},
     pod::{POD_IP_VAR, SETUP_VAR, Setup, Shape, StoreLocation},
 };
 use nix::{

@@ -1,8 +1,9 @@
 //! Programs that only print their metrics.
 
+use cultivar_model::{Ending, RunState};
 use cultivar_protocol::{
     Settings, StdoutRule,
-    control::{Assignment, Barrier, Directive, Ending, Need, RunState},
+    control::{Assignment, Barrier, Directive, Need},
 };
 
 use super::{Group, assignment, round_at};

@@ -1,9 +1,7 @@
 use std::fs;
 
-use cultivar_protocol::{
-    CheckpointRef,
-    control::{Assignment, CloneOrder, Directive, Ending, RunState, TrialReport},
-};
+use cultivar_model::{CheckpointRef, Ending, RunState, TrialReport};
+use cultivar_protocol::control::{Assignment, CloneOrder, Directive};
 use nix::sys::signal::Signal;
 
 use super::{Group, assignment, eventually, round_at};

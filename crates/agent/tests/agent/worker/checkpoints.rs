@@ -2,8 +2,8 @@
 
 use std::os::unix::net::UnixStream;
 
+use cultivar_model::StoredFile;
 use cultivar_protocol::{
-    StoredFile,
     peer::Source,
     process::{Offer, Reply, Request},
 };

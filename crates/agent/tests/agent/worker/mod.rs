@@ -19,8 +19,9 @@ use std::{
     thread,
 };
 
+use cultivar_model::{CheckpointId, Metrics, RestoreMode, Run};
 use cultivar_protocol::{
-    ArtifactFilter, CheckpointId, Metrics, RestoreMode, Run,
+    ArtifactFilter,
     control::{Down, LeadAddress, Up},
     peer::{Command, Event, Exit, Join, Launch, Seat},
     pod::{POD_IP_VAR, SETUP_VAR, Setup, Shape, StoreLocation},
@@ -254,7 +255,7 @@ impl Worker {
 
     /// Saves what is on offer, and waits until it is stored.
     #[track_caller]
-    fn save(&mut self, sequence: u64) -> Vec<cultivar_protocol::StoredFile> {
+    fn save(&mut self, sequence: u64) -> Vec<cultivar_model::StoredFile> {
         self.send(&Command::Save { id: id(sequence) });
         assert_eq!(self.event(), Event::Staged { id: id(sequence) });
         match self.event() {

@@ -4,7 +4,8 @@ mod number;
 mod pairs;
 mod terminal;
 
-use cultivar_protocol::{Metrics, StdoutRule};
+use cultivar_model::Metrics;
+use cultivar_protocol::StdoutRule;
 use regex::Regex;
 
 pub struct Reader {

@@ -1,6 +1,6 @@
 //! Numbers as programs print them.
 
-use cultivar_protocol::metric_value;
+use cultivar_model::metric_value;
 use serde_json::Value;
 
 /// What PyTorch, NumPy, JAX and TensorFlow print around a scalar, in lower case and without a width.

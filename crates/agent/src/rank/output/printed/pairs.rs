@@ -1,6 +1,6 @@
 //! Finds `name=value`, `name: value` and the entries of JSON objects and Python dicts, wherever they stand in a line.
 
-use cultivar_protocol::Metrics;
+use cultivar_model::Metrics;
 use serde_json::Value;
 
 use super::number;

@@ -1,4 +1,4 @@
-use cultivar_protocol::metric_value;
+use cultivar_model::metric_value;
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 
