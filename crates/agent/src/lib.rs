@@ -3,13 +3,23 @@
 //! ```text
 //! operator <──> lead (pod 0) <──> follower (every other pod)
 //!                 │                  │
-//!               runners            runners ──> store
+//!               seats              seats ──> store
 //!                 │                  │
 //!               rank 0             rank n  ──> `cultivar-agent report`, or an SDK
 //! ```
 //!
 //! The lead decides for the whole group. A pod has a runner for each of its seats, which carries that out for one
 //! rank of one trial at a time.
+//!
+//! The modules are layers. Each uses only those to its right, and no files import each other in a circle.
+//! `tests/layout.rs` checks both.
+//!
+//! ```text
+//!        ┌──> lead ──────┐
+//! pod ───┤               ├──> rank {process, reports, output, files} ──> links
+//!        └──> follower ──┘                                                 ^
+//! commands ────────────────────────────────────────────────────────────────┘
+//! ```
 
 pub mod commands;
 pub mod lead;

@@ -1,4 +1,4 @@
-//! The connections of the group's other pods.
+//! The lead's end of the connections to the group's other pods: their events in, the machine's commands out.
 
 use std::{collections::HashMap, io, net::IpAddr, time::Duration};
 
@@ -50,6 +50,7 @@ enum Body {
     Closed,
 }
 
+/// Admits the followers that call, and serves each in a task of its own.
 #[derive(Clone)]
 struct Acceptor {
     tls: TlsAcceptor,

@@ -3,7 +3,7 @@
 //! ```text
 //! operator ──┐                 ┌── store::trial    each running trial's records, commits and deletions
 //! followers ─┼──> machine <────┤
-//! own runner ┘                 └── store::store_tasks   work for trials that have no pod
+//! own seats ─┘                 └── store::tasks    work for trials that have no pod
 //! ```
 //!
 //! The machine, [`Lead`], makes every decision. The rest only carries its inputs and effects.
@@ -37,7 +37,7 @@ use tokio::{
 
 use self::{followers::Followers, operator::Operator, ports::Ports, store::tasks::StoreTasks, trials::Trials};
 
-/// Leads until this pod's own runner has gone.
+/// Leads until this pod's own seats have gone.
 pub async fn run(
     setup: Setup,
     host: IpAddr,
@@ -73,6 +73,7 @@ pub async fn run(
     }
 }
 
+/// Carries out the machine's effects, and is where its inputs come from.
 struct Executor {
     shape: Shape,
     ports: Ports,

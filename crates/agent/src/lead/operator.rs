@@ -1,4 +1,4 @@
-//! The lead's connection to the operator, made again whenever it breaks.
+//! The lead's connection to the operator, made again whenever it breaks: orders in, the machine's reports out.
 
 use std::{io, time::Duration};
 

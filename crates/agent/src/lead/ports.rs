@@ -1,4 +1,4 @@
-//! The ports that the ranks of each run meet on.
+//! The ports that the ranks of each run meet on, chosen when the machine says to start them.
 
 use std::{
     collections::HashMap,

@@ -1,4 +1,4 @@
-//! The store's work for each slot's run.
+//! Routes the machine's store jobs to each slot's `TrialStore`, and brings the answers back.
 
 use std::{collections::HashMap, future::poll_fn, pin::pin, task::Poll};
 

@@ -1,4 +1,6 @@
 //! Keeps a pod for a moment while its logs are followed. Without storage, their last lines would go with it.
+//!
+//! The plugin's reader takes a shared lock on a file, and PID 1 waits for that lock before it exits.
 
 use std::{fs::File, io, path::Path, time::Duration};
 

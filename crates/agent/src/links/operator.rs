@@ -1,4 +1,4 @@
-//! Reaches the operator that leads, says who calls, and notices when it has frozen.
+//! Reaches the operator that leads, says who calls, and notices when it has frozen. Leads and followers both call it.
 
 use std::{io, time::Duration};
 

@@ -1,4 +1,5 @@
-//! Keeps a pod that was written off, and lives on, from writing over its successor.
+//! Keeps a pod that was written off, and lives on, from writing over its successor. The lead and each rank ask before
+//! they write to a trial's folder.
 
 use cultivar_lead::fence::fence;
 use cultivar_model::{Run, StoredTrial};

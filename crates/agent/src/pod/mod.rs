@@ -1,4 +1,7 @@
-//! The life of a worker pod's first process.
+//! The life of a worker pod's first process, and the top layer.
+//!
+//! After `startup`, pod 0 runs the `lead` beside its own seats, and any other pod runs the `follower`. Either has until
+//! the end of the grace period to store its work.
 
 mod startup;
 

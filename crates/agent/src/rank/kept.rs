@@ -1,4 +1,4 @@
-//! A process that has said `Done`, and waits for its next trial.
+//! A process that has said `Done`. It waits in its seat's state until `start` gives it the next trial.
 
 use std::{sync::Arc, time::Duration};
 

@@ -1,4 +1,20 @@
-//! Does as the lead says for the ranks of this pod.
+//! Does as the lead says for the ranks of this pod, and says what happened.
+//! [`cultivar_protocol::peer`] is the contract.
+//!
+//! ```text
+//! commands ──> seats ──> runner ──> run ──> prepare, then start ──> process ──> output ──> logs
+//!                                    │                    └── kept ──┘            │
+//!                                    ├──> reports <── the rank's socket           │ printed reports
+//!                                    │       │   <────────────────────────────────┘
+//!                                    │       v
+//!                                    └──> files ──> store
+//! ```
+//!
+//! | State | Lasts as long as |
+//! |---|---|
+//! | `Pod` | The pod |
+//! | `SeatState`, `LauncherRanks`, `EventSender` | The connection to one lead |
+//! | `RunContext`, `RunControl` | One run |
 
 pub mod seats;
 

@@ -1,4 +1,4 @@
-//! Brings a run's checkpoint and output folder to the pod's disk.
+//! The first half of `start`: brings a run's checkpoint and output folder to the pod's disk.
 
 use std::{fs, sync::Arc};
 

@@ -1,13 +1,4 @@
-//! Does as the lead says for one seat, and says what happened. [`cultivar_protocol::peer`] is the contract.
-//!
-//! ```text
-//! commands ──> run ──> prepare, then start ──> process ──> output ──> logs
-//!               │                     └── kept ──┘           └──> printed
-//!               ├────> relay <── socket <── the rank                  │
-//!               │       ├<───────────────────────────────────────────┘
-//!               │       └──> uploads ──> store
-//!               └────> artifacts ──────> store
-//! ```
+//! One seat's loop. Takes its commands from `seats`, begins and ends each `run`, and passes the rest on to it.
 
 use std::{future::pending, sync::Arc};
 

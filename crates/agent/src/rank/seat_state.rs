@@ -1,4 +1,4 @@
-//! What a seat has from one run to the next.
+//! What a seat has from one run to the next. Its runner hands it to each run.
 
 use std::sync::{Arc, Mutex};
 

@@ -1,4 +1,4 @@
-//! Gives each seat of this pod a runner, and sorts the lead's commands among them.
+//! Where commands enter this layer: gives each seat of this pod a runner, and sorts the lead's commands among them.
 
 use std::{collections::HashMap, sync::Arc};
 

@@ -1,4 +1,4 @@
-//! The replies that come from the store.
+//! The reader's replies that come from the store.
 
 use std::{collections::HashSet, ops::Range};
 

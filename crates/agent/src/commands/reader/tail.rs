@@ -1,4 +1,4 @@
-//! Reads logs while they are written, cut and deleted.
+//! The reader's replies that come from logs, which are read while they are written, cut and deleted.
 
 use std::{
     collections::HashMap,

@@ -1,4 +1,4 @@
-//! Whether an Experiment may take a folder, given what is in it.
+//! Whether an Experiment may take a folder, given what is in it. The store task `Open` asks, and does the writing.
 
 use std::collections::BTreeSet;
 

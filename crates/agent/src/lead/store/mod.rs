@@ -1,4 +1,4 @@
-//! The lead's work in the store.
+//! The lead's work in the store: `trial` for a run that is alive, and `tasks` for what the operator asks.
 
 pub mod tasks;
 pub mod trial;

@@ -1,4 +1,4 @@
-//! What `experiment.json` may tell of a spec. More people can read a store than a namespace.
+//! What a claim may tell of a spec in `experiment.json`. More people can read a store than a namespace.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! Recording and tidying a trial that no run is alive in.
+//! The store task `Settle`: records and tidies a trial that no run is alive in.
 
 use cultivar_lead::retention::{CheckpointSet, Policy};
 use cultivar_model::Params;

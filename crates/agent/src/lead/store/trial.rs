@@ -1,4 +1,4 @@
-//! Carries out a run's writes and deletions in its trial's folder.
+//! Carries out the writes and deletions that the machine orders for a run, in its trial's folder.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! Keeps the store's copy of a rank's output folder up to date.
+//! Keeps the store's copy of a rank's output folder up to date, from the start of its process until after its end.
 
 use std::{fs, path::Path, time::Duration};
 

@@ -1,4 +1,4 @@
-//! A folder that a rank offers as its checkpoint, and that stays the rank's.
+//! A folder that a rank offers as its checkpoint, and that stays the rank's. The report relay stages a copy.
 
 use std::{
     fs::{self, File},

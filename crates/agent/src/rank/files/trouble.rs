@@ -1,4 +1,4 @@
-//! Keeps trying what the store refuses, and tells the lead what it answers meanwhile.
+//! Keeps trying a run's restores and uploads while the store refuses them, and tells the lead what it answers.
 
 use std::{collections::BTreeMap, sync::Mutex};
 

@@ -1,4 +1,4 @@
-//! Uploads staged checkpoints in order, while training goes on.
+//! Uploads the checkpoints that the report relay has staged, in order, while training goes on.
 
 use std::{convert::Infallible, path::PathBuf};
 

@@ -1,4 +1,4 @@
-//! Cuts a stream into the lines that a terminal would be left showing.
+//! Cuts a stream into the lines that a terminal would be left showing, for the sink to label and to read.
 
 use std::mem::take;
 

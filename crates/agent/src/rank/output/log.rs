@@ -1,4 +1,4 @@
-//! The pod's log, and the two in a rank's output folder.
+//! Where the sink writes: the pod's log, and the two in a rank's output folder.
 
 use std::{
     fs::{self, File, OpenOptions},

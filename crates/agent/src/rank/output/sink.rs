@@ -1,4 +1,4 @@
-//! All that is done with the bytes of one stream.
+//! All that is done with the bytes of one stream once they have left the pipe: masking, logging and finding reports.
 
 use std::path::PathBuf;
 

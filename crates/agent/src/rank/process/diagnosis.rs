@@ -1,4 +1,4 @@
-//! Says why a rank could not start or how it ended.
+//! Says why a rank could not start or how it ended, in the words that go into its `Exit`.
 
 use std::{
     ffi::OsStr,

@@ -1,4 +1,4 @@
-//! Notices a kept process that holds on to more with each trial.
+//! Notices a kept process that uses more with each trial. A run asks at its end, before it keeps the process again.
 
 use std::fs;
 

@@ -1,4 +1,10 @@
 //! A process that the agent has started, and whatever that starts. Under an external launcher several seats share it.
+//!
+//! ```text
+//! invocation ──> Process::start ──> reaper ──> Process::exit ──> peer::Exit ──> report relay ──> lead
+//!                                                   ^
+//!                                       diagnosis, oom, torchrun
+//! ```
 
 pub mod invocation;
 pub mod leak;

@@ -1,4 +1,5 @@
-//! Works out whose process the kernel killed for want of memory. It counts only for the container as a whole.
+//! Works out, after a failed exit, whose process the kernel killed for want of memory. The kernel counts only for the
+//! container as a whole.
 
 use std::{
     fs,

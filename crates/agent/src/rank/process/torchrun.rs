@@ -1,4 +1,4 @@
-//! Reads from torchrun's last words which of its ranks failed first.
+//! Reads from the end of a failed torchrun's output which of its ranks failed first.
 
 use std::{os::unix::process::ExitStatusExt, process::ExitStatus};
 

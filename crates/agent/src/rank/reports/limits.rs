@@ -1,4 +1,4 @@
-//! How much one rank may report. Past a limit the reporter alone is refused, or slowed down.
+//! How much one rank may report. Past a limit the socket or the relay refuses the reporter alone, or slows it down.
 
 use std::time::Duration;
 

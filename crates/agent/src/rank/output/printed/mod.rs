@@ -1,4 +1,5 @@
-//! Finds reports in the lines of a program that knows nothing of Cultivar. Only numbers are taken.
+//! Finds reports in the lines of a program that knows nothing of Cultivar. Only numbers are taken. The sink asks about
+//! each line, and queues what is found for the report relay.
 
 mod number;
 mod pairs;

@@ -1,4 +1,4 @@
-//! Works out a rank's command line, variables and working directory.
+//! Works out a rank's command line, variables and working directory, for `start` to give to a new or a kept process.
 
 use std::{
     collections::BTreeMap,
