@@ -35,7 +35,7 @@ pub enum Input {
         answer: Answer,
     },
     StoreTaskDone(Box<StoreTaskReport>),
-    /// The time that the last turn asked to be woken at has come.
+    /// The time that the last step asked to be woken at has come.
     Woken,
 }
 

@@ -3,9 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cultivar_model::results::Row;
-use cultivar_protocol::{
-    CheckpointId, CheckpointRef, CloneEntry, Metrics, Params, Run, StoredFile, store_task::StoredTrial,
+use cultivar_model::{
+    CheckpointId, CheckpointRef, CloneEntry, Metrics, Params, Run, StoredFile, StoredTrial, results::Row,
 };
 
 #[derive(Debug, PartialEq)]

@@ -17,8 +17,9 @@ mod tests;
 
 use std::net::IpAddr;
 
+use cultivar_model::{Ending, RunState, TrialReport};
 use cultivar_protocol::{
-    control::{Assignment, Directive, Ending, Orders, RunState, TrialReport},
+    control::{Assignment, Directive, Orders},
     peer::{Command, Event, Seat},
     pod::Shape,
 };
@@ -220,7 +221,7 @@ impl Lead {
             ready: self.is_ready(),
             used: self.slots.has_started_any(),
             idle: self.slots.runs().next().is_none(),
-            chore: self.store_tasks.report(),
+            store_task: self.store_tasks.report(),
         };
         self.outbox.send_if_due(&group, self.slots.runs().map(TrialRun::report), interval, effects);
     }

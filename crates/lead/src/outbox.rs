@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use cultivar_model::{CheckpointId, CheckpointRef, RunState, TrialReport};
 use cultivar_protocol::{
-    CheckpointId, CheckpointRef,
-    control::{Notice, Report, RunState, TrialReport},
+    control::{Notice, Report},
     store_task::StoreTaskReport,
 };
 
@@ -21,7 +21,7 @@ pub struct GroupState<'a> {
     pub used: bool,
     /// No slot has a run.
     pub idle: bool,
-    pub chore: Option<&'a StoreTaskReport>,
+    pub store_task: Option<&'a StoreTaskReport>,
 }
 
 #[derive(Default)]
@@ -124,7 +124,7 @@ impl Outbox {
     }
 
     /// Each run's progress costs a status write, so one run's news must not bring along that of all the others. What
-    /// they said last is acknowledged, and so the checkpoints that it names are held. Tells whether any was held back.
+    /// they said last is acknowledged, and so the checkpoints that it names are pinned. Tells if any was held back.
     fn hold_back_progress(&self, runs: &mut [TrialReport]) -> bool {
         let mut held_back = false;
         for run in runs.iter_mut().filter(|run| !self.is_news(run)) {
@@ -165,7 +165,7 @@ impl Outbox {
             used: group.used,
             trials,
             notices: self.notices.clone(),
-            chore: group.chore.cloned(),
+            chore: group.store_task.cloned(),
         };
         for trial in &report.trials {
             let named = named_by(trial).map(|id| CheckpointRef { trial: trial.trial.clone(), id });
@@ -180,7 +180,8 @@ impl Outbox {
             || self.has_news
             || !self.endings.is_empty()
             || !self.notices.is_empty()
-            || (group.ready, group.used, group.chore) != (self.last.ready, self.last.used, self.last.chore.as_ref())
+            || (group.ready, group.used, group.store_task)
+                != (self.last.ready, self.last.used, self.last.chore.as_ref())
             || (group.idle && !self.last.trials.is_empty())
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cultivar_protocol::{CheckpointId, CheckpointRef, Keep, Objective, Run, Score, Settings, control::Best, score};
+use cultivar_model::{Best, CheckpointId, CheckpointRef, Keep, Objective, Run, Score, score};
+use cultivar_protocol::Settings;
 use cultivar_tuning::retention::{self, Candidate};
 
 use super::job::{Inventory, Snapshot};
@@ -80,7 +81,7 @@ impl CheckpointSet {
         (latest, best)
     }
 
-    /// The folders that go unless a hold keeps them.
+    /// The folders that go unless a pin keeps them.
     pub fn surplus(&self, policy: Policy) -> BTreeSet<CheckpointId> {
         let kept = self.kept(policy);
         let newest = self.committed.keys().next_back();
@@ -90,9 +91,9 @@ impl CheckpointSet {
     }
 
     /// Hands over what is to be deleted now. From this moment it can't be named.
-    pub fn take_unheld(&mut self, policy: Policy, is_held: impl Fn(&CheckpointId) -> bool) -> BTreeSet<CheckpointId> {
+    pub fn take_unheld(&mut self, policy: Policy, is_pinned: impl Fn(&CheckpointId) -> bool) -> BTreeSet<CheckpointId> {
         let mut doomed = self.surplus(policy);
-        doomed.retain(|id| !is_held(id));
+        doomed.retain(|id| !is_pinned(id));
         for id in &doomed {
             self.committed.remove(id);
             self.condemned.remove(id);

@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use cultivar_protocol::{Run, control::Assignment};
+use cultivar_model::Run;
+use cultivar_protocol::control::Assignment;
 
 use super::{
     effects::{Effects, Millis},

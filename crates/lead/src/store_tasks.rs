@@ -1,4 +1,4 @@
-//! When to take up a chore, and when to refresh the heartbeat.
+//! When to take up a store task, and when to refresh the heartbeat.
 
 use cultivar_protocol::{
     control::{Orders, Report},
@@ -33,12 +33,11 @@ impl StoreTaskState {
     }
 
     pub fn advance(&mut self, orders: &Orders, effects: &mut Effects) {
-        if let Some(chore) = orders.chore.as_ref().filter(|chore| self.is_due(chore, effects)) {
+        if let Some(task) = orders.chore.as_ref().filter(|task| self.is_due(task, effects)) {
             self.busy = true;
-            effects.list.push(Effect::StoreTask {
-                chore: Box::new(chore.clone()),
-                settings: Box::new(orders.settings.clone()),
-            });
+            effects
+                .list
+                .push(Effect::StoreTask { chore: Box::new(task.clone()), settings: Box::new(orders.settings.clone()) });
         }
         let reclaiming = matches!(orders.chore, Some(StoreTask::Reclaim { .. }));
         if let (Some(owner), Some(folder), false) = (&orders.heartbeat, &orders.settings.folder, reclaiming) {
@@ -50,10 +49,10 @@ impl StoreTaskState {
         }
     }
 
-    fn is_due(&self, chore: &StoreTask, effects: &mut Effects) -> bool {
+    fn is_due(&self, task: &StoreTask, effects: &mut Effects) -> bool {
         match &self.done {
             _ if self.busy => false,
-            Some(done) if done.chore == *chore => {
+            Some(done) if done.chore == *task => {
                 matches!(done.outcome, Outcome::Failed(_) | Outcome::Held(_)) && effects.reached(self.retry_at)
             }
             _ => true,

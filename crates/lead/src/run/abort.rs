@@ -1,9 +1,7 @@
 //! Ending a run that can't go on, and telling the first cause from those that it brought about.
 
-use cultivar_protocol::{
-    control::{Ending, Failure},
-    peer::Exit,
-};
+use cultivar_model::{Ending, Failure};
+use cultivar_protocol::peer::Exit;
 
 use super::{Rank, Stage, Step, TrialRun, interrupt::Signal, name_ranks};
 use crate::{

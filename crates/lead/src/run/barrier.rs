@@ -1,6 +1,7 @@
 //! Where a trial waits for the operator's decision.
 
-use cultivar_protocol::control::{Arrival, Barrier, Due, Need};
+use cultivar_model::Arrival;
+use cultivar_protocol::control::{Barrier, Due, Need};
 
 use super::{Stage, Step, TrialRun};
 

@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeSet, mem};
 
-use cultivar_protocol::{CheckpointId, CheckpointRef, peer::Command};
+use cultivar_model::{CheckpointId, CheckpointRef};
+use cultivar_protocol::peer::Command;
 
 use super::{Stage, Surroundings, TrialRun};
 use crate::{
@@ -15,7 +16,7 @@ const RETRY_INTERVAL: Millis = 5_000;
 #[derive(Default)]
 pub struct Collector {
     /// As the operator last listed them.
-    holds: BTreeSet<CheckpointId>,
+    pins: BTreeSet<CheckpointId>,
     /// Saves that were given up. An upload may still land in their folders until the pods have finished.
     pub discarded: BTreeSet<CheckpointId>,
     batch: Option<(BTreeSet<CheckpointId>, Phase)>,
@@ -34,12 +35,12 @@ impl Collector {
         self.batch.is_none()
     }
 
-    pub fn take_holds(&mut self, trial: &str, holds: &[CheckpointRef]) {
-        self.holds = holds.iter().filter(|hold| hold.trial == trial).map(|hold| hold.id).collect();
+    pub fn take_pins(&mut self, trial: &str, pins: &[CheckpointRef]) {
+        self.pins = pins.iter().filter(|pin| pin.trial == trial).map(|pin| pin.id).collect();
     }
 
-    pub fn is_held(&self, id: &CheckpointId, around: &Surroundings) -> bool {
-        self.holds.contains(id) || around.offered.contains(id)
+    pub fn is_pinned(&self, id: &CheckpointId, around: &Surroundings) -> bool {
+        self.pins.contains(id) || around.offered.contains(id)
     }
 
     /// Whether the pod managed makes no difference, because the lead removes what is left in any case.
@@ -77,9 +78,9 @@ impl TrialRun {
             return;
         }
         self.condemn_discarded();
-        let mut checkpoints = mem::take(&mut self.shelf);
-        let batch = checkpoints.take_unheld(self.policy(), |id| self.collector.is_held(id, around));
-        self.shelf = checkpoints;
+        let mut checkpoints = mem::take(&mut self.checkpoints);
+        let batch = checkpoints.take_unheld(self.policy(), |id| self.collector.is_pinned(id, around));
+        self.checkpoints = checkpoints;
         if !batch.is_empty() {
             effects.store(Job::Delete(Delete::Manifests(batch.clone())));
             self.collector.batch = Some((batch, Phase::Manifests));
@@ -89,9 +90,9 @@ impl TrialRun {
     /// The pods store in order, so they are done with a discarded save once a later one is committed.
     fn condemn_discarded(&mut self) {
         let pods_finished = matches!(self.stage, Stage::Sealing(_) | Stage::Collecting { .. });
-        let newest = self.shelf.committed().keys().next_back().copied();
+        let newest = self.checkpoints.committed().keys().next_back().copied();
         for id in self.collector.discarded.extract_if(.., |id| pods_finished || Some(*id) < newest) {
-            self.shelf.condemn(id);
+            self.checkpoints.condemn(id);
         }
     }
 
@@ -103,7 +104,7 @@ impl TrialRun {
                     self.notice("DeleteFailed", format!("old checkpoints could not be deleted: {cause}"), effects);
                 }
                 for id in ids {
-                    self.shelf.condemn(id);
+                    self.checkpoints.condemn(id);
                 }
             }
             (Ok(()), Phase::Manifests, Some(experiment)) => {

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use cultivar_protocol::{
-    control::{Ending, RunState},
-    peer::Command,
-};
+use cultivar_model::{Ending, RunState};
+use cultivar_protocol::peer::Command;
 
 use super::{Rank, Stage, Step, Surroundings, TrialRun, interrupt::Signal};
 use crate::{OPERATOR_PATIENCE, effects::Effects, job::Job};
@@ -37,10 +35,10 @@ impl TrialRun {
                 }
             }
             Stage::Collecting { ending, finishing } if self.collector.is_idle() => {
-                let surplus = self.shelf.surplus(self.policy());
-                let held = self.position.is_some() && surplus.iter().any(|id| self.collector.is_held(id, around));
+                let surplus = self.checkpoints.surplus(self.policy());
+                let pinned = self.position.is_some() && surplus.iter().any(|id| self.collector.is_pinned(id, around));
                 match *finishing {
-                    _ if !held || self.hands_over() => self.end(ending.clone(), effects),
+                    _ if !pinned || self.hands_over() => self.end(ending.clone(), effects),
                     None => {
                         self.stage = Stage::Collecting { ending: ending.clone(), finishing: Some((effects.now, false)) }
                     }
@@ -127,7 +125,7 @@ impl TrialRun {
     }
 
     pub(super) fn ended(&self, ending: &Ending) -> RunState {
-        let untidy = !self.shelf.surplus(self.final_policy(ending)).is_empty()
+        let untidy = !self.checkpoints.surplus(self.final_policy(ending)).is_empty()
             || !self.collector.is_idle()
             || !self.collector.discarded.is_empty();
         RunState::Ended { ending: ending.clone(), surplus: untidy && self.fenced.is_none() }

@@ -2,8 +2,7 @@
 
 use std::{collections::BTreeSet, mem};
 
-use cultivar_model::results::Row;
-use cultivar_protocol::{Metrics, Objective, Score, control::Best, score};
+use cultivar_model::{Best, Metrics, Objective, Score, results::Row, score};
 
 use crate::{
     effects::{Effects, Millis},

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use cultivar_model::results::Row;
-use cultivar_protocol::{CheckpointId, Metrics, peer::Command, process::Verdict, score};
+use cultivar_model::{CheckpointId, Metrics, results::Row, score};
+use cultivar_protocol::{peer::Command, process::Verdict};
 
 use super::{Stage, TrialRun, name_ranks};
 use crate::effects::{Effects, Millis};

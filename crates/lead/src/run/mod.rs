@@ -23,9 +23,10 @@ mod writes;
 
 use std::{collections::BTreeSet, mem::discriminant};
 
+use cultivar_model::{CheckpointId, Ending, Progress, RunState, TrialReport};
 use cultivar_protocol::{
-    CheckpointId, Settings,
-    control::{Assignment, Barrier, Directive, Ending, Hosts, Notice, Orders, Progress, Report, RunState, TrialReport},
+    Settings,
+    control::{Assignment, Barrier, Directive, Hosts, Notice, Orders, Report},
     peer::{Command, Event, Exit},
     pod::Shape,
 };
@@ -68,7 +69,7 @@ pub struct TrialRun {
     triggers: SaveTriggers,
     stopper: Stopper,
     saves: Saves,
-    shelf: CheckpointSet,
+    checkpoints: CheckpointSet,
     writer: Writer,
     collector: Collector,
     interrupt: Option<Interrupt>,
@@ -98,7 +99,7 @@ enum Stage {
     Sealing(Ending),
     Collecting {
         ending: Ending,
-        /// Since when the run has been waiting for fresh holds, and whether they have come.
+        /// Since when the run has been waiting for fresh pins, and whether they have come.
         finishing: Option<(Millis, bool)>,
     },
     Over(Ending),
@@ -171,7 +172,7 @@ impl TrialRun {
             triggers: SaveTriggers::default(),
             stopper: Stopper::default(),
             saves: Saves::default(),
-            shelf: CheckpointSet::default(),
+            checkpoints: CheckpointSet::default(),
             writer: Writer::default(),
             collector: Collector::default(),
             interrupt: None,
@@ -180,7 +181,7 @@ impl TrialRun {
             fenced: None,
             assignment,
         };
-        run.collector.take_holds(&run.assignment.trial, &orders.holds);
+        run.collector.take_pins(&run.assignment.trial, &orders.holds);
         run.begin(effects);
         run
     }
@@ -209,9 +210,9 @@ impl TrialRun {
         let uid = self.assignment.uid.clone();
         let of_trial = || orders.assignments.iter().filter(|assignment| assignment.uid == uid);
         let heard = acknowledged.and_then(|report| report.trials.iter().find(|trial| trial.uid == uid));
-        // Orders that know nothing of this trial list no holds for it, which is not to say that it has none.
+        // Orders that know nothing of this trial list no pins for it, which is not to say that it has none.
         if heard.is_some() || of_trial().next().is_some() {
-            self.collector.take_holds(&self.assignment.trial, &orders.holds);
+            self.collector.take_pins(&self.assignment.trial, &orders.holds);
         }
         if let (Stage::Collecting { finishing: Some((_, fresh)), .. }, Some(heard)) = (&mut self.stage, heard) {
             *fresh |= heard.run == run && heard.state == RunState::Finishing;
@@ -303,14 +304,14 @@ impl TrialRun {
 
     fn progress(&self, policy: Policy) -> Option<Progress> {
         let position = self.reportable_position()?;
-        let (latest, best) = self.shelf.latest_and_best(policy);
+        let (latest, best) = self.checkpoints.latest_and_best(policy);
         let best = best.or_else(|| self.history.best().cloned());
         Some(Progress { iteration: position.iteration, metrics: position.metrics.clone(), latest, best })
     }
 
     fn standing_as(&self, state: RunState) -> TrialReport {
         let Assignment { trial, uid, run, clone, .. } = &self.assignment;
-        let newest = self.reportable_position().and(self.shelf.committed().keys().next_back());
+        let newest = self.reportable_position().and(self.checkpoints.committed().keys().next_back());
         let live = !matches!(state, RunState::Ended { .. });
         TrialReport {
             trial: trial.clone(),

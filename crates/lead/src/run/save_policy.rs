@@ -1,6 +1,7 @@
 //! Whether a report's checkpoint is wanted for its own sake. The end, a barrier and an interrupt want one regardless.
 
-use cultivar_protocol::{Objective, Settings, score};
+use cultivar_model::{Objective, score};
+use cultivar_protocol::Settings;
 
 use crate::{effects::Millis, job::Snapshot};
 

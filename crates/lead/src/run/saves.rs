@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use cultivar_protocol::{CheckpointId, Metrics, StoredFile, peer::Command};
+use cultivar_model::{CheckpointId, Metrics, StoredFile};
+use cultivar_protocol::peer::Command;
 
 use super::{Step, TrialRun};
 use crate::{
@@ -140,7 +141,7 @@ impl TrialRun {
             );
             self.notice("SlowCheckpoint", message, effects);
         }
-        self.shelf.commit(save.id, save.state);
+        self.checkpoints.commit(save.id, save.state);
     }
 
     /// Gives up the saves that can never be whole.

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use cultivar_model::{CheckpointId, CheckpointRef, Ending, Failure, Ranks, RunState, StoredTrial, TrialReport};
 use cultivar_protocol::{
-    CheckpointId, CheckpointRef, Ranks,
-    control::{Directive, Ending, Failure, RunState, TrialReport},
+    control::Directive,
     peer::{Command, Launch, Source},
-    store_task::StoredTrial,
 };
 
 use super::{Stage, Step, TrialRun, iteration::Position, save_policy::SaveTriggers};
@@ -81,7 +80,7 @@ impl TrialRun {
         for (id, cause) in &survey.inventory.damaged {
             self.notice("CheckpointDamaged", format!("checkpoint {id} can't be used: {cause}"), effects);
         }
-        self.shelf = CheckpointSet::new(survey.inventory, &self.assignment.trial, run, &self.settings);
+        self.checkpoints = CheckpointSet::new(survey.inventory, &self.assignment.trial, run, &self.settings);
         self.history.take_stored(survey.rows);
         if let Some((position, ending)) = survey.stored.and_then(|stored| self.completed_before(stored)) {
             self.history.go_back_to(position.iteration, self.settings.objective.as_ref());
@@ -144,7 +143,7 @@ impl TrialRun {
     /// Fails only for a clone, which must never go on with its earlier weights or with none.
     fn choose(&self, donor: Option<&Result<Snapshot, String>>) -> Result<(Origin, Snapshot), String> {
         let clone = self.assignment.clone.as_ref();
-        let newest = self.shelf.committed().last_key_value();
+        let newest = self.checkpoints.committed().last_key_value();
         if let Some((id, state)) = newest.filter(|(id, _)| clone.is_none_or(|clone| id.run >= clone.since)) {
             return Ok((Origin::Own(*id), state.clone()));
         }
@@ -209,7 +208,7 @@ impl TrialRun {
             Origin::Own(id) => {
                 let message = format!("checkpoint {id} can't be restored, so the trial falls back: {cause}");
                 self.notice("CheckpointDamaged", message, effects);
-                self.shelf.condemn(*id);
+                self.checkpoints.condemn(*id);
                 self.prepare(donor, effects);
             }
             Origin::Donor(_) => self.prepare(Some(Err(cause)), effects),
@@ -242,7 +241,8 @@ impl TrialRun {
             Origin::Initial(_) | Origin::Scratch => {}
         }
         position.untried_clone = matches!(origin, Origin::Donor(_));
-        self.triggers = SaveTriggers::new(state.iteration, effects.now, self.shelf.committed().values(), objective);
+        self.triggers =
+            SaveTriggers::new(state.iteration, effects.now, self.checkpoints.committed().values(), objective);
         self.triggers.program_offers = matches!(origin, Origin::Own(_) | Origin::Donor(_)).then_some(true);
         (self.position, self.stage) = (Some(position), Stage::Parked);
         // The run that saved it may have been cut short between that and recording that a rule had stopped it.

@@ -1,6 +1,6 @@
 //! Whether the trial has done all that is asked of it: the iteration limit, the goal, its time, and the stop rules.
 
-use cultivar_protocol::{StopRules, control::Ending};
+use cultivar_model::{Ending, StopRules};
 use cultivar_tuning::stopping::{Finding, Rules, Watch};
 
 use super::{TrialRun, iteration::describe_span};

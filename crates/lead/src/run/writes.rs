@@ -1,10 +1,7 @@
 //! The run's writes to the store, one at a time and the most urgent first.
 
-use cultivar_protocol::{
-    CheckpointRef,
-    control::{Assignment, Ending, TrialReport},
-    store_task::StoredTrial,
-};
+use cultivar_model::{CheckpointRef, Ending, StoredTrial, TrialReport};
+use cultivar_protocol::control::Assignment;
 
 use super::{Stage, Terms, TrialRun};
 use crate::{

@@ -1,6 +1,6 @@
+use cultivar_model::{Arrival, Ending, Metrics, RunState};
 use cultivar_protocol::{
-    Metrics,
-    control::{Arrival, Assignment, Barrier, Directive, Due, Ending, Need, RunState},
+    control::{Assignment, Barrier, Directive, Due, Need},
     peer::Event,
 };
 

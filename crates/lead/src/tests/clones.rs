@@ -1,6 +1,6 @@
+use cultivar_model::{CheckpointRef, CloneEntry, Ending, Keep, Params, RunState};
 use cultivar_protocol::{
-    CheckpointRef, CloneEntry, Keep, Params,
-    control::{Assignment, CloneOrder, Ending, RunState},
+    control::{Assignment, CloneOrder},
     peer::Command,
 };
 

@@ -1,8 +1,5 @@
-use cultivar_protocol::{
-    Metrics,
-    control::{Ending, Failure},
-    peer::{Command, Event, Exit},
-};
+use cultivar_model::{Ending, Failure, Metrics};
+use cultivar_protocol::peer::{Command, Event, Exit};
 
 use super::sim::{CONTINUE, Lane, Sim, assignment, scored};
 

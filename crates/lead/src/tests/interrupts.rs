@@ -1,5 +1,6 @@
+use cultivar_model::{Ending, RunState};
 use cultivar_protocol::{
-    control::{Assignment, Directive, Ending, RunState},
+    control::{Assignment, Directive},
     peer::{Command, Event},
 };
 

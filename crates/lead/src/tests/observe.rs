@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use cultivar_model::{CheckpointRef, Ending, Failure, Progress, RunState, TrialReport};
 use cultivar_protocol::{
-    CheckpointRef,
-    control::{Ending, Failure, Notice, Progress, RunState, TrialReport},
+    control::Notice,
     peer::{Command, Source},
 };
 

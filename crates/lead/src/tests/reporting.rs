@@ -1,5 +1,6 @@
+use cultivar_model::{Ending, RunState};
 use cultivar_protocol::{
-    control::{Assignment, Directive, Ending, RunState},
+    control::{Assignment, Directive},
     store_task::{Outcome, StoreTask, StoreTaskReport},
 };
 
@@ -7,8 +8,8 @@ use super::sim::{Lane, Sim, assignment};
 use crate::effects::Input;
 
 fn finish(sim: &mut Sim, outcome: Outcome) {
-    let chore = sim.orders.chore.clone().unwrap();
-    sim.send(Input::StoreTaskDone(Box::new(StoreTaskReport { chore, outcome })));
+    let task = sim.orders.chore.clone().unwrap();
+    sim.send(Input::StoreTaskDone(Box::new(StoreTaskReport { chore: task, outcome })));
 }
 
 #[test]
@@ -55,7 +56,7 @@ fn assignments_wait_for_the_whole_group_and_then_for_each_other() {
 }
 
 #[test]
-fn a_chore_is_done_once_unless_it_fails() {
+fn a_store_task_is_done_once_unless_it_fails() {
     let mut sim = Sim::new(1, |_| {});
     sim.order(|orders| orders.chore = Some(StoreTask::ReadTrials { after: None }));
     sim.pass(60_000);

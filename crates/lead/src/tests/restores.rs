@@ -1,6 +1,6 @@
+use cultivar_model::{Arrival, Ending, Keep, RunState};
 use cultivar_protocol::{
-    Keep,
-    control::{Arrival, Assignment, Ending, RunState},
+    control::Assignment,
     peer::{Command, Source},
 };
 

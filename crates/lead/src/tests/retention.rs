@@ -1,11 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use cultivar_protocol::{
-    CheckpointId, CheckpointRef, Keep,
-    control::{Ending, RunState},
-    peer::Command,
-    score,
-};
+use cultivar_model::{CheckpointId, CheckpointRef, Ending, Keep, RunState, score};
+use cultivar_protocol::peer::Command;
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::sim::{CONTINUE, Lane, Sim, assignment, checkpoint, id, scored};
@@ -14,7 +10,7 @@ fn ended(surplus: bool) -> RunState {
     RunState::Ended { ending: Ending::Completed, surplus }
 }
 
-fn completing_with_a_stale_hold() -> Sim {
+fn completing_with_a_stale_pin() -> Sim {
     let mut sim =
         Sim::running(2, |settings| (settings.keep, settings.iterations) = (Keep { best: 1, latest: 0 }, Some(3)));
     sim.train(&[9.0, 1.0]);
@@ -24,8 +20,8 @@ fn completing_with_a_stale_hold() -> Sim {
 }
 
 #[test]
-fn a_completed_trial_lets_its_latest_go_and_collects_what_stale_holds_kept_before_it_ends() {
-    let mut sim = completing_with_a_stale_hold();
+fn a_completed_trial_lets_its_latest_go_and_collects_what_stale_pins_kept_before_it_ends() {
+    let mut sim = completing_with_a_stale_pin();
     assert_eq!(sim.saved("a"), [1, 2]);
     sim.unstall(Lane::Operator);
     assert!(sim.reports.iter().flat_map(|report| &report.trials).any(|trial| trial.state == RunState::Finishing));
@@ -35,7 +31,7 @@ fn a_completed_trial_lets_its_latest_go_and_collects_what_stale_holds_kept_befor
 
 #[test]
 fn what_a_clone_still_needs_is_reported_as_surplus() {
-    let mut sim = completing_with_a_stale_hold();
+    let mut sim = completing_with_a_stale_pin();
     sim.pins = vec![checkpoint("a", 1, 2)];
     sim.unstall(Lane::Operator);
     assert_eq!((sim.saved("a"), &sim.status().state), (vec![1, 2], &ended(true)));

@@ -1,6 +1,7 @@
+use cultivar_model::{Arrival, Ending, Keep, Metrics, Ranks, RunState};
 use cultivar_protocol::{
-    Keep, Metrics, Ranks, Settings,
-    control::{Arrival, Assignment, Ending, RunState},
+    Settings,
+    control::Assignment,
     peer::{Command, Event, Exit},
 };
 

@@ -5,10 +5,12 @@ use std::{
     net::Ipv4Addr,
 };
 
+use cultivar_model::{
+    CheckpointId, CheckpointRef, Metrics, Mode, Objective, Run, Score, StoredFile, TrialReport, metric_value,
+};
 use cultivar_protocol::{
-    CheckpointId, CheckpointRef, Metrics, Mode, Objective, Run, Score, Settings, StoredFile,
-    control::{Assignment, Barrier, Due, Need, Orders, Report, TrialReport},
-    metric_value,
+    Settings,
+    control::{Assignment, Barrier, Due, Need, Orders, Report},
     peer::{Command, Event, Exit, Launch, Seat, Source},
     pod::Shape,
     process::Verdict,
@@ -67,7 +69,7 @@ pub struct Sim {
     /// One for each seat, by slot and then by rank.
     pub runners: Vec<Runner>,
     pub orders: Orders,
-    /// Holds beside those that the recorded reports name.
+    /// Pins beside those that the recorded reports name.
     pub pins: Vec<CheckpointRef>,
     /// What the operator has recorded, by trial.
     pub recorded: BTreeMap<String, TrialReport>,

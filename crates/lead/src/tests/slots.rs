@@ -1,5 +1,6 @@
+use cultivar_model::{Ending, RunState};
 use cultivar_protocol::{
-    control::{Assignment, CloneOrder, Ending, RunState},
+    control::{Assignment, CloneOrder},
     peer::{Command, Event},
     pod::Shape,
 };

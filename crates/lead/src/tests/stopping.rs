@@ -1,4 +1,5 @@
-use cultivar_protocol::{Metrics, Plateau, Score, StopRules, control::Ending, peer::Event};
+use cultivar_model::{Ending, Metrics, Plateau, Score, StopRules};
+use cultivar_protocol::peer::Event;
 
 use super::sim::{Sim, assignment, id};
 

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cultivar_model::results::Row;
-use cultivar_protocol::{CheckpointId, CheckpointRef, CloneEntry, store_task::StoredTrial};
+use cultivar_model::{CheckpointId, CheckpointRef, CloneEntry, StoredTrial, results::Row};
 
 use crate::fence::fence;
 use crate::job::{Answer, Delete, HistoryChange, Inventory, Snapshot, Survey, TrialFolder, Write};
