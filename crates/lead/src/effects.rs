@@ -14,6 +14,10 @@ use super::job::{Answer, Job};
 /// Milliseconds since the Unix epoch, on a clock that never goes back.
 pub type Millis = u64;
 
+pub(super) fn describe_span(span: Millis) -> String {
+    if span.is_multiple_of(1000) { format!("{}s", span / 1000) } else { format!("{span}ms") }
+}
+
 #[derive(Debug)]
 pub enum Input {
     OperatorConnected,

@@ -26,14 +26,11 @@ use cultivar_protocol::{
 
 use self::{
     effects::{Effect, Effects, Input, Millis},
-    outbox::{GroupState, Outbox},
+    outbox::{GroupState, OPERATOR_PATIENCE, Outbox},
     run::{Surroundings, TrialRun},
     slots::Slots,
     store_tasks::StoreTaskState,
 };
-
-/// How long a pod that is shutting down, or a queued run, waits for the operator to acknowledge an ending.
-const OPERATOR_PATIENCE: Millis = 2_000;
 
 pub struct Lead {
     shape: Shape,

@@ -10,6 +10,8 @@ use cultivar_protocol::{
 
 use super::effects::{Effect, Effects, Millis};
 
+/// How long a pod that is shutting down, or a queued run, waits for the operator to acknowledge an ending.
+pub const OPERATOR_PATIENCE: Millis = 2_000;
 /// The oldest are dropped while the operator is away for long.
 const MAX_NOTICES: usize = 32;
 /// Room beyond that, because one cause often strikes every slot at once.

@@ -6,7 +6,7 @@ use cultivar_model::{Ending, RunState};
 use cultivar_protocol::peer::Command;
 
 use super::{Rank, Stage, Step, Surroundings, TrialRun, interrupt::Signal};
-use crate::{OPERATOR_PATIENCE, effects::Effects, job::Job};
+use crate::{effects::Effects, job::Job, outbox::OPERATOR_PATIENCE};
 
 impl TrialRun {
     pub(super) fn advance_ending(&mut self, around: &Surroundings, effects: &mut Effects) {

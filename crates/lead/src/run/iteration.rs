@@ -6,7 +6,7 @@ use cultivar_model::{CheckpointId, Metrics, results::Row, score};
 use cultivar_protocol::{peer::Command, process::Verdict};
 
 use super::{Stage, TrialRun, name_ranks};
-use crate::effects::{Effects, Millis};
+use crate::effects::{Effects, Millis, describe_span};
 
 /// How long some ranks may wait for the others before status names those.
 const STRAGGLER_PATIENCE: Millis = 10_000;
@@ -71,10 +71,6 @@ impl Position {
     pub fn new(iteration: u64, metrics: Metrics) -> Self {
         Self { iteration, metrics, ..Self::default() }
     }
-}
-
-pub fn describe_span(span: Millis) -> String {
-    if span.is_multiple_of(1000) { format!("{}s", span / 1000) } else { format!("{span}ms") }
 }
 
 impl TrialRun {

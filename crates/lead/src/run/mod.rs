@@ -5,7 +5,7 @@
 //! └─────────── start ───────────┘  iteration  └──────────────────── ending ───────────────────┘
 //! ```
 //!
-//! Beside these, `saves` queues checkpoints, `writes` feeds the store and `collector` deletes. `interrupt` and `abort`
+//! Beside these, `saves` queues checkpoints, `writer` feeds the store and `collector` deletes. `interrupt` and `abort`
 //! bring training to an early end, the first with a last save and the second without.
 
 mod abort;
@@ -15,11 +15,11 @@ mod ending;
 mod history;
 mod interrupt;
 mod iteration;
+mod preparation;
 mod save_policy;
 mod saves;
-mod start;
 mod stopping;
-mod writes;
+mod writer;
 
 use std::{collections::BTreeSet, mem::discriminant};
 
@@ -37,11 +37,11 @@ use self::{
     history::History,
     interrupt::{Interrupt, Signal},
     iteration::{Position, Step, Stop},
+    preparation::Preparation,
     save_policy::SaveTriggers,
     saves::Saves,
-    start::Preparation,
     stopping::Stopper,
-    writes::Writer,
+    writer::Writer,
 };
 use super::{
     effects::{Effects, Millis},

@@ -3,8 +3,8 @@
 use cultivar_model::{Ending, StopRules};
 use cultivar_tuning::stopping::{Finding, Rules, Watch};
 
-use super::{TrialRun, iteration::describe_span};
-use crate::effects::Effects;
+use super::TrialRun;
+use crate::effects::{Effects, describe_span};
 
 #[derive(Default)]
 pub struct Stopper {
