@@ -1,14 +1,16 @@
-//! Deleting checkpoints, a batch at a time: the manifests, then each pod's own rank, then whatever is left.
+//! Deleting checkpoints, a batch at a time: the manifests, then each pod's own rank, then whatever is left. It works
+//! beside the iteration and the ending, from the restore on.
 
-use std::{collections::BTreeSet, mem};
+use std::collections::BTreeSet;
 
 use cultivar_model::{CheckpointId, CheckpointRef};
 use cultivar_protocol::peer::Command;
 
-use super::{Stage, Surroundings, TrialRun};
+use super::{advance::Advance, orders::RunOrders, ranks::RankSet};
 use crate::{
     effects::{Effects, Millis},
     job::{Delete, Job},
+    retention::{CheckpointSet, Policy},
 };
 
 const RETRY_INTERVAL: Millis = 5_000;
@@ -18,7 +20,7 @@ pub struct Collector {
     /// As the operator last listed them.
     pins: BTreeSet<CheckpointId>,
     /// Saves that were given up. An upload may still land in their folders until the pods have finished.
-    pub discarded: BTreeSet<CheckpointId>,
+    discarded: BTreeSet<CheckpointId>,
     batch: Option<(BTreeSet<CheckpointId>, Phase)>,
     /// When the last batch failed.
     failed_at: Option<Millis>,
@@ -35,12 +37,22 @@ impl Collector {
         self.batch.is_none()
     }
 
+    /// Whether nothing is left to delete, now or later.
+    pub fn is_tidy(&self, checkpoints: &CheckpointSet, policy: Policy) -> bool {
+        self.is_idle() && self.discarded.is_empty() && checkpoints.surplus(policy).is_empty()
+    }
+
+    /// The checkpoints that unacknowledged reports have `offered` count as pinned.
+    pub fn is_pinned(&self, id: &CheckpointId, offered: &BTreeSet<CheckpointId>) -> bool {
+        self.pins.contains(id) || offered.contains(id)
+    }
+
     pub fn take_pins(&mut self, trial: &str, pins: &[CheckpointRef]) {
         self.pins = pins.iter().filter(|pin| pin.trial == trial).map(|pin| pin.id).collect();
     }
 
-    pub fn is_pinned(&self, id: &CheckpointId, around: &Surroundings) -> bool {
-        self.pins.contains(id) || around.offered.contains(id)
+    pub fn discard(&mut self, id: CheckpointId) {
+        self.discarded.insert(id);
     }
 
     /// Whether the pod managed makes no difference, because the lead removes what is left in any case.
@@ -61,61 +73,73 @@ impl Collector {
     pub fn retry_now(&mut self) {
         self.failed_at = None;
     }
-}
 
-impl TrialRun {
-    pub(super) fn advance_collector(&mut self, around: &Surroundings, effects: &mut Effects) {
-        if let Some((ids, phase)) = &mut self.collector.batch {
-            if matches!(phase, Phase::Ranks { awaiting, .. } if awaiting.is_empty()) {
-                *phase = Phase::Remains;
-                effects.store(Job::Delete(Delete::Remains(ids.clone())));
-            }
-            return;
-        }
-        // Until the restore has been verified, any older checkpoint may turn out to be the one to fall back on.
-        let may_delete = self.position.is_some() && self.fenced.is_none() && !self.hands_over();
-        if !may_delete || self.collector.failed_at.is_some_and(|time| !effects.reached(time + RETRY_INTERVAL)) {
-            return;
-        }
-        self.condemn_discarded();
-        let mut checkpoints = mem::take(&mut self.checkpoints);
-        let batch = checkpoints.take_unheld(self.policy(), |id| self.collector.is_pinned(id, around));
-        self.checkpoints = checkpoints;
-        if !batch.is_empty() {
-            effects.store(Job::Delete(Delete::Manifests(batch.clone())));
-            self.collector.batch = Some((batch, Phase::Manifests));
-        }
-    }
-
-    /// The pods store in order, so they are done with a discarded save once a later one is committed.
-    fn condemn_discarded(&mut self) {
-        let pods_finished = matches!(self.stage, Stage::Sealing(_) | Stage::Collecting { .. });
-        let newest = self.checkpoints.committed().keys().next_back().copied();
-        for id in self.collector.discarded.extract_if(.., |id| pods_finished || Some(*id) < newest) {
-            self.checkpoints.condemn(id);
-        }
-    }
-
-    pub(super) fn take_deleted(&mut self, result: Result<(), String>, effects: &mut Effects) {
-        let Some((ids, phase)) = self.collector.batch.take() else { return };
-        match (result, phase, &self.settings.folder) {
+    pub fn take_deleted(
+        &mut self,
+        result: Result<(), String>,
+        orders: &RunOrders,
+        ranks: &RankSet,
+        checkpoints: &mut CheckpointSet,
+        effects: &mut Effects,
+    ) {
+        let Some((ids, phase)) = self.batch.take() else { return };
+        match (result, phase, &orders.settings().folder) {
             (Err(cause), ..) => {
-                if self.collector.failed_at.replace(effects.now).is_none() {
-                    self.notice("DeleteFailed", format!("old checkpoints could not be deleted: {cause}"), effects);
+                if self.failed_at.replace(effects.now).is_none() {
+                    orders.notice("DeleteFailed", format!("old checkpoints could not be deleted: {cause}"), effects);
                 }
                 for id in ids {
-                    self.checkpoints.condemn(id);
+                    checkpoints.condemn(id);
                 }
             }
             (Ok(()), Phase::Manifests, Some(experiment)) => {
                 let folder = |id: &CheckpointId| {
-                    CheckpointRef { trial: self.assignment.trial.clone(), id: *id }.folder(experiment)
+                    CheckpointRef { trial: orders.assignment().trial.clone(), id: *id }.folder(experiment)
                 };
                 let folders: Vec<_> = ids.iter().map(folder).collect();
-                let awaiting = self.tell(|_| true, &Command::Collect { folders: folders.clone() }, effects);
-                self.collector.batch = Some((ids, Phase::Ranks { folders, awaiting }));
+                let awaiting = ranks.tell_all(&Command::Collect { folders: folders.clone() }, effects);
+                self.batch = Some((ids, Phase::Ranks { folders, awaiting }));
             }
-            (Ok(()), ..) => self.collector.failed_at = None,
+            (Ok(()), ..) => self.failed_at = None,
+        }
+    }
+
+    /// With no `policy`, it only sees the batch in flight through.
+    pub fn advance(
+        &mut self,
+        policy: Option<Policy>,
+        pods_finished: bool,
+        offered: &BTreeSet<CheckpointId>,
+        checkpoints: &mut CheckpointSet,
+        effects: &mut Effects,
+    ) -> Advance {
+        if let Some((ids, phase)) = &mut self.batch {
+            if !matches!(phase, Phase::Ranks { awaiting, .. } if awaiting.is_empty()) {
+                return Advance::Idle;
+            }
+            *phase = Phase::Remains;
+            effects.store(Job::Delete(Delete::Remains(ids.clone())));
+            return Advance::Progressed;
+        }
+        let Some(policy) = policy else { return Advance::Idle };
+        if self.failed_at.is_some_and(|time| !effects.reached(time + RETRY_INTERVAL)) {
+            return Advance::Idle;
+        }
+        self.condemn_discarded(pods_finished, checkpoints);
+        let batch = checkpoints.take_unheld(policy, |id| self.is_pinned(id, offered));
+        if batch.is_empty() {
+            return Advance::Idle;
+        }
+        effects.store(Job::Delete(Delete::Manifests(batch.clone())));
+        self.batch = Some((batch, Phase::Manifests));
+        Advance::Progressed
+    }
+
+    /// The pods store in order, so they are done with a discarded save once a later one is committed.
+    fn condemn_discarded(&mut self, pods_finished: bool, checkpoints: &mut CheckpointSet) {
+        let newest = checkpoints.committed().keys().next_back().copied();
+        for id in self.discarded.extract_if(.., |id| pods_finished || Some(*id) < newest) {
+            checkpoints.condemn(id);
         }
     }
 }

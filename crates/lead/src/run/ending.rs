@@ -1,133 +1,222 @@
 //! From the last process's exit to a folder that is committed, flushed, recorded and tidy, in that order.
 
-use std::collections::BTreeSet;
-
-use cultivar_model::{Ending, RunState};
+use cultivar_model::{CheckpointId, Ending};
 use cultivar_protocol::peer::Command;
 
-use super::{Rank, Stage, Step, Surroundings, TrialRun, interrupt::Signal};
-use crate::{effects::Effects, job::Job, outbox::OPERATOR_PATIENCE};
+use super::{
+    abort::Finding, advance::Advance, collector::Collector, history::History, interrupt::Interrupt, orders::RunOrders,
+    position::Position, ranks::RankSet, stopping::Stopper, writer::Writer,
+};
+use crate::{
+    effects::{Effects, Millis},
+    job::Job,
+    outbox::OPERATOR_PATIENCE,
+};
 
-impl TrialRun {
-    pub(super) fn advance_ending(&mut self, around: &Surroundings, effects: &mut Effects) {
-        match &self.stage {
-            Stage::Training if self.ranks.iter().all(Rank::is_gone) => {
-                if let Some(ending) = self.conclude(effects) {
-                    self.stage = Stage::Draining(ending);
-                }
-            }
-            Stage::Draining(ending) if self.saves.is_empty() => {
-                let command = if self.fenced.is_some() { Command::Abandon } else { Command::Finish };
-                for rank in self.tell(|rank| rank.engaged, &command, effects) {
-                    self.ranks[rank].told_to_finish = true;
-                }
-                let ending = if ending.is_final() { self.check_completion(ending, effects) } else { ending.clone() };
-                self.stage = Stage::Flushing(ending);
-            }
-            Stage::Flushing(ending) if !self.ranks.iter().any(|rank| rank.engaged) && self.writer.is_idle() => {
-                if self.fenced.is_some() || self.settings.folder.is_none() {
-                    self.end(ending.clone(), effects);
-                } else if !self.hands_over() {
-                    self.collector.retry_now();
-                    self.stage = Stage::Sealing(ending.clone());
-                } else if self.collector.is_idle() && !self.history.has_unwritten_rows() {
-                    self.end(ending.clone(), effects);
-                }
-            }
-            Stage::Collecting { ending, finishing } if self.collector.is_idle() => {
-                let surplus = self.checkpoints.surplus(self.policy());
-                let pinned = self.position.is_some() && surplus.iter().any(|id| self.collector.is_pinned(id, around));
-                match *finishing {
-                    _ if !pinned || self.hands_over() => self.end(ending.clone(), effects),
-                    None => {
-                        self.stage = Stage::Collecting { ending: ending.clone(), finishing: Some((effects.now, false)) }
-                    }
-                    Some(_) => {}
-                }
-                if let Stage::Collecting { ending, finishing: Some((since, fresh)) } = &self.stage
-                    && (*fresh || (around.hurry && effects.reached(since + OPERATOR_PATIENCE)))
-                {
-                    self.end(ending.clone(), effects);
-                }
-            }
-            _ => {}
+pub struct Closing {
+    ending: Ending,
+    phase: Phase,
+    /// Absent if the run never restored.
+    position: Option<Position>,
+    /// Absent if the run never applied the rules.
+    stopper: Option<Stopper>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    /// The processes have gone, and their saves are being committed.
+    Draining,
+    /// The pods are flushing their output folders.
+    Flushing,
+    /// The final `trial.json` is being written.
+    Sealing,
+    Collecting,
+    /// Collecting too, but pins keep some of the surplus, so the run waits for fresh ones.
+    Finishing {
+        since: Millis,
+        fresh: bool,
+    },
+    Over,
+}
+
+/// How a run ends whose processes have all gone, with nothing more to save and no abort.
+pub fn conclude(position: &Position, orders: &RunOrders, ranks: &RankSet, interrupt: &Interrupt) -> Ending {
+    // Any failure that counts has aborted the run. A program that exits on seeing an interrupt has not finished.
+    let undisturbed = !interrupt.is_raised() || (position.is_last() && !ranks.has_sent_signal());
+    let by_choice = undisturbed && !position.is_leaving();
+    if let Some(ending) = position.final_ending(orders) {
+        ending
+    } else if by_choice {
+        Ending::Completed
+    } else if let Some(disruption) = ranks.disruption() {
+        disruption
+    } else if interrupt.is_raised() {
+        Ending::Left
+    } else {
+        Ending::Disrupted { cause: "the program left in the middle of an iteration without being asked".to_owned() }
+    }
+}
+
+impl Closing {
+    pub fn new(ending: Ending, position: Option<Position>, stopper: Option<Stopper>) -> Self {
+        Self { ending, phase: Phase::Draining, position, stopper }
+    }
+
+    /// Goes straight to the end, for a run that has restored nothing and so has nothing to seal.
+    pub fn at_once(ending: Ending, effects: &mut Effects) -> Self {
+        effects.store(Job::Close);
+        Self { phase: Phase::Over, ..Self::new(ending, None, None) }
+    }
+
+    /// Begins again with another ending.
+    pub fn restart(self, ending: Ending) -> Self {
+        Self::new(ending, self.position, self.stopper)
+    }
+
+    pub fn ending(&self) -> &Ending {
+        &self.ending
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.phase
+    }
+
+    pub fn position(&self) -> Option<&Position> {
+        self.position.as_ref()
+    }
+
+    /// The program completed short of the iteration limit, so raising the limit won't make it go on.
+    pub fn has_ended_by_itself(&self, orders: &RunOrders) -> bool {
+        self.ending == Ending::Completed && self.position().is_some_and(|position| !position.has_met_limit(orders))
+    }
+
+    pub fn note_limit(&mut self, orders: &RunOrders) {
+        if let Some(position) = &mut self.position {
+            position.note_limit(orders);
         }
     }
 
-    /// How the run ends now that every process has gone, unless a last save or the first cause is still to come.
-    fn conclude(&mut self, effects: &mut Effects) -> Option<Ending> {
-        if let Some(abort) = &self.abort {
-            return self.aborted_ending(abort, effects);
+    pub fn note_failed_save(&mut self, id: CheckpointId, cause: String) {
+        if let Some(position) = &mut self.position {
+            position.note_failed_save(id, cause);
         }
-        if matches!(self.step, Step::Queued(_) | Step::Staging { .. }) {
-            return None;
-        }
+    }
 
-        if let Some(ranks) = self.leftover_offer() {
-            self.step = Step::Queued(ranks);
-            return None;
+    /// A pod was lost before it had finished.
+    pub fn note_lost_pod(&mut self, ranks: &RankSet) {
+        // Its last files may not have reached the store. A failure that was settled before stays the first cause.
+        if let (Some(disruption), Phase::Draining | Phase::Flushing) = (ranks.disruption(), self.phase)
+            && !matches!(self.ending, Ending::Failed(_))
+        {
+            self.ending = disruption;
         }
-        let position = self.position();
-        // Any failure that counts has aborted the run. A program that exits on seeing an interrupt has not finished.
-        let undisturbed = self.interrupt.is_none() || (position.last && self.signal == Signal::None);
-        let by_choice = undisturbed && !position.leaving;
-        Some(if let Some(ending) = self.final_ending() {
-            ending
-        } else if by_choice {
-            Ending::Completed
-        } else if let Some(disruption) = self.disruption() {
-            disruption
-        } else if self.interrupt.is_some() {
-            Ending::Left
+    }
+
+    pub fn note_sealed(&mut self) {
+        self.phase = Phase::Collecting;
+    }
+
+    /// The operator has heard that the run is finishing, and has listed its pins since.
+    pub fn note_fresh_pins(&mut self) {
+        if let Phase::Finishing { fresh, .. } = &mut self.phase {
+            *fresh = true;
+        }
+    }
+
+    /// The step from [`Phase::Draining`], once nothing more can be committed.
+    pub fn flush(
+        &mut self,
+        orders: &RunOrders,
+        writer: &Writer,
+        history: &History,
+        ranks: &mut RankSet,
+        effects: &mut Effects,
+    ) -> Advance {
+        ranks.finish(if writer.is_fenced() { &Command::Abandon } else { &Command::Finish }, effects);
+        if let Err(ending) = self.check_completion(orders, ranks, history, effects) {
+            self.ending = ending;
+        }
+        self.phase = Phase::Flushing;
+        Advance::Progressed
+    }
+
+    /// The step from [`Phase::Flushing`].
+    pub fn seal(
+        &mut self,
+        orders: &RunOrders,
+        writer: &Writer,
+        history: &History,
+        ranks: &RankSet,
+        collector: &mut Collector,
+        effects: &mut Effects,
+    ) -> Advance {
+        if ranks.any_engaged() || !writer.is_idle() {
+            Advance::Idle
+        } else if writer.is_fenced() || !orders.has_storage() {
+            self.end(effects)
+        } else if !orders.hands_over(ranks) {
+            collector.retry_now();
+            self.phase = Phase::Sealing;
+            Advance::Progressed
+        } else if collector.is_idle() && !history.has_unwritten_rows() {
+            self.end(effects)
         } else {
-            Ending::Disrupted { cause: "the program left in the middle of an iteration without being asked".to_owned() }
-        })
+            Advance::Idle
+        }
     }
 
-    /// The ranks whose folders still hold the unsaved state of the last report, if all that offered it do.
-    fn leftover_offer(&self) -> Option<BTreeSet<usize>> {
-        let position = self.position();
-        let intact =
-            self.ranks_where(|rank| rank.exit.as_ref().is_some_and(|exit| exit.still_offers && exit.failure.is_none()));
-        (self.has_unsaved_offer() && position.offered_by.is_subset(&intact)).then(|| position.offered_by.clone())
+    /// The last step, once the collector is idle. `awaits_pins` says that fresh ones might let it delete more.
+    pub fn finish(&mut self, awaits_pins: bool, hurry: bool, effects: &mut Effects) -> Advance {
+        match self.phase {
+            _ if !awaits_pins || self.position.is_none() => self.end(effects),
+            Phase::Collecting => {
+                self.phase = Phase::Finishing { since: effects.now, fresh: false };
+                Advance::Progressed
+            }
+            Phase::Finishing { since, fresh } if fresh || (hurry && effects.reached(since + OPERATOR_PATIENCE)) => {
+                self.end(effects)
+            }
+            _ => Advance::Idle,
+        }
     }
 
-    /// Asked once nothing more can be committed.
-    fn check_completion(&self, ending: &Ending, effects: &mut Effects) -> Ending {
-        let position = self.position();
-        if let Some(cause) = &position.save_failure {
+    fn end(&mut self, effects: &mut Effects) -> Advance {
+        effects.store(Job::Close);
+        self.phase = Phase::Over;
+        Advance::Progressed
+    }
+
+    /// Fails with the ending that takes the place of a final one that doesn't stand.
+    fn check_completion(
+        &self,
+        orders: &RunOrders,
+        ranks: &RankSet,
+        history: &History,
+        effects: &mut Effects,
+    ) -> Result<(), Ending> {
+        let Some(position) = self.position().filter(|_| self.ending.is_final()) else { return Ok(()) };
+        let failure = |cause| Finding { cause, rank: 0 }.into_ending(ranks, position);
+        if let Some(cause) = position.save_failure() {
             // A pod that is taken away while the save waits for a slow store is no fault of the trial's.
-            let failure = || self.failure(format!("the final checkpoint could not be saved: {cause}"), 0);
-            return self.disruption().unwrap_or_else(failure);
+            let unsaved = || failure(format!("the final checkpoint could not be saved: {cause}"));
+            return Err(ranks.disruption().unwrap_or_else(unsaved));
         }
         // A rule may stop a trial before the objective is first due.
-        let objective = self.settings.objective.as_ref().filter(|_| *ending == Ending::Completed);
-        if let Some(cause) = objective.and_then(|objective| self.history.never_reported(&objective.metric)) {
-            return self.failure(cause, 0);
+        let objective = orders.objective().filter(|_| self.ending == Ending::Completed);
+        if let Some(cause) = objective.and_then(|objective| history.never_reported(&objective.metric)) {
+            return Err(failure(cause));
         }
-        if self.settings.folder.is_some() && position.saved_as.is_none() && !position.offered_by.is_empty() {
+        if position.has_unsaved_offer(orders) {
             let message = format!(
                 "the program exited after iteration {} without having marked that report as its last, so that \
                  checkpoint was not saved; stop.iterations also marks it",
-                position.iteration
+                position.iteration()
             );
-            self.notice("CheckpointSkipped", message, effects);
+            orders.notice("CheckpointSkipped", message, effects);
         }
-        if self.history.has_grown() {
-            self.warn_of_idle_rules(effects);
+        if let Some(stopper) = self.stopper.as_ref().filter(|_| history.has_grown()) {
+            stopper.warn_of_idle_rules(orders, effects);
         }
-        ending.clone()
-    }
-
-    pub(super) fn end(&mut self, ending: Ending, effects: &mut Effects) {
-        effects.store(Job::Close);
-        self.stage = Stage::Over(ending);
-    }
-
-    pub(super) fn ended(&self, ending: &Ending) -> RunState {
-        let untidy = !self.checkpoints.surplus(self.final_policy(ending)).is_empty()
-            || !self.collector.is_idle()
-            || !self.collector.discarded.is_empty();
-        RunState::Ended { ending: ending.clone(), surplus: untidy && self.fenced.is_none() }
+        Ok(())
     }
 }

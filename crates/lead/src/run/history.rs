@@ -1,4 +1,5 @@
-//! The rows that the store doesn't have yet, and what must be known of those that it has.
+//! The rows that the store doesn't have yet, and what must be known of those that it has. The survey fills it,
+//! the restore takes it back, each iteration adds to it, and the writer takes what is new.
 
 use std::{collections::BTreeSet, mem};
 
@@ -29,6 +30,8 @@ pub struct History {
     clock: Vec<(u64, Millis)>,
     /// Every metric that the trial has reported.
     names: BTreeSet<String>,
+    /// How far the restore went back, and why.
+    setback: Option<String>,
 }
 
 impl History {
@@ -62,6 +65,14 @@ impl History {
             self.count(row, objective);
         }
         rows.pop().map(|row| row.metrics)
+    }
+
+    pub fn note_setback(&mut self, setback: String) {
+        self.setback = Some(setback);
+    }
+
+    pub fn setback(&self) -> Option<&str> {
+        self.setback.as_deref()
     }
 
     pub fn defer_rollback(&mut self) {

@@ -1,23 +1,49 @@
-//! One iteration: gather the ranks' reports, have them save if that is wanted, and give all the same verdict.
+//! From the restore to the last process's exit, an iteration at a time: gather the ranks' reports, have them save if
+//! that is wanted, and give all the same verdict.
+//!
+//! ```text
+//! Parked → Gathering → (Queued → Staging →) Deciding → Dismissed
+//!              ↑───────────────────────────────┘
+//! ```
 
 use std::collections::BTreeSet;
 
-use cultivar_model::{CheckpointId, Metrics, results::Row, score};
+use cultivar_model::{Arrival, CheckpointId, results::Row};
 use cultivar_protocol::{peer::Command, process::Verdict};
 
-use super::{Stage, TrialRun, name_ranks};
-use crate::effects::{Effects, Millis, describe_span};
+use super::{
+    abort::Finding,
+    advance::Advance,
+    barrier,
+    history::History,
+    interrupt::{Activity, Interrupt, Offers},
+    orders::RunOrders,
+    origin::Origin,
+    position::Position,
+    ranks::{RankSet, Stop, name_ranks},
+    save_policy::SaveTriggers,
+    saves::Saves,
+    stopping::Stopper,
+};
+use crate::{
+    effects::{Effect, Effects, Millis, describe_span},
+    job::Snapshot,
+    retention::CheckpointSet,
+};
 
 /// How long some ranks may wait for the others before status names those.
 const STRAGGLER_PATIENCE: Millis = 10_000;
 
-/// Why a process waits for a verdict.
-pub enum Stop {
-    Report { metrics: Metrics, offers: bool, last: bool },
-    Leaving,
+pub struct Iteration {
+    step: Step,
+    position: Position,
+    triggers: SaveTriggers,
+    stopper: Stopper,
 }
 
-pub enum Step {
+enum Step {
+    /// Restored, with no process yet.
+    Parked,
     Gathering {
         since: Millis,
         first_stop: Option<Millis>,
@@ -28,7 +54,7 @@ pub enum Step {
     Staging {
         since: Millis,
     },
-    /// The verdict is due, unless a barrier holds it.
+    /// The verdict is due, unless a barrier delays it.
     Deciding,
     /// The ranks have been told to leave.
     Dismissed {
@@ -37,242 +63,326 @@ pub enum Step {
 }
 
 impl Step {
-    pub fn gathering(since: Millis) -> Self {
+    fn gathering(since: Millis) -> Self {
         Self::Gathering { since, first_stop: None, overdue: false }
     }
 }
 
-/// The state that the trial has reached, and what has become of saving it.
-#[derive(Default)]
-#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
-pub struct Position {
-    pub iteration: u64,
-    pub metrics: Metrics,
-    /// The state has moved on since `metrics` were measured.
-    pub mid_iteration: bool,
-    /// The ranks that offered a checkpoint of it.
-    pub offered_by: BTreeSet<usize>,
-    /// Committed, or on its way.
-    pub saved_as: Option<CheckpointId>,
-    pub save_failure: Option<String>,
-    /// The program has said that no report follows.
-    pub last: bool,
-    /// It was found to be at the iteration limit, which may have been raised since.
-    pub at_limit: bool,
-    /// Why a stop rule ends the trial here.
-    pub stop_reason: Option<String>,
-    /// The processes can't go on from here.
-    pub leaving: bool,
-    /// It came from a donor, and the program has yet to show that it could load it.
-    pub untried_clone: bool,
-}
-
-impl Position {
-    pub fn new(iteration: u64, metrics: Metrics) -> Self {
-        Self { iteration, metrics, ..Self::default() }
-    }
-}
-
-impl TrialRun {
-    pub(super) fn position(&self) -> &Position {
-        self.position.as_ref().expect("the run has restored")
+impl Iteration {
+    /// Every pod has restored `state`.
+    pub fn restored(
+        origin: &Origin,
+        state: Snapshot,
+        orders: &RunOrders,
+        checkpoints: &CheckpointSet,
+        history: &mut History,
+        effects: &mut Effects,
+    ) -> Self {
+        if let Some(setback) = origin.describe_setback(state.iteration, orders, history) {
+            orders.notice("ProgressLost", setback.clone(), effects);
+            history.note_setback(setback);
+        }
+        let mut stopper = Stopper::recalling(state.iteration + u64::from(state.metrics.is_empty()), orders, history);
+        let last_row = history.go_back_to(state.iteration, orders.objective());
+        history.note_names(&state.metrics);
+        let saved = checkpoints.committed().values();
+        let triggers = SaveTriggers::new(origin, state.iteration, effects.now, saved, orders.objective());
+        let mut position = Position::restored(origin, state, last_row);
+        match origin {
+            // The run that saved it may have been cut short between that and recording that a rule had stopped it.
+            Origin::Own(_) => stopper.judge(&mut position, orders, history, effects),
+            // If the clone won't load, the trial returns to its own checkpoint and needs all its rows again.
+            Origin::Donor(_) => history.defer_rollback(),
+            Origin::Initial(_) | Origin::Scratch => {}
+        }
+        Self { step: Step::Parked, position, triggers, stopper }
     }
 
-    pub(super) fn position_mut(&mut self) -> &mut Position {
-        self.position.as_mut().expect("the run has restored")
+    /// What the ending goes on to judge.
+    pub fn finish(self) -> (Position, Stopper) {
+        (self.position, self.stopper)
     }
 
-    pub(super) fn iteration(&self) -> u64 {
-        self.position().iteration
+    pub fn position(&self) -> &Position {
+        &self.position
     }
 
-    pub(super) fn score(&self) -> Option<f64> {
-        let position = Some(self.position()).filter(|position| !position.mid_iteration)?;
-        score(&position.metrics, &self.settings.objective.as_ref()?.metric)
+    pub fn is_parked(&self) -> bool {
+        matches!(self.step, Step::Parked)
     }
 
-    pub(super) fn take_stop(&mut self, rank: usize, stop: Stop, effects: &mut Effects) {
-        match &mut self.step {
-            _ if !matches!(self.stage, Stage::Training) => {}
-            Step::Dismissed { .. } => effects.command(rank, Command::Verdict(Verdict::Leave)),
-            Step::Gathering { first_stop, .. } => {
-                first_stop.get_or_insert(effects.now);
-                self.ranks[rank].has_offered |= matches!(stop, Stop::Leaving | Stop::Report { offers: true, .. });
-                self.ranks[rank].stop = Some(stop);
-            }
-            Step::Queued(_) | Step::Staging { .. } | Step::Deciding => {}
+    pub fn is_saving(&self) -> bool {
+        matches!(self.step, Step::Queued(_) | Step::Staging { .. })
+    }
+
+    pub fn is_dismissed(&self) -> bool {
+        matches!(self.step, Step::Dismissed { .. })
+    }
+
+    pub fn has_announced_wish(&self) -> bool {
+        self.triggers.has_announced_wish()
+    }
+
+    pub fn activity(&self, orders: &RunOrders, ranks: &RankSet, history: &History) -> Activity {
+        match self.step {
+            Step::Gathering { .. } => Activity::Working(match self.triggers.program_offers() {
+                _ if !orders.has_storage() => Offers::No,
+                Some(false) => Offers::No,
+                Some(true) => Offers::Yes,
+                None if ranks.any_has_offered() => Offers::Yes,
+                None if history.has_grown() => Offers::Perhaps,
+                None => Offers::Unknown,
+            }),
+            Step::Parked | Step::Queued(_) | Step::Staging { .. } | Step::Deciding => Activity::Stopped,
+            Step::Dismissed { since } => Activity::Dismissed { since },
         }
     }
 
-    pub(super) fn advance_iteration(&mut self, effects: &mut Effects) {
-        if !matches!(self.stage, Stage::Training) || self.abort.is_some() {
-            return;
-        }
-        match &self.step {
-            Step::Gathering { since, .. } if self.silent_ranks().is_empty() => self.end_iteration(*since, effects),
-            Step::Gathering { since, first_stop, .. } => {
-                let some_exited = self.ranks.iter().any(|rank| rank.reports && rank.is_gone());
-                let (since, first_stop) = (*since, first_stop.or(some_exited.then_some(effects.now)));
-                let overdue = first_stop.is_some_and(|time| effects.reached(time + STRAGGLER_PATIENCE));
-                self.step = Step::Gathering { since, first_stop, overdue };
-                self.check_progress(since, &self.silent_ranks(), "report", effects);
-            }
-            Step::Queued(ranks) if self.saves.has_room(self.settings.save.max_pending) => {
-                self.save(ranks.clone(), effects);
-            }
-            Step::Staging { since } => match self.saves.staging() {
-                None => self.step = Step::Deciding,
-                Some(ranks) => {
-                    let untroubled = ranks.iter().copied().filter(|rank| self.ranks[*rank].trouble.is_none()).collect();
-                    self.check_progress(*since, &untroubled, "finish saving", effects);
-                }
-            },
-            Step::Deciding => self.decide(effects),
-            Step::Queued(_) | Step::Dismissed { .. } => {}
-        }
+    /// Present while the trial waits at the barrier with all that the decision needs.
+    pub fn arrival(&self, orders: &RunOrders, history: &History, saves: &Saves) -> Option<Arrival> {
+        let waiting = matches!(self.step, Step::Parked | Step::Deciding);
+        waiting.then(|| barrier::arrival(&self.position, orders, history, saves))?
     }
 
-    fn silent_ranks(&self) -> BTreeSet<usize> {
-        self.ranks_where(|rank| rank.reports && !rank.is_gone() && rank.stop.is_none())
-    }
-
-    pub(super) fn stragglers(&self) -> Option<String> {
-        let overdue = matches!((&self.stage, &self.step), (Stage::Training, Step::Gathering { overdue: true, .. }));
-        let silent = overdue.then(|| self.silent_ranks()).filter(|silent| !silent.is_empty())?;
-        if !self.ranks.iter().any(|rank| rank.stop.is_some()) {
+    pub fn stragglers(&self, ranks: &RankSet) -> Option<String> {
+        let overdue = matches!(self.step, Step::Gathering { overdue: true, .. });
+        let silent = overdue.then(|| ranks.silent()).filter(|silent| !silent.is_empty())?;
+        if ranks.stopped().is_empty() {
             return Some(format!("waiting for {} to exit, as the other ranks have", name_ranks(&silent)));
         }
         Some(format!(
             "waiting for {} to report iteration {}; if only rank 0 reports, set metrics.ranks to First",
             name_ranks(&silent),
-            self.iteration() + 1
+            self.position.iteration() + 1
         ))
     }
 
-    fn check_progress(&mut self, since: Millis, awaited: &BTreeSet<usize>, deed: &str, effects: &mut Effects) {
-        let (Some(timeout), Some(first)) = (self.settings.progress_timeout_ms, awaited.first()) else { return };
-        if self.interrupt.is_none() && effects.reached(since + timeout) {
-            let span = describe_span(timeout);
-            let cause = format!("{} did not {deed} within the progress timeout of {span}", name_ranks(awaited));
-            self.fail(cause, *first, effects.now);
+    pub fn note_limit(&mut self, orders: &RunOrders) {
+        self.position.note_limit(orders);
+    }
+
+    pub fn note_failed_save(&mut self, id: CheckpointId, cause: String) {
+        self.triggers.owe();
+        self.position.note_failed_save(id, cause);
+    }
+
+    pub fn take_stop(&mut self, rank: usize, stop: Stop, ranks: &mut RankSet, effects: &mut Effects) {
+        match &mut self.step {
+            Step::Dismissed { .. } => effects.command(rank, Command::Verdict(Verdict::Leave)),
+            Step::Gathering { first_stop, .. } => {
+                first_stop.get_or_insert(effects.now);
+                ranks.take_stop(rank, stop);
+            }
+            Step::Parked | Step::Queued(_) | Step::Staging { .. } | Step::Deciding => {}
         }
+    }
+
+    pub fn rank_exited(&mut self, rank: usize) {
+        if matches!(&self.step, Step::Queued(ranks) if ranks.contains(&rank)) {
+            self.position.note_unsavable(format!("rank {rank} ended before it could save"));
+            self.step = Step::Deciding;
+        }
+    }
+
+    /// Starts the processes of a parked run that is not interrupted, unless it stands at a barrier.
+    pub fn start(&mut self, orders: &RunOrders, ranks: &RankSet, history: &History, effects: &mut Effects) -> Advance {
+        if barrier::at(&self.position, orders, history).is_some() {
+            return Advance::Idle;
+        }
+        self.announce_wish(false, orders, ranks, effects);
+        effects.list.push(Effect::StartRanks { slot: effects.slot, warm: ranks.all_warm() });
+        self.step = Step::gathering(effects.now);
+        Advance::Progressed
+    }
+
+    /// Fails with what should abort the run.
+    pub fn advance(
+        &mut self,
+        orders: &RunOrders,
+        interrupt: &Interrupt,
+        ranks: &mut RankSet,
+        history: &mut History,
+        saves: &mut Saves,
+        effects: &mut Effects,
+    ) -> Result<Advance, Finding> {
+        match &mut self.step {
+            &mut Step::Gathering { since, .. } if ranks.silent().is_empty() => {
+                self.end_iteration(since, interrupt.is_raised(), orders, ranks, history, effects)?;
+            }
+            Step::Gathering { since, first_stop, overdue } => {
+                *first_stop = first_stop.or(ranks.any_reporter_gone().then_some(effects.now));
+                *overdue = first_stop.is_some_and(|time| effects.reached(time + STRAGGLER_PATIENCE));
+                return wait_for(&ranks.silent(), "report", *since, orders, interrupt, effects);
+            }
+            Step::Queued(queued) if saves.has_room(orders.settings().save.max_pending) => {
+                let state = self.position.snapshot(orders);
+                self.triggers.note_save(&state, effects.now, orders.objective());
+                self.position.note_save(saves.begin(orders.assignment().run, state, queued.clone(), effects));
+                self.step = Step::Staging { since: effects.now };
+            }
+            Step::Staging { since } => match saves.staging() {
+                None => self.step = Step::Deciding,
+                Some(staging) => {
+                    let untroubled = staging.iter().copied().filter(|rank| !ranks.is_troubled(*rank)).collect();
+                    return wait_for(&untroubled, "finish saving", *since, orders, interrupt, effects);
+                }
+            },
+            Step::Deciding => return self.decide(orders, interrupt, ranks, history, effects),
+            Step::Parked | Step::Queued(_) | Step::Dismissed { .. } => return Ok(Advance::Idle),
+        }
+        Ok(Advance::Progressed)
+    }
+
+    /// Once the processes have gone, saves the state of the last report if all that offered it have left it behind.
+    pub fn save_leftover_offer(&mut self, orders: &RunOrders, ranks: &RankSet) -> Advance {
+        let offered_by = self.position.offered_by();
+        if !self.position.has_unsaved_offer(orders) || !offered_by.is_subset(&ranks.exited_offering()) {
+            return Advance::Idle;
+        }
+        self.step = Step::Queued(offered_by.clone());
+        Advance::Progressed
     }
 
     /// Every live rank that reports has stopped.
-    fn end_iteration(&mut self, since: Millis, effects: &mut Effects) {
-        let stopped = self.ranks_where(|rank| rank.stop.is_some());
-        let leaving = self.ranks_where(|rank| matches!(rank.stop, Some(Stop::Leaving)));
-        let offering = |stop: &Stop| matches!(stop, Stop::Leaving | Stop::Report { offers: true, .. });
-        let mut offered_by = self.ranks_where(|rank| rank.stop.as_ref().is_some_and(offering));
+    fn end_iteration(
+        &mut self,
+        since: Millis,
+        interrupted: bool,
+        orders: &RunOrders,
+        ranks: &mut RankSet,
+        history: &mut History,
+        effects: &mut Effects,
+    ) -> Result<(), Finding> {
+        let (stopped, leaving, mut offered_by) = (ranks.stopped(), ranks.leaving(), ranks.offering());
         if stopped.is_empty() {
             // Every rank that reports has exited, so any other has nothing left to work for.
-            return self.dismiss(effects);
+            self.dismiss(ranks, effects);
+            return Ok(());
         }
         self.step = Step::Deciding;
-        if self.ranks[0].is_gone() && self.interrupt.is_none() {
+        if ranks.is_gone(0) && !interrupted {
             let cause = format!("rank 0 exited with code 0 while {} went on reporting", name_ranks(&stopped));
-            return self.fail(cause, 0, effects.now);
+            return Err(Finding { cause, rank: 0 });
         }
-        if self.ranks[0].is_gone() || !(leaving.is_empty() || leaving == stopped) {
+        if ranks.is_gone(0) || !(leaving.is_empty() || leaving == stopped) {
             let message = "the ranks stopped at different points, so no checkpoint was saved; they must agree on an \
                            interrupt through a collective";
-            self.notice("CheckpointSkipped", message.to_owned(), effects);
-            let position = self.position_mut();
-            (position.leaving, position.offered_by) = (true, BTreeSet::new());
-            return;
+            orders.notice("CheckpointSkipped", message.to_owned(), effects);
+            self.position.leave_unsaved();
+            return Ok(());
         }
-        let departed = self.ranks_where(|rank| rank.is_gone() && rank.has_offered);
+        let departed = ranks.departed();
         if !departed.is_empty() && !offered_by.is_empty() {
             let message =
                 format!("{} exited before the others, so no later checkpoint is whole", name_ranks(&departed));
-            self.notice("CheckpointSkipped", message, effects);
+            orders.notice("CheckpointSkipped", message, effects);
             offered_by.clear();
         }
-        self.move_on(offered_by, since, effects.now);
-        self.judge(effects);
-        let position = self.position();
-        let offered = !position.offered_by.is_empty();
-        let wanted = self.must_save()
-            || position.last
-            || position.leaving
-            || self.triggers.wants(position.iteration, self.score(), effects.now, &self.settings);
-        if offered {
-            self.triggers.program_offers = Some(true);
-        } else if self.triggers.announced == Some(true) {
-            self.triggers.program_offers.get_or_insert(false);
+        let (offered, now) = (!offered_by.is_empty(), effects.now);
+        // Rank 0's word is taken for where the trial now stands.
+        if let Some(Stop::Report { metrics, last, .. }) = ranks.stop(0) {
+            self.position.move_to_report(metrics.clone(), *last, offered_by);
+            let (iteration, params) = (self.position.iteration(), orders.assignment().params.clone());
+            let row = Row { iteration, metrics: metrics.clone(), params, at_ms: now, duration_ms: now - since };
+            history.append(row, orders.objective());
+        } else {
+            self.position.move_past_report(offered_by);
         }
-        match (wanted && self.settings.folder.is_some(), offered) {
+        self.stopper.judge(&mut self.position, orders, history, effects);
+        let wanted = self.must_save(interrupted, orders, history)
+            || self.position.is_last()
+            || self.position.is_leaving()
+            || self.triggers.wants(self.position.iteration(), self.position.score(orders), now, orders.settings());
+        self.triggers.note_report(offered);
+        match (wanted && orders.has_storage(), offered) {
             (true, true) => self.step = Step::Queued(stopped),
-            (true, false) => self.triggers.owed = true,
+            (true, false) => self.triggers.owe(),
             (false, _) => {}
         }
+        Ok(())
     }
 
-    /// Takes rank 0's word for where the trial now stands.
-    fn move_on(&mut self, offered_by: BTreeSet<usize>, since: Millis, now: Millis) {
-        let Position { iteration, metrics, .. } = std::mem::take(self.position_mut());
-        let position = if let Some(Stop::Report { metrics, last, .. }) = &self.ranks[0].stop {
-            let (iteration, params) = (iteration + 1, self.assignment.params.clone());
-            let row = Row { iteration, metrics: metrics.clone(), params, at_ms: now, duration_ms: now - since };
-            self.history.append(row, self.settings.objective.as_ref());
-            Position { last: *last, ..Position::new(iteration, metrics.clone()) }
-        } else {
-            Position { mid_iteration: true, leaving: true, ..Position::new(iteration, metrics) }
-        };
-        self.position = Some(Position { offered_by, ..position });
+    fn must_save(&self, interrupted: bool, orders: &RunOrders, history: &History) -> bool {
+        interrupted
+            || self.position.final_ending(orders).is_some()
+            || barrier::needs_checkpoint(&self.position, orders, history)
     }
 
-    fn must_save(&self) -> bool {
-        self.interrupt.is_some() || self.final_ending().is_some() || self.barrier_needs_checkpoint()
-    }
-
-    /// The last report's offer was passed over, as nothing called for it at the time.
-    pub(super) fn has_unsaved_offer(&self) -> bool {
-        let position = self.position();
-        let untried = position.saved_as.is_none() && position.save_failure.is_none();
-        untried && !position.offered_by.is_empty() && self.settings.folder.is_some()
-    }
-
-    fn decide(&mut self, effects: &mut Effects) {
-        let position = self.position();
-        let stopped = self.ranks_where(|rank| rank.stop.is_some());
+    fn decide(
+        &mut self,
+        orders: &RunOrders,
+        interrupt: &Interrupt,
+        ranks: &mut RankSet,
+        history: &History,
+        effects: &mut Effects,
+    ) -> Result<Advance, Finding> {
+        let (position, stopped, interrupted) = (&self.position, ranks.stopped(), interrupt.is_raised());
+        let at_barrier = barrier::at(position, orders, history).is_some();
+        let may_go_on = |effects| !interrupted || self.awaits_offer(orders, interrupt, ranks, effects);
         // A rank that has exited while it waited has taken its offer with it.
-        if self.must_save() && self.has_unsaved_offer() && position.offered_by.is_subset(&stopped) {
+        let can_save = position.has_unsaved_offer(orders) && position.offered_by().is_subset(&stopped);
+        if can_save && self.must_save(interrupted, orders, history) {
             self.step = Step::Queued(stopped);
-        } else if position.leaving || self.final_ending().is_some() {
-            self.dismiss(effects);
-        } else if position.last {
-            self.resume(effects);
-        } else if self.interrupt.is_some() {
-            if self.awaits_offer(effects) { self.resume(effects) } else { self.dismiss(effects) }
-        } else if self.barrier().is_none() {
-            self.resume(effects);
-        } else if let Some(cause) = position.save_failure.as_ref().filter(|_| self.barrier_needs_checkpoint()) {
-            self.fail(format!("the checkpoint at the barrier could not be saved: {cause}"), 0, effects.now);
+        } else if position.is_leaving() || position.final_ending(orders).is_some() {
+            self.dismiss(ranks, effects);
+        } else if position.is_last() || (!at_barrier && may_go_on(effects)) {
+            self.announce_wish(interrupted, orders, ranks, effects);
+            ranks.resume(effects);
+            self.step = Step::gathering(effects.now);
+        } else if interrupted {
+            self.dismiss(ranks, effects);
+        } else if let Some(cause) = position.save_failure()
+            && barrier::needs_checkpoint(position, orders, history)
+        {
+            return Err(Finding {
+                cause: format!("the checkpoint at the barrier could not be saved: {cause}"),
+                rank: 0,
+            });
+        } else {
+            return Ok(Advance::Idle);
         }
+        Ok(Advance::Progressed)
     }
 
-    fn resume(&mut self, effects: &mut Effects) {
-        self.announce_wish(effects);
-        self.tell(|rank| rank.stop.is_some(), &Command::Verdict(Verdict::Continue), effects);
-        self.ranks.iter_mut().for_each(|rank| rank.stop = None);
-        self.step = Step::gathering(effects.now);
+    /// Whether an interrupted program that has just reported without an offer should go on to its next one.
+    fn awaits_offer(&self, orders: &RunOrders, interrupt: &Interrupt, ranks: &RankSet, effects: &mut Effects) -> bool {
+        orders.has_storage()
+            && self.position.offered_by().is_empty()
+            && self.triggers.program_offers() != Some(false)
+            && !ranks.any_gone_or_signalled()
+            && interrupt.last_call().is_some_and(|time| !effects.reached(time))
     }
 
-    fn dismiss(&mut self, effects: &mut Effects) {
-        self.tell(|rank| !rank.is_gone(), &Command::Verdict(Verdict::Leave), effects);
-        self.ranks.iter_mut().for_each(|rank| rank.stop = None);
+    fn dismiss(&mut self, ranks: &mut RankSet, effects: &mut Effects) {
+        ranks.dismiss(effects);
         self.step = Step::Dismissed { since: effects.now };
     }
 
     /// Tells the ranks whether the next report may want a checkpoint, if that has changed.
-    pub(super) fn announce_wish(&mut self, effects: &mut Effects) {
-        let next = self.iteration() + 1;
-        let may_leave = self.interrupt.is_some() || self.may_end_at(next) || self.may_wait_at(next);
-        let wants_checkpoint =
-            self.settings.folder.is_some() && (may_leave || self.triggers.may_want(next, effects.now, &self.settings));
-        if self.triggers.announced.replace(wants_checkpoint) != Some(wants_checkpoint) {
-            self.tell(|rank| !rank.is_gone(), &Command::Expect { wants_checkpoint }, effects);
-        }
+    fn announce_wish(&mut self, interrupted: bool, orders: &RunOrders, ranks: &RankSet, effects: &mut Effects) {
+        let next = self.position.iteration() + 1;
+        let may_leave = interrupted || orders.may_end_at(next) || barrier::may_wait_at(next, orders);
+        let may_want = may_leave || self.triggers.may_want(next, effects.now, orders.settings());
+        self.triggers.announce(orders.has_storage() && may_want, ranks, effects);
     }
+}
+
+/// Waits for the `awaited` ranks to do their `deed`, up to the progress timeout. An interrupt has its own deadlines.
+fn wait_for(
+    awaited: &BTreeSet<usize>,
+    deed: &str,
+    since: Millis,
+    orders: &RunOrders,
+    interrupt: &Interrupt,
+    effects: &mut Effects,
+) -> Result<Advance, Finding> {
+    if let (Some(timeout), Some(&rank)) = (orders.settings().progress_timeout_ms, awaited.first())
+        && !interrupt.is_raised()
+        && effects.reached(since + timeout)
+    {
+        let span = describe_span(timeout);
+        let cause = format!("{} did not {deed} within the progress timeout of {span}", name_ranks(awaited));
+        return Err(Finding { cause, rank });
+    }
+    Ok(Advance::Idle)
 }

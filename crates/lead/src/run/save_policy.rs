@@ -1,9 +1,14 @@
-//! Whether a report's checkpoint is wanted for its own sake. The end, a barrier and an interrupt want one regardless.
+//! Whether a report's checkpoint is wanted for its own sake, which the iteration asks before and after each report. The
+//! end, a barrier and an interrupt want one regardless.
 
 use cultivar_model::{Objective, score};
-use cultivar_protocol::Settings;
+use cultivar_protocol::{Settings, peer::Command};
 
-use crate::{effects::Millis, job::Snapshot};
+use super::{origin::Origin, ranks::RankSet};
+use crate::{
+    effects::{Effects, Millis},
+    job::Snapshot,
+};
 
 #[derive(Default)]
 pub struct SaveTriggers {
@@ -11,15 +16,16 @@ pub struct SaveTriggers {
     saved_at: Millis,
     best_saved: Option<f64>,
     /// A wanted checkpoint was not offered or not stored, so the next offer is taken.
-    pub owed: bool,
+    owed: bool,
     /// What the ranks were last told that `wants-checkpoint` answers.
-    pub announced: Option<bool>,
+    announced: Option<bool>,
     /// Unknown until the program has offered a checkpoint, or passed up a report for which one was wanted.
-    pub program_offers: Option<bool>,
+    program_offers: Option<bool>,
 }
 
 impl SaveTriggers {
     pub fn new<'a>(
+        origin: &Origin,
         iteration: u64,
         now: Millis,
         checkpoints: impl Iterator<Item = &'a Snapshot>,
@@ -29,7 +35,35 @@ impl SaveTriggers {
         for state in checkpoints {
             triggers.note_save(state, now, objective);
         }
-        Self { saved_iteration: iteration, saved_at: now, ..triggers }
+        let program_offers = (!origin.starts_over()).then_some(true);
+        Self { saved_iteration: iteration, saved_at: now, program_offers, ..triggers }
+    }
+
+    pub fn program_offers(&self) -> Option<bool> {
+        self.program_offers
+    }
+
+    pub fn has_announced_wish(&self) -> bool {
+        self.announced == Some(true)
+    }
+
+    /// Tells the ranks what `wants-checkpoint` answers, if that has changed.
+    pub fn announce(&mut self, wants_checkpoint: bool, ranks: &RankSet, effects: &mut Effects) {
+        if self.announced.replace(wants_checkpoint) != Some(wants_checkpoint) {
+            ranks.tell_live(&Command::Expect { wants_checkpoint }, effects);
+        }
+    }
+
+    pub fn note_report(&mut self, offered: bool) {
+        if offered {
+            self.program_offers = Some(true);
+        } else if self.has_announced_wish() {
+            self.program_offers.get_or_insert(false);
+        }
+    }
+
+    pub fn owe(&mut self) {
+        self.owed = true;
     }
 
     pub fn note_save(&mut self, state: &Snapshot, now: Millis, objective: Option<&Objective>) {

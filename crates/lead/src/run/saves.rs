@@ -1,27 +1,30 @@
-//! Checkpoints on their way from the ranks to a manifest, in the order in which they are committed.
+//! Checkpoints on their way from the ranks to a manifest, in the order in which they are committed. The iteration
+//! begins each, and the writer commits it. The ending waits until none is left.
 
 use std::collections::{BTreeSet, VecDeque};
 
-use cultivar_model::{CheckpointId, Metrics, StoredFile};
+use cultivar_model::{CheckpointId, Run, StoredFile};
 use cultivar_protocol::peer::Command;
 
-use super::{Step, TrialRun};
+use super::{orders::RunOrders, ranks::RankSet};
 use crate::{
     effects::{Effects, Millis},
-    job::Snapshot,
+    job::{HistoryChange, Snapshot, Write},
+    retention::CheckpointSet,
 };
 
-#[derive(Default)]
 pub struct Saves {
     queue: VecDeque<Pending>,
     count: u64,
+    /// How long an evicted pod has for its last save.
+    grace: Millis,
     warned_of_slowness: bool,
 }
 
 pub struct Pending {
-    pub id: CheckpointId,
-    pub state: Snapshot,
-    pub files: Vec<StoredFile>,
+    id: CheckpointId,
+    state: Snapshot,
+    files: Vec<StoredFile>,
     begun: Millis,
     /// The ranks that may still be writing their files, and so can't take a verdict.
     staging: BTreeSet<usize>,
@@ -30,6 +33,10 @@ pub struct Pending {
 }
 
 impl Saves {
+    pub fn new(grace: Millis) -> Self {
+        Self { queue: VecDeque::new(), count: 0, grace, warned_of_slowness: false }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.queue.is_empty()
     }
@@ -40,6 +47,25 @@ impl Saves {
 
     pub fn staging(&self) -> Option<&BTreeSet<usize>> {
         self.queue.back().map(|save| &save.staging).filter(|ranks| !ranks.is_empty())
+    }
+
+    /// Has `ranks` save their `state`.
+    pub fn begin(&mut self, run: Run, state: Snapshot, ranks: BTreeSet<usize>, effects: &mut Effects) -> CheckpointId {
+        self.count += 1;
+        let id = CheckpointId { run, sequence: self.count };
+        for rank in &ranks {
+            effects.command(*rank, Command::Save { id });
+        }
+        self.queue.push_back(Pending {
+            id,
+            state,
+            files: Vec::new(),
+            begun: effects.now,
+            staging: ranks.clone(),
+            storing: ranks,
+            failure: None,
+        });
+        id
     }
 
     pub fn staged(&mut self, rank: usize, id: CheckpointId) {
@@ -80,58 +106,11 @@ impl Saves {
         self.queue.front().filter(|save| save.storing.is_empty() && save.failure.is_none())
     }
 
-    pub fn clear(&mut self) {
-        self.queue.clear();
-    }
-
-    fn awaited(&mut self, rank: usize, id: CheckpointId) -> Option<&mut Pending> {
-        self.queue.iter_mut().find(|save| save.id == id && save.storing.contains(&rank))
-    }
-
-    fn take_failed(&mut self) -> Option<(CheckpointId, u64, String)> {
-        let index = self.queue.iter().position(|save| save.failure.is_some() && save.staging.is_empty())?;
-        let save = self.queue.remove(index)?;
-        Some((save.id, save.state.iteration, save.failure?))
-    }
-}
-
-impl Pending {
-    fn fail(&mut self, rank: usize, cause: String) {
-        self.staging.remove(&rank);
-        self.failure.get_or_insert(cause);
-    }
-}
-
-impl TrialRun {
-    pub(super) fn save(&mut self, ranks: BTreeSet<usize>, effects: &mut Effects) {
-        self.saves.count += 1;
-        let id = CheckpointId { run: self.assignment.run, sequence: self.saves.count };
-        let position = self.position();
-        let metrics = if position.mid_iteration { Metrics::new() } else { position.metrics.clone() };
-        let state = Snapshot { iteration: position.iteration, metrics, params: self.assignment.params.clone() };
-        self.triggers.note_save(&state, effects.now, self.settings.objective.as_ref());
-        for rank in &ranks {
-            effects.command(*rank, Command::Save { id });
-        }
-        let save = Pending {
-            id,
-            state,
-            files: Vec::new(),
-            begun: effects.now,
-            staging: ranks.clone(),
-            storing: ranks,
-            failure: None,
-        };
-        self.saves.queue.push_back(save);
-        self.position_mut().saved_as = Some(id);
-        self.step = Step::Staging { since: effects.now };
-    }
-
     /// The oldest save's manifest has been written.
-    pub(super) fn take_commit(&mut self, effects: &mut Effects) {
-        let Some(save) = self.saves.queue.pop_front() else { return };
+    pub fn take_commit(&mut self, orders: &RunOrders, checkpoints: &mut CheckpointSet, effects: &mut Effects) {
+        let Some(save) = self.queue.pop_front() else { return };
         let took = effects.now - save.begun;
-        if took > self.grace && !std::mem::replace(&mut self.saves.warned_of_slowness, true) {
+        if took > self.grace && !std::mem::replace(&mut self.warned_of_slowness, true) {
             let message = format!(
                 "the checkpoint at iteration {} took {}s to store, and an evicted pod has only {}s; raise \
                  terminationGracePeriodSeconds in the pod template",
@@ -139,26 +118,44 @@ impl TrialRun {
                 took.div_ceil(1000),
                 self.grace / 1000
             );
-            self.notice("SlowCheckpoint", message, effects);
+            orders.notice("SlowCheckpoint", message, effects);
         }
-        self.checkpoints.commit(save.id, save.state);
+        checkpoints.commit(save.id, save.state);
     }
 
-    /// Gives up the saves that can never be whole.
-    pub(super) fn advance_saves(&mut self, effects: &mut Effects) {
-        while let Some((id, iteration, cause)) = self.saves.take_failed() {
-            self.tell(|rank| rank.reports, &Command::Discard { id }, effects);
-            self.notice(
-                "SaveFailed",
-                format!("the checkpoint at iteration {iteration} was not saved: {cause}"),
-                effects,
-            );
-            self.collector.discarded.insert(id);
-            self.triggers.owed = true;
-            let position = self.position_mut();
-            if position.saved_as.take_if(|saved| *saved == id).is_some() {
-                position.save_failure = Some(cause);
-            }
-        }
+    /// Gives up a save that can never be whole, if there is one, and returns it with the cause.
+    pub fn give_up_one(
+        &mut self,
+        orders: &RunOrders,
+        ranks: &RankSet,
+        effects: &mut Effects,
+    ) -> Option<(CheckpointId, String)> {
+        let index = self.queue.iter().position(|save| save.failure.is_some() && save.staging.is_empty())?;
+        let Pending { id, state, failure, .. } = self.queue.remove(index)?;
+        let cause = failure?;
+        ranks.tell_reporting(&Command::Discard { id }, effects);
+        let message = format!("the checkpoint at iteration {} was not saved: {cause}", state.iteration);
+        orders.notice("SaveFailed", message, effects);
+        Some((id, cause))
+    }
+
+    pub fn clear(&mut self) {
+        self.queue.clear();
+    }
+
+    fn awaited(&mut self, rank: usize, id: CheckpointId) -> Option<&mut Pending> {
+        self.queue.iter_mut().find(|save| save.id == id && save.storing.contains(&rank))
+    }
+}
+
+impl Pending {
+    /// The write that makes it a checkpoint.
+    pub fn commit(&self, history: HistoryChange) -> Write {
+        Write::Commit { history, id: self.id, state: self.state.clone(), files: self.files.clone() }
+    }
+
+    fn fail(&mut self, rank: usize, cause: String) {
+        self.staging.remove(&rank);
+        self.failure.get_or_insert(cause);
     }
 }

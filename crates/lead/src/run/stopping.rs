@@ -1,9 +1,10 @@
-//! Whether the trial has done all that is asked of it: the iteration limit, the goal, its time, and the stop rules.
+//! Whether the trial has done all that is asked of it: the goal, its time, and the stop rules. The iteration asks after
+//! each report, before it decides whether to save.
 
-use cultivar_model::{Ending, StopRules};
+use cultivar_model::StopRules;
 use cultivar_tuning::stopping::{Finding, Rules, Watch};
 
-use super::TrialRun;
+use super::{history::History, orders::RunOrders, position::Position};
 use crate::effects::{Effects, describe_span};
 
 #[derive(Default)]
@@ -15,6 +16,40 @@ pub struct Stopper {
 }
 
 impl Stopper {
+    /// One that has seen the stored reports that came before `iteration`.
+    pub fn recalling(iteration: u64, orders: &RunOrders, history: &History) -> Self {
+        let mut stopper = Self::default();
+        stopper.follow(&orders.settings().stop);
+        for row in history.stored().iter().take_while(|row| row.iteration < iteration) {
+            stopper.rules.recall(&mut stopper.watch, &row.metrics);
+        }
+        stopper
+    }
+
+    /// Applies the rules to the report that the trial stands at.
+    pub fn judge(&mut self, position: &mut Position, orders: &RunOrders, history: &History, effects: &mut Effects) {
+        self.follow(&orders.settings().stop);
+        let Some(metrics) = position.measured() else { return };
+        let by_rule =
+            match self.rules.check(&mut self.watch, position.iteration(), &orders.assignment().params, metrics) {
+                Some(Finding::Stop(reason)) => Some(reason),
+                Some(Finding::Warning(warning)) => {
+                    orders.notice("StopRuleSkipped", warning, effects);
+                    None
+                }
+                None => None,
+            };
+        let reason = goal_reached(position, orders).or(by_rule).or_else(|| time_spent(orders, history));
+        position.note_stop_reason(reason);
+    }
+
+    /// A misspelt metric stops nothing, so this is the only sign of it.
+    pub fn warn_of_idle_rules(&self, orders: &RunOrders, effects: &mut Effects) {
+        for warning in self.rules.never_evaluated(&self.watch) {
+            orders.notice("StopRuleSkipped", warning, effects);
+        }
+    }
+
     fn follow(&mut self, source: &StopRules) {
         if self.source != *source {
             // The operator names a rule that doesn't compile, and has the trial leave.
@@ -24,74 +59,13 @@ impl Stopper {
     }
 }
 
-impl TrialRun {
-    pub(super) fn is_limit(&self, iteration: u64) -> bool {
-        self.settings.iterations.is_some_and(|limit| iteration >= limit)
-    }
+fn goal_reached(position: &Position, orders: &RunOrders) -> Option<String> {
+    let (goal, objective, score) = (orders.settings().stop.goal?, orders.objective()?, position.score(orders)?);
+    let reached = objective.mode.reaches(score, goal);
+    reached.then(|| format!("{} reached the goal of {goal}", objective.metric))
+}
 
-    /// Asked before new settings replace the old.
-    pub(super) fn note_limit(&mut self) {
-        if self.position.is_some() {
-            self.position_mut().at_limit = self.has_met_limit();
-        }
-    }
-
-    pub(super) fn has_met_limit(&self) -> bool {
-        self.position().at_limit || self.is_limit(self.iteration())
-    }
-
-    /// How the trial ends where it stands, if it does.
-    pub(super) fn final_ending(&self) -> Option<Ending> {
-        if self.is_limit(self.iteration()) {
-            return Some(Ending::Completed);
-        }
-        self.position().stop_reason.clone().map(|reason| Ending::Stopped { reason })
-    }
-
-    /// Whether the report of `iteration`, which is still to come, may be the last.
-    pub(super) fn may_end_at(&self, iteration: u64) -> bool {
-        self.is_limit(iteration) || self.settings.stop != StopRules::default()
-    }
-
-    /// Shows the rules the stored reports that came before `iteration`.
-    pub(super) fn recall_before(&mut self, iteration: u64) {
-        self.stopper.follow(&self.settings.stop);
-        for row in self.history.stored().iter().take_while(|row| row.iteration < iteration) {
-            self.stopper.rules.recall(&mut self.stopper.watch, &row.metrics);
-        }
-    }
-
-    /// Applies the rules to the report that the trial stands at.
-    pub(super) fn judge(&mut self, effects: &mut Effects) {
-        self.stopper.follow(&self.settings.stop);
-        let Some(position) = self.position.as_ref().filter(|position| !position.mid_iteration) else { return };
-        let Stopper { rules, watch, .. } = &mut self.stopper;
-        let by_rule = match rules.check(watch, position.iteration, &self.assignment.params, &position.metrics) {
-            Some(Finding::Stop(reason)) => Some(reason),
-            Some(Finding::Warning(warning)) => {
-                self.notice("StopRuleSkipped", warning, effects);
-                None
-            }
-            None => None,
-        };
-        self.position_mut().stop_reason = self.goal_reached().or(by_rule).or_else(|| self.time_spent());
-    }
-
-    fn goal_reached(&self) -> Option<String> {
-        let (goal, objective, score) = (self.settings.stop.goal?, self.settings.objective.as_ref()?, self.score()?);
-        let reached = objective.mode.reaches(score, goal);
-        reached.then(|| format!("{} reached the goal of {goal}", objective.metric))
-    }
-
-    fn time_spent(&self) -> Option<String> {
-        let limit = self.settings.stop.training_ms.filter(|limit| self.history.training_time_after(0) >= *limit)?;
-        Some(format!("it has trained for its stop.trialTime of {}", describe_span(limit)))
-    }
-
-    /// A misspelt metric stops nothing, so this is the only sign of it.
-    pub(super) fn warn_of_idle_rules(&self, effects: &mut Effects) {
-        for warning in self.stopper.rules.never_evaluated(&self.stopper.watch) {
-            self.notice("StopRuleSkipped", warning, effects);
-        }
-    }
+fn time_spent(orders: &RunOrders, history: &History) -> Option<String> {
+    let limit = orders.settings().stop.training_ms.filter(|limit| history.training_time_after(0) >= *limit)?;
+    Some(format!("it has trained for its stop.trialTime of {}", describe_span(limit)))
 }

@@ -1,9 +1,13 @@
-//! The run's writes to the store, one at a time and the most urgent first.
+//! The run's writes to the store, one at a time, from the survey that opens its folder to the seal that ends it.
 
-use cultivar_model::{CheckpointRef, Ending, StoredTrial, TrialReport};
+use cultivar_model::{StoredTrial, TrialReport};
 use cultivar_protocol::control::Assignment;
 
-use super::{Stage, Terms, TrialRun};
+use super::{
+    history::History,
+    orders::{RunOrders, Terms},
+    saves::Pending,
+};
 use crate::{
     effects::Effects,
     job::{Job, Write},
@@ -11,16 +15,19 @@ use crate::{
 
 #[derive(Default)]
 pub struct Writer {
-    in_flight: Option<InFlight>,
-    pub trouble: Option<String>,
+    in_flight: Option<Written>,
+    trouble: Option<String>,
+    /// The run must keep out of the store.
+    fenced: bool,
 }
 
-enum InFlight {
+/// What a write is for.
+pub enum Written {
     Survey,
     Record(Terms),
     Results,
     Commit,
-    Seal(Ending),
+    Seal,
 }
 
 impl Writer {
@@ -28,80 +35,69 @@ impl Writer {
         self.in_flight.is_none()
     }
 
-    pub fn survey(&mut self, donor: Option<CheckpointRef>, effects: &mut Effects) {
-        self.begin(InFlight::Survey, Write::Survey { donor }, effects);
+    pub fn is_fenced(&self) -> bool {
+        self.fenced
     }
 
-    pub fn finish(&mut self) {
-        *self = Self::default();
+    /// Why the write in flight is being tried again.
+    pub fn trouble(&self) -> Option<String> {
+        self.trouble.clone()
     }
 
-    fn begin(&mut self, what: InFlight, write: Write, effects: &mut Effects) {
+    pub fn take_trouble(&mut self, cause: String) {
+        self.trouble = Some(cause);
+    }
+
+    /// The write in flight is done. Returns what it was for.
+    pub fn finish(&mut self) -> Option<Written> {
+        self.trouble = None;
+        self.in_flight.take()
+    }
+
+    pub fn fence(&mut self, effects: &mut Effects) {
+        effects.store(Job::Close);
+        *self = Self { fenced: true, ..Self::default() };
+    }
+
+    pub fn survey(&mut self, orders: &RunOrders, effects: &mut Effects) {
+        let donor = orders.assignment().clone.as_ref().map(|clone| clone.source.clone());
+        self.begin(Written::Survey, Write::Survey { donor }, effects);
+    }
+
+    pub fn record(&mut self, orders: &RunOrders, effects: &mut Effects) {
+        let clone = orders.assignment().lineage.clone().filter(|_| !orders.has_terms());
+        let record = Write::Record { stored: stored(orders), clone };
+        self.begin(Written::Record(orders.ordered_terms()), record, effects);
+    }
+
+    pub fn commit(&mut self, save: &Pending, history: &mut History, effects: &mut Effects) {
+        self.begin(Written::Commit, save.commit(history.take_for_commit()), effects);
+    }
+
+    pub fn rewrite_results(&mut self, history: &mut History, effects: &mut Effects) {
+        self.begin(Written::Results, Write::Results(history.take_for_rewrite()), effects);
+    }
+
+    pub fn seal(
+        &mut self,
+        report: TrialReport,
+        ended_by_itself: bool,
+        orders: &RunOrders,
+        history: &mut History,
+        effects: &mut Effects,
+    ) {
+        let stored = StoredTrial { report: Some(report), ended_by_itself, ..stored(orders) };
+        self.begin(Written::Seal, Write::Seal { history: history.take_for_rewrite(), stored }, effects);
+    }
+
+    fn begin(&mut self, what: Written, write: Write, effects: &mut Effects) {
         self.in_flight = Some(what);
         effects.store(Job::Write(Box::new(write)));
     }
 }
 
-impl TrialRun {
-    fn ordered_terms(&self) -> Terms {
-        Terms { barrier: self.assignment.barrier, directive: self.assignment.directive }
-    }
-
-    pub(super) fn record_terms(&mut self, effects: &mut Effects) {
-        let clone = self.assignment.lineage.clone().filter(|_| self.terms.is_none());
-        let record = Write::Record { stored: self.stored(None), clone };
-        self.writer.begin(InFlight::Record(self.ordered_terms()), record, effects);
-    }
-
-    pub(super) fn advance_writes(&mut self, effects: &mut Effects) {
-        let ordered = self.ordered_terms();
-        if self.settings.folder.is_none() {
-            self.terms = Some(ordered);
-            self.history.take_for_rewrite();
-            return;
-        }
-        if !self.writer.is_idle() || self.fenced.is_some() {
-            return;
-        }
-        let live = matches!(self.stage, Stage::Preparing(_) | Stage::Parked | Stage::Training);
-        if live && self.terms != Some(ordered) {
-            self.record_terms(effects);
-        } else if let Some(save) = self.saves.committable() {
-            let history = self.history.take_for_commit();
-            let commit = Write::Commit { history, id: save.id, state: save.state.clone(), files: save.files.clone() };
-            self.writer.begin(InFlight::Commit, commit, effects);
-        } else if let Stage::Sealing(ending) = &self.stage {
-            let progress = self.progress(self.final_policy(ending));
-            let stored = self.stored(Some(TrialReport { progress, ..self.standing_as(self.ended(ending)) }));
-            let seal = Write::Seal { history: self.history.take_for_rewrite(), stored };
-            self.writer.begin(InFlight::Seal(ending.clone()), seal, effects);
-        } else if self.is_rewrite_due(live, effects) {
-            self.writer.begin(InFlight::Results, Write::Results(self.history.take_for_rewrite()), effects);
-        }
-    }
-
-    /// A run that hands over is not sealed, and its successor knows only the rows that are in the store.
-    fn is_rewrite_due(&self, live: bool, effects: &mut Effects) -> bool {
-        if self.hands_over() {
-            matches!(self.stage, Stage::Flushing(_)) && self.history.has_unwritten_rows()
-        } else {
-            live && self.history.is_rewrite_due(effects)
-        }
-    }
-
-    fn stored(&self, report: Option<TrialReport>) -> StoredTrial {
-        let Assignment { trial, run, record, .. } = &self.assignment;
-        let ended_by_itself = matches!(self.stage, Stage::Sealing(Ending::Completed)) && !self.has_met_limit();
-        StoredTrial { trial: trial.clone(), run: *run, record: record.clone(), report, ended_by_itself }
-    }
-
-    pub(super) fn take_written(&mut self, effects: &mut Effects) {
-        match self.writer.in_flight.take() {
-            Some(InFlight::Record(terms)) => self.terms = Some(terms),
-            Some(InFlight::Commit) => self.take_commit(effects),
-            Some(InFlight::Seal(ending)) => self.stage = Stage::Collecting { ending, finishing: None },
-            Some(InFlight::Survey | InFlight::Results) | None => {}
-        }
-        self.writer.finish();
-    }
+/// The `trial.json` of a run that has not ended.
+fn stored(orders: &RunOrders) -> StoredTrial {
+    let Assignment { trial, run, record, .. } = orders.assignment();
+    StoredTrial { trial: trial.clone(), run: *run, record: record.clone(), report: None, ended_by_itself: false }
 }

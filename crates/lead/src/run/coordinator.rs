@@ -1,0 +1,409 @@
+//! Between the lead and the parts of a run: which part hears of an input, the order in which they step, and the report
+//! that is made of them all.
+
+use std::collections::BTreeSet;
+
+use cultivar_model::{CheckpointId, Ending, Progress, RunState, TrialReport};
+use cultivar_protocol::{
+    control::{Assignment, Directive, Hosts, Orders, Report},
+    peer::{Event, Exit},
+    pod::Shape,
+};
+
+use super::{
+    abort::Abort,
+    advance::Advance,
+    collector::Collector,
+    ending::{Closing, Phase},
+    history::History,
+    interrupt::Interrupt,
+    iteration::Iteration,
+    orders::RunOrders,
+    position::Position,
+    preparation::{Preparation, Restore},
+    ranks::{RankSet, Stop},
+    saves::Saves,
+    stage::Stage,
+    survey::{self, Admission},
+    writer::{Writer, Written},
+};
+use crate::{
+    effects::{Effects, Millis},
+    job::{Answer, Job, Survey},
+    retention::{CheckpointSet, Policy},
+};
+
+pub struct TrialRun {
+    orders: RunOrders,
+    ranks: RankSet,
+    stage: Stage,
+    interrupt: Interrupt,
+    abort: Option<Abort>,
+    history: History,
+    saves: Saves,
+    writer: Writer,
+    checkpoints: CheckpointSet,
+    collector: Collector,
+}
+
+/// What the rest of the lead knows that bears on a run.
+pub struct Surroundings {
+    /// The trial's checkpoints that unacknowledged reports name.
+    pub offered: BTreeSet<CheckpointId>,
+    /// A pod is shutting down or another run is queued.
+    pub hurry: bool,
+}
+
+impl TrialRun {
+    pub fn new(
+        assignment: Assignment,
+        orders: &Orders,
+        hosts: Hosts,
+        shape: Shape,
+        grace: Millis,
+        effects: &mut Effects,
+    ) -> Self {
+        let mut run = Self {
+            orders: RunOrders::new(assignment, orders.settings.clone()),
+            ranks: RankSet::new(shape.world_size(), hosts),
+            stage: Stage::Surveying,
+            interrupt: Interrupt::new(grace),
+            abort: None,
+            history: History::default(),
+            saves: Saves::new(grace),
+            writer: Writer::default(),
+            checkpoints: CheckpointSet::default(),
+            collector: Collector::default(),
+        };
+        run.collector.take_pins(&run.orders.assignment().trial, &orders.holds);
+        if let Some(folder) = run.orders.trial_folder(shape.world_size()) {
+            effects.store(Job::Open(folder));
+            run.writer.survey(&run.orders, effects);
+        } else {
+            run.take_survey(Survey::default(), effects);
+        }
+        run
+    }
+
+    pub fn assignment(&self) -> &Assignment {
+        self.orders.assignment()
+    }
+
+    pub fn is_finishing(&self) -> bool {
+        matches!(self.stage.closing_phase(), Some(Phase::Finishing { .. }))
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.stage.closing_phase() == Some(Phase::Over)
+    }
+
+    pub fn hands_over(&self) -> bool {
+        self.orders.hands_over(&self.ranks)
+    }
+
+    pub fn take_orders(&mut self, orders: &Orders, acknowledged: Option<&Report>, now: Millis) {
+        let Assignment { trial, uid, run, .. } = self.orders.assignment();
+        let heard = acknowledged.and_then(|report| report.trials.iter().find(|trial| trial.uid == *uid));
+        // Orders that know nothing of this trial list no pins for it, which is not to say that it has none.
+        if heard.is_some() || orders.assignments.iter().any(|assignment| assignment.uid == *uid) {
+            self.collector.take_pins(trial, &orders.holds);
+        }
+        if let Stage::Closing(closing) = &mut self.stage
+            && heard.is_some_and(|heard| heard.run == *run && heard.state == RunState::Finishing)
+        {
+            closing.note_fresh_pins();
+        }
+        self.stage.note_limit(&self.orders);
+        if !self.orders.update(orders) {
+            self.interrupt.raise(now);
+        }
+    }
+
+    pub fn take_event(&mut self, rank: usize, event: Event, effects: &mut Effects) {
+        if self.ranks.is_lost(rank) {
+            return;
+        }
+        match event {
+            Event::Prepared { warm } => {
+                self.ranks.take_warmth(rank, warm);
+                self.stage.take_preparation(rank, None);
+            }
+            Event::RestoreFailed { cause } => self.stage.take_preparation(rank, Some(cause)),
+            Event::Reported { metrics, offers, last } => {
+                self.stage.take_stop(rank, Stop::Report { metrics, offers, last }, &mut self.ranks, effects);
+            }
+            Event::Leaving => self.stage.take_stop(rank, Stop::Leaving, &mut self.ranks, effects),
+            Event::Staged { id } => self.saves.staged(rank, id),
+            Event::Stored { id, files } => self.saves.stored(rank, id, files),
+            Event::SaveFailed { id, cause } => self.saves.failed(rank, id, &cause),
+            Event::Trouble(trouble) => self.ranks.take_trouble(rank, trouble),
+            Event::Notice { reason, message } => self.orders.notice(&reason, message, effects),
+            Event::Collected { folders } => self.collector.collected(rank, &folders),
+            Event::Exited(exit) => self.take_exit(rank, exit, effects),
+            Event::Finished => self.ranks.take_finish(rank),
+            Event::Terminating => {
+                self.ranks.take_termination(rank);
+                self.interrupt.raise(effects.now);
+            }
+        }
+    }
+
+    fn take_exit(&mut self, rank: usize, exit: Exit, effects: &mut Effects) {
+        let Some(iteration) = self.stage.training() else { return };
+        self.saves.rank_exited(rank);
+        iteration.rank_exited(rank);
+        match exit.failure.as_ref().filter(|_| !self.ranks.was_signalled(rank)) {
+            // Its work is done and saved, and another try would have nothing to add.
+            Some(failure) if iteration.is_dismissed() => {
+                let message = format!("rank {rank} {failure} after it was told to leave");
+                self.orders.notice("ExitedUncleanly", message, effects);
+            }
+            Some(_) => _ = self.abort.get_or_insert(Abort::new(None, effects.now)),
+            None => {}
+        }
+        self.ranks.take_exit(rank, exit);
+    }
+
+    pub fn lose_pod(&mut self, rank: usize, effects: &mut Effects) {
+        let unfinished = self.ranks.is_engaged(rank) || matches!(self.stage, Stage::Surveying);
+        self.ranks.pod_lost(rank);
+        self.saves.pod_lost(rank);
+        self.collector.pod_lost(rank);
+        if unfinished {
+            self.abort.get_or_insert(Abort::new(None, effects.now));
+            if let Stage::Closing(closing) = &mut self.stage {
+                closing.note_lost_pod(&self.ranks);
+            }
+        }
+    }
+
+    pub fn take_answer(&mut self, answer: Answer, effects: &mut Effects) {
+        match answer {
+            Answer::Surveyed(survey) => self.take_survey(*survey, effects),
+            Answer::Written => match (self.writer.finish(), &mut self.stage) {
+                (Some(Written::Record(terms)), _) => self.orders.put_in_effect(terms),
+                (Some(Written::Commit), _) => self.saves.take_commit(&self.orders, &mut self.checkpoints, effects),
+                (Some(Written::Seal), Stage::Closing(closing)) => closing.note_sealed(),
+                (Some(Written::Survey | Written::Results | Written::Seal) | None, _) => {}
+            },
+            Answer::Trouble(cause) => self.writer.take_trouble(cause),
+            Answer::Deleted(result) => {
+                self.collector.take_deleted(result, &self.orders, &self.ranks, &mut self.checkpoints, effects);
+            }
+            Answer::Fenced(cause) => self.fence(Ending::Disrupted { cause }, effects),
+        }
+    }
+
+    fn take_survey(&mut self, survey: Survey, effects: &mut Effects) {
+        self.writer.finish();
+        match survey::admit(&survey, &self.orders) {
+            Admission::Refused(ending) => return self.fence(ending, effects),
+            Admission::RecordFirst => return self.writer.record(&self.orders, effects),
+            Admission::Granted => {}
+        }
+        self.checkpoints = survey::take_inventory(survey.inventory, &self.orders, effects);
+        self.history.take_stored(survey.rows);
+        if let Some((position, ending)) =
+            survey.stored.and_then(|stored| survey::completed_before(stored, &self.orders))
+        {
+            self.history.go_back_to(position.iteration(), self.orders.objective());
+            self.stage = Stage::Closing(Closing::new(ending, Some(position), None));
+            return;
+        }
+        match Preparation::begin(survey.donor, &self.orders, &self.checkpoints, &mut self.ranks, effects) {
+            Ok(preparation) => self.stage = Stage::Preparing(preparation),
+            Err(ending) => self.stage.close(ending),
+        }
+    }
+
+    /// A later run owns the folder.
+    fn fence(&mut self, ending: Ending, effects: &mut Effects) {
+        self.writer.fence(effects);
+        self.saves.clear();
+        self.collector = Collector::default();
+        self.stage.close(ending);
+    }
+
+    /// Has every part take a step, again and again until none makes progress.
+    pub fn advance(&mut self, around: &Surroundings, effects: &mut Effects) {
+        while !self.is_over() {
+            let advance = self.advance_writer(effects)
+                | self.advance_early_end(effects)
+                | self.advance_start(effects)
+                | self.advance_saves(effects)
+                | self.advance_iteration(effects)
+                | self.advance_collector(around, effects)
+                | self.advance_ending(around, effects);
+            if advance == Advance::Idle {
+                break;
+            }
+        }
+    }
+
+    /// The most urgent write goes first.
+    fn advance_writer(&mut self, effects: &mut Effects) -> Advance {
+        if !self.orders.has_storage() {
+            self.history.take_for_rewrite();
+            return self.orders.skip_recording();
+        }
+        if !self.writer.is_idle() || self.writer.is_fenced() {
+            return Advance::Idle;
+        }
+        if self.stage.is_live() && self.orders.has_unrecorded_terms() {
+            self.writer.record(&self.orders, effects);
+        } else if let Some(save) = self.saves.committable() {
+            self.writer.commit(save, &mut self.history, effects);
+        } else if let Stage::Closing(closing) = &self.stage
+            && closing.phase() == Phase::Sealing
+        {
+            let progress = self.progress(self.orders.retention(!closing.ending().is_final()));
+            let report = TrialReport { progress, ..self.standing_as(self.ended(closing.ending())) };
+            self.writer.seal(
+                report,
+                closing.has_ended_by_itself(&self.orders),
+                &self.orders,
+                &mut self.history,
+                effects,
+            );
+        } else if self.stage.is_rewrite_due(self.hands_over(), &self.history, effects) {
+            self.writer.rewrite_results(&mut self.history, effects);
+        } else {
+            return Advance::Idle;
+        }
+        Advance::Progressed
+    }
+
+    /// An abort takes over from an interrupt.
+    fn advance_early_end(&mut self, effects: &mut Effects) -> Advance {
+        if self.orders.must_leave() {
+            self.interrupt.raise(effects.now);
+        }
+        let Some(iteration) = self.stage.training() else { return Advance::Idle };
+        if let Some(abort) = &self.abort {
+            return abort.advance(&mut self.ranks, effects);
+        }
+        let activity = iteration.activity(&self.orders, &self.ranks, &self.history);
+        self.interrupt.announce(iteration.has_announced_wish(), &self.orders, &self.ranks, effects)
+            | self.interrupt.enforce(activity, &self.orders, &mut self.ranks, effects)
+    }
+
+    /// Up to the start of the processes.
+    fn advance_start(&mut self, effects: &mut Effects) -> Advance {
+        let Self { orders, ranks, stage, history, checkpoints, .. } = self;
+        let called_off = self.interrupt.is_raised() || self.abort.is_some();
+        match stage {
+            Stage::Surveying if called_off || orders.assignment().directive == Directive::Leave => {
+                *stage = Stage::Closing(Closing::at_once(ranks.disruption().unwrap_or(Ending::Left), effects));
+            }
+            Stage::Surveying if self.writer.is_idle() => self.writer.survey(orders, effects),
+            Stage::Surveying | Stage::Closing(_) => return Advance::Idle,
+            Stage::Iterating(iteration) if !iteration.is_parked() => return Advance::Idle,
+            _ if called_off => stage.close(ranks.disruption().unwrap_or(Ending::Left)),
+            Stage::Preparing(preparation) => match preparation.advance(orders, checkpoints, ranks, effects) {
+                Restore::Pending => return Advance::Idle,
+                Restore::Retried => {}
+                Restore::Done(origin, state) => {
+                    *stage =
+                        Stage::Iterating(Iteration::restored(&origin, state, orders, checkpoints, history, effects));
+                }
+                Restore::Failed(ending) => stage.close(ending),
+            },
+            Stage::Iterating(_) if !orders.has_terms() => return Advance::Idle,
+            Stage::Iterating(iteration) => match iteration.position().final_ending(orders) {
+                Some(ending) => stage.close(ending),
+                None => return iteration.start(orders, ranks, history, effects),
+            },
+        }
+        Advance::Progressed
+    }
+
+    fn advance_saves(&mut self, effects: &mut Effects) -> Advance {
+        let mut advance = Advance::Idle;
+        while let Some((id, cause)) = self.saves.give_up_one(&self.orders, &self.ranks, effects) {
+            self.collector.discard(id);
+            self.stage.note_failed_save(id, cause);
+            advance = Advance::Progressed;
+        }
+        advance
+    }
+
+    fn advance_iteration(&mut self, effects: &mut Effects) -> Advance {
+        let Self { orders, ranks, interrupt, history, saves, .. } = self;
+        let (Some(iteration), None) = (self.stage.training(), &self.abort) else { return Advance::Idle };
+        iteration.advance(orders, interrupt, ranks, history, saves, effects).unwrap_or_else(|finding| {
+            self.abort = Some(Abort::new(Some(finding), effects.now));
+            Advance::Progressed
+        })
+    }
+
+    fn advance_collector(&mut self, around: &Surroundings, effects: &mut Effects) -> Advance {
+        // Until the restore has been verified, any older checkpoint may turn out to be the one to fall back on.
+        let may_delete = self.stage.position().is_some() && !self.writer.is_fenced() && !self.hands_over();
+        let policy = may_delete.then(|| self.stage.retention(&self.orders));
+        self.collector.advance(policy, self.stage.have_pods_finished(), &around.offered, &mut self.checkpoints, effects)
+    }
+
+    fn advance_ending(&mut self, around: &Surroundings, effects: &mut Effects) -> Advance {
+        let Self { orders, ranks, history, writer, collector, .. } = self;
+        let policy = self.stage.retention(orders);
+        let Stage::Closing(closing) = &mut self.stage else {
+            return self.stage.conclude(orders, ranks, &self.interrupt, self.abort.as_ref(), effects);
+        };
+        match closing.phase() {
+            Phase::Draining if self.saves.is_empty() => closing.flush(orders, writer, history, ranks, effects),
+            Phase::Flushing => closing.seal(orders, writer, history, ranks, collector, effects),
+            Phase::Collecting | Phase::Finishing { .. } if collector.is_idle() => {
+                let pinned = self.checkpoints.surplus(policy).iter().any(|id| collector.is_pinned(id, &around.offered));
+                closing.finish(pinned && !orders.hands_over(ranks), around.hurry, effects)
+            }
+            _ => Advance::Idle,
+        }
+    }
+
+    pub fn report(&self) -> TrialReport {
+        TrialReport { progress: self.progress(self.stage.retention(&self.orders)), ..self.standing() }
+    }
+
+    /// The report without its progress.
+    pub fn standing(&self) -> TrialReport {
+        self.standing_as(match &self.stage {
+            Stage::Closing(closing) if self.is_over() => self.ended(closing.ending()),
+            Stage::Closing(_) if self.is_finishing() => RunState::Finishing,
+            Stage::Iterating(iteration) if self.abort.is_none() => {
+                iteration.arrival(&self.orders, &self.history, &self.saves).map_or(RunState::Running, RunState::Waiting)
+            }
+            _ => RunState::Running,
+        })
+    }
+
+    fn ended(&self, ending: &Ending) -> RunState {
+        let tidy = self.collector.is_tidy(&self.checkpoints, self.orders.retention(!ending.is_final()));
+        RunState::Ended { ending: ending.clone(), surplus: !tidy && !self.writer.is_fenced() }
+    }
+
+    /// Whoever has taken the folder over may delete anything that a fenced run would name.
+    fn reportable_position(&self) -> Option<&Position> {
+        self.stage.position().filter(|_| !self.writer.is_fenced())
+    }
+
+    fn progress(&self, policy: Policy) -> Option<Progress> {
+        Some(self.reportable_position()?.progress(&self.checkpoints, policy, &self.history))
+    }
+
+    fn standing_as(&self, state: RunState) -> TrialReport {
+        let Assignment { trial, uid, run, clone, .. } = self.assignment();
+        let newest = self.reportable_position().and(self.checkpoints.committed().keys().next_back());
+        let live = !matches!(state, RunState::Ended { .. });
+        let problem = self.writer.trouble().or_else(|| self.ranks.trouble());
+        TrialReport {
+            trial: trial.clone(),
+            uid: uid.clone(),
+            run: *run,
+            state,
+            progress: None,
+            clone_saved: clone.as_ref().zip(newest).is_some_and(|(clone, newest)| newest.run >= clone.since),
+            problem: problem.or_else(|| self.stage.problem(&self.orders, &self.ranks, &self.history)).filter(|_| live),
+            setback: self.history.setback().map(str::to_owned),
+        }
+    }
+}

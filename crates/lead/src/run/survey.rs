@@ -1,0 +1,63 @@
+//! The first stage: what a run makes of its folder, before it restores or writes anything.
+
+use cultivar_model::{Ending, Failure, RunState, StoredTrial, TrialReport};
+
+use super::{orders::RunOrders, position::Position};
+use crate::{
+    effects::Effects,
+    fence::fence,
+    job::{Inventory, Survey},
+    retention::CheckpointSet,
+};
+
+/// Whether the run may go on from what a survey has found.
+pub enum Admission {
+    Granted,
+    /// It must put itself on record, and then survey again.
+    RecordFirst,
+    /// It must keep out of the folder, and end like this.
+    Refused(Ending),
+}
+
+pub fn admit(survey: &Survey, orders: &RunOrders) -> Admission {
+    let assignment = orders.assignment();
+    let run = assignment.run;
+    let (stored_run, is_first) = (survey.stored.as_ref().map(|stored| stored.run), !orders.has_terms());
+    // A Trial that was deleted and made again counts its runs afresh, and ids must never be used twice.
+    let reused = (is_first && stored_run == Some(run))
+        .then(|| "the trial's folder in the store has seen this run before".to_owned());
+    if let Some(cause) = fence(run, stored_run, survey.incarnation).or(reused) {
+        // No later run would fare better, so this must not be retried for ever as a disruption is.
+        return Admission::Refused(if survey.incarnation > Some(run.incarnation) {
+            Ending::Failed(Failure { cause, output: String::new(), loading_clone: false })
+        } else {
+            Ending::Disrupted { cause }
+        });
+    }
+    // A run that left no ending may be alive, and collect what was listed until it finds this one recorded. So the
+    // listing is made again after that. A new clone restores none of it.
+    let is_new_clone = assignment.clone.as_ref().is_some_and(|clone| clone.since == run);
+    if is_first && !is_new_clone && survey.stored.as_ref().is_some_and(|stored| stored.report.is_none()) {
+        return Admission::RecordFirst;
+    }
+    Admission::Granted
+}
+
+pub fn take_inventory(inventory: Inventory, orders: &RunOrders, effects: &mut Effects) -> CheckpointSet {
+    for (id, cause) in &inventory.damaged {
+        orders.notice("CheckpointDamaged", format!("checkpoint {id} can't be used: {cause}"), effects);
+    }
+    CheckpointSet::new(inventory, &orders.assignment().trial, orders.assignment().run, orders.settings())
+}
+
+/// An earlier run may have reached the end without the operator hearing of it, and with no checkpoint there.
+pub fn completed_before(stored: StoredTrial, orders: &RunOrders) -> Option<(Position, Ending)> {
+    let TrialReport { run, state: RunState::Ended { ending, .. }, progress: Some(progress), .. } = stored.report?
+    else {
+        return None;
+    };
+    let stands = matches!(ending, Ending::Stopped { .. })
+        || (ending.is_final() && (stored.ended_by_itself || orders.is_limit(progress.iteration)));
+    let current = orders.assignment().clone.as_ref().is_none_or(|clone| run >= clone.since);
+    (stands && current).then(|| (Position::new(progress.iteration, progress.metrics), ending))
+}
