@@ -60,7 +60,7 @@ pub enum Effect {
         job: Job,
     },
     StoreTask {
-        chore: Box<StoreTask>,
+        task: Box<StoreTask>,
         settings: Box<Settings>,
     },
     Heartbeat {

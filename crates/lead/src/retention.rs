@@ -91,7 +91,11 @@ impl CheckpointSet {
     }
 
     /// Hands over what is to be deleted now. From this moment it can't be named.
-    pub fn take_unheld(&mut self, policy: Policy, is_pinned: impl Fn(&CheckpointId) -> bool) -> BTreeSet<CheckpointId> {
+    pub fn take_unpinned(
+        &mut self,
+        policy: Policy,
+        is_pinned: impl Fn(&CheckpointId) -> bool,
+    ) -> BTreeSet<CheckpointId> {
         let mut doomed = self.surplus(policy);
         doomed.retain(|id| !is_pinned(id));
         for id in &doomed {

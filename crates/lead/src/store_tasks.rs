@@ -37,7 +37,7 @@ impl StoreTaskState {
             self.busy = true;
             effects
                 .list
-                .push(Effect::StoreTask { chore: Box::new(task.clone()), settings: Box::new(orders.settings.clone()) });
+                .push(Effect::StoreTask { task: Box::new(task.clone()), settings: Box::new(orders.settings.clone()) });
         }
         let reclaiming = matches!(orders.chore, Some(StoreTask::Reclaim { .. }));
         if let (Some(owner), Some(folder), false) = (&orders.heartbeat, &orders.settings.folder, reclaiming) {

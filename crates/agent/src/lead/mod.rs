@@ -97,7 +97,7 @@ impl Executor {
             }
             Effect::Report(report) => self.operator.send(report),
             Effect::Store { slot, job } => self.trials.begin(slot, job)?,
-            Effect::StoreTask { chore: task, settings } => self.store_tasks.begin(*task, *settings),
+            Effect::StoreTask { task, settings } => self.store_tasks.begin(*task, *settings),
             Effect::Heartbeat { folder, owner } => self.store_tasks.heartbeat(folder, owner),
         }
         Ok(())

@@ -126,7 +126,7 @@ impl Collector {
             return Advance::Idle;
         }
         self.condemn_discarded(pods_finished, checkpoints);
-        let batch = checkpoints.take_unheld(policy, |id| self.is_pinned(id, offered));
+        let batch = checkpoints.take_unpinned(policy, |id| self.is_pinned(id, offered));
         if batch.is_empty() {
             return Advance::Idle;
         }

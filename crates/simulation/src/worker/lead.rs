@@ -168,11 +168,11 @@ impl World {
             }
             Effect::Report(report) => self.report(pod, &report),
             Effect::Store { slot, job } => self.begin_job(pod, slot, job),
-            Effect::StoreTask { chore, settings } => {
+            Effect::StoreTask { task, settings } => {
                 let (store, record) = (self.files.mounted_by(pod), self.leader(pod).record.clone());
                 let future = Box::pin(async move {
-                    let outcome = tasks::carry_out(&store, &record, &chore, &settings, now).await;
-                    Box::new(StoreTaskReport { chore: *chore, outcome })
+                    let outcome = tasks::carry_out(&store, &record, &task, &settings, now).await;
+                    Box::new(StoreTaskReport { chore: *task, outcome })
                 });
                 self.work(Task { pod, place: None, future }, move |world, report| {
                     world.step_lead(pod, Input::StoreTaskDone(report));

@@ -29,7 +29,7 @@ pub async fn settle(
     checkpoints.condemn_unfinished();
     let policy = Policy { objective: settings.objective.as_ref(), keep: *keep, resumable: false };
     let mut outcome = Ok(());
-    for id in checkpoints.take_unheld(policy, |id| pins.contains(id)) {
+    for id in checkpoints.take_unpinned(policy, |id| pins.contains(id)) {
         outcome = outcome.and(checkpoint::delete(store, &checkpoint::folder(&folder, id)).await);
     }
     abort_uploads(store, &folder, *run).await;
