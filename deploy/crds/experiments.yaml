@@ -157,6 +157,15 @@ spec:
                     maximum: 2147483647
                     minimum: 0.0
                     type: integer
+                  noRetryExitCodes:
+                    description: A trial whose rank exits with one of these codes fails at once, as suits a mistake that no retry would mend. A signal counts as 128 plus its number.
+                    items:
+                      format: int32
+                      maximum: 255.0
+                      minimum: 1.0
+                      type: integer
+                    maxItems: 255
+                    type: array
                   progressTimeout:
                     description: An attempt fails after this long without a report, such as 20m. Waits for the operator and the store are not counted.
                     maxLength: 32
@@ -168,7 +177,7 @@ spec:
                       rule: self.matches('[1-9]')
                   retries:
                     default: 3
-                    description: How many times a trial that fails starts again from its latest checkpoint. Evictions, preemptions and lost nodes are not counted.
+                    description: How many times a trial that fails starts again from its latest checkpoint. Evictions, preemptions and lost nodes are not counted, unless more than ten come in a row with no progress.
                     format: int32
                     maximum: 2147483647
                     minimum: 0.0
@@ -708,11 +717,12 @@ spec:
                     type: string
                   resume:
                     default: Auto
-                    description: What to do with an earlier Experiment's folder. Auto continues it, if objective, parameters, search and scheduler match. Never starts a fresh folder beside it. Required fails if there is none.
+                    description: What to do with an earlier Experiment's folder. Auto continues it, if objective, parameters, search and scheduler match. Never starts a fresh folder beside it. Required fails if there is none. IfUnchanged is Auto where the same pod template and image have run, and otherwise Never.
                     enum:
                     - Auto
                     - Never
                     - Required
+                    - IfUnchanged
                     type: string
                   s3:
                     description: A bucket of S3 or a compatible store.
@@ -5588,6 +5598,24 @@ spec:
                     description: The parameters in force at that iteration.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  revision:
+                    description: The code that reached it.
+                    nullable: true
+                    properties:
+                      digest:
+                        description: That image's digest, as the node reported it. If the pods of a group had different ones, they are joined by +.
+                        nullable: true
+                        type: string
+                      image:
+                        description: The first container's image, as its pod names it.
+                        nullable: true
+                        type: string
+                      template:
+                        description: A fingerprint of workers.template, or unrecorded for results that don't say.
+                        type: string
+                    required:
+                    - template
+                    type: object
                   trial:
                     description: The Trial's name.
                     type: string
@@ -5661,6 +5689,26 @@ spec:
                 description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
+              otherRevisions:
+                description: 'Present while there are results of other code than the present: up to eight of the revisions that made them.'
+                items:
+                  description: The code that a run trains with.
+                  properties:
+                    digest:
+                      description: That image's digest, as the node reported it. If the pods of a group had different ones, they are joined by +.
+                      nullable: true
+                      type: string
+                    image:
+                      description: The first container's image, as its pod names it.
+                      nullable: true
+                      type: string
+                    template:
+                      description: A fingerprint of workers.template, or unrecorded for results that don't say.
+                      type: string
+                  required:
+                  - template
+                  type: object
+                type: array
               phase:
                 description: Pending, Running, Suspended, Succeeded or Failed.
                 enum:
@@ -5676,6 +5724,24 @@ spec:
                 description: 'Present while trials are read back from the store: the last one read, empty at first.'
                 nullable: true
                 type: string
+              revision:
+                description: 'The code that new runs get: the present template, and the image that the newest pod had.'
+                nullable: true
+                properties:
+                  digest:
+                    description: That image's digest, as the node reported it. If the pods of a group had different ones, they are joined by +.
+                    nullable: true
+                    type: string
+                  image:
+                    description: The first container's image, as its pod names it.
+                    nullable: true
+                    type: string
+                  template:
+                    description: A fingerprint of workers.template, or unrecorded for results that don't say.
+                    type: string
+                required:
+                - template
+                type: object
               seed:
                 description: 'The seed in use: the spec''s, the stored one after a resume, or else a drawn one.'
                 format: int64

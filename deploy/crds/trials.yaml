@@ -122,7 +122,7 @@ spec:
                 type: object
               parameters:
                 default: {}
-                description: The values that the trial trains with. A clone replaces them.
+                description: The values that the trial trains with. A clone replaces them. Edit them, and the trial saves and goes on with the new ones. On a trial that has ended, an edit is undone unless it also lets the trial go on.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               retries:
@@ -163,6 +163,24 @@ spec:
                     description: The parameters in force at that iteration.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  revision:
+                    description: The code that reached it.
+                    nullable: true
+                    properties:
+                      digest:
+                        description: That image's digest, as the node reported it. If the pods of a group had different ones, they are joined by +.
+                        nullable: true
+                        type: string
+                      image:
+                        description: The first container's image, as its pod names it.
+                        nullable: true
+                        type: string
+                      template:
+                        description: A fingerprint of workers.template, or unrecorded for results that don't say.
+                        type: string
+                    required:
+                    - template
+                    type: object
                   value:
                     description: The objective's value.
                     format: double
@@ -182,6 +200,25 @@ spec:
                 maximum: 2147483647
                 minimum: 0.0
                 type: integer
+              edit:
+                description: The latest edit to the parameters that the trial has taken up.
+                nullable: true
+                properties:
+                  iteration:
+                    description: The iteration that the trial had reached.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  run:
+                    description: The trial's last run before the edit.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0.0
+                    type: integer
+                required:
+                - iteration
+                - run
+                type: object
               end:
                 description: Set once the trial has ended.
                 nullable: true
@@ -196,6 +233,18 @@ spec:
                     description: A digest of the pod template and the objective's metric that it failed with. It is tried again when they change.
                     nullable: true
                     type: string
+                  noRetry:
+                    description: Present if failures.noRetryExitCodes kept it from being tried again.
+                    nullable: true
+                    properties:
+                      retries:
+                        description: The Trial's spec.retries at the time. Changing that lets it go on.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                    type: object
                   time:
                     description: When the trial ended.
                     format: date-time
@@ -205,6 +254,60 @@ spec:
                     type: boolean
                 required:
                 - time
+                type: object
+              failure:
+                description: The last failure that was counted.
+                nullable: true
+                properties:
+                  cause:
+                    description: What went wrong first. An agent of 0.1.0 gives only the summary.
+                    nullable: true
+                    properties:
+                      detail:
+                        description: What else is known, in words.
+                        nullable: true
+                        type: string
+                      exitCode:
+                        description: The process's exit code or, as a shell has it, 128 plus the number of the signal that killed it.
+                        format: int32
+                        nullable: true
+                        type: integer
+                      kind:
+                        description: 'Exit or Signal: how a process ended. OutOfMemory: the kernel killed one. Start: the command could not be run. Timeout: failures.progressTimeout passed. Store: a checkpoint could not be saved or restored. Reports: the program''s reports made no result. Pod: a container died. NoProgress: too many disruptions in a row.'
+                        enum:
+                        - Exit
+                        - Signal
+                        - OutOfMemory
+                        - Start
+                        - Timeout
+                        - Store
+                        - Reports
+                        - Pod
+                        - NoProgress
+                        type: string
+                      rank:
+                        description: The rank whose process it was.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      signal:
+                        description: That signal, such as SIGSEGV.
+                        nullable: true
+                        type: string
+                    required:
+                    - kind
+                    type: object
+                  exception:
+                    description: The line of the rank's output that says what went wrong.
+                    nullable: true
+                    type: string
+                  summary:
+                    description: The cause and the exception, in one line.
+                    type: string
+                required:
+                - summary
                 type: object
               failures:
                 description: Failures counted against the retries. Disruptions are not counted.
@@ -222,6 +325,14 @@ spec:
                 type: string
               metrics:
                 description: The latest report. Non-finite numbers are the strings NaN, Infinity and -Infinity.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              origin:
+                description: The UID of the Trial that first ran it. A Trial that was brought back from the store has its predecessor's.
+                nullable: true
+                type: string
+              parameters:
+                description: The values that the latest run was started with. They differ from the spec's while an edit waits for a save.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               phase:
@@ -249,8 +360,41 @@ spec:
                 required:
                 - cause
                 type: object
+              revisions:
+                description: 'The code that trained it, oldest first: the last eight changes at most.'
+                items:
+                  description: 'The iterations of a trial that one revision trained: from `after` to the next span, or to the end.'
+                  properties:
+                    after:
+                      description: Iterations done before it began.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    digest:
+                      description: That image's digest, as the node reported it. If the pods of a group had different ones, they are joined by +.
+                      nullable: true
+                      type: string
+                    image:
+                      description: The first container's image, as its pod names it.
+                      nullable: true
+                      type: string
+                    run:
+                      description: The run that it began with.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0.0
+                      type: integer
+                    template:
+                      description: A fingerprint of workers.template, or unrecorded for results that don't say.
+                      type: string
+                  required:
+                  - after
+                  - run
+                  - template
+                  type: object
+                type: array
               run:
-                description: Rises with every attempt, turn and clone. It is the middle part of a checkpoint's name.
+                description: Rises with every attempt, turn, clone and edit. It is the middle part of a checkpoint's name.
                 format: int32
                 maximum: 2147483647
                 minimum: 0.0
@@ -386,6 +530,25 @@ spec:
                     type: object
                 required:
                 - decisions
+                type: object
+              stall:
+                description: Present from a disruption until the trial has got further.
+                nullable: true
+                properties:
+                  disruptions:
+                    description: How many disruptions in a row have ended a run that got no further.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0.0
+                    type: integer
+                  iteration:
+                    description: The furthest iteration that the trial has reached.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - disruptions
+                - iteration
                 type: object
               startTime:
                 description: When the trial was first given to a worker group.

@@ -1,8 +1,9 @@
 //! Wording shared by status messages and Events.
 
-use std::{borrow::Cow, collections::BTreeSet};
+use std::collections::BTreeSet;
 
-use cultivar_tuning::Params;
+use cultivar_model::Params;
+pub use cultivar_model::text::{clip, json_size};
 use serde_json::Value;
 
 /// The most bytes in a status message.
@@ -30,33 +31,4 @@ pub fn describe_changes(old: &Params, new: &Params) -> String {
     let changes: Vec<_> =
         names.into_iter().map(|name| format!("{name} {} -> {}", show(old.get(name)), show(new.get(name)))).collect();
     if changes.is_empty() { "the same parameters".to_owned() } else { changes.join(", ") }
-}
-
-/// Cuts the middle out of a text that is over `limit` bytes. A cause leads a message, and a traceback's point ends it.
-pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
-    const GAP: &str = " … ";
-    if text.len() <= limit {
-        return text.into();
-    }
-    let room = limit - GAP.len();
-    let (head, tail) = (room / 3, room - room / 3);
-    format!("{}{GAP}{}", &text[..text.floor_char_boundary(head)], &text[text.ceil_char_boundary(text.len() - tail)..])
-        .into()
-}
-
-/// How many bytes it takes in an object.
-pub fn json_size(value: &impl serde::Serialize) -> usize {
-    serde_json::to_vec(value).expect("API types have only string keys").len()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_long_text_keeps_both_ends_within_the_limit() {
-        let text = format!("cause {} point", "é".repeat(500));
-        let clipped = clip(&text, 100);
-        assert!(clipped.len() <= 100 && clipped.starts_with("cause ") && clipped.ends_with(" point"), "{clipped}");
-    }
 }

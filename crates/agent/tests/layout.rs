@@ -13,7 +13,7 @@ use proc_macro2::{Spacing, TokenStream, TokenTree};
 use syn::{UseTree, visit::Visit};
 
 const AGENT: &str = "crates/agent/src";
-const WITHOUT_CIRCLES: &[&str] = &[AGENT];
+const WITHOUT_CIRCLES: &[&str] = &[AGENT, "crates/lead/src", "operator/src/plan"];
 /// Each of the agent's layers, and the others that it may use.
 const LAYERS: &[(&str, &[&str])] = &[
     ("pod", &["lead", "follower", "rank", "links"]),

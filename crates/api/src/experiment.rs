@@ -119,8 +119,13 @@ impl Objective {
 #[serde(default, rename_all = "camelCase")]
 pub struct Failures {
     /// How many times a trial that fails starts again from its latest checkpoint. Evictions, preemptions and lost
-    /// nodes are not counted.
+    /// nodes are not counted, unless more than ten come in a row with no progress.
     pub retries: u32,
+    /// A trial whose rank exits with one of these codes fails at once, as suits a mistake that no retry would mend. A
+    /// signal counts as 128 plus its number.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 255), inner(range(min = 1, max = 255)))]
+    pub no_retry_exit_codes: Vec<i32>,
     /// The Experiment fails once more than this many trials have. Without it, it fails early only if its first trials
     /// all fail.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -133,7 +138,7 @@ pub struct Failures {
 
 impl Default for Failures {
     fn default() -> Self {
-        Self { retries: 3, max_failed_trials: None, progress_timeout: None }
+        Self { retries: 3, no_retry_exit_codes: Vec::new(), max_failed_trials: None, progress_timeout: None }
     }
 }
 

@@ -1,5 +1,6 @@
 //! What an Experiment says about itself. Nothing here grows with the number of trials.
 
+use cultivar_model::Revision;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,12 @@ pub struct ExperimentStatus {
     /// The best result so far. Where there are checkpoints, the best that has one behind it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub best: Option<BestTrial>,
+    /// The code that new runs get: the present template, and the image that the newest pod had.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<Revision>,
+    /// Present while there are results of other code than the present: up to eight of the revisions that made them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_revisions: Vec<Revision>,
     /// The seed in use: the spec's, the stored one after a resume, or else a drawn one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seed: Option<u64>,
@@ -125,4 +132,7 @@ pub struct BestResult {
     /// That iteration's checkpoint: a folder relative to the claim or bucket.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoint: Option<String>,
+    /// The code that reached it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<Revision>,
 }

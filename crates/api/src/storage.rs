@@ -22,6 +22,7 @@ pub struct Storage {
     pub path: Option<String>,
     /// What to do with an earlier Experiment's folder. Auto continues it, if objective, parameters, search and
     /// scheduler match. Never starts a fresh folder beside it. Required fails if there is none.
+    /// IfUnchanged is Auto where the same pod template and image have run, and otherwise Never.
     #[serde(default)]
     pub resume: Resume,
     /// What deleting the Experiment does to its folder: Retain or Delete.

@@ -5,6 +5,7 @@ mod record;
 use std::collections::BTreeMap;
 
 pub use cultivar_model::TrialPhase;
+use cultivar_model::{Cause, EditRecord, RevisionSpan};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -50,7 +51,8 @@ pub(crate) fn any_values(_: &mut SchemaGenerator) -> Schema {
 )]
 #[serde(rename_all = "camelCase")]
 pub struct TrialSpec {
-    /// The values that the trial trains with. A clone replaces them.
+    /// The values that the trial trains with. A clone replaces them. Edit them, and the trial saves and goes on with
+    /// the new ones. On a trial that has ended, an edit is undone unless it also lets the trial go on.
     #[serde(default)]
     #[schemars(schema_with = "any_values")]
     pub parameters: Values,
@@ -110,6 +112,19 @@ pub struct TrialStatus {
     pub message: String,
     /// Iterations done.
     pub iteration: u64,
+    /// The values that the latest run was started with. They differ from the spec's while an edit waits for a save.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "any_values")]
+    pub parameters: Option<Values>,
+    /// The latest edit to the parameters that the trial has taken up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub edit: Option<EditRecord>,
+    /// The code that trained it, oldest first: the last eight changes at most.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revisions: Vec<RevisionSpan>,
+    /// The UID of the Trial that first ran it. A Trial that was brought back from the store has its predecessor's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
     /// The latest report. Non-finite numbers are the strings NaN, Infinity and -Infinity.
     #[serde(default, skip_serializing_if = "Values::is_empty")]
     #[schemars(schema_with = "any_values")]
@@ -127,7 +142,7 @@ pub struct TrialStatus {
     pub failures: u32,
     /// How many times PBT replaced this trial's state with another's.
     pub clones: u32,
-    /// Rises with every attempt, turn and clone. It is the middle part of a checkpoint's name.
+    /// Rises with every attempt, turn, clone and edit. It is the middle part of a checkpoint's name.
     pub run: u32,
     /// The worker group that has the trial now.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -135,6 +150,12 @@ pub struct TrialStatus {
     /// The last failure or disruption, until the trial has started again and reported.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restart: Option<Restart>,
+    /// The last failure that was counted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<TrialFailure>,
+    /// Present from a disruption until the trial has got further.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stall: Option<Stall>,
     /// What the scheduler knows of the trial.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scheduler: Option<SchedulerRecord>,
@@ -184,10 +205,40 @@ pub struct TrialEnd {
     /// A digest of the pod template and the objective's metric that it failed with. It is tried again when they change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_setup: Option<String>,
+    /// Present if failures.noRetryExitCodes kept it from being tried again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_retry: Option<NoRetry>,
     /// checkpoints.keepTrials has let its checkpoints go.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub discarded: bool,
     /// Its folder in the store is yet to be brought in line with this status.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unsettled: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct NoRetry {
+    /// The Trial's spec.retries at the time. Changing that lets it go on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retries: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TrialFailure {
+    /// The cause and the exception, in one line.
+    pub summary: String,
+    /// What went wrong first. An agent of 0.1.0 gives only the summary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// The line of the rank's output that says what went wrong.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exception: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Stall {
+    /// The furthest iteration that the trial has reached.
+    pub iteration: u64,
+    /// How many disruptions in a row have ended a run that got no further.
+    pub disruptions: u32,
 }

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cultivar_model::{
-    CheckpointId, CheckpointRef, CloneEntry, Metrics, Params, Run, StoredFile, StoredTrial, results::Row,
+    CheckpointId, CheckpointRef, CloneEntry, Metrics, Params, Run, RunSpec, StoredFile, StoredTrial, results::Row,
 };
 
 #[derive(Debug, PartialEq)]
@@ -23,8 +23,9 @@ pub struct TrialFolder {
     pub experiment: String,
     pub trial: String,
     pub run: Run,
-    pub params: Params,
-    pub world_size: u32,
+    pub spec: RunSpec,
+    /// Tells the trial from another of the same name.
+    pub origin: Option<String>,
 }
 
 /// Tried until it works. Any that would write where a later run has taken over is answered with [`Answer::Fenced`].

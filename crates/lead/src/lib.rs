@@ -6,6 +6,7 @@
 pub mod effects;
 pub mod fence;
 pub mod job;
+pub mod recall;
 pub mod retention;
 
 mod outbox;
@@ -161,7 +162,7 @@ impl Lead {
             let offered = self.outbox.offered(&run.assignment().trial);
             run.advance(&Surroundings { offered, hurry }, effects);
             if !run.is_over() {
-                return self.outbox.look_for_news(|| run.standing());
+                return self.outbox.look_for_news(|| run.standing(), run.is_withdrawn());
             }
             let run = self.slots.vacate(slot).expect("it has just taken a step");
             if !run.hands_over() {
@@ -187,6 +188,7 @@ impl Lead {
                 clone_saved: false,
                 problem: None,
                 setback: None,
+                found: None,
             });
         }
     }

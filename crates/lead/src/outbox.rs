@@ -109,8 +109,12 @@ impl Outbox {
 
     /// Asked after each step of a run, with its report less the progress. Every run takes a step when an
     /// acknowledgement comes, so nothing is missed while one is awaited.
-    pub fn look_for_news(&mut self, standing: impl FnOnce() -> TrialReport) {
-        self.has_news |= self.link == Link::Idle && self.is_news(&standing());
+    pub fn look_for_news(&mut self, standing: impl FnOnce() -> TrialReport, withdrawn: bool) {
+        if self.link == Link::Idle {
+            let run = standing();
+            // Its Trial may have been deleted, and the operator must know to have the next of that name wait.
+            self.has_news |= self.is_news(&run) || (withdrawn && self.last_told(&run).is_none());
+        }
     }
 
     fn last_told(&self, run: &TrialReport) -> Option<&TrialReport> {

@@ -80,9 +80,10 @@ impl Slots {
         self.queue = assignments.iter().filter(|new| !is_started(new)).cloned().collect();
     }
 
-    /// A run that replaces another waits for it, or two would write one folder.
+    /// A run waits for the one that it replaces, or that of a deleted namesake, or two would write one folder.
     fn first_startable(&self, suits: impl Fn(&Assignment) -> bool) -> Option<usize> {
-        self.queue.iter().position(|new| suits(new) && !self.is_running(&new.uid))
+        let is_open = |trial: &str| self.runs().any(|run| run.assignment().trial == trial);
+        self.queue.iter().position(|new| suits(new) && !is_open(&new.trial))
     }
 
     pub fn has_startable(&self) -> bool {

@@ -10,11 +10,13 @@
 
 pub mod fingerprint;
 pub mod results;
+pub mod text;
 
 mod checkpoint;
 mod failure;
 mod metrics;
 mod objective;
+mod params;
 mod policy;
 mod report;
 mod run;
@@ -24,10 +26,8 @@ pub use checkpoint::*;
 pub use failure::*;
 pub use metrics::*;
 pub use objective::*;
+pub use params::*;
 pub use policy::*;
 pub use report::*;
 pub use run::*;
 pub use trial::*;
-
-/// A trial's parameter values by name.
-pub type Params = std::collections::BTreeMap<String, serde_json::Value>;

@@ -4,6 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::{Number, Value};
 
+use crate::text::{clip, json_size};
+
+const SUMMARY_METRICS: usize = 64;
+const SUMMARY_TEXT_BYTES: usize = 256;
+const SUMMARY_BYTES: usize = 16 << 10;
+
 /// One report's values by name. Numbers go through [`metric_value`]; text stays text.
 pub type Metrics = BTreeMap<String, Value>;
 
@@ -20,6 +26,24 @@ pub fn metric_value(number: f64) -> Value {
 /// The metric's value if it can be ranked: present, a number, and finite.
 pub fn score(metrics: &Metrics, name: &str) -> Option<f64> {
     metrics.get(name)?.as_f64()
+}
+
+/// The objective, and as many other metrics as a status shows. Lists and maps become text, so it is never deep.
+pub fn summarize_metrics(metrics: &Metrics, objective: Option<&str>) -> Metrics {
+    let small = |value: &Value| match value {
+        Value::String(text) => clip(text, SUMMARY_TEXT_BYTES).into(),
+        Value::Array(_) | Value::Object(_) => clip(&value.to_string(), SUMMARY_TEXT_BYTES).into(),
+        _ => value.clone(),
+    };
+    let shown = metrics.iter().filter(|(name, _)| name.len() <= SUMMARY_TEXT_BYTES).take(SUMMARY_METRICS);
+    let summarize = |(name, value): (&String, &Value)| (name.clone(), small(value));
+    let mut bytes = 0;
+    let fits = |metric: &(String, Value)| {
+        bytes += json_size(metric);
+        bytes <= SUMMARY_BYTES
+    };
+    let objective = objective.and_then(|name| metrics.get_key_value(name));
+    shown.map(summarize).take_while(fits).chain(objective.map(summarize)).collect()
 }
 
 #[cfg(test)]

@@ -70,7 +70,7 @@ pub enum Ranks {
 }
 
 /// What to do with an earlier Experiment's folder. `Never` takes the first of `<folder>`, `<folder>-2`, … that is
-/// unused or already this Experiment's.
+/// unused or already this Experiment's. `IfUnchanged` also takes one in which the same code has run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum Resume {
@@ -78,4 +78,5 @@ pub enum Resume {
     Auto,
     Never,
     Required,
+    IfUnchanged,
 }

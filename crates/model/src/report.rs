@@ -1,8 +1,15 @@
 //! What a run says of itself: to the operator while it lasts, and in `trial.json` once it has ended.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use crate::{CheckpointId, Failure, Metrics, Params, Run};
+use crate::{
+    CheckpointId, Failure, Metrics, Params, RecordSpec, RecordStatus, Run, TrialPhase, TrialRecord, summarize_metrics,
+    text::fit,
+};
+
+const TEXT_BYTES: usize = 1024;
+const OUTPUT_BYTES: usize = 2048;
 
 /// The state of one run.
 ///
@@ -23,6 +30,42 @@ pub struct TrialReport {
     pub problem: Option<String>,
     /// What the restore lost and why, if anything.
     pub setback: Option<String>,
+    /// The folder holds an earlier Trial of this name, so the run has ended without touching it. The operator takes
+    /// that trial over, parameters and all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub found: Option<Box<StoredTrial>>,
+}
+
+impl TrialReport {
+    /// Cuts it down to what a status shows, so that a full group's reports fit in one message. The result files have
+    /// every metric whole.
+    pub fn summarize(&mut self, objective: Option<&str>) {
+        if let Some(progress) = &mut self.progress {
+            progress.metrics = summarize_metrics(&progress.metrics, objective);
+        }
+        let mut texts: Vec<_> = self.problem.iter_mut().chain(&mut self.setback).collect();
+        if let RunState::Ended { ending, .. } = &mut self.state {
+            match ending {
+                Ending::Completed | Ending::Left => {}
+                Ending::Stopped { reason: text }
+                | Ending::Disrupted { cause: text }
+                | Ending::CloneUnusable { cause: text } => {
+                    texts.push(text);
+                }
+                Ending::Failed(Failure { cause, output, reason, .. }) => {
+                    fit(output, OUTPUT_BYTES);
+                    texts.push(cause);
+                    texts.extend(reason.as_mut().and_then(|reason| reason.detail.as_mut()));
+                }
+            }
+        }
+        for text in texts {
+            fit(text, TEXT_BYTES);
+        }
+        if let Some(report) = self.found.as_mut().and_then(|found| found.report.as_mut()) {
+            report.summarize(objective);
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +73,9 @@ pub struct TrialReport {
 pub struct Progress {
     /// Iterations done.
     pub iteration: u64,
+    /// Iterations that were done when the run began. 0.1.0 didn't say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<u64>,
     /// From the last report, or from the restored checkpoint before the first.
     pub metrics: Metrics,
     /// The newest committed checkpoint of the trial, unless the policy lets it go.
@@ -100,5 +146,40 @@ impl Ending {
     /// The trial has done all that was asked of it.
     pub fn is_final(&self) -> bool {
         matches!(self, Self::Completed | Self::Stopped { .. })
+    }
+}
+
+/// The content of `trial.json`, beside its format version.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredTrial {
+    pub trial: String,
+    /// The last run to write here. An agent stops writing when it finds a later one.
+    pub run: Run,
+    /// The Trial when the run was assigned or the trial settled. A lead stores it whole, with the fields that a newer
+    /// operator has added, and reads it through [`Self::typed_record`].
+    pub record: Value,
+    /// What the run has done since. The operator takes it in as it would a live report.
+    pub report: Option<TrialReport>,
+    /// The program ended short of any iteration limit, so raising the limit gives it nothing more to do.
+    #[serde(default, rename = "endedByItself", skip_serializing_if = "std::ops::Not::not")]
+    pub ended_by_itself: bool,
+}
+
+impl StoredTrial {
+    pub fn typed_record(&self) -> serde_json::Result<TrialRecord> {
+        TrialRecord::deserialize(&self.record)
+    }
+
+    /// Stands in for a `trial.json` that is missing or damaged, given the newest state that the folder holds.
+    pub fn salvaged(trial: &str, run: Run, iteration: u64, parameters: Params) -> Self {
+        let status = RecordStatus {
+            phase: TrialPhase::Paused,
+            iteration,
+            run: run.number,
+            attempts: 1,
+            ..RecordStatus::default()
+        };
+        let record = TrialRecord { spec: RecordSpec { parameters }, status, salvaged: true };
+        Self { trial: trial.to_owned(), run, record: json!(record), report: None, ended_by_itself: false }
     }
 }

@@ -11,6 +11,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use cultivar_model::TrialRecord;
 pub use cultivar_model::{Arrival, Best, Ending, Failure, Progress, RunState, TrialReport};
 use serde::{Deserialize, Serialize};
 
@@ -21,8 +22,11 @@ use crate::{
 
 /// Rises when a message gains something that an older peer can't ignore, such as a variant. Pods outlive upgrades, so
 /// an operator serves every version up to its own, and sends an agent only what its version has.
-pub const VERSION: u32 = 1;
-/// The longest line that the operator takes from an agent. A page of stored trials is the largest.
+///
+/// Version 2 adds [`Resume::IfUnchanged`](cultivar_model::Resume::IfUnchanged).
+pub const VERSION: u32 = 2;
+/// The longest line that the operator takes from an agent. It has room for a [summary](TrialReport::summarize) of each
+/// run of the largest group, their notices, and a store task.
 pub const MAX_REPORT_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -103,7 +107,7 @@ pub struct Assignment {
     pub reached: u64,
     /// Why the previous run ended, if it wasn't meant to.
     pub restart_cause: Option<String>,
-    /// The operator's own record of the trial. The lead puts it in `trial.json` before the assignment takes effect.
+    /// The Trial, which the lead puts in `trial.json` before the assignment takes effect. See [`Self::typed_record`].
     pub record: serde_json::Value,
 }
 
@@ -124,6 +128,11 @@ impl Assignment {
             restart_cause: None,
             record: serde_json::Value::Null,
         }
+    }
+
+    /// An empty one for a [plain](Self::plain) assignment.
+    pub fn typed_record(&self) -> TrialRecord {
+        TrialRecord::deserialize(&self.record).unwrap_or_default()
     }
 }
 

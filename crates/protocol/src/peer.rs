@@ -17,6 +17,7 @@
 
 use std::net::IpAddr;
 
+use cultivar_model::Cause;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -159,10 +160,20 @@ pub enum Event {
 pub struct Exit {
     /// Absent after exit code 0. Otherwise the words that follow "rank N", such as `exited with code 3`.
     pub failure: Option<String>,
+    /// What those words are made from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
     /// The end of the process's output.
     pub output: String,
     /// Milliseconds since the Unix epoch, to tell the first failure from those that it caused.
     pub at_ms: u64,
     /// The folder offered with the last report was not saved and hasn't changed, so `Save` can still take it.
     pub still_offers: bool,
+}
+
+impl Exit {
+    /// Without a cause, the process exited with 0.
+    pub fn new(cause: Option<Cause>, output: String, at_ms: u64) -> Self {
+        Self { failure: cause.as_ref().map(Cause::to_string), cause, output, at_ms, still_offers: false }
+    }
 }

@@ -4,6 +4,7 @@
 //! to repeat. One that failed or found the folder held is tried again every few seconds while the orders ask for it.
 
 pub use cultivar_model::{Resume, StoredTrial};
+use cultivar_model::{Revision, text::json_size};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -41,6 +42,9 @@ pub struct Open {
     pub spec: Value,
     /// Used unless the folder already has one.
     pub seed: u64,
+    /// The code that is to run, for [`Resume::IfUnchanged`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<Box<Revision>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,4 +99,16 @@ pub enum Outcome {
     },
     Done,
     Failed(String),
+}
+
+/// How many of these stored trials go into one message: those within 2 MiB, and the first in any case.
+pub fn batch_length<'a>(trials: impl IntoIterator<Item = &'a StoredTrial>) -> usize {
+    const BATCH_BYTES: usize = 2 << 20;
+    let mut bytes = 0;
+    let fits = |stored: &&StoredTrial| {
+        let is_first = bytes == 0;
+        bytes += json_size(stored);
+        is_first || bytes <= BATCH_BYTES
+    };
+    trials.into_iter().take_while(fits).count()
 }

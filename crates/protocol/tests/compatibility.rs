@@ -7,8 +7,8 @@ use cultivar_protocol::control::{Down, Up};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-const UP: &str = include_str!("version-1/up.jsonl");
-const DOWN: &str = include_str!("version-1/down.jsonl");
+const UP: &str = concat!(include_str!("version-1/up.jsonl"), include_str!("version-2/up.jsonl"));
+const DOWN: &str = concat!(include_str!("version-1/down.jsonl"), include_str!("version-2/down.jsonl"));
 
 /// Whether `new` says all that `old` does, under the same names.
 fn covers(new: &Value, old: &Value) -> bool {

@@ -29,4 +29,4 @@ pub use dice::trial_seed;
 pub use domain::{Domain, DomainError};
 pub use nest::nest;
 pub use search::{Algorithm, Observation, Outcome, Search, SearchError};
-pub use space::{MAX_PARAMS_BYTES, Parameter, Space, SpaceError, SpaceFault};
+pub use space::{MAX_PARAMS_BYTES, MAX_VALUE_DEPTH, Parameter, Space, SpaceError, SpaceFault};

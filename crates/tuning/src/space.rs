@@ -9,7 +9,8 @@ mod budget;
 use serde_json::Value;
 
 pub use self::budget::MAX_PARAMS_BYTES;
-use self::budget::{MAX_STEPS, MAX_VALUE_DEPTH};
+use self::budget::MAX_STEPS;
+pub use self::budget::MAX_VALUE_DEPTH;
 use crate::{
     Domain, Params,
     dice::{Dice, Stream},

@@ -28,7 +28,12 @@ pub fn task(view: &View) -> Option<StoreTask> {
     if view.rivals.iter().any(|rival| rival.standing == Standing::Ahead) {
         return None;
     }
-    Some(claim(view, view.experiment.folder()?, storage.resume))
+    let resume = match storage.resume {
+        // An agent of version 1 can't compare revisions, and a fresh folder passes nothing off as this code's.
+        Resume::IfUnchanged if view.links.values().any(|link| link.version < 2) => Resume::Never,
+        resume => resume,
+    };
+    Some(claim(view, view.experiment.folder()?, resume))
 }
 
 fn claim(view: &View, folder: String, resume: Resume) -> StoreTask {
@@ -46,6 +51,7 @@ fn claim(view: &View, folder: String, resume: Resume) -> StoreTask {
         identity: fingerprint::identity(&name, &spec),
         spec,
         seed: view.seed(),
+        revision: (resume == Resume::IfUnchanged).then(|| view.observed_revision().map(Box::new)).flatten(),
     })
 }
 

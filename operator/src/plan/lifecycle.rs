@@ -44,12 +44,16 @@ pub fn follow_edits(view: &View) -> Vec<Step> {
 
 fn revive(view: &View, edit: &mut Edit, reason: &str) {
     let fresh_retries = view.compiled.setup_changed(&edit.trial);
+    let parameters = edit.trial.parameters().clone();
     let status = edit.trial.state_mut();
+    if status.run > 0 {
+        status.parameters = Some(parameters);
+    }
     if fresh_retries {
         status.failures = 0;
     }
     if status.phase == TrialPhase::Failed {
-        let cause = status.message.lines().next().unwrap_or_default().trim_end_matches(". Its output ends:");
+        let cause = status.failure.as_ref().map_or("it had failed", |failure| &failure.summary);
         status.restart = Some(Restart { cause: cause.to_owned(), not_before: None });
     }
     let message = format!("going on, because {reason}");

@@ -5,9 +5,10 @@
 
 //!
 //! ```text
-//! stages    resume, progress, settlement, lifecycle, population, scheduling, placement, groups, gang, reclaim, summary
-//! queries   claim, halt, pins, store_tasks, diagnosis, settings      what the stages and the orders ask of a view
-//! changes   failure_policy, transitions, step                        what they do to a Trial
+//! stages    resume, progress, settlement, lifecycle, population, scheduling, parameters, placement, groups, gang,
+//!           reclaim, summary
+//! queries   claim, halt, pins, store_tasks, diagnosis, revisions, settings      what they ask of a view
+//! changes   recall, run_report, failure_policy, transitions, step               what they do to a Trial
 //! ```
 
 mod claim;
@@ -18,12 +19,16 @@ mod groups;
 mod halt;
 mod lifecycle;
 mod orders;
+mod parameters;
 mod pins;
 mod placement;
 mod population;
 mod progress;
+mod recall;
 mod reclaim;
 mod resume;
+mod revisions;
+mod run_report;
 mod scheduling;
 mod settings;
 mod settlement;
@@ -58,6 +63,7 @@ pub const STAGES: &[Stage] = &[
     scheduling::cloning::release,
     scheduling::pruning::judge,
     scheduling::replay::follow,
+    parameters::follow_edits,
     population::discard_losers,
     placement::assign,
     groups::scale,

@@ -36,7 +36,7 @@ pub fn orders(view: &View) -> Vec<(String, Down)> {
                 .collect(),
             holds: pins::of_trials(view, &trials, &sources),
             heartbeat: (does_tasks && settings.folder.is_some() && !view.is_deleted()).then(|| view.uid().to_owned()),
-            chore: does_tasks.then(|| store_tasks::wanted(view)).flatten(),
+            chore: does_tasks.then(|| store_tasks::due(view)).flatten(),
         };
         messages.push((lead.id().to_owned(), Down::Orders(Box::new(orders))));
     }
@@ -50,7 +50,7 @@ fn assignment(view: &View, trial: &Trial, leave: bool) -> Assignment {
         trial: trial.name().to_owned(),
         uid: trial.metadata.uid.clone().unwrap_or_default(),
         run: view.run(status.run),
-        params: view.typed(&trial.spec.parameters),
+        params: view.typed(trial.parameters()),
         seed: cultivar_tuning::trial_seed(view.seed(), view.ordinal(trial)),
         clone: clone_order(trial),
         lineage: lineage(view, trial),
@@ -71,7 +71,11 @@ fn clone_order(trial: &Trial) -> Option<CloneOrder> {
 }
 
 fn lineage(view: &View, trial: &Trial) -> Option<CloneEntry> {
-    let clone = trial.spec.clone.as_ref()?;
+    let clone = trial.spec.clone.as_ref().filter(|_| trial.written_clone().is_none())?;
+    // It was put on record with the values that it began with, and an edit must not write over them.
+    if clone.abandoned.is_none() && trial.state().edit.is_some_and(|edit| edit.run > clone.run) {
+        return None;
+    }
     Some(CloneEntry {
         after: Run { incarnation: clone.incarnation, number: clone.run },
         iteration: clone.iteration,
@@ -81,7 +85,7 @@ fn lineage(view: &View, trial: &Trial) -> Option<CloneEntry> {
         donor_iteration: clone.donor_iteration,
         donor_score: clone.donor_score,
         donor_parameters: view.typed(&clone.donor_parameters),
-        parameters: view.typed(&trial.spec.parameters),
+        parameters: view.typed(if clone.abandoned.is_some() { &clone.previous_parameters } else { trial.parameters() }),
         abandoned: clone.abandoned.clone(),
     })
 }

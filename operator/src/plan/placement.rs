@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use cultivar_api::{Trial, TrialPhase, Worker};
+use cultivar_api::{Trial, Worker};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{
@@ -15,7 +15,7 @@ use super::{
     step::{Edit, Step},
 };
 use crate::{
-    view::{Group, PodExt, TrialExt, View},
+    view::{Group, PodExt, Start, TrialExt, View},
     worker_pod::Variant,
 };
 
@@ -46,6 +46,8 @@ pub struct Vacancies<'a> {
     groups: Vec<(usize, Variant, Group<'a>)>,
     /// What `parallelism` allows.
     room: usize,
+    /// A Trial of one of these names waits, to go on from what its namesake saves.
+    departing: BTreeSet<&'a str>,
 }
 
 impl<'a> Vacancies<'a> {
@@ -56,19 +58,23 @@ impl<'a> Vacancies<'a> {
         groups.retain(|(free, ..)| *free > 0);
         // The fullest group first, so that one which isn't needed falls idle and can go.
         groups.sort_by_key(|(free, ..)| *free);
-        Self { view, groups, room }
+        Self { view, groups, room, departing: view.departing() }
     }
 
-    pub fn fill(&mut self, trial: &Trial) -> Option<Worker> {
+    pub fn fill(&mut self, trial: &Trial) -> Option<Start> {
+        if self.departing.contains(trial.name()) {
+            return None;
+        }
         let (room, wanted) = (self.room.checked_sub(1)?, self.view.variant(trial));
         let (free, _, group) = self.groups.iter_mut().find(|(free, variant, _)| *free > 0 && *variant == wanted)?;
         (*free, self.room) = (*free - 1, room);
-        Some(Worker {
+        let worker = Worker {
             group: group.name.to_owned(),
             lead_uid: group.lead()?.id().to_owned(),
             setup: self.view.compiled.setup.clone(),
             iteration_limit: self.view.spec().iteration_limit(),
-        })
+        };
+        Some(Start { worker, parameters: Some(trial.parameters().clone()), revision: group.revision() })
     }
 }
 
@@ -89,17 +95,10 @@ pub fn assign(view: &View) -> Vec<Step> {
     steps.into_values().collect()
 }
 
-fn start(view: &View, trial: &Arc<Trial>, worker: Worker) -> Option<Step> {
+fn start(view: &View, trial: &Arc<Trial>, start: Start) -> Option<Step> {
     let mut edit = Edit::of(trial);
-    let status = edit.trial.state_mut();
-    status.phase = TrialPhase::Running;
-    status.message.clear();
-    status.run += 1;
-    if status.attempts == 0 || status.restart.is_some() {
-        status.attempts += 1;
-    }
-    status.start_time.get_or_insert(Time(view.now));
-    status.worker = Some(worker);
+    start.apply(&mut edit.trial);
+    edit.trial.state_mut().start_time.get_or_insert(Time(view.now));
     edit.into_step()
 }
 
@@ -114,7 +113,7 @@ pub fn leavers(view: &View) -> BTreeSet<&str> {
     if !halt::is_active(view) {
         return running(view).map(|trial| trial.name()).collect();
     }
-    let (stopped, staying): (Vec<_>, Vec<_>) = running(view).partition(|trial| trial.is_to_stop());
+    let (ending, staying): (Vec<_>, Vec<_>) = running(view).partition(|trial| trial.is_to_stop() || trial.is_edited());
     let (mut waiting, working): (Vec<_>, Vec<_>) = staying.into_iter().partition(|trial| trial.entry().is_some());
     // A member at the barrier yields to one that has no group, or the round could never be complete.
     waiting.sort_by_key(|trial| trial.state().checkpoint.is_none());
@@ -130,7 +129,7 @@ pub fn leavers(view: &View) -> BTreeSet<&str> {
     // not depend on who has saved so far, because an order to leave can't be taken back.
     let excess = working.len().saturating_sub(view.parallelism());
     let excess = working.into_iter().rev().take(excess).filter(|trial| trial.state().checkpoint.is_some());
-    stopped.into_iter().chain(waiting).chain(excess).chain(misplaced(view)).map(|trial| trial.name()).collect()
+    ending.into_iter().chain(waiting).chain(excess).chain(misplaced(view)).map(|trial| trial.name()).collect()
 }
 
 /// Those whose new parameters need other pods than they are in, and those for which their group has no slot.

@@ -3,18 +3,17 @@
 use std::sync::Arc;
 
 use cultivar_api::{EXPERIMENT_LABEL, Trial, TrialPhase, TrialSpec, TrialStatus};
-use cultivar_tuning::{MAX_PARAMS_BYTES, Observation, Outcome, Params, Search, scheduler::Scheduler};
+use cultivar_tuning::{Observation, Outcome, Params, Search, scheduler::Scheduler};
 use kube::{Resource, ResourceExt};
 
 use super::{
-    halt,
+    halt, parameters,
     placement::{self, Vacancies},
     step::{Edit, Step, Write},
     time::BRIEF,
 };
 use crate::{
     names,
-    text::json_size,
     view::{TrialExt, View, head_start},
 };
 
@@ -38,10 +37,8 @@ pub fn adopt_strays(view: &View) -> Vec<Step> {
         let mut edit = Edit::of(stray);
         edit.trial.owner_references_mut().extend(view.experiment.controller_owner_ref(&()));
         edit.trial.spec.parameters = search.complete(view.seed(), view.ordinal(stray), &stray.spec.parameters);
-        let bytes = json_size(&edit.trial.spec.parameters);
-        if bytes > MAX_PARAMS_BYTES {
-            let reason = format!("its parameters are {bytes} bytes of JSON, and the limit is {MAX_PARAMS_BYTES}");
-            edit.trial.state_mut().stop_reason = Some(reason);
+        if let Some(flaw) = parameters::excess(&edit.trial.spec.parameters) {
+            edit.trial.state_mut().stop_reason = Some(flaw);
         }
         edit.into_step()
     };
@@ -65,8 +62,8 @@ pub fn create_trials(view: &View) -> Vec<Step> {
     let create = |(index, parameters)| {
         let spec = TrialSpec { parameters, ..TrialSpec::default() };
         let mut trial = new_trial(view, &names::trial(&view.compiled.label, index), spec);
-        if let Some(worker) = vacancies.as_mut().and_then(|vacancies| vacancies.fill(&trial)) {
-            head_start::give(&mut trial, &worker);
+        if let Some(start) = vacancies.as_mut().and_then(|vacancies| vacancies.fill(&trial)) {
+            head_start::give(&mut trial, &start);
         }
         Write::CreateTrial(Box::new(trial)).into()
     };
@@ -98,7 +95,8 @@ fn observation<'a>(view: &View, trial: &'a Trial) -> Observation<'a> {
     let objective = view.spec().objective.as_ref().map_or("", |objective| &objective.metric);
     Observation {
         index: view.ordinal(trial),
-        params: &trial.spec.parameters,
+        // After an edit, the score may have been reached with earlier values.
+        params: trial.state().best.as_ref().map_or(trial.parameters(), |best| &best.parameters),
         outcome: outcome(trial.state(), objective),
     }
 }

@@ -1,20 +1,17 @@
 //! Before any Trial is made: record the folder that was claimed, and bring back the trials that it already holds.
 
-use std::sync::Arc;
-
-use cultivar_api::{ExperimentStatus, Restart, Trial, TrialPhase};
-use cultivar_model::{RunState, StoredTrial};
+use cultivar_api::ExperimentStatus;
+use cultivar_model::StoredTrial;
 use cultivar_protocol::store_task::Outcome;
-use serde::Deserialize;
 
 use super::{
     claim::{conflict, metric, outcome},
-    population, progress,
+    recall,
     step::{Edit, Event, Step, Write},
 };
 use crate::{
     text::count,
-    view::{TrialExt, View, stored::Record},
+    view::{TrialExt, View},
 };
 
 pub fn open_folder(view: &View) -> Vec<Step> {
@@ -63,9 +60,8 @@ fn page(view: &View) -> Option<(&[StoredTrial], Option<&String>)> {
 
 pub fn restore_trials(view: &View) -> Vec<Step> {
     let restore = |stored: &StoredTrial| {
-        let trial = restored(view, stored)?;
-        // Iterations since the last commit left no trace in the store, so no later Event could count them.
-        let warning = trial.state().restart.as_ref().map(|_| Event::warning("Disrupted", &trial.state().message));
+        let trial = recall::restored(view, stored)?;
+        let warning = recall::warning(stored, &trial);
         let stray = || view.strays.iter().find(|stray| stray.name() == stored.trial);
         let step = match view.trial(&stored.trial).or_else(stray) {
             None => Write::RestoreTrial(Box::new(trial)).into(),
@@ -81,38 +77,6 @@ pub fn restore_trials(view: &View) -> Vec<Step> {
         Some(Step { events: warning.into_iter().flat_map(|event| event.on_both(&stored.trial)).collect(), ..step })
     };
     page(view).into_iter().flat_map(|(trials, _)| trials).filter_map(restore).collect()
-}
-
-/// The stored record, brought up to date with what its last run did.
-fn restored(view: &View, stored: &StoredTrial) -> Option<Trial> {
-    let Record { spec, status } = Record::deserialize(&stored.record).ok()?;
-    let trial = Trial { status: Some(status), ..population::new_trial(view, &stored.trial, spec) };
-    let mut edit = Edit::of(&Arc::new(trial));
-    let ended_run = stored.report.as_ref().filter(|report| matches!(report.state, RunState::Ended { .. }));
-    if let Some(report) = ended_run {
-        progress::absorb(view, &mut edit, report, None);
-    }
-    let status = edit.trial.state_mut();
-    if let Some(end) = &mut status.end {
-        // Its pods may have gone before they had collected everything.
-        end.unsettled |= ended_run.is_some() && status.checkpoint.is_some();
-        return Some(edit.trial);
-    }
-    if status.worker.take().is_some() {
-        // The run never ended, so it may have collected what the record names. The next run finds what is there.
-        (status.checkpoint, status.best, status.stop_reason) = (None, None, None);
-        status.restart = Some(Restart { cause: "its pods were lost without a save".to_owned(), not_before: None });
-    }
-    // The next run arrives again, with the checkpoint that it finds.
-    if let Some(record) = &mut status.scheduler {
-        record.withdraw();
-    }
-    status.phase = TrialPhase::Paused;
-    status.message = match &status.restart {
-        Some(restart) => format!("found in the store; {}, so it goes on from its latest checkpoint", restart.cause),
-        None => "found in the store, and waiting to go on".to_owned(),
-    };
-    Some(edit.trial)
 }
 
 pub fn turn_page(view: &View) -> Vec<Step> {

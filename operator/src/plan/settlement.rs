@@ -2,7 +2,7 @@
 
 use cultivar_api::Trial;
 use cultivar_model::{Keep, StoredTrial};
-use cultivar_protocol::store_task::{Outcome, Settlement, StoreTask, StoreTaskReport};
+use cultivar_protocol::store_task::{Outcome, Settlement, StoreTask, StoreTaskReport, batch_length};
 
 use super::{
     pins,
@@ -19,7 +19,8 @@ pub fn task(view: &View) -> Option<StoreTask> {
         .trials
         .iter()
         .filter(|trial| trial.is_unsettled() && donors.iter().all(|source| source.trial != trial.name()));
-    let settlements: Vec<_> = due.take(SETTLEMENTS_AT_ONCE).map(|trial| settlement(view, trial)).collect();
+    let mut settlements: Vec<_> = due.take(SETTLEMENTS_AT_ONCE).map(|trial| settlement(view, trial)).collect();
+    settlements.truncate(batch_length(settlements.iter().map(|settlement| &settlement.stored)));
     (!settlements.is_empty()).then_some(StoreTask::Settle(settlements))
 }
 

@@ -22,3 +22,9 @@ pub fn failure(view: &View) -> Option<&str> {
         _ => None,
     }
 }
+
+/// The wanted task, unless it must wait. The pods that open a finished folder go at once, so they must first have shown
+/// which code the Experiment has.
+pub fn due(view: &View) -> Option<StoreTask> {
+    wanted(view).filter(|task| !matches!(task, StoreTask::Open(_)) || view.observed_revision().is_some())
+}

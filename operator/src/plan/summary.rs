@@ -1,7 +1,7 @@
 //! The Experiment's status: its phase, its counts, its best result and one line that says what is going on.
 
 use cultivar_api::{BestTrial, ExperimentPhase, ExperimentStatus, TrialCounts, Worker};
-use cultivar_protocol::control::RunState;
+use cultivar_model::{Revision, RunState};
 use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{Condition, Time},
     jiff::SignedDuration,
@@ -9,6 +9,7 @@ use k8s_openapi::{
 
 use super::{
     diagnosis, gang, halt, population,
+    revisions::Revisions,
     step::{Event, Step, Write},
     time::milliseconds,
 };
@@ -40,7 +41,14 @@ pub fn summarize(view: &View) -> Vec<Step> {
     }
     let old = view.status();
     let (counts, best) = (counts(view), best(view));
-    let verdict = verdict(view, &counts, best.as_ref());
+    let (mut verdict, revisions) = (verdict(view, &counts, best.as_ref()), Revisions::of(view));
+    // A failure's message ends with a program's output.
+    if let Some(warning) = revisions.warning().filter(|_| verdict.phase != ExperimentPhase::Failed) {
+        let of_best = best.as_ref().map(|best| best.result.revision.clone().unwrap_or_else(Revision::unrecorded));
+        let of_best = of_best.map(|revision| format!(", and the best is of revision {revision}")).unwrap_or_default();
+        verdict.message = format!("{}; warning: {warning}{of_best}", verdict.message);
+    }
+    let events = news(old, &verdict).into_iter().chain(revisions.news(view)).collect();
     let ended = matches!(verdict.phase, ExperimentPhase::Succeeded | ExperimentPhase::Failed);
     let active = matches!(verdict.phase, ExperimentPhase::Pending | ExperimentPhase::Running);
     let status = ExperimentStatus {
@@ -53,6 +61,8 @@ pub fn summarize(view: &View) -> Vec<Step> {
         conditions: conditions(view, &verdict),
         trials: Some(counts),
         best,
+        revision: Some(revisions.present),
+        other_revisions: revisions.others,
         shortage: gang::current(view).filter(|_| active).cloned(),
         start_time: old.start_time.clone().or(Some(Time(view.now))),
         completion_time: ended.then(|| old.completion_time.clone().unwrap_or(Time(view.now))),
@@ -61,7 +71,7 @@ pub fn summarize(view: &View) -> Vec<Step> {
     if status == *old || can_wait(view, &status) {
         return Vec::new();
     }
-    vec![Step { write: Some(Write::SetStatus(Box::new(status))), events: Vec::from_iter(news(old, &verdict)) }]
+    vec![Step { write: Some(Write::SetStatus(Box::new(status))), events }]
 }
 
 /// Nothing will change unless an object does, so no timer is needed.
@@ -76,7 +86,7 @@ fn can_wait(view: &View, new: &ExperimentStatus) -> bool {
     let old = view.status();
     let standing = |status: &ExperimentStatus| {
         let conditions: Vec<_> = status.conditions.iter().map(|it| (it.type_.clone(), it.reason.clone())).collect();
-        (status.phase, status.observed_generation, conditions)
+        (status.phase, status.observed_generation, conditions, status.revision.clone(), status.other_revisions.clone())
     };
     let recent = view.now.duration_since(view.unchanged_since) < PROGRESS_INTERVAL;
     recent && new.phase == Some(ExperimentPhase::Running) && standing(old) == standing(new) && may_name_old_best(view)

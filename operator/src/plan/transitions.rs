@@ -34,6 +34,7 @@ pub fn stop(view: &View, edit: &mut Edit) {
 pub fn finish<'a>(view: &View, trial: &'a mut Trial, phase: TrialPhase, message: String) -> &'a mut TrialEnd {
     let status = trial.state_mut();
     (status.phase, status.message, status.worker, status.restart) = (phase, message, None, None);
+    status.stall = None;
     if let Some(record) = &mut status.scheduler {
         record.withdraw();
     }
@@ -41,6 +42,7 @@ pub fn finish<'a>(view: &View, trial: &'a mut Trial, phase: TrialPhase, message:
         time: Time(view.now),
         at_limit: false,
         failed_setup: None,
+        no_retry: None,
         discarded: false,
         // A lead records a success itself. The other endings are decided here, and the store has yet to learn of them.
         // And the pod of an earlier attempt may have finished an upload that no run has seen.

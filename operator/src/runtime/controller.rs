@@ -46,6 +46,11 @@ pub async fn run(
         let (operator, listed) = (&operator, &listed[kind]);
         move |news| match news {
             News::Changed(key) => operator.wake(&key),
+            News::Unreadable(object, error) => {
+                let note =
+                    format!("the operator can't read this object, and ignores it until it is corrected: {error}");
+                operator.events.publish(*object, plan::Event::warning("Unreadable", note));
+            }
             News::Listed => {
                 listed.send_replace(true);
                 let keys = operator.memory.experiments.all().into_iter();

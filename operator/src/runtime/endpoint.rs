@@ -123,7 +123,7 @@ async fn greet(operator: &Operator, tls: &TlsAcceptor, stream: TcpStream) -> Res
     match identify(operator, &hello).await {
         Ok((key, pod)) => {
             *lines.codec_mut() = LinesCodec::new_with_max_length(MAX_REPORT_BYTES);
-            let outbox = operator.memory.links.connect(&key, &pod, hello.lead, Timestamp::now());
+            let outbox = operator.memory.links.connect(&key, &pod, hello.version, hello.lead, Timestamp::now());
             Ok(Caller { key, pod, lines, outbox })
         }
         Err(refusal) => {

@@ -29,12 +29,19 @@ impl Links {
     }
 
     /// Replaces the pod's earlier connection, whose outbox closes.
-    pub fn connect(&self, key: &ExperimentKey, pod: &str, lead: Option<LeadAddress>, now: Timestamp) -> Outbox {
+    pub fn connect(
+        &self,
+        key: &ExperimentKey,
+        pod: &str,
+        version: u32,
+        lead: Option<LeadAddress>,
+        now: Timestamp,
+    ) -> Outbox {
         let (sender, outbox) = watch::channel(None);
         let mut links = self.lock();
         let members = links.entry(key.clone()).or_default();
         let recorded = members.get(pod).map_or(0, |earlier| earlier.link.recorded);
-        let link = Link { lost_at: None, lead, report: None, reported_at: now, recorded };
+        let link = Link { version, lost_at: None, lead, report: None, reported_at: now, recorded };
         members.insert(pod.to_owned(), Entry { link, outbox: sender });
         outbox
     }

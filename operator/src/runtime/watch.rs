@@ -4,6 +4,7 @@ use std::{fmt::Debug, pin::pin};
 
 use cultivar_api::guard::Guard;
 use futures::StreamExt;
+use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{
     Api, Client, Resource, ResourceExt,
     core::NamespaceResourceScope,
@@ -28,6 +29,8 @@ pub enum News {
     Changed(ExperimentKey),
     /// The cache has been filled, for the first time or again.
     Listed,
+    /// An object is left out, for this reason.
+    Unreadable(Box<ObjectReference>, String),
 }
 
 /// Runs for ever. An object that doesn't parse is left out, so that it can't stop the others.
@@ -48,7 +51,7 @@ where
                 None
             }
             Ok(Event::InitApply(object)) => {
-                listing.extend(readable(object).ok());
+                listing.extend(readable(object, &mut tell).ok());
                 None
             }
             Ok(Event::InitDone) => {
@@ -56,7 +59,7 @@ where
                 tell(News::Listed);
                 None
             }
-            Ok(Event::Apply(object)) => match readable(object) {
+            Ok(Event::Apply(object)) => match readable(object, &mut tell) {
                 Ok(object) => {
                     let key = cache.experiment_of(&object);
                     cache.watched(object);
@@ -76,10 +79,11 @@ where
     }
 }
 
-fn readable<K: Resource<DynamicType = ()>>(object: Guard<K>) -> Result<K, Guard<K>> {
+fn readable<K: Resource<DynamicType = ()>>(object: Guard<K>, tell: &mut impl FnMut(News)) -> Result<K, Guard<K>> {
     if let Err(unreadable) = &object.0 {
         let (kind, namespace, name) = (K::kind(&()), object.namespace(), object.name_any());
         tracing::warn!(%kind, namespace, name, error = unreadable.error, "ignoring an object that can't be read");
+        tell(News::Unreadable(Box::new(object.object_ref(&())), unreadable.error.clone()));
     }
     let mut object = object.0.map_err(|unreadable| Guard(Err(unreadable)))?;
     object.meta_mut().managed_fields = None;

@@ -1,9 +1,14 @@
 //! The Trials that have ended and need nothing more. They are summed up as they come, so that a pass costs the same
 //! however many there are.
 
-use std::{cmp::Ordering, collections::BTreeMap, sync::Arc};
+use std::{
+    cmp::Ordering,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use cultivar_api::{Trial, TrialCounts, TrialPhase};
+use cultivar_model::Revision;
 
 use super::{Compiled, TrialExt};
 
@@ -13,6 +18,8 @@ pub struct Archive {
     pub counts: TrialCounts,
     /// How many of them the search made.
     pub searched: u64,
+    /// The code behind their results.
+    pub revisions: BTreeSet<Revision>,
     /// For each of [`QUESTIONS`], the trial that answers it.
     notables: [Option<Arc<Trial>>; QUESTIONS.len()],
 }
@@ -35,11 +42,13 @@ impl Archive {
     pub fn accepts(compiled: &Compiled, trial: &Trial) -> bool {
         // A later trial may push it out of the best few.
         let contends = compiled.spec.checkpoints.keep_trials.is_some() && trial.named_checkpoints().next().is_some();
-        trial.has_ended() && !trial.is_unsettled() && !contends && compiled.reason_to_go_on(trial).is_none()
+        let is_done = trial.has_ended() && !trial.is_unsettled() && !trial.is_edited();
+        is_done && !contends && compiled.reason_to_go_on(trial).is_none()
     }
 
     pub fn add(&mut self, compiled: &Compiled, trial: Arc<Trial>) {
         count(&mut self.counts, &trial);
+        self.revisions.extend(trial.result_revisions());
         self.searched += u64::from(compiled.is_searched(&trial));
         for (notable, question) in self.notables.iter_mut().zip(QUESTIONS) {
             if notable.as_ref().is_none_or(|known| question(compiled, &trial, known).is_gt()) {

@@ -3,7 +3,8 @@
 
 use std::cmp::Ordering;
 
-use cultivar_api::{Experiment, ExperimentSpec, Trial, TrialPhase};
+use cultivar_api::{Experiment, ExperimentSpec, NoRetry, Trial, TrialPhase};
+use cultivar_model::{Cause, fingerprint};
 use cultivar_tuning::{Mode, Search, scheduler::Scheduler};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
@@ -18,6 +19,8 @@ pub struct Compiled {
     pub spec: ExperimentSpec,
     /// The digest that up-to-date pods carry.
     pub pods: String,
+    /// The fingerprint of the pod template, for revisions.
+    pub template: String,
     /// A digest of what people correct when trials fail: the template and the objective's metric.
     pub setup: String,
     /// The parameters that the template's images and resources use.
@@ -40,6 +43,7 @@ impl Compiled {
             spec: spec.clone(),
             setup: spec.setup_digest(),
             pods: spec.pods_digest(),
+            template: fingerprint::template(&spec.workers.template),
             shaping: worker_pod::shaping_parameters(spec),
             total: match scheduler {
                 Some(Scheduler::Replay { .. }) => 1,
@@ -93,6 +97,12 @@ impl Compiled {
         trial.spec.retries.unwrap_or(self.spec.failures.retries)
     }
 
+    pub fn forbids_retry(&self, cause: Option<&Cause>) -> bool {
+        cause
+            .and_then(|cause| cause.exit_code)
+            .is_some_and(|code| self.spec.failures.no_retry_exit_codes.contains(&code))
+    }
+
     pub fn setup_changed(&self, trial: &Trial) -> bool {
         trial.end().and_then(|end| end.failed_setup.as_ref()).is_some_and(|setup| *setup != self.setup)
     }
@@ -109,7 +119,13 @@ impl Compiled {
             }
             TrialPhase::Stopped => Some("spec.stop was cleared"),
             TrialPhase::Failed if self.setup_changed(trial) => Some("the pod template or the objective was changed"),
-            TrialPhase::Failed if status.failures <= self.retries(trial) => Some("it was given more retries"),
+            TrialPhase::Failed if status.failures <= self.retries(trial) => match end.no_retry {
+                Some(NoRetry { retries }) if retries == trial.spec.retries => {
+                    let cause = status.failure.as_ref().and_then(|failure| failure.cause.as_ref());
+                    (!self.forbids_retry(cause)).then_some("its exit code has left failures.noRetryExitCodes")
+                }
+                _ => Some("it was given more retries"),
+            },
             _ => None,
         }
     }

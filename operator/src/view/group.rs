@@ -1,8 +1,12 @@
 //! A worker group: the pods that run trials together, and what their lead has said.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use cultivar_api::{HELPER_LABEL, Reuse, Trial};
+use cultivar_model::Revision;
 use cultivar_protocol::control::{Ending, Report, RunState};
 use k8s_openapi::{api::core::v1::Pod, jiff::SignedDuration};
 use kube::ResourceExt;
@@ -14,6 +18,9 @@ use crate::worker_pod::{Blueprint, TEMPLATE_ANNOTATION, Variant};
 const FORMING_TIME: SignedDuration = SignedDuration::from_secs(30);
 /// How long the kubelet gets to say what became of a pod that the lead has lost.
 const EXPLANATION_TIME: SignedDuration = SignedDuration::from_secs(5);
+
+/// Nodes may have different images under one tag. This many are enough to show it.
+const DIGESTS_SHOWN: usize = 4;
 
 pub struct Group<'a> {
     view: &'a View,
@@ -64,6 +71,20 @@ impl<'a> Group<'a> {
     /// Made from the spec as it is now.
     pub fn is_current(&self) -> bool {
         self.template() == self.view.compiled.pods
+    }
+
+    /// The code in its pods, if they are current and the lead's has started.
+    pub fn revision(&self) -> Option<Revision> {
+        let lead = self.lead().filter(|lead| self.is_current() && lead.started_trainer().is_some())?;
+        // Runtimes put a repository before the digest, and not always the same one.
+        let digests = self.pods.iter().filter_map(|pod| pod.started_trainer()?.image_id.rsplit('@').next());
+        let digests: BTreeSet<_> = digests.filter(|digest| !digest.is_empty()).collect();
+        Some(Revision {
+            template: self.view.compiled.template.clone(),
+            image: lead.spec.as_ref()?.containers.first()?.image.clone(),
+            digest: (!digests.is_empty())
+                .then(|| digests.into_iter().take(DIGESTS_SHOWN).collect::<Vec<_>>().join("+")),
+        })
     }
 
     pub fn variant(&self) -> Variant {
@@ -135,9 +156,10 @@ impl<'a> Group<'a> {
         self.view.spec().workers.reuse == Reuse::Never && has_run && self.report().is_none()
     }
 
-    /// Its lead has heard from every pod.
+    /// Its lead has heard from every pod, and the API says which code they have.
     fn is_ready(&self) -> bool {
-        self.report().is_some_and(|report| report.ready) && self.is_reachable()
+        let started = self.pods.iter().all(|pod| pod.started_trainer().is_some());
+        started && self.report().is_some_and(|report| report.ready) && self.is_reachable()
     }
 
     /// How many more trials it could start now.

@@ -5,22 +5,23 @@
 
 use std::sync::Arc;
 
-use cultivar_api::{Trial, TrialPhase, TrialStatus, Worker};
+use cultivar_api::Trial;
 use kube::ResourceExt;
+
+use super::Start;
 
 const ANNOTATION: &str = "cultivar.dev/first-worker";
 
-pub fn give(trial: &mut Trial, worker: &Worker) {
-    let worker = serde_json::to_string(worker).expect("a worker has only string keys");
-    trial.annotations_mut().insert(ANNOTATION.to_owned(), worker);
+pub fn give(trial: &mut Trial, start: &Start) {
+    let start = serde_json::to_string(start).expect("every key is a string");
+    trial.annotations_mut().insert(ANNOTATION.to_owned(), start);
 }
 
 /// The Trial as the operator takes it. An implied status is told from a written one by its lack of a start time.
 pub(super) fn imply_status(mut trial: Arc<Trial>) -> Arc<Trial> {
     let annotation = trial.annotations().get(ANNOTATION).filter(|_| trial.status.is_none());
-    if let Some(worker) = annotation.and_then(|worker| serde_json::from_str(worker).ok()) {
-        let running = TrialStatus { phase: TrialPhase::Running, attempts: 1, run: 1, ..TrialStatus::default() };
-        Arc::make_mut(&mut trial).status = Some(TrialStatus { worker: Some(worker), ..running });
+    if let Some(start) = annotation.and_then(|start| serde_json::from_str::<Start>(start).ok()) {
+        start.apply(Arc::make_mut(&mut trial));
     }
     trial
 }

@@ -9,15 +9,17 @@ mod gang;
 mod group;
 mod pod;
 mod roster;
+mod start;
 mod trial;
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     sync::{Arc, LazyLock},
     time::Duration,
 };
 
 use cultivar_api::{Experiment, ExperimentSpec, ExperimentStatus, Trial, TrialCounts};
+use cultivar_model::{Revision, RunState};
 use cultivar_protocol::{
     Run,
     control::{LeadAddress, Report},
@@ -34,6 +36,7 @@ pub use self::{
     group::Group,
     pod::{PodExt, PodLoss},
     roster::Roster,
+    start::Start,
     trial::TrialExt,
 };
 use crate::{names, worker_pod::Variant};
@@ -54,6 +57,8 @@ pub struct Installation {
 /// What is known of one pod's agent. It outlives the connection, so that a last report is never missed.
 #[derive(Clone, Debug)]
 pub struct Link {
+    /// Of the protocol that the agent speaks.
+    pub version: u32,
     /// When the connection ended, unless it stands.
     pub lost_at: Option<Timestamp>,
     pub lead: Option<LeadAddress>,
@@ -255,7 +260,7 @@ impl View {
     pub fn variant(&self, trial: &Trial) -> Variant {
         match self.compiled.shaping.as_slice() {
             [] => Variant::default(),
-            names => Variant::new(names, self.typed(&trial.spec.parameters)),
+            names => Variant::new(names, self.typed(trial.parameters())),
         }
     }
 
@@ -274,6 +279,28 @@ impl View {
     /// Sorted by name.
     pub fn groups(&self) -> Vec<Group<'_>> {
         Group::collect(self)
+    }
+
+    /// The code in the newest pods that have started from the present template.
+    pub fn observed_revision(&self) -> Option<Revision> {
+        let mut groups = self.groups();
+        groups.sort_by_key(|group| group.pods[0].metadata.creation_timestamp.as_ref());
+        groups.iter().rev().find_map(Group::revision)
+    }
+
+    /// The names of deleted Trials whose runs have yet to end.
+    pub fn departing(&self) -> BTreeSet<&str> {
+        let reports = self.groups().into_iter().filter(Group::is_in_touch).filter_map(|group| group.report());
+        let runs = reports.flat_map(|report| &report.trials).filter(|run| !matches!(run.state, RunState::Ended { .. }));
+        let orphans =
+            runs.filter(|run| self.trial(&run.trial).is_none_or(|it| it.metadata.uid.as_ref() != Some(&run.uid)));
+        orphans.map(|run| run.trial.as_str()).collect()
+    }
+
+    /// The code behind all results.
+    pub fn result_revisions(&self) -> BTreeSet<Revision> {
+        let current = self.trials.iter().flat_map(|trial| trial.result_revisions());
+        self.archive.revisions.iter().cloned().chain(current).collect()
     }
 
     /// What the leads have done in the store. A group made from an earlier spec may have looked in another store, so

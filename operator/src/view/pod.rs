@@ -3,7 +3,7 @@
 use cultivar_api::GROUP_LABEL;
 use cultivar_protocol::pod::SETUP_VAR;
 use k8s_openapi::{
-    api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition},
+    api::core::v1::{ContainerState, ContainerStateTerminated, ContainerStatus, Pod, PodCondition},
     jiff::{SignedDuration, Timestamp},
 };
 use kube::ResourceExt;
@@ -94,6 +94,15 @@ pub trait PodExt {
     fn containers(&self) -> impl Iterator<Item = &ContainerStatus> {
         let status = self.pod().status.iter();
         status.flat_map(|status| [&status.init_container_statuses, &status.container_statuses]).flatten().flatten()
+    }
+
+    /// The container that trains, once the kubelet has said that it started, and so which image it got.
+    fn started_trainer(&self) -> Option<&ContainerStatus> {
+        let name = &self.pod().spec.as_ref()?.containers.first()?.name;
+        let has_started = |state: &ContainerState| state.running.is_some() || state.terminated.is_some();
+        self.containers()
+            .find(|container| container.name == *name)
+            .filter(|it| it.state.as_ref().is_some_and(has_started))
     }
 
     /// An agent that is in touch outweighs whatever the API says.
@@ -198,7 +207,8 @@ mod tests {
     fn is_lost(pod: &Pod, silent: Option<i64>) -> bool {
         let now = Timestamp::from_second(1000).unwrap();
         let lost_at = silent.map(|seconds| now - SignedDuration::from_secs(seconds));
-        pod.loss(now, Some(&Link { lost_at, lead: None, report: None, reported_at: now, recorded: 0 })).is_some()
+        pod.loss(now, Some(&Link { version: 1, lost_at, lead: None, report: None, reported_at: now, recorded: 0 }))
+            .is_some()
     }
 
     #[test]

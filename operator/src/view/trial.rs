@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use cultivar_api::{
     CloneRecord, Entry, SchedulerRecord, Trial, TrialEnd, TrialPhase, TrialStatus, UnsavedClone, Worker,
 };
-use cultivar_protocol::CheckpointRef;
+use cultivar_model::{CheckpointRef, Params, Revision, revision_at, same_parameters};
 
 pub trait TrialExt {
     fn name(&self) -> &str;
@@ -15,6 +15,13 @@ pub trait TrialExt {
     /// The clone whose donor's checkpoint the trial still depends on.
     fn unfinished_clone(&self) -> Option<&CloneRecord>;
 
+    /// The clone that the trial's spec records and its status has yet to follow.
+    fn written_clone(&self) -> Option<&CloneRecord>;
+    /// What the trial's latest run was given, or its first will be. Only this may be shown beside what it reports.
+    fn parameters(&self) -> &Params;
+    /// The spec has other parameters than the trial trains with, and no clone explains that. An edit to a clone
+    /// counts once the clone has a checkpoint of its own to go on from.
+    fn is_edited(&self) -> bool;
     /// A person or the operator has decided that it should end early.
     fn is_to_stop(&self) -> bool;
 
@@ -69,6 +76,15 @@ pub trait TrialExt {
         self.record().unsaved_clone.as_ref()
     }
 
+    /// The code behind its results. Some may come twice.
+    fn result_revisions(&self) -> impl Iterator<Item = Revision> {
+        let TrialStatus { iteration, revisions, best, .. } = self.state();
+        let spans = revisions.iter().filter(|span| span.after < *iteration).map(|span| Some(&span.revision));
+        let first = (*iteration > 0).then(|| revision_at(revisions, 1));
+        let all = spans.chain(first).chain(best.iter().map(|best| best.revision.as_ref()));
+        all.map(|revision| revision.cloned().unwrap_or_else(Revision::unrecorded))
+    }
+
     /// The trial's own checkpoints that its status names.
     fn named_checkpoints(&self) -> impl Iterator<Item = CheckpointRef> {
         let best = self.state().best.as_ref().and_then(|best| best.checkpoint.as_deref());
@@ -96,6 +112,26 @@ impl TrialExt for Trial {
 
     fn is_to_stop(&self) -> bool {
         self.spec.stop || self.state().stop_reason.is_some()
+    }
+
+    fn written_clone(&self) -> Option<&CloneRecord> {
+        self.spec.clone.as_ref().filter(|clone| clone.round > self.decisions())
+    }
+
+    fn parameters(&self) -> &Params {
+        let status = self.state();
+        // A status of 0.1.0 has none. Its best result tells, unless a scheduler has changed them along the way.
+        let of_best = || {
+            let constant = status.scheduler.as_ref().is_none_or(|record| !record.curve.is_empty());
+            status.best.as_ref().filter(|_| constant && self.has_ended()).map(|best| &best.parameters)
+        };
+        let before_clone = || self.written_clone().map(|clone| &clone.previous_parameters);
+        status.parameters.as_ref().or_else(of_best).or_else(before_clone).unwrap_or(&self.spec.parameters)
+    }
+
+    fn is_edited(&self) -> bool {
+        let clone = if self.has_ended() { self.written_clone() } else { self.unfinished_clone() };
+        clone.is_none() && !same_parameters(&self.spec.parameters, self.parameters())
     }
 
     fn unfinished_clone(&self) -> Option<&CloneRecord> {

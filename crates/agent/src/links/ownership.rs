@@ -22,6 +22,12 @@ impl Ownership {
     pub fn fence(&self, run: Run) -> Option<String> {
         fence(run, self.stored.as_ref().map(|stored| stored.run), self.incarnation)
     }
+
+    /// `trial.json` is of another Trial of the same name.
+    pub fn is_of_another(&self, origin: Option<&String>) -> bool {
+        let record = self.stored.as_ref().and_then(|stored| stored.typed_record().ok());
+        record.is_some_and(|record| record.status.origin.as_ref() != origin)
+    }
 }
 
 /// A damaged record names no later owner, and waiting would not mend it.

@@ -74,7 +74,7 @@ async fn download(cluster: &Cluster, scope: &Scope, best: &BestTrial, download: 
 
 /// Values are exact, since they will be copied.
 fn describe(best: &BestTrial, metric: &str) -> String {
-    let BestResult { value, iteration, parameters, checkpoint } = &best.result;
+    let BestResult { value, iteration, parameters, checkpoint, .. } = &best.result;
     let mut lines = vec![
         format!("Trial:       {}", best.trial),
         format!("Score:       {metric} {value}"),

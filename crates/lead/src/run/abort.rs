@@ -1,7 +1,7 @@
 //! Ending a run that can't go on, and telling the first cause from those that it brought about. An abort stops the
 //! iteration, kills the ranks, and names the ending once they have all gone.
 
-use cultivar_model::{Ending, Failure};
+use cultivar_model::{Cause, CauseKind, Ending, Failure};
 use cultivar_protocol::peer::Exit;
 
 use super::{
@@ -35,15 +35,19 @@ pub struct Abort {
 /// What the lead itself found wrong.
 #[derive(Clone)]
 pub struct Finding {
-    pub cause: String,
+    pub cause: Cause,
     /// Whose output belongs with it.
     pub rank: usize,
 }
 
 impl Finding {
+    pub fn new(kind: CauseKind, detail: String, rank: usize) -> Self {
+        Self { cause: Cause::new(kind, detail), rank }
+    }
+
     pub fn into_ending(self, ranks: &RankSet, position: &Position) -> Ending {
         let output = ranks.exit(self.rank).map(|exit| exit.output.clone()).unwrap_or_default();
-        Ending::Failed(Failure { cause: self.cause, output, loading_clone: position.is_untried_clone() })
+        Ending::Failed(Failure { loading_clone: position.is_untried_clone(), ..Failure::new(self.cause, output) })
     }
 }
 
@@ -79,7 +83,7 @@ impl Abort {
         }
         let finding = self.finding.clone().or_else(|| {
             let (rank, exit) = first_failure(ranks)?;
-            Some(Finding { cause: format!("rank {rank} {}", exit.failure.as_ref()?), rank })
+            Some(Finding { cause: Cause { rank: rank.try_into().ok(), ..exit.cause.clone()? }, rank })
         })?;
         Some(finding.into_ending(ranks, position))
     }
@@ -94,8 +98,8 @@ impl Abort {
 
 /// Clocks differ between nodes, so the time counts only among failures that look alike.
 fn first_failure(ranks: &RankSet) -> Option<(usize, &Exit)> {
-    ranks.exits().filter(|(_, exit)| exit.failure.is_some()).min_by_key(|(rank, exit)| {
-        let by_signal = exit.failure.as_ref().is_some_and(|failure| failure.contains("SIGKILL"));
+    ranks.exits().filter(|(_, exit)| exit.cause.is_some()).min_by_key(|(rank, exit)| {
+        let by_signal = exit.cause.as_ref().is_some_and(|cause| cause.kind == CauseKind::Signal && cause.was_sigkill());
         (ranks.was_signalled(*rank) && by_signal, is_broken_connection(exit), exit.at_ms)
     })
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use cultivar_model::{CheckpointId, Ending, Progress, RunState, TrialReport};
+use cultivar_model::{CheckpointId, Ending, Progress, RunState, StoredTrial, TrialReport};
 use cultivar_protocol::{
     control::{Assignment, Directive, Hosts, Orders, Report},
     peer::{Event, Exit},
@@ -64,7 +64,7 @@ impl TrialRun {
         effects: &mut Effects,
     ) -> Self {
         let mut run = Self {
-            orders: RunOrders::new(assignment, orders.settings.clone()),
+            orders: RunOrders::new(assignment, orders.settings.clone(), shape.world_size()),
             ranks: RankSet::new(shape.world_size(), hosts),
             stage: Stage::Surveying,
             interrupt: Interrupt::new(grace),
@@ -76,7 +76,7 @@ impl TrialRun {
             collector: Collector::default(),
         };
         run.collector.take_pins(&run.orders.assignment().trial, &orders.holds);
-        if let Some(folder) = run.orders.trial_folder(shape.world_size()) {
+        if let Some(folder) = run.orders.trial_folder() {
             effects.store(Job::Open(folder));
             run.writer.survey(&run.orders, effects);
         } else {
@@ -95,6 +95,10 @@ impl TrialRun {
 
     pub fn is_over(&self) -> bool {
         self.stage.closing_phase() == Some(Phase::Over)
+    }
+
+    pub fn is_withdrawn(&self) -> bool {
+        self.orders.is_withdrawn()
     }
 
     pub fn hands_over(&self) -> bool {
@@ -152,7 +156,7 @@ impl TrialRun {
         let Some(iteration) = self.stage.training() else { return };
         self.saves.rank_exited(rank);
         iteration.rank_exited(rank);
-        match exit.failure.as_ref().filter(|_| !self.ranks.was_signalled(rank)) {
+        match exit.cause.as_ref().filter(|_| !self.ranks.was_signalled(rank)) {
             // Its work is done and saved, and another try would have nothing to add.
             Some(failure) if iteration.is_dismissed() => {
                 let message = format!("rank {rank} {failure} after it was told to leave");
@@ -190,14 +194,18 @@ impl TrialRun {
             Answer::Deleted(result) => {
                 self.collector.take_deleted(result, &self.orders, &self.ranks, &mut self.checkpoints, effects);
             }
-            Answer::Fenced(cause) => self.fence(Ending::Disrupted { cause }, effects),
+            Answer::Fenced(cause) => self.fence(Ending::Disrupted { cause }, None, effects),
         }
     }
 
     fn take_survey(&mut self, survey: Survey, effects: &mut Effects) {
         self.writer.finish();
         match survey::admit(&survey, &self.orders) {
-            Admission::Refused(ending) => return self.fence(ending, effects),
+            Admission::Refused(ending) => return self.fence(ending, None, effects),
+            Admission::Found(stored) => {
+                let cause = "the store already has a trial of this name".to_owned();
+                return self.fence(Ending::Disrupted { cause }, Some(stored), effects);
+            }
             Admission::RecordFirst => return self.writer.record(&self.orders, effects),
             Admission::Granted => {}
         }
@@ -216,9 +224,9 @@ impl TrialRun {
         }
     }
 
-    /// A later run owns the folder.
-    fn fence(&mut self, ending: Ending, effects: &mut Effects) {
-        self.writer.fence(effects);
+    /// Another run owns the folder.
+    fn fence(&mut self, ending: Ending, found: Option<Box<StoredTrial>>, effects: &mut Effects) {
+        self.writer.fence(found, effects);
         self.saves.clear();
         self.collector = Collector::default();
         self.stage.close(ending);
@@ -303,6 +311,7 @@ impl TrialRun {
                 Restore::Pending => return Advance::Idle,
                 Restore::Retried => {}
                 Restore::Done(origin, state) => {
+                    orders.note_change(origin.change(&state, orders));
                     *stage =
                         Stage::Iterating(Iteration::restored(&origin, state, orders, checkpoints, history, effects));
                 }
@@ -395,7 +404,7 @@ impl TrialRun {
         let newest = self.reportable_position().and(self.checkpoints.committed().keys().next_back());
         let live = !matches!(state, RunState::Ended { .. });
         let problem = self.writer.trouble().or_else(|| self.ranks.trouble());
-        TrialReport {
+        let mut report = TrialReport {
             trial: trial.clone(),
             uid: uid.clone(),
             run: *run,
@@ -404,6 +413,9 @@ impl TrialRun {
             clone_saved: clone.as_ref().zip(newest).is_some_and(|(clone, newest)| newest.run >= clone.since),
             problem: problem.or_else(|| self.stage.problem(&self.orders, &self.ranks, &self.history)).filter(|_| live),
             setback: self.history.setback().map(str::to_owned),
-        }
+            found: self.writer.found(),
+        };
+        report.summarize(self.orders.objective().map(|objective| objective.metric.as_str()));
+        report
     }
 }

@@ -1,6 +1,6 @@
 //! From the last process's exit to a folder that is committed, flushed, recorded and tidy, in that order.
 
-use cultivar_model::{CheckpointId, Ending};
+use cultivar_model::{CauseKind, CheckpointId, Ending};
 use cultivar_protocol::peer::Command;
 
 use super::{
@@ -195,16 +195,16 @@ impl Closing {
         effects: &mut Effects,
     ) -> Result<(), Ending> {
         let Some(position) = self.position().filter(|_| self.ending.is_final()) else { return Ok(()) };
-        let failure = |cause| Finding { cause, rank: 0 }.into_ending(ranks, position);
+        let failure = |kind, cause| Finding::new(kind, cause, 0).into_ending(ranks, position);
         if let Some(cause) = position.save_failure() {
             // A pod that is taken away while the save waits for a slow store is no fault of the trial's.
-            let unsaved = || failure(format!("the final checkpoint could not be saved: {cause}"));
+            let unsaved = || failure(CauseKind::Store, format!("the final checkpoint could not be saved: {cause}"));
             return Err(ranks.disruption().unwrap_or_else(unsaved));
         }
         // A rule may stop a trial before the objective is first due.
         let objective = orders.objective().filter(|_| self.ending == Ending::Completed);
         if let Some(cause) = objective.and_then(|objective| history.never_reported(&objective.metric)) {
-            return Err(failure(cause));
+            return Err(failure(CauseKind::Reports, cause));
         }
         if position.has_unsaved_offer(orders) {
             let message = format!(

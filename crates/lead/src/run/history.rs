@@ -30,6 +30,8 @@ pub struct History {
     clock: Vec<(u64, Millis)>,
     /// Every metric that the trial has reported.
     names: BTreeSet<String>,
+    /// The iteration that the run began after.
+    start: Option<u64>,
     /// How far the restore went back, and why.
     setback: Option<String>,
 }
@@ -58,6 +60,7 @@ impl History {
 
     /// Drops the rows after `iteration`, and returns the metrics of the last one left.
     pub fn go_back_to(&mut self, iteration: u64, objective: Option<&Objective>) -> Option<Metrics> {
+        self.start = Some(iteration);
         self.unwritten.roll_back_to = (self.last_stored_iteration() > iteration).then_some(iteration);
         let mut rows = mem::take(&mut self.stored);
         rows.retain(|row| row.iteration <= iteration);
@@ -65,6 +68,10 @@ impl History {
             self.count(row, objective);
         }
         rows.pop().map(|row| row.metrics)
+    }
+
+    pub fn start(&self) -> Option<u64> {
+        self.start
     }
 
     pub fn note_setback(&mut self, setback: String) {

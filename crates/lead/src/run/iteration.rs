@@ -8,7 +8,7 @@
 
 use std::collections::BTreeSet;
 
-use cultivar_model::{Arrival, CheckpointId, results::Row};
+use cultivar_model::{Arrival, CauseKind, CheckpointId, results::Row};
 use cultivar_protocol::{peer::Command, process::Verdict};
 
 use super::{
@@ -262,7 +262,7 @@ impl Iteration {
         self.step = Step::Deciding;
         if ranks.is_gone(0) && !interrupted {
             let cause = format!("rank 0 exited with code 0 while {} went on reporting", name_ranks(&stopped));
-            return Err(Finding { cause, rank: 0 });
+            return Err(Finding::new(CauseKind::Reports, cause, 0));
         }
         if ranks.is_gone(0) || !(leaving.is_empty() || leaving == stopped) {
             let message = "the ranks stopped at different points, so no checkpoint was saved; they must agree on an \
@@ -282,7 +282,7 @@ impl Iteration {
         // Rank 0's word is taken for where the trial now stands.
         if let Some(Stop::Report { metrics, last, .. }) = ranks.stop(0) {
             self.position.move_to_report(metrics.clone(), *last, offered_by);
-            let (iteration, params) = (self.position.iteration(), orders.assignment().params.clone());
+            let (iteration, params) = (self.position.iteration(), orders.spec().parameters.clone());
             let row = Row { iteration, metrics: metrics.clone(), params, at_ms: now, duration_ms: now - since };
             history.append(row, orders.objective());
         } else {
@@ -334,10 +334,8 @@ impl Iteration {
         } else if let Some(cause) = position.save_failure()
             && barrier::needs_checkpoint(position, orders, history)
         {
-            return Err(Finding {
-                cause: format!("the checkpoint at the barrier could not be saved: {cause}"),
-                rank: 0,
-            });
+            let cause = format!("the checkpoint at the barrier could not be saved: {cause}");
+            return Err(Finding::new(CauseKind::Store, cause, 0));
         } else {
             return Ok(Advance::Idle);
         }
@@ -382,7 +380,7 @@ fn wait_for(
     {
         let span = describe_span(timeout);
         let cause = format!("{} did not {deed} within the progress timeout of {span}", name_ranks(awaited));
-        return Err(Finding { cause, rank });
+        return Err(Finding::new(CauseKind::Timeout, cause, rank));
     }
     Ok(Advance::Idle)
 }

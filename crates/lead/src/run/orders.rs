@@ -1,7 +1,7 @@
 //! What the operator asks of a run, which every stage reads. An assignment's terms take effect only once the writer
 //! has put them on record, because the cluster may be lost right after a decision.
 
-use cultivar_model::{Objective, StopRules};
+use cultivar_model::{CloneEntry, Objective, RunSpec, StopRules, text::fit};
 use cultivar_protocol::{
     Settings,
     control::{Assignment, Barrier, Directive, Notice, Orders},
@@ -10,25 +10,36 @@ use cultivar_protocol::{
 use super::{advance::Advance, ranks::RankSet};
 use crate::{effects::Effects, job::TrialFolder, retention::Policy};
 
+const NOTICE_BYTES: usize = 1024;
+
 pub struct RunOrders {
+    /// As the run's first assignment had it.
+    spec: RunSpec,
     /// As the operator last sent it.
     assignment: Assignment,
+    /// The run goes on from the trial's own checkpoint with other parameters.
+    change: Option<CloneEntry>,
     /// The part of the assignment that `trial.json` records, which alone takes effect.
     terms: Option<Terms>,
     settings: Settings,
     /// The assignment has given way to a later run of the same trial.
     replaced: bool,
+    /// The orders no longer have the trial at all.
+    withdrawn: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Terms {
     barrier: Option<Barrier>,
     directive: Directive,
+    has_change: bool,
 }
 
 impl RunOrders {
-    pub fn new(assignment: Assignment, settings: Settings) -> Self {
-        Self { assignment, terms: None, settings, replaced: false }
+    pub fn new(assignment: Assignment, settings: Settings, world_size: u32) -> Self {
+        let revision = assignment.typed_record().revision().cloned();
+        let spec = RunSpec { parameters: assignment.params.clone(), seed: assignment.seed, world_size, revision };
+        Self { spec, assignment, change: None, terms: None, settings, replaced: false, withdrawn: false }
     }
 
     /// Tells whether the run is still wanted. Its folder never changes, and an order to leave is never taken back.
@@ -38,12 +49,21 @@ impl RunOrders {
         let Assignment { run, directive, ref uid, .. } = self.assignment;
         let of_trial = || orders.assignments.iter().filter(|assignment| assignment.uid == *uid);
         self.replaced = of_trial().any(|assignment| assignment.run > run);
+        self.withdrawn = of_trial().next().is_none();
         self.assignment = match of_trial().find(|assignment| assignment.run == run).filter(|_| !self.replaced) {
             Some(assignment) if directive == Directive::Continue => assignment.clone(),
             Some(assignment) => Assignment { directive, ..assignment.clone() },
             None => return false,
         };
         true
+    }
+
+    pub fn spec(&self) -> &RunSpec {
+        &self.spec
+    }
+
+    pub fn is_withdrawn(&self) -> bool {
+        self.withdrawn
     }
 
     pub fn assignment(&self) -> &Assignment {
@@ -62,10 +82,27 @@ impl RunOrders {
         self.settings.folder.is_some()
     }
 
-    pub fn trial_folder(&self, world_size: u32) -> Option<TrialFolder> {
-        let Assignment { trial, run, params, .. } = &self.assignment;
-        let experiment = self.settings.folder.clone()?;
-        Some(TrialFolder { experiment, trial: trial.clone(), run: *run, params: params.clone(), world_size })
+    pub fn trial_folder(&self) -> Option<TrialFolder> {
+        Some(TrialFolder {
+            experiment: self.settings.folder.clone()?,
+            trial: self.assignment.trial.clone(),
+            run: self.assignment.run,
+            spec: self.spec.clone(),
+            origin: self.assignment.typed_record().status.origin,
+        })
+    }
+
+    /// It is put on record before any checkpoint that descends from it.
+    pub fn note_change(&mut self, change: Option<CloneEntry>) {
+        self.change = change;
+    }
+
+    /// The entry of the trial's lineage that goes with the next record: its clone with the first, and then a change.
+    pub fn unrecorded_lineage(&self) -> Option<CloneEntry> {
+        match self.terms {
+            None => self.assignment.lineage.clone(),
+            Some(terms) => self.change.clone().filter(|_| !terms.has_change),
+        }
     }
 
     pub fn retention(&self, resumable: bool) -> Policy<'_> {
@@ -87,7 +124,8 @@ impl RunOrders {
     }
 
     pub fn ordered_terms(&self) -> Terms {
-        Terms { barrier: self.assignment.barrier, directive: self.assignment.directive }
+        let has_change = self.change.is_some() && self.has_terms();
+        Terms { barrier: self.assignment.barrier, directive: self.assignment.directive, has_change }
     }
 
     pub fn put_in_effect(&mut self, terms: Terms) {
@@ -120,7 +158,8 @@ impl RunOrders {
         self.terms.is_some_and(|terms| terms.directive == Directive::Leave)
     }
 
-    pub fn notice(&self, reason: &str, message: String, effects: &mut Effects) {
+    pub fn notice(&self, reason: &str, mut message: String, effects: &mut Effects) {
+        fit(&mut message, NOTICE_BYTES);
         effects.notices.push(Notice { trial: self.assignment.trial.clone(), reason: reason.to_owned(), message });
     }
 }

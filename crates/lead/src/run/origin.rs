@@ -1,6 +1,6 @@
 //! What a run restores, chosen after the survey and again after each failed restore, and what going back there costs.
 
-use cultivar_model::{CheckpointId, CheckpointRef};
+use cultivar_model::{CheckpointId, CheckpointRef, CloneEntry, Run, same_parameters};
 use cultivar_protocol::peer::Source;
 
 use super::{history::History, orders::RunOrders};
@@ -49,6 +49,28 @@ impl Origin {
             Self::Initial(folder) => Some(Source::Initial(folder.clone())),
             Self::Scratch => None,
         }
+    }
+
+    /// The entry for the trial's lineage, if it goes on from its own `state` with other parameters.
+    pub fn change(&self, state: &Snapshot, orders: &RunOrders) -> Option<CloneEntry> {
+        let (Self::Own(id), assignment, parameters) = (self, orders.assignment(), &orders.spec().parameters) else {
+            return None;
+        };
+        // An edit that was taken back may have left an entry, which this one must supersede.
+        let predates_edit = assignment.typed_record().status.edit.is_some_and(|edit| id.run.number <= edit.run);
+        let score = orders.objective().and_then(|objective| objective.score_of(&state.metrics));
+        (predates_edit || !same_parameters(&state.params, parameters)).then(|| CloneEntry {
+            after: Run { number: assignment.run.number - 1, ..assignment.run },
+            iteration: state.iteration,
+            score,
+            previous_parameters: state.params.clone(),
+            donor: CheckpointRef { trial: assignment.trial.clone(), id: *id },
+            donor_iteration: state.iteration,
+            donor_score: score,
+            donor_parameters: state.params.clone(),
+            parameters: parameters.clone(),
+            abandoned: None,
+        })
     }
 
     pub fn starts_over(&self) -> bool {

@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeSet, mem};
 
-use cultivar_model::{CheckpointId, Ending, Metrics, Progress, score};
+use cultivar_model::{CheckpointId, Ending, Metrics, Progress, score, summarize_metrics};
 
 use super::{history::History, orders::RunOrders, origin::Origin};
 use crate::{
@@ -107,13 +107,14 @@ impl Position {
 
     pub fn snapshot(&self, orders: &RunOrders) -> Snapshot {
         let metrics = self.measured().cloned().unwrap_or_default();
-        Snapshot { iteration: self.iteration, metrics, params: orders.assignment().params.clone() }
+        Snapshot { iteration: self.iteration, metrics, params: orders.spec().parameters.clone() }
     }
 
     pub fn progress(&self, checkpoints: &CheckpointSet, policy: Policy, history: &History) -> Progress {
         let (latest, best) = checkpoints.latest_and_best(policy);
         let best = best.or_else(|| history.best().cloned());
-        Progress { iteration: self.iteration, metrics: self.metrics.clone(), latest, best }
+        let metrics = summarize_metrics(&self.metrics, policy.objective.map(|objective| objective.metric.as_str()));
+        Progress { iteration: self.iteration, from: history.start(), metrics, latest, best }
     }
 
     /// A misspelt objective should not have to wait for the trial's end to be noticed.

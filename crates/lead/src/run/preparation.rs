@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cultivar_model::{Ending, Failure, Ranks};
+use cultivar_model::{Cause, CauseKind, Ending, Failure, Ranks};
 use cultivar_protocol::peer::Launch;
 
 use super::{
@@ -46,8 +46,8 @@ impl Preparation {
             trial: assignment.trial.clone(),
             folder: settings.folder.as_ref().map(|folder| format!("{folder}/{}", assignment.trial)),
             run: assignment.run,
-            params: assignment.params.clone(),
-            seed: assignment.seed,
+            params: orders.spec().parameters.clone(),
+            seed: orders.spec().seed,
             iteration: state.iteration,
             source: origin.source(orders),
             restore: settings.restore,
@@ -99,5 +99,5 @@ impl Preparation {
 }
 
 fn failed(cause: String) -> Restore {
-    Restore::Failed(Ending::Failed(Failure { cause, output: String::new(), loading_clone: false }))
+    Restore::Failed(Ending::Failed(Failure::new(Cause::new(CauseKind::Store, cause), String::new())))
 }

@@ -273,7 +273,7 @@ impl RankSet {
 
     /// Those that exited cleanly, and left the unsaved state of their last report in their folders.
     pub fn exited_offering(&self) -> BTreeSet<usize> {
-        self.select(|rank| rank.exit.as_ref().is_some_and(|exit| exit.still_offers && exit.failure.is_none()))
+        self.select(|rank| rank.exit.as_ref().is_some_and(|exit| exit.still_offers && exit.cause.is_none()))
     }
 
     pub fn trouble(&self) -> Option<String> {

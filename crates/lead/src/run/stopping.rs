@@ -30,15 +30,15 @@ impl Stopper {
     pub fn judge(&mut self, position: &mut Position, orders: &RunOrders, history: &History, effects: &mut Effects) {
         self.follow(&orders.settings().stop);
         let Some(metrics) = position.measured() else { return };
-        let by_rule =
-            match self.rules.check(&mut self.watch, position.iteration(), &orders.assignment().params, metrics) {
-                Some(Finding::Stop(reason)) => Some(reason),
-                Some(Finding::Warning(warning)) => {
-                    orders.notice("StopRuleSkipped", warning, effects);
-                    None
-                }
-                None => None,
-            };
+        let by_rule = match self.rules.check(&mut self.watch, position.iteration(), &orders.spec().parameters, metrics)
+        {
+            Some(Finding::Stop(reason)) => Some(reason),
+            Some(Finding::Warning(warning)) => {
+                orders.notice("StopRuleSkipped", warning, effects);
+                None
+            }
+            None => None,
+        };
         let reason = goal_reached(position, orders).or(by_rule).or_else(|| time_spent(orders, history));
         position.note_stop_reason(reason);
     }

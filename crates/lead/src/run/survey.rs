@@ -1,12 +1,13 @@
 //! The first stage: what a run makes of its folder, before it restores or writes anything.
 
-use cultivar_model::{Ending, Failure, RunState, StoredTrial, TrialReport};
+use cultivar_model::{Cause, CauseKind, Ending, Failure, RunState, StoredTrial, TrialReport};
 
 use super::{orders::RunOrders, position::Position};
 use crate::{
     effects::Effects,
     fence::fence,
     job::{Inventory, Survey},
+    recall::predecessor,
     retention::CheckpointSet,
 };
 
@@ -17,19 +18,27 @@ pub enum Admission {
     RecordFirst,
     /// It must keep out of the folder, and end like this.
     Refused(Ending),
+    /// It must keep out of the folder, and tell the operator of the trial that is there.
+    Found(Box<StoredTrial>),
 }
 
 pub fn admit(survey: &Survey, orders: &RunOrders) -> Admission {
     let assignment = orders.assignment();
     let run = assignment.run;
     let (stored_run, is_first) = (survey.stored.as_ref().map(|stored| stored.run), !orders.has_terms());
-    // A Trial that was deleted and made again counts its runs afresh, and ids must never be used twice.
+    if is_first
+        && survey.incarnation <= Some(run.incarnation)
+        && let Some(stored) = predecessor(assignment, survey)
+    {
+        return Admission::Found(Box::new(stored));
+    }
+    // Ids must never be used twice.
     let reused = (is_first && stored_run == Some(run))
         .then(|| "the trial's folder in the store has seen this run before".to_owned());
     if let Some(cause) = fence(run, stored_run, survey.incarnation).or(reused) {
         // No later run would fare better, so this must not be retried for ever as a disruption is.
         return Admission::Refused(if survey.incarnation > Some(run.incarnation) {
-            Ending::Failed(Failure { cause, output: String::new(), loading_clone: false })
+            Ending::Failed(Failure::new(Cause::new(CauseKind::Store, cause), String::new()))
         } else {
             Ending::Disrupted { cause }
         });

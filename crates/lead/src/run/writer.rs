@@ -19,6 +19,8 @@ pub struct Writer {
     trouble: Option<String>,
     /// The run must keep out of the store.
     fenced: bool,
+    /// The trial that it found there, if that is why.
+    found: Option<Box<StoredTrial>>,
 }
 
 /// What a write is for.
@@ -54,9 +56,13 @@ impl Writer {
         self.in_flight.take()
     }
 
-    pub fn fence(&mut self, effects: &mut Effects) {
+    pub fn found(&self) -> Option<Box<StoredTrial>> {
+        self.found.clone()
+    }
+
+    pub fn fence(&mut self, found: Option<Box<StoredTrial>>, effects: &mut Effects) {
         effects.store(Job::Close);
-        *self = Self { fenced: true, ..Self::default() };
+        *self = Self { fenced: true, found, ..Self::default() };
     }
 
     pub fn survey(&mut self, orders: &RunOrders, effects: &mut Effects) {
@@ -65,8 +71,7 @@ impl Writer {
     }
 
     pub fn record(&mut self, orders: &RunOrders, effects: &mut Effects) {
-        let clone = orders.assignment().lineage.clone().filter(|_| !orders.has_terms());
-        let record = Write::Record { stored: stored(orders), clone };
+        let record = Write::Record { stored: stored(orders), clone: orders.unrecorded_lineage() };
         self.begin(Written::Record(orders.ordered_terms()), record, effects);
     }
 

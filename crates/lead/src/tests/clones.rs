@@ -1,4 +1,4 @@
-use cultivar_model::{CheckpointRef, CloneEntry, Ending, Keep, Params, RunState};
+use cultivar_model::{Cause, CheckpointRef, CloneEntry, Ending, Keep, Params, RunState};
 use cultivar_protocol::{
     control::{Assignment, CloneOrder},
     peer::Command,
@@ -95,7 +95,7 @@ fn a_clone_whose_source_is_gone_or_damaged_ends_with_its_own_work_intact() {
 fn a_program_that_cannot_load_a_clone_says_so_and_keeps_its_history() {
     let mut sim = donor_and_loser();
     sim.assign(clone_of(checkpoint("a", 1, 2), 2));
-    sim.exit(0, Some("exited with code 1"), "shape mismatch");
+    sim.exit(0, Some(Cause::exit(1)), "shape mismatch");
     sim.pass(1000);
     assert!(sim.failure().loading_clone);
     assert_eq!((sim.saved("b"), sim.rows("b")), (vec![3], vec![1, 2, 3]));

@@ -1,9 +1,9 @@
-use cultivar_model::{Ending, Failure, Metrics};
+use cultivar_model::{Cause, Ending, Failure, Metrics};
 use cultivar_protocol::peer::{Command, Event, Exit};
 
 use super::sim::{CONTINUE, Lane, Sim, assignment, scored};
 
-const CODE_1: Option<&str> = Some("exited with code 1");
+const CODE_1: Option<Cause> = Some(Cause::exit(1));
 const RESET: &str = "gloo: Read error: Connection reset by peer";
 
 #[test]
@@ -13,13 +13,14 @@ fn one_failing_rank_ends_the_others_at_once_and_is_named() {
     assert_eq!(sim.count(&Command::Kill), [1, 0, 1]);
     sim.pass(200);
     let (cause, output) = ("rank 1 exited with code 1".into(), "out of memory".into());
-    assert_eq!(sim.failure(), &Failure { cause, output, loading_clone: false });
+    let reason = Some(Box::new(Cause { rank: Some(1), ..Cause::exit(1) }));
+    assert_eq!(sim.failure(), &Failure { cause, output, loading_clone: false, reason });
 }
 
 #[test]
 fn the_earlier_of_two_failures_is_the_cause_whichever_is_heard_first() {
     let mut sim = Sim::running(2, |_| {});
-    let exit = |at_ms| Exit { failure: CODE_1.map(Into::into), output: String::new(), at_ms, still_offers: false };
+    let exit = |at_ms| Exit::new(CODE_1, String::new(), at_ms);
     sim.stall(Lane::Runner(1));
     sim.event(0, Event::Exited(exit(20)));
     sim.event(1, Event::Exited(exit(10)));

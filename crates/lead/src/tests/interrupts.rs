@@ -1,4 +1,4 @@
-use cultivar_model::{Ending, RunState};
+use cultivar_model::{Cause, Ending, RunState};
 use cultivar_protocol::{
     control::{Assignment, Directive},
     peer::{Command, Event},
@@ -121,7 +121,7 @@ fn a_program_that_offers_checkpoints_gets_no_sigterm_and_is_killed_within_the_gr
 
 #[test]
 fn a_program_that_exits_on_seeing_the_interrupt_has_neither_completed_nor_failed() {
-    for (failure, output) in [(None, ""), (Some("exited with code 1"), "Connection closed by peer")] {
+    for (failure, output) in [(None, ""), (Some(Cause::exit(1)), "Connection closed by peer")] {
         let mut sim = saving_only_when_asked(2);
         direct_to_leave(&mut sim);
         sim.exit(0, None, "");

@@ -5,6 +5,7 @@ mod clones;
 mod failures;
 mod interrupts;
 mod observe;
+mod parameters;
 mod reporting;
 mod restores;
 mod retention;

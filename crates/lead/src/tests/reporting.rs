@@ -1,6 +1,8 @@
-use cultivar_model::{Ending, RunState};
+use cultivar_model::{Cause, CauseKind, Ending, Metrics, Params, RunState, TrialReport, text::json_size};
 use cultivar_protocol::{
-    control::{Assignment, Directive},
+    control::{Assignment, Directive, MAX_REPORT_BYTES},
+    peer::Event,
+    pod::Shape,
     store_task::{Outcome, StoreTask, StoreTaskReport},
 };
 
@@ -81,4 +83,33 @@ fn the_heartbeat_beats_every_ten_seconds_until_the_folder_is_reclaimed() {
     sim.errands.clear();
     sim.pass(60_000);
     assert_eq!(sim.errands, []);
+}
+
+#[test]
+fn the_largest_group_with_the_largest_reports_and_failures_fits_in_a_message() {
+    const SLOTS: u32 = 256;
+    let mut sim = Sim::shaped(Shape { slots: SLOTS, ..Shape::SINGLE }, |_| {});
+    sim.stall(Lane::Operator);
+    let params = Params::from([("essay".to_owned(), "a".repeat(8000).into())]);
+    let assignment = |slot| Assignment { params: params.clone(), ..assignment(&format!("trial-{slot}"), 1) };
+    sim.order(|orders| orders.assignments = (0..SLOTS).map(assignment).collect());
+    // A control character takes six bytes in JSON.
+    let text = "\u{1}".repeat(2048);
+    let mut metrics: Metrics = (0..40).map(|index| (format!("{index:0>256}"), text.as_str().into())).collect();
+    metrics.insert("score".to_owned(), 1.into());
+    sim.all(&Event::Reported { metrics, offers: true, last: false });
+    for number in 0..5 {
+        sim.all(&Event::Notice { reason: format!("Reason{number}"), message: text.clone() });
+    }
+    (0..SLOTS as usize).for_each(|at| sim.exit(at, Some(Cause::new(CauseKind::Start, &text)), &text));
+    sim.pass(200);
+    sim.lose_acknowledgement();
+
+    let report = sim.reports.last().unwrap();
+    let is_whole = |run: &&TrialReport| {
+        matches!(run.state, RunState::Ended { .. }) && run.progress.as_ref().unwrap().metrics["score"] == 1
+    };
+    assert_eq!(report.trials.iter().filter(is_whole).count(), SLOTS as usize);
+    // The rest is for a store task.
+    assert!(json_size(report) < MAX_REPORT_BYTES - (4 << 20), "{} bytes", json_size(report));
 }

@@ -139,7 +139,7 @@ fn a_failed_final_or_barrier_save_fails_the_run() {
 fn the_last_offered_folder_is_taken_at_a_clean_exit() {
     let mut sim = Sim::running(2, keep_all(5, None));
     sim.train(&[1.0, 2.0]);
-    sim.all(&Event::Exited(Exit { failure: None, output: String::new(), at_ms: 0, still_offers: true }));
+    sim.all(&Event::Exited(Exit { still_offers: true, ..Exit::new(None, String::new(), 0) }));
     assert_eq!((sim.saved("a"), sim.ending()), (vec![2], Some(&Ending::Completed)));
 }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use cultivar_model::{
-    CheckpointId, CheckpointRef, Metrics, Mode, Objective, Run, Score, StoredFile, TrialReport, metric_value,
+    Cause, CheckpointId, CheckpointRef, Metrics, Mode, Objective, Run, Score, StoredFile, TrialReport, metric_value,
 };
 use cultivar_protocol::{
     Settings,
@@ -229,15 +229,14 @@ impl Sim {
         }
     }
 
-    pub fn exit(&mut self, at: usize, failure: Option<&str>, output: &str) {
+    pub fn exit(&mut self, at: usize, failure: Option<Cause>, output: &str) {
         self.end_process(at, failure, output);
         self.settle();
     }
 
-    fn end_process(&mut self, at: usize, failure: Option<&str>, output: &str) {
+    fn end_process(&mut self, at: usize, failure: Option<Cause>, output: &str) {
         if std::mem::take(&mut self.runners[at].alive) {
-            let (failure, output) = (failure.map(Into::into), output.into());
-            let event = Event::Exited(Exit { failure, output, at_ms: self.now, still_offers: false });
+            let event = Event::Exited(Exit::new(failure, output.into(), self.now));
             self.feed(Input::Event { seat: self.seat(at), event });
         }
     }
@@ -354,8 +353,8 @@ impl Sim {
                 Event::Finished
             }
             LEAVE if !stubborn => return self.end_process(at, None, ""),
-            Command::Terminate if !stubborn => return self.end_process(at, Some("was killed by SIGTERM"), ""),
-            Command::Kill => return self.end_process(at, Some("was killed by SIGKILL"), "last words"),
+            Command::Terminate if !stubborn => return self.end_process(at, Some(Cause::signal(15, "SIGTERM")), ""),
+            Command::Kill => return self.end_process(at, Some(Cause::signal(9, "SIGKILL")), "last words"),
             _ => return,
         };
         self.feed(Input::Event { seat: self.seat(at), event });

@@ -1,4 +1,4 @@
-use cultivar_model::{Ending, RunState};
+use cultivar_model::{Cause, Ending, RunState};
 use cultivar_protocol::{
     control::{Assignment, CloneOrder},
     peer::{Command, Event},
@@ -31,7 +31,7 @@ fn a_slot_fails_alone_and_takes_the_next_trial() {
     let mut sim = Sim::shaped(Shape { replicas: 2, ..packed(2) }, |settings| settings.iterations = Some(2));
     assign_all(&mut sim, &["a", "b", "c"]);
     sim.train(&[1.0]);
-    sim.exit(3, Some("exited with code 3"), "ValueError");
+    sim.exit(3, Some(Cause::exit(3)), "ValueError");
     sim.pass(1000);
     let Some(Ending::Failed(failure)) = ending_of(&sim, "b") else { panic!("{:?}", sim.recorded) };
     assert_eq!(failure.cause, "rank 1 exited with code 3");

@@ -10,7 +10,7 @@
 mod restore;
 mod upload;
 
-use cultivar_protocol::{CheckpointId, Metrics, Params, Run, StoredFile};
+use cultivar_model::{CheckpointId, Metrics, Params, Revision, Run, StoredFile};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
@@ -69,7 +69,24 @@ fn manifest_key(folder: &str) -> String {
 
 /// Makes the checkpoint visible. Every file that the manifest lists must have been uploaded.
 pub async fn commit(store: &Store, folder: &str, manifest: &Manifest) -> Result<()> {
-    document::write(store, &manifest_key(folder), manifest).await
+    commit_with_revision(store, folder, manifest, None).await
+}
+
+/// As [`commit`], and the manifest also names the code that saved it.
+pub async fn commit_with_revision(
+    store: &Store,
+    folder: &str,
+    manifest: &Manifest,
+    revision: Option<&Revision>,
+) -> Result<()> {
+    #[derive(Serialize)]
+    struct File<'a> {
+        #[serde(flatten)]
+        manifest: &'a Manifest,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        revision: Option<&'a Revision>,
+    }
+    document::write(store, &manifest_key(folder), &File { manifest, revision }).await
 }
 
 /// Reads a trial's manifests. One in a newer format is [`Error::Refused`], so that it is never taken for debris.

@@ -8,7 +8,8 @@ use crate::expression::Size;
 /// A trial's parameters as JSON. A Trial holds up to four sets: its own, its best result's, and two of a clone.
 pub const MAX_PARAMS_BYTES: usize = 8 << 10;
 /// JSON readers refuse documents that are nested too deep, and a value lies some way inside a Trial.
-pub(super) const MAX_VALUE_DEPTH: usize = 32;
+/// How deeply lists and maps may be nested in a value.
+pub const MAX_VALUE_DEPTH: usize = 32;
 /// For all conditions and expressions together. A searcher works them out for each of its candidates.
 pub(super) const MAX_STEPS: u64 = 10_000;
 /// Two quotes, a colon and a comma.

@@ -44,7 +44,7 @@ pub fn enter(view: &View, trial: &mut Trial, entry: Entry) {
             to: entry.iteration,
             score_before: trial.record().last.as_ref().and_then(|last| last.score),
             score_after: entry.score,
-            params: view.typed(&trial.spec.parameters),
+            params: view.typed(trial.parameters()),
         };
         let mut trail = trial.record().trail();
         population.record(search.space(), &mut trail, step);
@@ -58,6 +58,8 @@ pub fn pass(trial: &mut Trial, last: Entry) {
     let record = trial.record_mut();
     (record.decisions, record.last, record.entry) = (record.decisions + 1, Some(last), None);
     let status = trial.state_mut();
+    // A clone may go back in iterations, so a decision is progress too.
+    status.stall = None;
     if status.worker.is_none() && status.restart.is_none() {
         "waiting for its turn".clone_into(&mut status.message);
     }

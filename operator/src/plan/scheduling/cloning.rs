@@ -30,12 +30,11 @@ struct Contestant<'a> {
 
 impl<'a> Contestant<'a> {
     fn of(view: &View, trial: &'a Arc<Trial>) -> Option<Self> {
-        let params = written_clone(trial).map_or(&trial.spec.parameters, |clone| &clone.previous_parameters);
         Some(Self {
             trial,
             index: view.ordinal(trial),
             entry: trial.entry().or(trial.record().last.as_ref())?,
-            params: view.typed(params),
+            params: view.typed(trial.parameters()),
             trail: trial.record().trail(),
         })
     }
@@ -51,11 +50,6 @@ fn population(view: &View) -> Option<&Population> {
         Scheduler::Population(population) => Some(population),
         _ => None,
     }
-}
-
-/// The clone that the trial's spec records and its status has yet to follow.
-fn written_clone(trial: &Trial) -> Option<&CloneRecord> {
-    trial.spec.clone.as_ref().filter(|clone| clone.round > trial.decisions())
 }
 
 /// The trials whose decision is due: each as it arrives or, in step, the earliest round once all its members have.
@@ -95,7 +89,7 @@ pub fn write_clones(view: &View) -> Vec<Step> {
     let find = |index| field.iter().find(|contestant| contestant.index == index);
     let write = |Exploit { loser, donor, params }| {
         // The plan depends only on what is frozen, so after a crash it is the same, less the clones already written.
-        let loser = find(loser).filter(|loser| written_clone(loser.trial).is_none())?;
+        let loser = find(loser).filter(|loser| loser.trial.written_clone().is_none())?;
         clone_into(view, loser, find(donor)?, params)
     };
     exploits.into_iter().filter_map(write).collect()
@@ -139,10 +133,11 @@ pub fn release(view: &View) -> Vec<Step> {
         let mut last = trial.entry()?.clone();
         // Only an asynchronous decision can choose a checkpoint after its trial has moved on.
         last.checkpoint.take_if(|_| population.synchronous);
-        if let Some(clone) = written_clone(trial) {
+        if let Some(clone) = trial.written_clone() {
             last = Entry { iteration: clone.donor_iteration, score: clone.donor_score, checkpoint: None };
             let status = edit.trial.state_mut();
             (status.clones, status.run, status.iteration) = (status.clones + 1, status.run + 1, last.iteration);
+            status.parameters = Some(trial.spec.parameters.clone());
             edit.trial.record_mut().unsaved_clone = Some(UnsavedClone::default());
         }
         barrier::pass(&mut edit.trial, last);

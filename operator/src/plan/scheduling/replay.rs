@@ -26,7 +26,7 @@ pub fn follow(view: &View) -> Vec<Step> {
         let mut edit = Edit::of(trial);
         let last = Entry { checkpoint: None, ..trial.entry().cloned().unwrap_or_default() };
         if trial.decisions() > 0 {
-            let changes = describe_changes(&view.typed(&trial.spec.parameters), &view.typed(params));
+            let changes = describe_changes(&view.typed(trial.parameters()), &view.typed(params));
             edit.announce(Event::normal(
                 "Replayed",
                 format!("going on from iteration {} with {changes}", last.iteration),
@@ -35,6 +35,7 @@ pub fn follow(view: &View) -> Vec<Step> {
             edit.trial.state_mut().run += 1;
         }
         edit.trial.spec.parameters.clone_from(params);
+        edit.trial.state_mut().parameters = Some(params.clone());
         edit.trial.record_mut().next_change = *until;
         barrier::pass(&mut edit.trial, last);
         edit.into_step()

@@ -121,6 +121,7 @@ mod tests {
             identity: serde_json::from_value(identity).unwrap(),
             spec: json!({}),
             seed: 7,
+            revision: None,
         }
     }
 

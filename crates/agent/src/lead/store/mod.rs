@@ -6,6 +6,7 @@ pub mod trial;
 mod claim;
 mod redact;
 mod settle;
+mod stored_trials;
 #[cfg(test)]
 mod tests;
 

@@ -1,9 +1,8 @@
 //! The store task `Settle`: records and tidies a trial that no run is alive in.
 
 use cultivar_lead::retention::{CheckpointSet, Policy};
-use cultivar_model::Params;
 use cultivar_protocol::{Settings, store_task::Settlement};
-use cultivar_storage::{Result, Store, checkpoint, records};
+use cultivar_storage::{Error, Result, Store, checkpoint, records};
 
 use super::{abort_uploads, take_inventory};
 use crate::links::ownership::Ownership;
@@ -16,14 +15,16 @@ pub async fn settle(
 ) -> Result<()> {
     let Settlement { run, keep, holds: pins, stored } = settlement;
     let folder = format!("{experiment_folder}/{}", stored.trial);
-    if Ownership::read(store, experiment_folder, &folder).await?.fence(*run).is_some() {
+    let record =
+        stored.typed_record().map_err(|error| Error::Refused(format!("{} has no record: {error}", stored.trial)))?;
+    let ownership = Ownership::read(store, experiment_folder, &folder).await?;
+    // A Trial that was made again, and ended before it had looked into the folder, knows less than the store.
+    let is_stranger = record.status.iteration == 0 && ownership.is_of_another(record.status.origin.as_ref());
+    if is_stranger || ownership.fence(*run).is_some() {
         return Ok(());
     }
     // The record goes first: a resume that took the trial for unfinished would need what is about to be deleted.
-    let phase = stored.record["status"]["phase"].as_str().unwrap_or("Unknown");
-    let parameters = stored.record["spec"]["parameters"].as_object().into_iter().flatten();
-    let parameters: Params = parameters.map(|(name, value)| (name.clone(), value.clone())).collect();
-    records::write_trial(store, &folder, stored, phase, &parameters).await?;
+    records::write_trial(store, &folder, stored, record.status.phase.name(), record.parameters()).await?;
 
     let mut checkpoints = CheckpointSet::new(take_inventory(store, &folder).await?, &stored.trial, *run, settings);
     checkpoints.condemn_unfinished();

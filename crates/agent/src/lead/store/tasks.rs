@@ -15,9 +15,9 @@ use tokio::{sync::Mutex, task::JoinSet};
 use super::{
     claim::{Decision, Found, decide},
     settle::settle,
+    stored_trials::{TRIALS_PER_PAGE, is_unchanged, read_page},
 };
 
-const TRIALS_PER_PAGE: usize = 64;
 const PARALLEL_SETTLEMENTS: usize = 8;
 
 pub struct StoreTasks {
@@ -87,11 +87,8 @@ async fn attempt(
             open(store, request, now).await
         }
         StoreTask::ReadTrials { after } => {
-            let page = records::read_trials(store, folder()?, after.as_deref(), TRIALS_PER_PAGE).await?;
-            for (trial, cause) in page.unreadable {
-                tracing::warn!("{trial} will go on from its checkpoints alone: {cause}");
-            }
-            Ok(Outcome::Trials { trials: page.trials, next: page.next })
+            let objective = settings.objective.as_ref().map(|objective| objective.metric.as_str());
+            read_page(store, folder()?, after.as_deref(), objective).await
         }
         StoreTask::ReadSchedule { checkpoint, iteration } => {
             let mut stretches = lineage::schedule(store, checkpoint).await?;
@@ -120,9 +117,14 @@ async fn open(store: &Store, request: &Open, now: Timestamp) -> Result<Outcome> 
     let mut folder = request.folder.clone();
     let mut suffix = 1;
     loop {
+        let resume = match (request.resume, &request.revision) {
+            (Resume::IfUnchanged, Some(revision)) if is_unchanged(store, &folder, revision).await? => Resume::Auto,
+            (Resume::IfUnchanged, _) => Resume::Never,
+            (resume, _) => resume,
+        };
         let decision = match look_into(store, &folder).await {
-            Err(Error::Damaged(_)) if request.resume == Resume::Never => Decision::TryNext,
-            found => decide(request, &folder, found?, now),
+            Err(Error::Damaged(_)) if resume == Resume::Never => Decision::TryNext,
+            found => decide(&Open { resume, ..request.clone() }, &folder, found?, now),
         };
         match decision {
             Decision::Claim(claim) => {

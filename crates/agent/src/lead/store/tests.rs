@@ -1,6 +1,8 @@
 //! Store tasks against a real folder.
 
-use cultivar_model::{CheckpointId, Keep, Metrics, Mode, Objective, Params, Resume, Run, Score, StoredTrial};
+use cultivar_model::{
+    CheckpointId, Keep, Metrics, Mode, Objective, Params, Resume, Revision, Run, Score, StoredTrial, text::json_size,
+};
 use cultivar_protocol::{
     Settings,
     pod::StoreLocation,
@@ -59,13 +61,26 @@ impl Volume {
     }
 
     async fn open(&self, uid: &str, resume: Resume) -> Outcome {
+        self.open_with(uid, resume, None).await
+    }
+
+    async fn open_with(&self, uid: &str, resume: Resume, revision: Option<Box<Revision>>) -> Outcome {
         // Each is younger than the one before.
         let created =
             records::read_experiment(&self.store, "tour").await.ok().flatten().map_or(0, |it| it.owner.created + 1);
         let owner = Owner { uid: uid.into(), name: "team/tour".into(), installation: "here".into(), created };
         let (folder, identity) = ("tour".into(), Params::new());
-        self.task(StoreTask::Open(Open { folder, resume, owner, rivals: vec![], identity, spec: json!({}), seed: 7 }))
-            .await
+        self.task(StoreTask::Open(Open {
+            folder,
+            resume,
+            owner,
+            rivals: vec![],
+            identity,
+            spec: json!({}),
+            seed: 7,
+            revision,
+        }))
+        .await
     }
 
     async fn settle(&self, number: u32, keep: Keep, pins: Vec<CheckpointId>) {
@@ -199,5 +214,65 @@ async fn a_heartbeat_refreshes_its_owners_record_and_no_other() {
         refresh_heartbeat(&volume.store, "tour", uid, later).await.unwrap();
         let stored = records::read_experiment(&volume.store, "tour").await.unwrap().unwrap();
         assert_eq!((stored.owner.uid.as_str(), stored.heartbeat), ("owner", heartbeat));
+    }
+}
+
+#[tokio::test]
+async fn if_unchanged_takes_the_first_folder_in_which_the_same_code_has_run() {
+    let volume = Volume::new();
+    let code = |digest: &str| Revision { template: "t".into(), image: Some("i".into()), digest: Some(digest.into()) };
+    for (uid, digest, folder, incarnation) in [
+        ("a", "one", "tour", 1),
+        ("b", "two", "tour-2", 1),
+        ("b", "two", "tour-2", 1),
+        ("c", "one", "tour", 2),
+        ("d", "two", "tour-2", 2),
+    ] {
+        let outcome = volume.open_with(uid, Resume::IfUnchanged, Some(Box::new(code(digest)))).await;
+        assert_eq!(outcome, opened(folder, incarnation), "{uid}");
+        let mut trial = stored("a", 1);
+        trial.record["status"]["revisions"] =
+            json!([{"after": 0, "run": 1, "template": "t", "image": "i", "digest": digest}]);
+        records::write_trial(&volume.store, &format!("{folder}/a"), &trial, "Running", &Params::new()).await.unwrap();
+    }
+    // As 0.1.0 left it, with no revision.
+    volume.record("a", 1).await;
+    assert_eq!(volume.open_with("e", Resume::IfUnchanged, Some(Box::new(code("one")))).await, opened("tour-3", 1));
+}
+
+#[tokio::test]
+async fn a_page_of_large_records_stays_small_and_none_is_passed_over() {
+    let volume = Volume::new();
+    let metrics: Metrics = (0..250).map(|index| (format!("m{index}"), "a".repeat(4000).into())).collect();
+    let names: Vec<_> = (10..30).map(|index| format!("tour-{index}")).collect();
+    for name in &names {
+        let mut trial = stored(name, 1);
+        trial.record["spec"]["parameters"]["essay"] = "a".repeat(300 << 10).into();
+        let progress = json!({"iteration": 1, "metrics": metrics});
+        let report = json!({"trial": name, "uid": "", "run": run(1), "state": "running", "cloneSaved": false, "progress": progress});
+        trial.report = serde_json::from_value(report).unwrap();
+        records::write_trial(&volume.store, &format!("tour/{name}"), &trial, "Running", &Params::new()).await.unwrap();
+    }
+    let (mut read, mut pages) = (Vec::new(), vec![None]);
+    while let Some(after) = pages.pop() {
+        let Outcome::Trials { trials, next } = volume.task(StoreTask::ReadTrials { after }).await else { panic!() };
+        assert!(json_size(&trials) <= 2 << 20);
+        assert!(trials.iter().all(|stored| json_size(&stored.report) < 20 << 10));
+        read.extend(trials.into_iter().map(|stored| stored.trial));
+        pages.extend(next.map(Some));
+    }
+    assert_eq!(read, names);
+}
+
+#[tokio::test]
+async fn a_trial_whose_record_is_damaged_is_read_from_its_latest_checkpoint() {
+    let volume = Volume::new();
+    volume.save(id(3, 1), Some(1)).await;
+    volume.save(id(4, 1), None).await;
+    let without_spec = json!({"formatVersion": 1, "trial": "a", "run": run(3), "record": {"status": {}}});
+    for damage in ["{\"formatVersion\": 1, \"tri".to_owned(), without_spec.to_string()] {
+        volume.store.put("tour/a/trial.json", damage).await.unwrap();
+        let trials = vec![StoredTrial::salvaged("a", run(4), 1, Params::new())];
+        assert_eq!(volume.task(StoreTask::ReadTrials { after: None }).await, Outcome::Trials { trials, next: None });
     }
 }

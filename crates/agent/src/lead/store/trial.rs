@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cultivar_lead::job::{Answer, Delete, HistoryChange, Snapshot, Survey, TrialFolder, Write};
-use cultivar_model::{CheckpointRef, Ending, RunState, StoredTrial};
+use cultivar_model::{CheckpointRef, Ending, RunState, StoredTrial, TrialPhase};
 use cultivar_storage::{
     Error, Result, Store,
     checkpoint::{self, Manifest},
@@ -94,7 +94,7 @@ impl Place {
             let (survey, history) = self.survey(donor.as_ref()).await?;
             return Ok((Answer::Surveyed(Box::new(survey)), history));
         }
-        if let Some(cause) = self.ownership().await?.fence(trial.run) {
+        if let Some(cause) = self.fence().await? {
             if let Write::Commit { .. } = write {
                 self.remove_own_debris().await?;
             }
@@ -106,11 +106,11 @@ impl Place {
                 if let Some(clone) = clone {
                     lineage::record(store, folder, clone).await?;
                 }
-                records::write_trial(store, folder, stored, phase(stored), &trial.params).await?;
+                records::write_trial(store, folder, stored, phase(stored).name(), &trial.spec.parameters).await?;
             }
             Write::Results(change) => {
                 apply(change, &mut history);
-                history.write_all(store, folder, &trial.params).await?;
+                history.write_all(store, folder, &trial.spec.parameters).await?;
             }
             Write::Commit { history: change, id, state, files } => {
                 if *change != HistoryChange::default() {
@@ -118,16 +118,22 @@ impl Place {
                     history.write_results(store, folder).await?;
                 }
                 let Snapshot { iteration, metrics, params } = state.clone();
-                let (scored, world_size, mut files) = (!metrics.is_empty(), trial.world_size, files.clone());
+                let (scored, world_size, mut files) = (!metrics.is_empty(), trial.spec.world_size, files.clone());
                 files.sort_by(|a, b| (a.rank, &a.path).cmp(&(b.rank, &b.path)));
                 let manifest = Manifest { id: *id, iteration, metrics, params, scored, world_size, files };
-                checkpoint::commit(store, &checkpoint::folder(folder, *id), &manifest).await?;
+                checkpoint::commit_with_revision(
+                    store,
+                    &checkpoint::folder(folder, *id),
+                    &manifest,
+                    trial.spec.revision.as_ref(),
+                )
+                .await?;
             }
             Write::Seal { history: change, stored } => {
                 abort_uploads(store, folder, trial.run).await;
                 apply(change, &mut history);
-                history.write_all(store, folder, &trial.params).await?;
-                records::write_trial(store, folder, stored, phase(stored), &trial.params).await?;
+                history.write_all(store, folder, &trial.spec.parameters).await?;
+                records::write_trial(store, folder, stored, phase(stored).name(), &trial.spec.parameters).await?;
             }
         }
         Ok((Answer::Written, history))
@@ -148,6 +154,16 @@ impl Place {
 
     async fn ownership(&self) -> Result<Ownership> {
         Ownership::read(&self.store, &self.trial.experiment, &self.folder).await
+    }
+
+    async fn fence(&self) -> Result<Option<String>> {
+        let (ownership, TrialFolder { run, origin, .. }) = (self.ownership().await?, &self.trial);
+        // Both found the folder empty: the Trial was deleted and made again just as it started.
+        let is_twin =
+            ownership.stored.as_ref().is_some_and(|it| it.run == *run) && ownership.is_of_another(origin.as_ref());
+        Ok(ownership
+            .fence(*run)
+            .or_else(|| is_twin.then(|| "another Trial of this name has the folder in the store".to_owned())))
     }
 
     async fn survey(&self, donor: Option<&CheckpointRef>) -> Result<(Survey, History)> {
@@ -184,7 +200,7 @@ impl Place {
             Delete::Manifests(ids) => (ids, true),
             Delete::Remains(ids) => (ids, false),
         };
-        if manifests_only && let Some(cause) = self.ownership().await?.fence(self.trial.run) {
+        if manifests_only && let Some(cause) = self.fence().await? {
             return Ok(Answer::Fenced(cause));
         }
         let deletions = stream::iter(ids).map(|id| async move {
@@ -210,12 +226,12 @@ fn apply(change: &HistoryChange, history: &mut History) {
 }
 
 /// For people who read `trial.json`. Whether a run that ended early is tried again is for the operator to say.
-fn phase(stored: &StoredTrial) -> &'static str {
+fn phase(stored: &StoredTrial) -> TrialPhase {
     match stored.report.as_ref().map(|report| &report.state) {
-        Some(RunState::Ended { ending: Ending::Completed, .. }) => "Succeeded",
-        Some(RunState::Ended { ending: Ending::Stopped { .. }, .. }) => "Stopped",
-        Some(RunState::Ended { ending: Ending::Failed(_), .. }) => "Failed",
-        Some(RunState::Ended { .. }) => "Paused",
-        _ => "Running",
+        Some(RunState::Ended { ending: Ending::Completed, .. }) => TrialPhase::Succeeded,
+        Some(RunState::Ended { ending: Ending::Stopped { .. }, .. }) => TrialPhase::Stopped,
+        Some(RunState::Ended { ending: Ending::Failed(_), .. }) => TrialPhase::Failed,
+        Some(RunState::Ended { .. }) => TrialPhase::Paused,
+        _ => TrialPhase::Running,
     }
 }

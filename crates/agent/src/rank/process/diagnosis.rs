@@ -8,6 +8,7 @@ use std::{
     process::ExitStatus,
 };
 
+use cultivar_model::{Cause, CauseKind};
 use nix::{errno::Errno, sys::signal::Signal};
 
 use super::invocation::Invocation;
@@ -36,18 +37,16 @@ pub fn start_failure(error: &io::Error, invocation: &Invocation, image_dir: &Pat
     }
 }
 
-/// The words that follow "rank N", or nothing after exit code 0.
+/// Nothing after exit code 0.
 ///
 /// `out_of_memory`: the kernel killed the rank, or some process of the rank's.
-pub fn exit_failure(status: ExitStatus, out_of_memory: bool) -> Option<String> {
-    let ending = match (status.code(), status.signal().map(|number| (number, Signal::try_from(number)))) {
-        (Some(0), _) => return None,
-        (_, Some((_, Ok(Signal::SIGKILL)))) if out_of_memory => return Some("ran out of memory (OOMKilled)".into()),
-        (_, Some((_, Ok(signal)))) => format!("was killed by {signal}"),
-        (_, Some((number, Err(_)))) => format!("was killed by signal {number}"),
-        (code, None) => format!("exited with code {}", code.unwrap_or_default()),
+pub fn exit_failure(status: ExitStatus, out_of_memory: bool) -> Option<Cause> {
+    let cause = match status.signal().map(|number| (number, Signal::try_from(number))) {
+        Some((number, Ok(signal))) => Cause::signal(number, signal.as_str()),
+        Some((number, Err(_))) => Cause::signal(number, format!("signal {number}")),
+        None => Cause::exit(status.code().filter(|code| *code != 0)?),
     };
-    Some(if out_of_memory { format!("{ending} after a process ran out of memory (OOMKilled)") } else { ending })
+    Some(if out_of_memory { Cause { kind: CauseKind::OutOfMemory, ..cause } } else { cause })
 }
 
 /// Explains a failure whose output mentions a file that the command names and only `image_dir` has.
@@ -89,7 +88,8 @@ mod tests {
 
     #[test]
     fn an_ending_is_named_by_code_signal_or_memory() {
-        let failure = |raw, out_of_memory| exit_failure(ExitStatus::from_raw(raw), out_of_memory);
+        let failure =
+            |raw, out_of_memory| exit_failure(ExitStatus::from_raw(raw), out_of_memory).map(|it| it.to_string());
         assert_eq!(failure(0, true), None);
         assert_eq!(failure(3 << 8, false).unwrap(), "exited with code 3");
         assert_eq!(failure(9, false).unwrap(), "was killed by SIGKILL");

@@ -24,6 +24,7 @@ use std::{
     sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
 };
 
+use cultivar_model::{Cause, CauseKind};
 use cultivar_protocol::peer::Exit;
 use futures::{FutureExt, future::Shared};
 use nix::{
@@ -140,19 +141,19 @@ impl Process {
 
     /// The exit of a rank that has said `Done`.
     pub async fn done(&self) -> Exit {
-        Exit { failure: None, at_ms: now_ms(), output: self.output.tails().await.join(), still_offers: false }
+        let at_ms = now_ms();
+        Exit::new(None, self.output.tails().await.join(), at_ms)
     }
 
     /// Waits for the exit, and tells it as that of `rank`.
     pub async fn exit(&self, pod: &Pod, invocation: &Invocation, rank: u32) -> Exit {
         let Ending { exit, culprit } = self.ending.get_or_init(|| self.examine(pod, invocation)).await;
-        match (culprit, &exit.failure) {
-            (Some(culprit), Some(failure)) if *culprit != rank => Exit {
-                failure: Some(format!("was ended by its launcher when rank {culprit} {failure}")),
+        match (culprit, &exit.cause) {
+            (Some(culprit), Some(cause)) if *culprit != rank => {
+                let detail = format!("was ended by its launcher when rank {culprit} {cause}");
                 // The lead names the earliest failure.
-                at_ms: exit.at_ms + 1,
-                ..exit.clone()
-            },
+                Exit::new(Some(Cause::new(CauseKind::Signal, detail)), exit.output.clone(), exit.at_ms + 1)
+            }
             _ => exit.clone(),
         }
     }
@@ -176,13 +177,11 @@ impl Process {
             && !self.killed.load(Relaxed)
             && (is_alone || diagnosis::looks_killed(status, &output))
             && pod.oom_kills.claim(self.oom_kills_before.load(Relaxed));
-        let failure = diagnosis::exit_failure(status, out_of_memory).filter(|_| failed).map(|failure| {
-            match diagnosis::misplaced_file(invocation, &pod.container.working_dir, &output) {
-                Some(hint) => format!("{failure}: {hint}"),
-                None => failure,
-            }
+        let cause = diagnosis::exit_failure(status, out_of_memory).filter(|_| failed).map(|cause| Cause {
+            detail: diagnosis::misplaced_file(invocation, &pod.container.working_dir, &output),
+            ..cause
         });
-        Ending { exit: Exit { failure, output, at_ms, still_offers: false }, culprit }
+        Ending { exit: Exit::new(cause, output, at_ms), culprit }
     }
 
     /// Kills whatever is left, also outside the group, and completes the logs.
@@ -207,12 +206,7 @@ fn locate(program: &OsStr, invocation: &Invocation) -> Option<PathBuf> {
 
 /// The exit of a rank that never ran.
 pub fn failed_start(cause: &str) -> Exit {
-    Exit {
-        failure: Some(format!("could not start: {}", masked(cause))),
-        output: String::new(),
-        at_ms: now_ms(),
-        still_offers: false,
-    }
+    Exit::new(Some(Cause::new(CauseKind::Start, masked(cause))), String::new(), now_ms())
 }
 
 fn now_ms() -> u64 {

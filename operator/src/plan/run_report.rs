@@ -1,0 +1,132 @@
+//! Takes what a run has reported into its Trial's status.
+
+use cultivar_api::{BestResult, Entry, Trial, TrialPhase, TrialStatus};
+use cultivar_model::{
+    Best, CheckpointId, CheckpointRef, Ending, Progress, Revision, Run, RunState, TrialReport, revision_at,
+    summarize_metrics,
+};
+
+use super::{
+    failure_policy::{abandon_clone, disrupt, fail, lose},
+    scheduling::barrier,
+    step::Edit,
+    transitions::{finish, pause, stop},
+};
+use crate::{
+    text::{MESSAGE_LIMIT, clip, count},
+    view::{Group, PodExt, PodLoss, TrialExt, View},
+};
+
+/// Takes in a report of the trial's current run.
+pub fn absorb(view: &View, edit: &mut Edit, report: &TrialReport, group: Option<&Group>) {
+    if let Some(progress) = &report.progress {
+        advance(view, &mut edit.trial, report.run, progress);
+    }
+    let barrier = edit.trial.decisions() + 1;
+    let status = edit.trial.state_mut();
+    if let Some(record) = status.scheduler.as_mut().filter(|_| report.clone_saved) {
+        record.unsaved_clone = None;
+    }
+    status.message = report.problem.clone().or_else(|| report.setback.clone()).unwrap_or_default();
+    match &report.state {
+        // The lead repeats its arrival until it hears that the barrier has moved on.
+        RunState::Waiting(arrival) if arrival.barrier == barrier => {
+            let checkpoint = arrival.checkpoint.and_then(|id| folder(view, &report.trial, id));
+            let entry = Entry { iteration: arrival.iteration, score: arrival.score, checkpoint };
+            barrier::enter(view, &mut edit.trial, entry);
+        }
+        RunState::Running | RunState::Waiting(_) | RunState::Finishing => {}
+        RunState::Ended { ending, surplus } => {
+            end_run(view, edit, ending, group);
+            let status = edit.trial.state_mut();
+            if let Some(end) = &mut status.end {
+                end.unsettled |= surplus;
+            }
+            if let Some(setback) = report.setback.as_ref().filter(|_| *ending == Ending::Completed) {
+                status.message = format!("{}; {setback}", status.message);
+            }
+        }
+    }
+}
+
+fn advance(view: &View, trial: &mut Trial, run: Run, progress: &Progress) {
+    let name = trial.name().to_owned();
+    let status = trial.state_mut();
+    status.restart = None;
+    status.iteration = progress.iteration;
+    status.stall.take_if(|stall| progress.iteration > stall.iteration);
+    // An agent of version 1 sends them all.
+    status.metrics = summarize_metrics(&progress.metrics, view.spec().objective.as_ref().map(|it| it.metric.as_str()));
+    status.checkpoint = progress.latest.and_then(|id| folder(view, &name, id));
+    if let Some(from) = progress.from {
+        begin_span(status, from);
+    }
+    status.best = progress.best.as_ref().map(|best| {
+        let checkpoint = best.checkpoint.and_then(|id| folder(view, &name, id));
+        BestResult {
+            value: best.score,
+            iteration: best.iteration,
+            parameters: best.params.clone(),
+            revision: revision_of(status, run, best, checkpoint.as_ref()),
+            checkpoint,
+        }
+    });
+}
+
+/// The run's revision has trained everything after `from`, and the rows that earlier ones made there are dropped.
+fn begin_span(status: &mut TrialStatus, from: u64) {
+    let Some(mut span) = status.revisions.pop() else { return };
+    span.after = if span.run == status.run { from } else { span.after.min(from) };
+    status.revisions.retain(|earlier| earlier.after < span.after);
+    if status.revisions.last().is_none_or(|earlier| earlier.revision != span.revision) {
+        status.revisions.push(span);
+    }
+}
+
+/// A checkpoint can outlive its row, as when its trial becomes a clone, so the iteration alone may mislead.
+fn revision_of(status: &TrialStatus, run: Run, best: &Best, checkpoint: Option<&String>) -> Option<Revision> {
+    match &status.best {
+        _ if best.checkpoint.is_some_and(|id| id.run == run) => {
+            status.revisions.last().map(|span| span.revision.clone())
+        }
+        Some(known) if checkpoint.is_some() && known.checkpoint.as_ref() == checkpoint => known.revision.clone(),
+        _ => revision_at(&status.revisions, best.iteration).cloned(),
+    }
+}
+
+fn folder(view: &View, trial: &str, id: CheckpointId) -> Option<String> {
+    Some(CheckpointRef { trial: trial.to_owned(), id }.folder(view.status().folder.as_ref()?))
+}
+
+fn end_run(view: &View, edit: &mut Edit, ending: &Ending, group: Option<&Group>) {
+    match ending {
+        Ending::Completed => {
+            let iteration = edit.trial.state().iteration;
+            // The limit that the run knew counts too, since the spec's may have been raised in the meantime.
+            let limits = [view.spec().iteration_limit(), edit.trial.worker().and_then(|worker| worker.iteration_limit)];
+            let message = format!("completed {}", count(iteration, "iteration"));
+            finish(view, &mut edit.trial, TrialPhase::Succeeded, message).at_limit =
+                limits.into_iter().flatten().any(|limit| iteration >= limit);
+        }
+        Ending::Stopped { reason } => {
+            edit.trial.state_mut().stop_reason = Some(clip(reason, MESSAGE_LIMIT).into_owned());
+            stop(view, edit);
+        }
+        Ending::Left => pause(&mut edit.trial),
+        Ending::Disrupted { cause } => {
+            // The API knows more than the lead about why a pod went.
+            let known = group.and_then(|group| {
+                group
+                    .first_loss()
+                    .or_else(|| group.pods.iter().find_map(|pod| pod.disruption()).map(PodLoss::Disrupted))
+            });
+            match known {
+                None | Some(PodLoss::Disrupted(_)) if view.spec().suspend => pause(&mut edit.trial),
+                Some(loss) => lose(view, edit, &loss),
+                None => disrupt(view, edit, cause),
+            }
+        }
+        Ending::Failed(failure) => fail(view, edit, failure),
+        Ending::CloneUnusable { cause } => abandon_clone(edit, cause),
+    }
+}
