@@ -10,8 +10,9 @@ use std::{
 };
 
 use cultivar_protocol::control::{Orders, Report};
+use serde_json::Value;
 
-use crate::{Fault, Moment, Outcome, Promise, Scenario, fault, world::World};
+use crate::{Fault, Moment, Outcome, Promise, Scenario, cluster::api::Api, fault, world::World};
 
 #[derive(Clone)]
 pub struct Case {
@@ -37,6 +38,10 @@ pub enum Bug {
     /// The lead can't tell a peer's broken connection from the failure that caused it.
     OutputDropped,
     VerdictNeedsOperator,
+    /// The lead can't tell a Trial that was made again from the one whose folder it finds.
+    OriginDropped,
+    /// The operator puts each best result down to the values that its Trial has now.
+    BestRelabelled,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -97,12 +102,21 @@ impl Bug {
         match self {
             Self::PinsStripped => orders.holds.clear(),
             Self::CloneOrderDropped => orders.assignments.iter_mut().for_each(|assignment| assignment.clone = None),
+            Self::OriginDropped => {
+                orders.assignments.iter_mut().for_each(|it| it.record["status"]["origin"] = Value::Null);
+            }
             Self::OneTooManyKept => orders.settings.keep.latest += 1,
             _ => {}
         }
     }
 
-    pub(crate) fn spoil_report(self, report: &mut Report) {
+    pub(crate) fn spoil_report(self, report: &mut Report, api: &Api) {
+        for run in report.trials.iter_mut().filter(|_| self == Self::BestRelabelled) {
+            let best = run.progress.as_mut().and_then(|progress| progress.best.as_mut());
+            if let Some((best, trial)) = best.zip(api.trials.get(&run.trial)) {
+                best.params.clone_from(&trial.spec.parameters);
+            }
+        }
         if self == Self::SetbacksHidden {
             report.notices.clear();
             report.trials.iter_mut().for_each(|run| run.setback = None);

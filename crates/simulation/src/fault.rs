@@ -1,6 +1,9 @@
 //! What goes wrong, and when.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use cultivar_api::Algorithm;
 use rand::{RngExt, SeedableRng, seq::IndexedRandom};
@@ -24,6 +27,8 @@ pub enum Fault {
     /// An agent's connection to the operator breaks, with whatever was under way.
     ControlLinkDrop,
 
+    /// The image's tag is moved, so later pods have other code.
+    ImageRebuild,
     /// The operator gives up waiting for a write, which lands seconds later.
     LateWrite,
     Eviction,
@@ -32,6 +37,8 @@ pub enum Fault {
     AdmissionRejection,
     Suspension,
     ParallelismEdit,
+    /// A person changes a parameter of any Trial, whatever its phase.
+    ParameterEdit,
     /// The Experiment is deleted and applied again.
     Reapplication,
     /// The whole cluster is taken away with SIGTERM, and the Experiment is applied to a new one.
@@ -40,6 +47,8 @@ pub enum Fault {
     /// Writes to the store land, and are answered with errors.
     LostStoreReplies,
 
+    /// Its run saves as at any interrupt, unless the Trial's successor gets to the folder first.
+    TrialDeletion,
     RankFailure,
     AgentDeath,
     /// The pod's object is removed by force.
@@ -81,11 +90,18 @@ pub struct Troubles {
     pub reject_next_pod: bool,
     /// How often the program has crashed by itself, by trial.
     pub crashes: BTreeMap<String, u32>,
+    /// How often the image has been rebuilt.
+    pub build: u32,
+    /// The Trials that a person has edited, and those that one has deleted.
+    pub edited: BTreeSet<String>,
+    pub deleted: BTreeSet<String>,
+    /// This trial's iteration doesn't end.
+    pub stalled: Option<String>,
     slow_stores: u32,
 }
 
 impl Fault {
-    pub const ALL: [Self; 22] = [
+    pub const ALL: [Self; 25] = [
         Self::OperatorCrash,
         Self::LostReply,
         Self::StaleCache,
@@ -108,22 +124,29 @@ impl Fault {
         Self::PeerLinkDrop,
         Self::StoreOutage,
         Self::ClusterLoss,
+        Self::ImageRebuild,
+        Self::ParameterEdit,
+        Self::TrialDeletion,
     ];
 
     pub(crate) fn harm(self) -> Harm {
         match self {
-            Self::OperatorCrash | Self::LostReply | Self::StaleCache | Self::ControlLinkDrop => Harm::Delay,
+            Self::OperatorCrash | Self::LostReply | Self::StaleCache | Self::ControlLinkDrop | Self::ImageRebuild => {
+                Harm::Delay
+            }
             Self::LateWrite
             | Self::Eviction
             | Self::PodDeletion
             | Self::AdmissionRejection
             | Self::Suspension
             | Self::ParallelismEdit
+            | Self::ParameterEdit
             | Self::Reapplication
             | Self::ClusterShutdown
             | Self::SlowStore
             | Self::LostStoreReplies => Harm::Restarts,
-            Self::RankFailure
+            Self::TrialDeletion
+            | Self::RankFailure
             | Self::AgentDeath
             | Self::PodGone
             | Self::NodeDeath
@@ -134,8 +157,8 @@ impl Fault {
         }
     }
 
-    pub(crate) fn recreates_experiment(self) -> bool {
-        matches!(self, Self::Reapplication | Self::ClusterShutdown | Self::ClusterLoss)
+    pub(crate) fn recreates_trials(self) -> bool {
+        matches!(self, Self::Reapplication | Self::ClusterShutdown | Self::ClusterLoss | Self::TrialDeletion)
     }
 
     fn spends_a_retry(self) -> bool {
@@ -173,11 +196,11 @@ pub fn draw(seed: u64, scenario: &Scenario, undisturbed: &Outcome) -> Vec<(Momen
 
 impl World {
     pub fn store_delay(&self) -> Range<Millis> {
-        if self.troubles.slow_stores > 0 { 20..200 } else { 1..8 }
+        if self.troubles.slow_stores > 0 { 20..200 } else { self.scenario.usually(1..8) }
     }
 
     pub fn transfer_time(&self) -> Range<Millis> {
-        if self.troubles.slow_stores > 0 { 1200..2000 } else { 5..120 }
+        if self.troubles.slow_stores > 0 { 1200..2000 } else { self.scenario.usually(5..120) }
     }
 
     /// A fault that finds nothing to strike is passed over.
@@ -229,6 +252,9 @@ impl World {
                 let parallelism = self.pick(&[1, 2, 3])?;
                 self.api.edit_spec(|spec| spec.parallelism = parallelism);
             }
+            Fault::ImageRebuild => self.troubles.build += 1,
+            Fault::ParameterEdit => self.edit_trial()?,
+            Fault::TrialDeletion => self.delete_trial()?,
             Fault::Reapplication => {
                 let now = self.timestamp();
                 self.api.delete_experiment(now);

@@ -15,6 +15,8 @@ mod fault;
 mod network;
 mod outcome;
 mod promises;
+#[cfg(test)]
+mod scale;
 mod scenario;
 mod store;
 mod user;

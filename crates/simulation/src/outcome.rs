@@ -39,13 +39,15 @@ pub struct Counts {
     pub clones: u64,
     /// Those that were done twice count twice.
     pub iterations: u64,
+    /// The most Trials that any pass has had to look at.
+    pub widest_view: usize,
 }
 
 impl World {
     pub fn compare(&mut self, outcome: &Outcome, undisturbed: &Outcome) {
         let planned = self.scenario.suspend_after.map(|_| Fault::Suspension);
         let harm = outcome.struck.iter().chain(&planned).map(|fault| fault.harm()).max().unwrap_or_default();
-        let recreated = outcome.struck.iter().any(|fault| fault.recreates_experiment());
+        let recreated = outcome.struck.iter().any(|fault| fault.recreates_trials());
         let (counts, usual) = (outcome.counts, undisturbed.counts);
         self.same("Trials created", &counts.trial_creates, &usual.trial_creates, !recreated);
         if self.scenario.expect.races {
@@ -53,18 +55,28 @@ impl World {
         }
         // A round that was being decided when its Trials went is not in the store, so it may be decided otherwise.
         let same_lineage = !recreated || usual.clones == 0;
+        // An edit changes its own trial, and those that learn from it or are compared with it.
+        let (edited, spec) = (self.troubles.edited.clone(), &self.scenario.spec);
+        let independent = spec.scheduler.is_none() && spec.search().is_ok_and(|search| !search.is_adaptive());
+        if !edited.is_empty() && !independent {
+            return;
+        }
         // An interrupt adds checkpoints, and the best result is the best that has one.
         let same_saves = harm == Harm::Delay || self.scenario.spec.checkpoints.every() == 1;
         for ((name, trial), usual) in outcome.trials.iter().zip(undisturbed.trials.values()) {
+            if edited.contains(name) {
+                continue;
+            }
             self.same(&format!("{name}'s end"), &(trial.phase, trial.iteration), &(usual.phase, usual.iteration), true);
             self.same(&format!("{name}'s parameters"), &trial.parameters, &usual.parameters, same_lineage);
             self.same(&format!("{name}'s history"), &trial.history, &usual.history, same_lineage);
             self.same(&format!("{name}'s clones"), &trial.clones, &usual.clones, same_lineage);
             self.same(&format!("{name}'s attempts"), &trial.attempts, &usual.attempts, harm == Harm::Delay);
         }
-        self.same("the best result", &outcome.best, &undisturbed.best, same_lineage && same_saves);
+        self.same("the best result", &outcome.best, &undisturbed.best, same_lineage && same_saves && edited.is_empty());
         self.same("clones written", &counts.clones, &usual.clones, !recreated);
-        self.same("iterations trained", &counts.iterations, &usual.iterations, harm < Harm::LostWork && same_lineage);
+        let same_work = harm < Harm::LostWork && same_lineage && (edited.is_empty() || spec.stop.when.is_empty());
+        self.same("iterations trained", &counts.iterations, &usual.iterations, same_work);
         // Fewer will do where trials have ended before the operator got round to making them all.
         let extra_pods = counts.worker_pods.saturating_sub(usual.worker_pods);
         self.same("further worker pods", &extra_pods, &0, harm == Harm::Delay && !self.scenario.expect.pods_vary);

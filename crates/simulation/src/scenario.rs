@@ -2,13 +2,14 @@
 
 use std::{
     collections::BTreeMap,
+    ops::Range,
     sync::{LazyLock, OnceLock},
 };
 
 use cultivar_api::{ExperimentSpec, Reclaim};
 use serde::Deserialize;
 
-use crate::{Case, Failure, Outcome, cluster::api::EXPERIMENT};
+use crate::{Case, Failure, Outcome, cluster::api::EXPERIMENT, world::Millis};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -21,6 +22,9 @@ pub struct Scenario {
     pub(crate) quota: Option<usize>,
     /// The Experiment is suspended once its trials have done this many iterations, and resumed when its pods are gone.
     pub(crate) suspend_after: Option<u64>,
+    /// Iterations and the store take no time.
+    #[serde(default)]
+    instant: bool,
     #[serde(default)]
     pub(crate) program: Program,
     pub(crate) expect: Expectation,
@@ -36,6 +40,8 @@ pub struct Program {
     pub leaves_mid_iteration: bool,
     /// It ends by itself with this iteration.
     pub ends_after: Option<u64>,
+    /// How many more metrics it reports, each as large as is allowed.
+    pub notes: u64,
     crash: Option<Crash>,
     misnames_objective_in: Option<u64>,
 }
@@ -62,6 +68,8 @@ pub struct Expectation {
     pub stops: bool,
     /// The most worker pods that an undisturbed run may take.
     pub pods: Option<u64>,
+    /// The most bytes that an object may have, if not the usual.
+    pub object_bytes: Option<usize>,
     /// The trials that fail, each with a part of its message.
     #[serde(default)]
     pub failed: BTreeMap<u64, String>,
@@ -120,6 +128,10 @@ impl Scenario {
             .iter()
             .find(|scenario| scenario.name == name)
             .unwrap_or_else(|| panic!("no scenario is named {name}"))
+    }
+
+    pub(crate) fn usually(&self, time: Range<Millis>) -> Range<Millis> {
+        if self.instant { 0..1 } else { time }
     }
 
     pub(crate) fn reclaims(&self) -> bool {

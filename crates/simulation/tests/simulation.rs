@@ -115,3 +115,31 @@ fn a_write_without_its_version_is_caught() {
     });
     expect_none(caught.expect("no late write shows the bug").play().err());
 }
+
+#[test]
+fn a_trial_that_is_made_again_with_other_parameters_is_caught() {
+    let scenario = Scenario::named("one-by-one");
+    let caught = first_of(1..scenario.undisturbed().unwrap().counts.writes + 1, |write| {
+        let case = Case { seed: write, ..Case::new(scenario, vec![(Moment::Write(write), Fault::TrialDeletion)]) };
+        let failure = Case { bug: Some(Bug::OriginDropped), ..case.clone() }.play().err()?;
+        (failure.promise == Promise::TrueResults).then_some(case)
+    });
+    expect_none(caught.expect("no deletion shows the bug").play().err());
+}
+
+#[test]
+fn a_score_beside_other_parameters_is_caught() {
+    assert_caught(Bug::BestRelabelled, "keep-best", Promise::TrueResults);
+}
+
+#[test]
+fn an_edit_or_a_deletion_costs_no_iteration_whichever_write_it_follows() {
+    let scenario = Scenario::named("keep-best");
+    let usual = scenario.undisturbed().unwrap().counts;
+    for fault in [Fault::ParameterEdit, Fault::TrialDeletion] {
+        expect_none(first_of(1..usual.writes + 1, |write| {
+            let outcome = Case { seed: write, ..Case::new(scenario, vec![(Moment::Write(write), fault)]) }.play();
+            outcome.map(|outcome| assert_eq!(outcome.counts.iterations, usual.iterations, "{fault:?} at {write}")).err()
+        }));
+    }
+}

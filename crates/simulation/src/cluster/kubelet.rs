@@ -4,7 +4,8 @@ use std::{ops::Range, sync::Arc};
 
 use cultivar_operator::view::PodExt;
 use k8s_openapi::api::core::v1::{
-    self as core, ContainerState, ContainerStateTerminated, ContainerStatus, PodCondition, PodStatus,
+    self as core, ContainerState, ContainerStateRunning, ContainerStateTerminated, ContainerStatus, PodCondition,
+    PodStatus,
 };
 use k8s_openapi::jiff::Timestamp;
 
@@ -46,7 +47,7 @@ pub(super) fn set_condition(pod: &mut core::Pod, kind: &str, holds: bool, reason
     });
 }
 
-fn show(pod: &mut core::Pod, life: Life, now: Timestamp) {
+fn show(pod: &mut core::Pod, life: Life, digest: &str, now: Timestamp) {
     if life != Life::Unscheduled {
         pod.spec.as_mut().expect("a pod has a spec").node_name = Some(format!("node-of-{}", pod.id()));
         set_condition(pod, "PodScheduled", true, None, now);
@@ -67,10 +68,11 @@ fn show(pod: &mut core::Pod, life: Life, now: Timestamp) {
         ..ContainerStateTerminated::default()
     });
     let name = pod.spec.as_ref().expect("a pod has a spec").containers[0].name.clone();
-    let state = Some(ContainerState { terminated, ..ContainerState::default() });
+    let (running, image_id) = (terminated.is_none().then(ContainerStateRunning::default), format!("toy@{digest}"));
+    let state = Some(ContainerState { running, terminated, ..ContainerState::default() });
     let status = pod.status.get_or_insert_default();
     status.phase = Some(phase.to_owned());
-    status.container_statuses = Some(vec![ContainerStatus { name, state, ..ContainerStatus::default() }]);
+    status.container_statuses = Some(vec![ContainerStatus { name, state, image_id, ..ContainerStatus::default() }]);
     set_condition(pod, "ContainersReady", end.is_none(), None, now);
     set_condition(pod, "Ready", end.is_none(), None, now);
 }
@@ -134,7 +136,8 @@ impl World {
         let Some(deleted) = self.object_of(pod).map(|object| object.is_terminating()) else {
             return self.stop_pod(pod, LEAST_GRACE);
         };
-        self.edit_object(pod, |object, now| show(object, life, now));
+        let digest = self.pods[pod].digest.clone();
+        self.edit_object(pod, |object, now| show(object, life, &digest, now));
         if deleted && life == Life::Running {
             self.stop_pod(pod, grace);
         } else if deleted {

@@ -37,8 +37,10 @@ impl World {
         }
     }
 
+    /// One that a person applied has no owner to lose.
     pub fn is_orphan(&self, child: &impl Resource) -> bool {
-        owner_uid(child) != self.api.experiment().and_then(|experiment| experiment.metadata.uid.as_deref())
+        let experiment = self.api.experiment().and_then(|experiment| experiment.metadata.uid.as_deref());
+        owner_uid(child).is_some_and(|owner| Some(owner) != experiment)
     }
 
     fn notice_orphan(&mut self, child: &impl Resource) {

@@ -17,7 +17,7 @@ use cultivar_operator::{
     },
     view::{Installation, PodExt, View},
 };
-use cultivar_protocol::control::{Down, LeadAddress, Report};
+use cultivar_protocol::control::{Down, LeadAddress, Report, VERSION};
 use futures::future::LocalBoxFuture;
 
 use super::{
@@ -150,13 +150,14 @@ impl World {
             memory.forget_departed(&key());
             return self.relay();
         };
+        self.counts.widest_view = self.counts.widest_view.max(view.trials.len());
         let (sender, requests) = mpsc::channel();
         let client = Client { memory, requests: sender, sends_versions };
         let future = Box::pin(async move {
             let messages = pass::run(&client, &mut view).await;
             (view, messages)
         });
-        operator.pass = Some(Pass { future, requests });
+        self.running().pass = Some(Pass { future, requests });
         self.continue_pass();
     }
 
@@ -252,7 +253,7 @@ impl World {
         let (memory, uid) = (self.operator.as_ref()?.memory.clone(), self.object_of(pod)?.id().to_owned());
         memory.pods.get(NAMESPACE, &self.pods[pod].name).filter(|cached| cached.id() == uid)?;
         let (connection, outbox) =
-            (self.connect(pod, None), memory.links.connect(&key(), &uid, lead, self.timestamp()));
+            (self.connect(pod, None), memory.links.connect(&key(), &uid, VERSION, lead, self.timestamp()));
         self.running().agents.insert(connection, outbox);
         self.relay();
         self.wake_operator();

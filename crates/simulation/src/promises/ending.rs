@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cultivar_api::{ExperimentPhase, TrialPhase};
+use cultivar_model::same_parameters;
 use kube::ResourceExt;
 
 use super::Promise;
@@ -68,6 +69,17 @@ impl World {
         matches!(phase, Some(ExperimentPhase::Succeeded | ExperimentPhase::Failed))
             && self.troubles.lasting == 0
             && self.has_no_pods()
+            && self.troubles.edited.iter().chain(&self.troubles.deleted).all(|name| self.has_come_to_rest(name))
+    }
+
+    /// The operator has answered what a person did to it.
+    fn has_come_to_rest(&self, name: &str) -> bool {
+        self.api.trials.get(name).is_some_and(|trial| {
+            let ended = trial.status.as_ref().filter(|status| status.end.as_ref().is_some_and(|end| !end.unsettled));
+            ended
+                .and_then(|status| status.parameters.as_ref())
+                .is_some_and(|it| same_parameters(it, &trial.spec.parameters))
+        })
     }
 
     /// Nothing can remove a pod from a dead node.
@@ -88,6 +100,7 @@ impl World {
                 clones: status.clones,
                 attempts: status.attempts,
             };
+            self.check_ended_trial(&trial, &outcome.history);
             (name, outcome)
         });
         outcomes.collect()

@@ -2,12 +2,13 @@
 
 mod ending;
 mod objects;
+mod results;
 mod store;
 mod training;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cultivar_protocol::Run;
+use cultivar_model::{Params, Run};
 
 use crate::{worker::weights::Weights, world::Millis};
 
@@ -27,6 +28,8 @@ pub enum Promise {
     /// Only real failures spend retries, and each is shown by its own cause.
     FirstCause,
     BoundedObjects,
+    /// A score is shown only with the parameters, code and weights that produced it.
+    TrueResults,
     EachIterationOnce,
     /// A trial runs in the image that its parameters ask for, and shares its pods as `workers` says.
     RightPods,
@@ -43,6 +46,10 @@ pub struct Ledger {
     trials: BTreeMap<String, TrialLedger>,
     /// The state that each state was trained from.
     parents: BTreeMap<Weights, Weights>,
+    /// How each state was trained.
+    makings: BTreeMap<Weights, Making>,
+    /// The most bytes that an object of each kind has had.
+    pub largest: BTreeMap<String, usize>,
     /// What each checkpoint folder has ever held.
     saved: BTreeMap<String, Weights>,
     /// Words that tell of a failure which no Trial has counted yet, each with its trial unless it was a pod's.
@@ -54,6 +61,13 @@ pub struct Ledger {
     /// Checkpoint folders that a pod which was given up wrote to when their trial had already ended. The sweep may be
     /// over, and then only that pod's lead can remove them, if it lives to find itself replaced.
     late: BTreeSet<String>,
+}
+
+/// The last iteration that led to a state.
+struct Making {
+    parameters: Params,
+    /// The image's digest each time that it was done.
+    digests: BTreeSet<String>,
 }
 
 #[derive(Default)]

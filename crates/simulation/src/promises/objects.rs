@@ -2,7 +2,7 @@
 
 use cultivar_api::{Experiment, ExperimentPhase, Trial, TrialStatus};
 use cultivar_operator::plan::Event;
-use kube::ResourceExt;
+use kube::{Resource, ResourceExt};
 use serde::Serialize;
 
 use super::Promise;
@@ -29,7 +29,12 @@ impl World {
         if let Some(folder) = best.filter(|_| change.object.metadata.deletion_timestamp.is_none()) {
             self.check_named("the Experiment", folder);
         }
-        if status.phase == Some(ExperimentPhase::Succeeded) && before != status.phase {
+        if let Some(best) = &status.best {
+            self.check_best("the Experiment", &best.result);
+        }
+        // The operator may have yet to hear that a Trial was deleted.
+        let is_whole = || self.troubles.deleted.iter().all(|name| self.api.trials.get(name).is_some());
+        if status.phase == Some(ExperimentPhase::Succeeded) && before != status.phase && is_whole() {
             self.check_retention();
         }
     }
@@ -52,11 +57,22 @@ impl World {
         self.check_size(trial);
         self.check_text(message);
         named_by(&status).for_each(|folder| self.check_named(&name, folder));
+        if let Some(best) = &status.best {
+            self.check_best(&name, best);
+        }
         let before = change.before.as_deref().and_then(|before| Some((before, before.status.as_ref()?)));
         if before.is_none_or(|(_, old)| old.message != *message) {
             self.ledger.hear(&name, message);
         }
         let Some((before, old)) = before else { return };
+        // It takes over a deleted Trial's clone and failures, which were checked when they happened.
+        if self.troubles.deleted.contains(&name)
+            && old.origin == trial.metadata.uid
+            && old.iteration == 0
+            && (status.origin != old.origin || before.spec.clone != trial.spec.clone)
+        {
+            return;
+        }
         self.check_clone(before, trial);
         if status.run != old.run {
             self.ledger.trial(&name).measured = false;
@@ -81,8 +97,10 @@ impl World {
         let Some(clone) = trial.spec.clone.as_ref().filter(|_| trial.spec.clone != before.spec.clone) else { return };
         let name = trial.name_any();
         if let Some(cause) = &clone.abandoned {
-            // No scenario damages a checkpoint, or fails twice on one.
-            return self.require(false, Promise::KeepN, || format!("{name} had to give up its clone: {cause}"));
+            // No scenario damages a checkpoint, or fails twice on one. But nothing pins a donor's for a Trial that is gone.
+            return self.require(self.troubles.deleted.contains(&name), Promise::KeepN, || {
+                format!("{name} had to give up its clone: {cause}")
+            });
         }
         self.note("api", format_args!("{name} is to be a clone of {}", clone.source));
         self.counts.clones += 1;
@@ -123,8 +141,11 @@ impl World {
         self.require(!text.contains(ECHO), Promise::FirstCause, || format!("a peer's echo is shown: {text:?}"));
     }
 
-    fn check_size(&mut self, object: &(impl Serialize + ResourceExt)) {
+    fn check_size<K: Serialize + Resource<DynamicType = ()>>(&mut self, object: &K) {
         let size = serde_json::to_vec(object).expect("an object can be written").len();
-        self.require(size <= SIZE_LIMIT, Promise::BoundedObjects, || format!("{} has {size} bytes", object.name_any()));
+        let most = self.ledger.largest.entry(K::kind(&()).into_owned()).or_default();
+        *most = size.max(*most);
+        let limit = self.scenario.expect.object_bytes.unwrap_or(SIZE_LIMIT);
+        self.require(size <= limit, Promise::BoundedObjects, || format!("{} has {size} bytes", object.name_any()));
     }
 }

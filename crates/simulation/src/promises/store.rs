@@ -93,7 +93,10 @@ impl World {
             Err(flaw) => return self.require(false, Promise::WholeCheckpoints, || flaw),
         };
         let (trial_folder, id) = folder.rsplit_once("/checkpoints/").expect("a manifest is in a trial's folder");
-        let Manifest { scored, metrics, .. } = self.manifest(folder).expect("it has loaded");
+        let Manifest { scored, metrics, params, .. } = self.manifest(folder).expect("it has loaded");
+        if scored {
+            self.check_parameters(folder, weights, &params);
+        }
         if let Some(score) = metrics.get(OBJECTIVE).and_then(Value::as_f64).filter(|_| scored) {
             let trial = trial_folder.rsplit('/').next().unwrap_or_default();
             self.ledger.trial(trial).scores.insert(id.to_owned(), score);
@@ -109,8 +112,9 @@ impl World {
         let text = self.files.lock().get(&format!("{trial_folder}/result.json")).cloned().unwrap_or_default();
         let row = |line: Result<Value, _>| {
             let row = line.ok()?;
-            Weights::load(row[WEIGHTS].as_str()?.as_bytes())
-                .filter(|state| row["training_iteration"] == state.iteration)
+            let state = Weights::load(row[WEIGHTS].as_str()?.as_bytes())?;
+            self.check_parameters(trial_folder, state, &serde_json::from_value(row["config"].clone()).ok()?);
+            (row["training_iteration"] == state.iteration).then_some(state)
         };
         let rows: Option<Vec<_>> = serde_json::Deserializer::from_slice(&text).into_iter().map(row).collect();
         let sound = rows.as_ref().is_some_and(|rows| rows.is_sorted_by(|a, b| a.iteration < b.iteration));

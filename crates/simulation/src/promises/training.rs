@@ -3,8 +3,9 @@
 use std::mem;
 
 use cultivar_api::{Reuse, TrialPhase};
+use cultivar_model::same_parameters;
 use cultivar_protocol::{
-    CheckpointRef, Params, Run,
+    CheckpointRef, Run,
     peer::{Launch, Source},
 };
 
@@ -14,12 +15,6 @@ use crate::{
     worker::{Pod, PodId, RunnerId, rank::Process, weights::Weights},
     world::World,
 };
-
-/// Equal, but for whether a whole number is written as a float.
-fn same_values(a: &Params, b: &Params) -> bool {
-    a.keys().eq(b.keys())
-        && a.values().zip(b.values()).all(|(a, b)| a == b || (a.is_number() && a.as_f64() == b.as_f64()))
-}
 
 impl World {
     pub fn check_start(&mut self, at: RunnerId) {
@@ -35,11 +30,19 @@ impl World {
         let incarnation = self.api.experiment().and_then(|experiment| experiment.status.as_ref()?.incarnation);
         let current = self.api.trials.get(name).filter(|trial| {
             let run = trial.status.as_ref().map(|status| status.run);
-            !self.is_orphan(&***trial) && (incarnation, run) == (Some(number.incarnation), Some(number.number))
+            // The run may be that of a deleted namesake, until the Trial has taken that one over.
+            let is_remade = self.troubles.deleted.contains(name)
+                && trial.status.as_ref().is_some_and(|it| it.origin == trial.metadata.uid);
+            !is_remade
+                && !self.is_orphan(&***trial)
+                && (incarnation, run) == (Some(number.incarnation), Some(number.number))
         });
         if let Some(trial) = current.cloned() {
-            self.require(same_values(&launch.params, &trial.spec.parameters), Promise::TrueClones, || {
-                format!("{name} starts with {:?}, but its Trial says {:?}", launch.params, trial.spec.parameters)
+            // The spec may hold an edit that the next run will take up.
+            let in_force = trial.status.as_ref().and_then(|status| status.parameters.as_ref());
+            let said = in_force.filter(|_| self.troubles.edited.contains(name)).unwrap_or(&trial.spec.parameters);
+            self.require(same_parameters(&launch.params, said), Promise::TrueClones, || {
+                format!("{name} starts with {:?}, but its Trial says {said:?}", launch.params)
             });
             if let Some(clone) = trial.spec.clone.as_ref().filter(|clone| clone.abandoned.is_none()) {
                 let donor = self.ledger.saved.get(&clone.source).copied();

@@ -191,7 +191,7 @@ impl World {
     fn report(&mut self, pod: PodId, report: &Report) {
         let mut report = over_the_wire(report);
         if let Some(bug) = self.bug {
-            bug.spoil_report(&mut report);
+            bug.spoil_report(&mut report, &self.api);
         }
         if self.trace.is_some() {
             self.note_pod(pod, format_args!("-> {}", brief::report(&report)));

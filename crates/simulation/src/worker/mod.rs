@@ -46,6 +46,8 @@ pub struct Pod {
     pub index: u32,
     pub shape: Shape,
     pub image: String,
+    /// Of the image, as it was when the pod started.
+    pub digest: String,
     reuses_processes: bool,
     pub grace: Millis,
     pub is_helper: bool,
@@ -84,6 +86,7 @@ impl Pod {
             index: setup.index,
             shape: setup.shape,
             image: container.image.clone().unwrap_or_default(),
+            digest: String::new(),
             reuses_processes: setup.reuse_processes,
             grace: setup.grace_seconds * 1000,
             is_helper: container.command.iter().flatten().next_back().is_some_and(|last| last == "--"),
@@ -126,6 +129,7 @@ impl World {
 
     pub fn start_agent(&mut self, pod: PodId) {
         self.pods[pod].life = Life::Running;
+        self.pods[pod].digest = format!("{}#{}", self.pods[pod].image, self.troubles.build);
         if self.pods[pod].index == 0 {
             self.start_leading(pod);
         }

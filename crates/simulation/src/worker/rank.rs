@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use cultivar_model::Cause;
 use cultivar_protocol::{
     peer::{Event, Exit},
     process::Verdict,
@@ -72,7 +73,7 @@ impl World {
         let rank = self.rank(at);
         (rank.process, rank.ring) = (Process::Training, Some(ring));
         self.check_start(at);
-        self.in_run(at, if warm { 0..3 } else { 10..100 }, move |world| world.train(at));
+        self.in_run(at, if warm { 0..3 } else { self.scenario.usually(10..100) }, move |world| world.train(at));
     }
 
     fn train(&mut self, at: RunnerId) {
@@ -85,7 +86,7 @@ impl World {
         }
         self.rings[ring].entered.push(at);
         if self.rings[ring].entered.len() == self.rings[ring].size {
-            self.after(100..400, move |world| world.complete_collective(ring));
+            self.after(self.scenario.usually(100..400), move |world| world.complete_collective(ring));
         }
     }
 
@@ -98,6 +99,9 @@ impl World {
         let (program, members) = (&self.scenario.program, self.rings[ring].entered.clone());
         let Some(first) = self.run_at(members[0]) else { return };
         let (trial, next) = (first.launch.trial.clone(), first.rank.weights.iteration + 1);
+        if self.troubles.stalled.as_ref() == Some(&trial) {
+            return self.after(500..501, move |world| world.complete_collective(ring));
+        }
         let crashes = self.troubles.crashes.entry(trial.clone()).or_default();
         if program.crashes_at(&trial, next, *crashes) {
             *crashes += 1;
@@ -120,10 +124,13 @@ impl World {
             let before = run.rank.weights;
             let after = before.trained(&run.launch.params);
             run.rank.weights = after;
-            let metrics = after.metrics(if program.misnames_objective(&trial) { "scor" } else { OBJECTIVE });
+            let mut metrics = after.metrics(if program.misnames_objective(&trial) { "scor" } else { OBJECTIVE });
+            // A control character takes six bytes in JSON.
+            metrics.extend((0..program.notes).map(|index| (format!("{index:0>256}"), "\u{1}".repeat(4096).into())));
             self.emit(at, Event::Reported { metrics, offers: true, last: program.ends_after == Some(next) });
             if at.seat.rank == 0 {
                 let run = self.run_on(at).launch.run;
+                self.note_making(at, after);
                 self.note_iteration(&trial, run, before, after);
                 self.in_run(at, 1000..1001, move |world| world.check_wait(at, after));
             }
@@ -135,7 +142,7 @@ impl World {
         rank.told_to_leave |= verdict == Verdict::Leave;
         if rank.process == Process::Waiting && rank.told_to_leave {
             rank.process = Process::Exiting;
-            self.in_run(at, 5..60, move |world| world.exit(at, None, ""));
+            self.in_run(at, self.scenario.usually(5..60), move |world| world.exit(at, None, ""));
         } else if rank.process == Process::Waiting {
             rank.process = Process::Training;
             self.train(at);
@@ -147,30 +154,27 @@ impl World {
         let trial = self.run_on(at).launch.trial.clone();
         self.ledger.note_failure(Some(&trial), format!("rank {} exited with code 3", at.seat.rank));
         self.leave_ring(at);
-        self.in_run(at, 1..150, move |world| world.exit(at, Some("exited with code 3".to_owned()), "ValueError"));
+        self.in_run(at, 1..150, move |world| world.exit(at, Some(Cause::exit(3)), "ValueError"));
     }
 
     /// A rank meets a broken ring.
     fn fall(&mut self, at: RunnerId) {
         self.rank(at).process = Process::Exiting;
-        self.in_run(at, 10..60, move |world| world.exit(at, Some("exited with code 1".to_owned()), ECHO));
+        self.in_run(at, 10..60, move |world| world.exit(at, Some(Cause::exit(1)), ECHO));
     }
 
-    pub(super) fn signal_rank(&mut self, at: RunnerId, signal: &str) {
-        self.exit(at, Some(format!("was killed by {signal}")), "");
+    pub(super) fn signal_rank(&mut self, at: RunnerId, number: i32, signal: &str) {
+        self.exit(at, Some(Cause::signal(number, signal)), "");
     }
 
-    fn exit(&mut self, at: RunnerId, failure: Option<String>, output: &str) {
+    fn exit(&mut self, at: RunnerId, failure: Option<Cause>, output: &str) {
         if !matches!(self.rank(at).process, Process::Unstarted | Process::Gone) {
             self.leave_ring(at);
             self.rank(at).process = Process::Gone;
             // One in eight has leaked too much to be kept.
             self.runner(at).has_process =
                 failure.is_none() && self.pods[at.pod].reuses_processes && self.roll(0..8) > 0;
-            self.emit(
-                at,
-                Event::Exited(Exit { failure, output: output.to_owned(), at_ms: self.now, still_offers: false }),
-            );
+            self.emit(at, Event::Exited(Exit::new(failure, output.to_owned(), self.now)));
         }
     }
 

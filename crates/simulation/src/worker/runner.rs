@@ -86,8 +86,8 @@ impl World {
             Command::Discard { id } => self.run_on(at).uploads.retain(|(queued, _)| *queued != id),
             Command::Verdict(verdict) => self.pass_verdict(at, verdict),
             Command::Interrupt => self.run_on(at).rank.interrupted = true,
-            Command::Terminate => self.signal_rank(at, "SIGTERM"),
-            Command::Kill => self.signal_rank(at, "SIGKILL"),
+            Command::Terminate => self.signal_rank(at, 15, "SIGTERM"),
+            Command::Kill => self.signal_rank(at, 9, "SIGKILL"),
             // The toy program offers a checkpoint with every report.
             Command::Expect { .. } => {}
         }
@@ -154,7 +154,7 @@ impl World {
     }
 
     fn stage(&mut self, at: RunnerId, id: CheckpointId) {
-        self.in_run(at, 2..30, move |world| {
+        self.in_run(at, self.scenario.usually(2..30), move |world| {
             let run = world.run_on(at);
             if run.rank.process != Process::Waiting {
                 let cause = "the process went away before it had saved".to_owned();

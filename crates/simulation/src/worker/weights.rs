@@ -36,9 +36,12 @@ impl Weights {
     }
 
     /// Scores go up and down, so the best checkpoint is seldom the latest. One in four is a whole number.
+    pub fn score(self) -> f64 {
+        f64::from(u16::try_from(self.digest % 4000).expect("it is below 4000")) / 4.0
+    }
+
     pub fn metrics(self, name_of_score: &str) -> Metrics {
-        let quarters = u16::try_from(self.digest % 4000).expect("it is below 4000");
-        let score = json!(f64::from(quarters) / 4.0);
+        let score = json!(self.score());
         Metrics::from([(name_of_score.to_owned(), score), (WEIGHTS.to_owned(), json!(self.to_string()))])
     }
 
