@@ -14,7 +14,7 @@ use super::{
     Report, TrialHistory,
     columns::{self, ParameterColumn},
     curves::{self, Point},
-    family::{self, Branch},
+    lineage::{self, Branch},
 };
 use crate::results::flatten;
 
@@ -101,7 +101,7 @@ impl<'a> Page<'a> {
             warnings,
             thinned,
             trials: rows.collect(),
-            branches: family::tree(&trials, &parameters),
+            branches: lineage::tree(&trials, &parameters),
             parameters,
             metrics,
         }

@@ -1,7 +1,7 @@
 //! One self-contained HTML page about an Experiment.
 //!
 //! ```text
-//! Report ──> data: ranks trials; curves thins histories; family lays out clones ──> JSON ──> page/*.js draws it
+//! Report ──> data: ranks trials; curves thins histories; lineage lays out clones ──> JSON ──> page/*.js draws it
 //! ```
 //!
 //! Users' text reaches the page only inside that JSON, and the scripts show it only as text nodes or on a canvas.
@@ -9,7 +9,7 @@
 mod columns;
 mod curves;
 mod data;
-mod family;
+mod lineage;
 
 use cultivar_api::{Experiment, Trial};
 use cultivar_protocol::{CloneEntry, Metrics};

@@ -91,7 +91,7 @@ fn charts_place_each_kind_of_parameter_follow_each_other_and_show_markup_as_text
 }
 
 #[test]
-fn the_family_tree_follows_the_selected_model_through_its_donors() {
+fn the_lineage_follows_the_selected_model_through_its_donors() {
     let mut browser = open("population", &samples::population());
     assert_eq!(browser.run("marks(chart('family')).length"), 5, "three founders, and two clones that took");
     let schedule = ["Iterations 1–2 in tour-0", "Iterations 3–4 in tour-1", "Iterations 5–6 in tour-2"];

@@ -1,4 +1,4 @@
-//! The family tree of a population's models.
+//! The lineage of a population's models.
 
 use std::collections::HashMap;
 
