@@ -14,7 +14,6 @@ mod completion;
 mod download;
 mod output;
 mod reader;
-mod results;
 mod validate;
 mod verbs;
 

@@ -6,6 +6,7 @@ use std::{
 };
 
 use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
+use cultivar_model::results::table::as_text;
 use indicatif::HumanBytes;
 use serde_json::Value;
 
@@ -145,10 +146,9 @@ impl<W: Write> CsvWriter<W> {
     }
 }
 
-/// Puts an apostrophe before text that a spreadsheet would run. `-Infinity` is a number to pandas, and stays one.
+/// As in `progress.csv`, and also for any text that begins with a tab or a carriage return.
 fn defused(text: &str) -> Cow<'_, str> {
-    let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    if is_formula && text.parse::<f64>().is_err() { format!("'{text}").into() } else { text.into() }
+    if text.starts_with(['\t', '\r']) { format!("'{text}").into() } else { as_text(text) }
 }
 
 #[cfg(test)]

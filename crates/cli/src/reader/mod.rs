@@ -22,6 +22,7 @@ use tokio::time::{Instant, sleep};
 
 use self::lease::Lease;
 pub use self::session::{Answer, Session, is_denied};
+pub use self::trials::readable_rows;
 use crate::{
     cluster::{Cluster, name},
     terminal,

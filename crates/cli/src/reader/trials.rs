@@ -1,13 +1,17 @@
 //! The same thing read for many trials, in one stream and with a progress bar.
 
 use cultivar_api::Trial;
+use cultivar_model::results::json::{self, StoredRow};
 use cultivar_protocol::{
     CloneEntry,
     reader::{Reply, Request},
 };
 
 use super::{Answer, Reader, unexpected};
-use crate::{cluster::name, output::progress};
+use crate::{
+    cluster::name,
+    output::{progress, words::count},
+};
 
 impl Reader<'_> {
     /// `request` gets a trial's folder, and `take` its index in `trials`. Returns what was found damaged.
@@ -51,5 +55,32 @@ impl Reader<'_> {
         let request = |trial_folder| Request::Clones { trial_folder };
         let damaged = self.for_trials("Reading clones", trials, request, take).await?;
         Ok((all, damaged))
+    }
+}
+
+/// The rows of a `result.json` that can be read, each with its iteration, and a warning if some can't.
+pub fn readable_rows(trial: &str, file: &[u8]) -> (Vec<(u64, StoredRow)>, Option<String>) {
+    let lines: Vec<_> = file.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty()).collect();
+    let rows: Vec<_> = lines.iter().copied().filter_map(json::parse).collect();
+    let lost = lines.len() - rows.len();
+    (rows, (lost > 0).then(|| format!("{trial}: {} of result.json can't be read", count(lost, "line"))))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_damaged_line_costs_only_itself_and_metrics_get_their_names_back() {
+        let file = br#"{"training_iteration": 2, "date": "x", "metrics/date": 1, "metrics/loss": 3, "config": {}}
+            {"training_iteration": 3, "lo
+            {"loss": 1}
+        "#;
+        let (mut rows, warning) = readable_rows("tour-0", file);
+        assert_eq!(warning.unwrap(), "tour-0: 2 lines of result.json can't be read");
+        let (iteration, row) = rows.remove(0);
+        assert_eq!(json!([iteration, json::metrics(row)]), json!([2, {"date": 1, "metrics/loss": 3}]));
     }
 }

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use cultivar_protocol::Metrics;
+use cultivar_model::{Metrics, results::table::flatten};
 use serde_json::Value;
-
-use crate::results::flatten;
 
 /// What all curves together may have, unless that leaves each with fewer than `FEWEST_POINTS`.
 const PAGE_POINTS: usize = 200_000;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cultivar_api::{
     Algorithm, BestResult, Experiment, ExperimentPhase, ExperimentSpec, Objective, TrialPhase, TrialStatus,
 };
+use cultivar_model::results::table::flatten;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use serde::Serialize;
@@ -16,7 +17,6 @@ use super::{
     curves::{self, Point},
     lineage::{self, Branch},
 };
-use crate::results::flatten;
 
 const MOST_METRICS: usize = 40;
 

@@ -10,14 +10,17 @@ use std::{
 
 use anyhow::Context;
 use cultivar_api::Trial;
+use cultivar_model::results::{
+    json::{CONFIG, ITERATION, STANDARD, StoredRow, TRIAL, field_of},
+    table::flatten,
+};
 use serde_json::{Value, json};
 
 use super::state;
 use crate::{
     cluster::{Cluster, Kind, Name, name},
     output::{self, CsvWriter, json_line},
-    reader::Reader,
-    results::{self, CONFIG, ITERATION, Row, STANDARD, TRIAL},
+    reader::{Reader, readable_rows},
     terminal::warn,
 };
 
@@ -48,9 +51,9 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
     if scope.experiment.spec.storage.is_some() {
         let mut warnings = Vec::new();
         let take = |index: usize, file: &[u8]| {
-            let (rows, warning) = results::parse(name(&trials[index]), file);
+            let (rows, warning) = readable_rows(name(&trials[index]), file);
             warnings.extend(warning);
-            rows.iter().try_for_each(|row| spool.push(row))
+            rows.iter().try_for_each(|(_, row)| spool.push(row))
         };
         let damaged = Reader::new(cluster, &scope.experiment)?.results(&trials, take).await?;
         damaged.iter().chain(&warnings).for_each(warn);
@@ -61,25 +64,35 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
     Ok(spool.write(args.output, !args.no_headers, BufWriter::new(io::stdout().lock()))?)
 }
 
-fn latest_report(trial: &Trial) -> Option<Row> {
+fn latest_report(trial: &Trial) -> Option<StoredRow> {
     let status = Some(state(trial)).filter(|status| status.iteration > 0)?;
     let standard =
         [(TRIAL, json!(name(trial))), (ITERATION, json!(status.iteration)), (CONFIG, json!(trial.spec.parameters))];
-    let metrics = status.metrics.iter().map(|(metric, value)| (results::field_of(metric), value.clone()));
+    let metrics = status.metrics.iter().map(|(metric, value)| (field_of(metric).into_owned(), value.clone()));
     Some(standard.into_iter().map(|(field, value)| (field.to_owned(), value)).chain(metrics).collect())
 }
 
-/// A CSV column. Standard ones come first, then metrics, then parameters.
+/// A CSV column. The trial comes first, then the other standard fields, then metrics, then parameters.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Field {
+    Trial,
     Standard(usize),
     Metric(String),
     Parameter(String),
 }
 
 impl Field {
+    fn named(name: String) -> Self {
+        match STANDARD.iter().position(|it| *it == name) {
+            _ if name == TRIAL => Self::Trial,
+            Some(index) => Self::Standard(index),
+            None => Self::Metric(name),
+        }
+    }
+
     fn heading(&self) -> String {
         match self {
+            Self::Trial => TRIAL.to_owned(),
             Self::Standard(index) => STANDARD[*index].to_owned(),
             Self::Metric(name) if name.trim_start_matches("metrics/").starts_with("config/") => {
                 format!("metrics/{name}")
@@ -90,11 +103,10 @@ impl Field {
     }
 }
 
-fn cells(row: &Row) -> BTreeMap<Field, &Value> {
-    let field = |name: String| STANDARD.iter().position(|it| *it == name).map_or(Field::Metric(name), Field::Standard);
-    let reported = results::flatten(row.iter().filter(|(name, _)| *name != CONFIG));
+fn cells(row: &StoredRow) -> BTreeMap<Field, &Value> {
+    let reported = flatten(row.iter().filter(|(name, _)| *name != CONFIG));
     let parameters = row.get(CONFIG).and_then(Value::as_object).into_iter().flatten();
-    (reported.into_iter().map(|(name, value)| (field(name), value)))
+    (reported.into_iter().map(|(name, value)| (Field::named(name), value)))
         .chain(parameters.map(|(name, value)| (Field::Parameter(name.clone()), value)))
         .collect()
 }
@@ -107,10 +119,10 @@ struct Spool {
 impl Spool {
     fn new() -> anyhow::Result<Self> {
         let file = BufWriter::new(tempfile::tempfile().context("cannot make a temporary file")?);
-        Ok(Self { file, fields: [Field::Standard(0), Field::Standard(1)].into() })
+        Ok(Self { file, fields: [TRIAL, ITERATION].map(|name| Field::named(name.to_owned())).into() })
     }
 
-    fn push(&mut self, row: &Row) -> anyhow::Result<()> {
+    fn push(&mut self, row: &StoredRow) -> anyhow::Result<()> {
         self.fields.extend(cells(row).into_keys());
         let mut line = serde_json::to_vec(row)?;
         line.push(b'\n');
@@ -120,8 +132,10 @@ impl Spool {
     fn write(self, format: Format, header: bool, mut out: impl Write) -> io::Result<()> {
         let mut file = self.file.into_inner()?;
         file.rewind()?;
-        let mut rows =
-            BufReader::new(file).lines().map(|line| io::Result::Ok(serde_json::from_str::<Row>(&line?)?)).peekable();
+        let mut rows = BufReader::new(file)
+            .lines()
+            .map(|line| io::Result::Ok(serde_json::from_str::<StoredRow>(&line?)?))
+            .peekable();
         match format {
             Format::Csv => {
                 let mut writer = CsvWriter::new(&mut out);

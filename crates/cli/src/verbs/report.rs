@@ -4,15 +4,14 @@ use std::{fs, path::PathBuf};
 
 use anyhow::{Context, ensure};
 use cultivar_api::{Experiment, Trial};
-use cultivar_protocol::{CloneEntry, Metrics};
+use cultivar_model::{CloneEntry, Metrics, results::json};
 use jiff::Timestamp;
 
 use crate::{
     cluster::{Cluster, Kind, Name, name},
     output::print,
-    reader::Reader,
+    reader::{Reader, readable_rows},
     report::{Report, TrialHistory, render},
-    results,
     terminal::{say, warn},
 };
 
@@ -70,8 +69,8 @@ async fn read(cluster: &Cluster, experiment: &Experiment, trials: &[Trial]) -> a
     let mut reader = Reader::new(cluster, experiment)?;
     let mut stored = Stored { rows: vec![Vec::new(); trials.len()], ..Stored::default() };
     let take = |index: usize, file: &[u8]| {
-        let (rows, warning) = results::parse(name(&trials[index]), file);
-        stored.rows[index] = rows.into_iter().map(results::report).collect();
+        let (rows, warning) = readable_rows(name(&trials[index]), file);
+        stored.rows[index] = rows.into_iter().map(|(iteration, row)| (iteration, json::metrics(row))).collect();
         stored.warnings.extend(warning);
         Ok(())
     };

@@ -80,8 +80,8 @@ fn record(cells: &[impl AsRef<[u8]>]) -> Vec<u8> {
 }
 
 /// Spreads objects into `outer/inner` names. One that would take a name already in use stays whole.
-pub fn flatten<'a>(fields: impl Iterator<Item = (&'a str, &'a Value)>) -> BTreeMap<String, &'a Value> {
-    spread_objects(fields.map(|(name, value)| (name.to_owned(), value)).collect())
+pub fn flatten<'a>(fields: impl IntoIterator<Item = (impl Into<String>, &'a Value)>) -> BTreeMap<String, &'a Value> {
+    spread_objects(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())
 }
 
 fn spread_objects(mut flat: BTreeMap<String, &Value>) -> BTreeMap<String, &Value> {

@@ -3,7 +3,8 @@
 use std::{cmp::Ordering, collections::BTreeSet};
 
 use anyhow::bail;
-use cultivar_api::{Experiment, Mode, Trial};
+use cultivar_api::{Experiment, Trial};
+use cultivar_model::{Mode, results::table::flatten};
 use serde_json::{Value, json};
 
 use crate::{
@@ -12,7 +13,6 @@ use crate::{
         Column, Sheet,
         words::{exact, listed, suggestion},
     },
-    results::flatten,
     verbs::state,
 };
 
@@ -142,15 +142,15 @@ impl Choices {
     pub fn pick<'a>(&self, experiment: &Experiment, trials: &[&'a Trial]) -> Vec<&'a Trial> {
         let reported = if self.sort_by.is_some() { reported(experiment, trials) } else { Vec::new() };
         let key = self.sort_key(experiment, &reported);
-        let highest_is_best = experiment.spec.objective.as_ref().is_some_and(|objective| {
-            objective.mode == Mode::Maximize && [Key::Own("score"), Key::Metric(&objective.metric)].contains(&key)
-        });
+        let objective = experiment.spec.objective.as_ref();
+        let objective = objective.filter(|it| [Key::Own("score"), Key::Metric(&it.metric)].contains(&key));
+        let mode = objective.map_or(Mode::Minimize, |objective| objective.mode);
         let is_wanted = |trial: &&&Trial| {
             let phase = exact(&json!(state(trial).phase));
             self.phase.is_empty() || self.phase.iter().any(|wanted| wanted.eq_ignore_ascii_case(&phase))
         };
         let mut keyed: Vec<_> = trials.iter().filter(is_wanted).map(|&trial| (key.value(trial), trial)).collect();
-        keyed.sort_by(|(a, _), (b, _)| compare(a, b, highest_is_best != self.reverse));
+        keyed.sort_by(|(a, _), (b, _)| compare(a, b, mode, self.reverse));
         keyed.into_iter().map(|(_, trial)| trial).collect()
     }
 
@@ -179,7 +179,7 @@ impl Choices {
 }
 
 /// Numbers, then text, then what isn't finite or isn't there, whichever way each is sorted.
-fn compare(a: &Value, b: &Value, descending: bool) -> Ordering {
+fn compare(a: &Value, b: &Value, mode: Mode, reverse: bool) -> Ordering {
     let class = |value: &Value| match value {
         Value::Number(_) => 0,
         Value::String(text) if matches!(text.as_str(), "NaN" | "Infinity" | "-Infinity") => 2,
@@ -187,10 +187,11 @@ fn compare(a: &Value, b: &Value, descending: bool) -> Ordering {
         _ => 1,
     };
     class(a).cmp(&class(b)).then_with(|| {
-        let order = match a.as_f64().zip(b.as_f64()) {
-            Some((a, b)) => a.total_cmp(&b),
-            None => index_order(&exact(a)).cmp(&index_order(&exact(b))),
+        let order = match mode {
+            _ if a.is_number() => mode.compare(b.as_f64(), a.as_f64()),
+            Mode::Minimize => index_order(&exact(a)).cmp(&index_order(&exact(b))),
+            Mode::Maximize => index_order(&exact(b)).cmp(&index_order(&exact(a))),
         };
-        if descending { order.reverse() } else { order }
+        if reverse { order.reverse() } else { order }
     })
 }
