@@ -183,6 +183,25 @@ fn a_bad_value_is_placed_and_explained() {
 }
 
 #[test]
+fn exit_codes_and_ways_to_resume_are_checked() {
+    let codes = |list| format!("failures: {{noRetryExitCodes: {list}}}");
+    let resume = |way| format!("storage: {{pvc: {{claimName: c}}, resume: {way}}}");
+    let found = objects(&format!("{TOUR}  {}\n  {}\n", codes("[1, 255]"), resume("IfUnchanged")));
+    assert_eq!((&found[0]["result"], &found[0]["problems"]), (&json!("valid"), &json!([])));
+    let old = "parallelism: 5";
+    assert_problems(&[
+        (old, &codes("[2, 0]"), "13: error: spec.failures.noRetryExitCodes[1]: must be at least 1, not 0"),
+        (old, &codes("[256]"), "13: error: spec.failures.noRetryExitCodes[0]: must be at most 255, not 256"),
+        (old, &codes("2"), "13: error: spec.failures.noRetryExitCodes: must be a list"),
+        (
+            old,
+            &resume("IfUnchaged"),
+            r#"13: error: spec.storage.resume: must be one of Auto, Never, Required, IfUnchanged, not "IfUnchaged"; did you mean IfUnchanged?"#,
+        ),
+    ]);
+}
+
+#[test]
 fn what_kubectl_would_silently_read_another_way_draws_a_warning() {
     assert_problems(&[
         ("lion", "no", "8: warning: spec.parameters[0].grid[2]: kubectl reads no as false; put it in quotes"),

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::bail;
-use cultivar_api::{Trial, TrialPhase};
+use cultivar_api::{Trial, TrialPhase, TrialStatus};
 use serde_json::json;
 
 use super::{announce, for_each, state};
@@ -47,7 +47,35 @@ async fn retry(cluster: &Cluster, trial: &Trial, attempts: u32) -> anyhow::Resul
         (TrialPhase::Stopped, None) => bail!("{name} was stopped: `resume {name}` lets it go on"),
         (phase, _) => bail!("{name} has not failed: its phase is {phase:?}"),
     }
-    // A trial goes on for as long as its failures don't exceed its retries.
-    let change = json!({"spec": {"retries": status.failures.saturating_add(attempts - 1), "stop": null}});
+    let change = json!({"spec": {"retries": retries(status, attempts), "stop": null}});
     Ok(announce(&cluster.patch::<Trial>(name, change).await?, "retried")?)
+}
+
+/// A trial goes on for as long as its failures don't exceed its retries. One that `failures.noRetryExitCodes` failed
+/// also needs another number than it had then.
+fn retries(status: &TrialStatus, attempts: u32) -> u32 {
+    let enough = status.failures.saturating_add(attempts - 1);
+    let refused = status.end.as_ref().and_then(|end| end.no_retry?.retries);
+    if refused == Some(enough) { enough.saturating_add(1) } else { enough }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retries_cover_the_attempts_and_differ_from_those_that_an_exit_code_overruled() {
+        for (no_retry, attempts, expected) in [
+            (json!(null), 1, 2),
+            (json!({}), 1, 2),
+            (json!({"retries": 5}), 1, 2),
+            (json!({"retries": 2}), 1, 3),
+            (json!({"retries": 2}), 3, 4),
+            (json!({"retries": 4}), 3, 5),
+        ] {
+            let end = serde_json::from_value(json!({"time": "2026-01-01T00:00:00Z", "noRetry": no_retry})).unwrap();
+            let status = TrialStatus { failures: 2, end, ..TrialStatus::default() };
+            assert_eq!(retries(&status, attempts), expected, "{no_retry} and {attempts}");
+        }
+    }
 }

@@ -149,3 +149,18 @@ fn a_watch_outlasts_the_end_that_a_retry_is_about_to_undo() {
     trial.status.as_mut().unwrap().phase = cultivar_api::TrialPhase::Pending;
     assert!(!watch::is_over(&experiment, &[&trial]));
 }
+
+#[test]
+fn a_watch_ends_though_a_trial_has_retries_that_its_exit_code_overruled() {
+    let (mut experiment, mut trial) = (experiment(), trials().remove(0));
+    let status = experiment.status.as_mut().unwrap();
+    status.phase = Some(ExperimentPhase::Failed);
+    status.trials = Some(TrialCounts { total: 1, failed: 1, ..TrialCounts::default() });
+    let status = trial.status.as_mut().unwrap();
+    (status.phase, status.failures) = (cultivar_api::TrialPhase::Failed, 1);
+    status.end = serde_json::from_value(json!({"time": NOW, "noRetry": {"retries": 3}})).unwrap();
+    trial.spec.retries = Some(3);
+    assert!(watch::is_over(&experiment, &[&trial]));
+    trial.spec.retries = Some(1);
+    assert!(!watch::is_over(&experiment, &[&trial]));
+}

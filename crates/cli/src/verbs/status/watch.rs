@@ -66,7 +66,8 @@ pub async fn run(cluster: &Cluster, args: &Args, mut experiment: Experiment) -> 
 pub fn is_over(experiment: &Experiment, trials: &[&Trial]) -> bool {
     let will_go_on = |trial: &&Trial| {
         let status = state(trial);
-        let has_retries = trial.spec.retries.is_some_and(|retries| status.failures <= retries);
+        let overruled = status.end.as_ref().and_then(|end| end.no_retry?.retries);
+        let has_retries = trial.spec.retries.is_some_and(|it| status.failures <= it && Some(it) != overruled);
         let may_go_on = status.phase == TrialPhase::Stopped || (status.phase == TrialPhase::Failed && has_retries);
         may_go_on && !trial.spec.stop && status.stop_reason.is_none()
     };
