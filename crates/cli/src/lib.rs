@@ -3,6 +3,7 @@
 //! ```text
 //! verbs ──> cluster ──> API server: Experiments, Trials, pods
 //!   ├─────> reader ──exec──> `cultivar-agent read` in a pod ──> the store, and live logs
+//!   ├─────> provenance: which parameters and code made a result
 //!   └─────> output: tables, JSON, YAML, CSV
 //! ```
 
@@ -13,6 +14,7 @@ mod cluster;
 mod completion;
 mod download;
 mod output;
+mod provenance;
 mod reader;
 mod validate;
 mod verbs;
@@ -114,7 +116,7 @@ async fn run_on(cluster: &Cluster, verb: &ClusterVerb) -> anyhow::Result<ExitCod
         ClusterVerb::Status(args) => return Box::pin(verbs::status::run(cluster, args)).await,
         ClusterVerb::Best(args) => verbs::best::run(cluster, args).await?,
         ClusterVerb::Checkpoints(args) => verbs::checkpoints::run(cluster, args).await?,
-        ClusterVerb::Export(args) => verbs::export::run(cluster, args).await?,
+        ClusterVerb::Export(args) => Box::pin(verbs::export::run(cluster, args)).await?,
         ClusterVerb::Logs(args) => Box::pin(verbs::logs::run(cluster, args)).await?,
         ClusterVerb::Lineage(args) => verbs::lineage::run(cluster, args).await?,
         ClusterVerb::Report(args) => verbs::report::run(cluster, args).await?,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cultivar_api::{
     Algorithm, BestResult, Experiment, ExperimentPhase, ExperimentSpec, Objective, TrialPhase, TrialStatus,
 };
-use cultivar_model::results::table::flatten;
+use cultivar_model::{Metrics, results::table::flatten};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use serde::Serialize;
@@ -17,6 +17,7 @@ use super::{
     curves::{self, Point},
     lineage::{self, Branch},
 };
+use crate::provenance::{self, Standing, is_mixed, mixed_revisions, reported_with, state};
 
 const MOST_METRICS: usize = 40;
 
@@ -58,8 +59,25 @@ struct TrialRow<'a> {
     checkpoint: Option<&'a str>,
     /// Those that the score was reached with, which under PBT need not be the present ones.
     parameters: Vec<Value>,
+    /// The score's code, where results are mixed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    revision: Option<String>,
+    /// There too: the iterations done before each revision began, and its name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    revisions: Option<Vec<(u64, String)>>,
+    /// The last report. It is blank if `later` has it.
     latest: Vec<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    later: Option<Later>,
     curves: Vec<Vec<Point>>,
+}
+
+/// A last report that an edit or a change of code parts from the trial's score.
+#[derive(Serialize)]
+struct Later {
+    parameters: Vec<Value>,
+    revision: Option<String>,
+    metrics: Vec<Value>,
 }
 
 type Curves = BTreeMap<String, Vec<Point>>;
@@ -69,11 +87,14 @@ impl<'a> Page<'a> {
         let Report { experiment, made_at, .. } = report;
         let (spec, status) = (&experiment.spec, experiment.status.as_ref());
         let trials = ranked(experiment, &report.trials);
-        let parameters = columns::parameters(spec, trials.iter().map(|history| &history.trial.spec.parameters));
+        let parameters = columns::parameters(spec, trials.iter().map(|history| provenance::parameters(&history.trial)));
         let curves: Vec<_> = trials.iter().map(|history| curves::by_metric(&history.rows)).collect();
 
         let mut metrics = metric_names(spec, &trials, &curves);
         let mut warnings = report.warnings.clone();
+        warnings.extend(mixed_revisions(experiment).map(|(present, others)| {
+            format!("There are results of other code: revision {}. The present one is {present}.", others.join(", "))
+        }));
         if metrics.len() > MOST_METRICS {
             let count = metrics.len();
             warnings.push(format!("This shows {MOST_METRICS} of {count} metrics. `kubectl cultivar export` has all."));
@@ -118,7 +139,21 @@ impl<'a> TrialRow<'a> {
     ) -> Self {
         let (trial, best) = (&history.trial, best(history));
         let status = trial.status.as_ref();
-        let latest = status.map(|status| flatten(&status.metrics)).unwrap_or_default();
+        let Standing { scored, latest } = Standing::of(&report.experiment, trial);
+        let cells = |reported: &Metrics| {
+            let flat = flatten(reported);
+            metrics.iter().map(|name| flat.get(name).copied().map_or(Value::Null, columns::cell)).collect()
+        };
+        let spans = || {
+            let known = state(trial).revisions.iter().map(|span| (span.after, span.revision.to_string()));
+            [(0, provenance::revision_name(None))].into_iter().chain(known).collect()
+        };
+        let later = latest.filter(|latest| !latest.metrics.is_empty()).map(|latest| Later {
+            parameters: columns::cells(parameters, latest.parameters),
+            revision: latest.revision,
+            metrics: cells(latest.metrics),
+        });
+        let unscored = || reported_with(trial).unwrap_or_else(|| history.trained_with());
         let seconds = |status: &TrialStatus| {
             Some(elapsed(report, status.start_time.as_ref()?, status.end.as_ref().map(|end| &end.time)))
         };
@@ -133,8 +168,11 @@ impl<'a> TrialRow<'a> {
             score: best.map(|best| best.value),
             score_iteration: best.map(|best| best.iteration),
             checkpoint: best.and_then(|best| best.checkpoint.as_deref()),
-            parameters: columns::cells(parameters, best.map_or(&trial.spec.parameters, |best| &best.parameters)),
-            latest: metrics.iter().map(|name| latest.get(name).copied().map_or(Value::Null, columns::cell)).collect(),
+            parameters: columns::cells(parameters, best.map_or_else(unscored, |best| &best.parameters)),
+            revision: scored.revision,
+            revisions: is_mixed(&report.experiment).then(spans),
+            latest: cells(scored.metrics),
+            later,
             curves,
         }
     }

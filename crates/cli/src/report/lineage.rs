@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use cultivar_api::Values;
 use cultivar_protocol::{CheckpointRef, CloneEntry, Run};
 use kube::ResourceExt;
 use serde::Serialize;
@@ -12,6 +11,7 @@ use super::{
     TrialHistory,
     columns::{ParameterColumn, cells},
 };
+use crate::provenance::Records;
 
 /// One model's stay in one trial: from the start or a clone, until the next clone or the end.
 #[derive(Serialize)]
@@ -30,12 +30,23 @@ pub struct Branch {
     replaced: bool,
     /// The trial's score was reached here.
     scored: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    changes: Vec<Change>,
 }
 
-/// The branches in an order in which, drawn one under the other, no lines cross. Empty if nothing was cloned.
+/// The model stayed in its trial, and went on with other parameters.
+#[derive(Serialize)]
+struct Change {
+    /// In iterations done.
+    from: u64,
+    parameters: Vec<Value>,
+}
+
+/// The branches in an order in which, drawn one under the other, no lines cross. Empty if nothing was cloned
+/// or changed.
 pub fn tree(trials: &[&TrialHistory], columns: &[ParameterColumn]) -> Vec<Branch> {
-    let clones: Vec<_> = trials.iter().map(|trial| clones_that_took(trial)).collect();
-    if clones.iter().all(Vec::is_empty) {
+    let (clones, changes): (Vec<_>, Vec<_>) = trials.iter().map(|trial| records_that_took(trial)).unzip();
+    if clones.iter().chain(&changes).all(Vec::is_empty) {
         return Vec::new();
     }
     // Each trial's first branch, and its clones.
@@ -55,7 +66,12 @@ pub fn tree(trials: &[&TrialHistory], columns: &[ParameterColumn]) -> Vec<Branch
         let status = history.trial.status.as_ref();
         let best = status.and_then(|status| CheckpointRef::from_folder(status.best.as_ref()?.checkpoint.as_ref()?));
         let scored = best.map_or(clones.len(), |best| clones_before(clones, best.id.run));
-        let born: &Values = clones.first().map_or(&history.trial.spec.parameters, |clone| &clone.previous_parameters);
+        let changes_in = |turn| changes[trial].iter().filter(move |change| clones_before(clones, change.after) == turn);
+        let born = match (changes_in(0).next(), clones.first()) {
+            (Some(change), _) => &change.donor_parameters,
+            (None, Some(clone)) => &clone.previous_parameters,
+            (None, None) => history.trained_with(),
+        };
         for (turn, origin) in [None].into_iter().chain(clones.iter().map(Some)).enumerate() {
             let from = origin.map_or(0, |clone| clone.donor_iteration);
             let next = clones.get(turn);
@@ -68,16 +84,28 @@ pub fn tree(trials: &[&TrialHistory], columns: &[ParameterColumn]) -> Vec<Branch
                 parameters: cells(columns, origin.map_or(born, |clone| &clone.parameters)),
                 replaced: next.is_some(),
                 scored: turn == scored,
+                changes: lasting(changes_in(turn).copied(), columns),
             });
         }
     }
     arrange(branches)
 }
 
-fn clones_that_took(trial: &TrialHistory) -> Vec<&CloneEntry> {
-    let mut clones: Vec<_> = trial.clones.iter().filter(|clone| clone.abandoned.is_none()).collect();
-    clones.sort_by_key(|clone| clone.after);
-    clones
+/// The trial's clones, and its changes of parameters.
+fn records_that_took(history: &TrialHistory) -> (Vec<&CloneEntry>, Vec<&CloneEntry>) {
+    let Records { mut clones, changes } = Records::of(&history.trial.name_any(), &history.clones);
+    clones.retain(|clone| clone.abandoned.is_none());
+    (clones, changes)
+}
+
+/// A trial that goes back to an earlier checkpoint undoes the changes since then.
+fn lasting<'a>(entries: impl Iterator<Item = &'a CloneEntry>, columns: &[ParameterColumn]) -> Vec<Change> {
+    let mut changes = Vec::<Change>::new();
+    for entry in entries {
+        changes.retain(|earlier| earlier.from < entry.donor_iteration);
+        changes.push(Change { from: entry.donor_iteration, parameters: cells(columns, &entry.parameters) });
+    }
+    changes
 }
 
 fn clones_before(clones: &[&CloneEntry], run: Run) -> usize {
@@ -123,6 +151,7 @@ mod tests {
             parameters: Vec::new(),
             replaced: false,
             scored: false,
+            changes: Vec::new(),
         };
         let arranged = arrange(branches.iter().enumerate().map(branch).collect());
         arranged.iter().map(|branch| (branch.trial, branch.parent)).collect()

@@ -12,7 +12,9 @@ mod data;
 mod lineage;
 
 use cultivar_api::{Experiment, Trial};
-use cultivar_protocol::{CloneEntry, Metrics};
+use cultivar_protocol::{CloneEntry, Metrics, Params};
+
+use crate::provenance::{parameters, reported_with, state};
 
 /// All that the page is made from.
 pub struct Report {
@@ -28,8 +30,18 @@ pub struct TrialHistory {
     pub trial: Trial,
     /// Each iteration and its metrics, in rising order. Empty without storage.
     pub rows: Vec<(u64, Metrics)>,
+    /// What the last of those rows was trained with.
+    pub last_parameters: Option<Params>,
     /// The records in the trial's `clones/`, in any order.
     pub clones: Vec<CloneEntry>,
+}
+
+impl TrialHistory {
+    /// What its history ends with. An edit shows in the status before it has trained anything.
+    fn trained_with(&self) -> &Params {
+        let stored = self.last_parameters.as_ref().filter(|_| state(&self.trial).edit.is_some());
+        stored.or_else(|| reported_with(&self.trial)).unwrap_or_else(|| parameters(&self.trial))
+    }
 }
 
 /// One module, so later files use what earlier ones declare.

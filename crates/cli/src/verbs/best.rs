@@ -9,6 +9,7 @@ use crate::{
     cluster::{Cluster, Kind, Name, Scope, name},
     download::{Download, Interrupted},
     output::{Column, Output, Sheet, print, words::exact},
+    provenance::{best_document, shown_revision},
     reader::Reader,
     terminal::{plain, warn},
 };
@@ -42,12 +43,13 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
         overtakings += 1;
     }
     let metric = scope.experiment.spec.objective.as_ref().map_or("", |objective| &objective.metric);
+    let revision = shown_revision(&scope.experiment, best.result.revision.as_ref());
     let text = if args.output.is_for_people() {
-        describe(&best, metric)
+        describe(&best, metric, revision.as_deref())
     } else {
-        let mut document = json!(best);
+        let mut document = best_document(&scope.experiment, &best);
         document["metric"] = metric.into();
-        args.output.render(|| document, || sheet(&best, metric))?
+        args.output.render(|| document, || sheet(&best, metric, revision.as_deref()))?
     };
     Ok(print(text)?)
 }
@@ -73,25 +75,45 @@ async fn download(cluster: &Cluster, scope: &Scope, best: &BestTrial, download: 
 }
 
 /// Values are exact, since they will be copied.
-fn describe(best: &BestTrial, metric: &str) -> String {
+fn describe(best: &BestTrial, metric: &str, revision: Option<&str>) -> String {
     let BestResult { value, iteration, parameters, checkpoint, .. } = &best.result;
     let mut lines = vec![
         format!("Trial:       {}", best.trial),
         format!("Score:       {metric} {value}"),
         format!("Iteration:   {iteration}"),
         format!("Checkpoint:  {}", checkpoint.as_deref().unwrap_or("<none>")),
-        format!("Parameters:{}", if parameters.is_empty() { "  <none>" } else { "" }),
     ];
+    lines.extend(revision.map(|revision| format!("Revision:    {revision}")));
+    lines.push(format!("Parameters:{}", if parameters.is_empty() { "  <none>" } else { "" }));
     let width = parameters.keys().map(|name| name.len() + 1).max().unwrap_or(0);
     lines.extend(parameters.iter().map(|(name, value)| format!("  {:width$}  {}", format!("{name}:"), exact(value))));
     lines.iter().map(|line| plain(line).into_owned() + "\n").collect()
 }
 
-fn sheet(BestTrial { trial, result }: &BestTrial, metric: &str) -> Sheet {
+fn sheet(BestTrial { trial, result }: &BestTrial, metric: &str, revision: Option<&str>) -> Sheet {
     let mut columns: Vec<_> = ["trial", "metric", "value", "iteration", "checkpoint"].map(Column::own).into();
     let mut row: Vec<Value> =
         vec![json!(trial), json!(metric), json!(result.value), json!(result.iteration), json!(result.checkpoint)];
+    columns.extend(revision.map(|_| Column::own("revision")));
+    row.extend(revision.map(Value::from));
     columns.extend(result.parameters.keys().map(|name| Column::parameter(name)));
     row.extend(result.parameters.values().cloned());
     Sheet { columns, rows: vec![row] }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::provenance::samples::experiment;
+
+    #[test]
+    fn a_revision_comes_between_the_checkpoint_and_the_parameters() {
+        let best = experiment(true).status.unwrap().best.unwrap();
+        assert!(describe(&best, "f1", None).ends_with("Checkpoint:  <none>\nParameters:\n  lr:  0.1\n"));
+        assert!(describe(&best, "f1", Some("old")).ends_with("<none>\nRevision:    old\nParameters:\n  lr:  0.1\n"));
+        assert_eq!(
+            sheet(&best, "f1", Some("old")).csv(true).unwrap(),
+            "trial,metric,value,iteration,checkpoint,revision,config/lr\ntour-0,f1,0.9,3,,old,0.1\n"
+        );
+    }
 }

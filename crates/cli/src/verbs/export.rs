@@ -10,9 +10,12 @@ use std::{
 
 use anyhow::Context;
 use cultivar_api::Trial;
-use cultivar_model::results::{
-    json::{CONFIG, ITERATION, STANDARD, StoredRow, TRIAL, field_of},
-    table::flatten,
+use cultivar_model::{
+    results::{
+        json::{CONFIG, ESCAPE, ITERATION, STANDARD, StoredRow, TRIAL, field_of},
+        table::flatten,
+    },
+    revision_at,
 };
 use serde_json::{Value, json};
 
@@ -20,9 +23,13 @@ use super::state;
 use crate::{
     cluster::{Cluster, Kind, Name, name},
     output::{self, CsvWriter, json_line},
+    provenance::{is_mixed, reported_with, revision_name},
     reader::{Reader, readable_rows},
     terminal::warn,
 };
+
+/// The field that names each row's code, where results are mixed. A metric of that name is escaped like any other.
+const REVISION: &str = "cultivar/revision";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,27 +54,31 @@ enum Format {
 pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
     let scope = cluster.scope(args.name.as_ref(), Kind::Experiment).await?;
     let trials = cluster.trials_in(&scope).await?;
-    let mut spool = Spool::new()?;
+    let mut spool = Spool::new(is_mixed(&scope.experiment))?;
     if scope.experiment.spec.storage.is_some() {
         let mut warnings = Vec::new();
         let take = |index: usize, file: &[u8]| {
             let (rows, warning) = readable_rows(name(&trials[index]), file);
             warnings.extend(warning);
-            rows.iter().try_for_each(|(_, row)| spool.push(row))
+            rows.into_iter().try_for_each(|(iteration, row)| spool.push_of(&trials[index], iteration, row))
         };
         let damaged = Reader::new(cluster, &scope.experiment)?.results(&trials, take).await?;
         damaged.iter().chain(&warnings).for_each(warn);
     } else {
         warn(format_args!("{} has no storage, so each trial has only its latest report", name(&scope.experiment)));
-        trials.iter().filter_map(latest_report).try_for_each(|row| spool.push(&row))?;
+        for trial in trials.iter().filter(|trial| state(trial).iteration > 0) {
+            match latest_report(trial) {
+                Some(row) => spool.push_of(trial, state(trial).iteration, row)?,
+                None => warn(format_args!("{} is left out: it hasn't reported since it was edited", name(trial))),
+            }
+        }
     }
     Ok(spool.write(args.output, !args.no_headers, BufWriter::new(io::stdout().lock()))?)
 }
 
 fn latest_report(trial: &Trial) -> Option<StoredRow> {
-    let status = Some(state(trial)).filter(|status| status.iteration > 0)?;
-    let standard =
-        [(TRIAL, json!(name(trial))), (ITERATION, json!(status.iteration)), (CONFIG, json!(trial.spec.parameters))];
+    let (status, parameters) = (state(trial), reported_with(trial)?);
+    let standard = [(TRIAL, json!(name(trial))), (ITERATION, json!(status.iteration)), (CONFIG, json!(parameters))];
     let metrics = status.metrics.iter().map(|(metric, value)| (field_of(metric).into_owned(), value.clone()));
     Some(standard.into_iter().map(|(field, value)| (field.to_owned(), value)).chain(metrics).collect())
 }
@@ -77,14 +88,16 @@ fn latest_report(trial: &Trial) -> Option<StoredRow> {
 enum Field {
     Trial,
     Standard(usize),
+    Revision,
     Metric(String),
     Parameter(String),
 }
 
 impl Field {
-    fn named(name: String) -> Self {
+    fn named(name: String, has_revisions: bool) -> Self {
         match STANDARD.iter().position(|it| *it == name) {
             _ if name == TRIAL => Self::Trial,
+            _ if name == REVISION && has_revisions => Self::Revision,
             Some(index) => Self::Standard(index),
             None => Self::Metric(name),
         }
@@ -94,8 +107,9 @@ impl Field {
         match self {
             Self::Trial => TRIAL.to_owned(),
             Self::Standard(index) => STANDARD[*index].to_owned(),
-            Self::Metric(name) if name.trim_start_matches("metrics/").starts_with("config/") => {
-                format!("metrics/{name}")
+            Self::Revision => REVISION.to_owned(),
+            Self::Metric(name) if name.trim_start_matches(ESCAPE).starts_with("config/") => {
+                format!("{ESCAPE}{name}")
             }
             Self::Metric(name) => name.clone(),
             Self::Parameter(name) => format!("{CONFIG}/{name}"),
@@ -103,10 +117,10 @@ impl Field {
     }
 }
 
-fn cells(row: &StoredRow) -> BTreeMap<Field, &Value> {
+fn cells(row: &StoredRow, has_revisions: bool) -> BTreeMap<Field, &Value> {
     let reported = flatten(row.iter().filter(|(name, _)| *name != CONFIG));
     let parameters = row.get(CONFIG).and_then(Value::as_object).into_iter().flatten();
-    (reported.into_iter().map(|(name, value)| (Field::named(name), value)))
+    (reported.into_iter().map(|(name, value)| (Field::named(name, has_revisions), value)))
         .chain(parameters.map(|(name, value)| (Field::Parameter(name.clone()), value)))
         .collect()
 }
@@ -114,16 +128,31 @@ fn cells(row: &StoredRow) -> BTreeMap<Field, &Value> {
 struct Spool {
     file: BufWriter<File>,
     fields: BTreeSet<Field>,
+    has_revisions: bool,
 }
 
 impl Spool {
-    fn new() -> anyhow::Result<Self> {
+    fn new(has_revisions: bool) -> anyhow::Result<Self> {
         let file = BufWriter::new(tempfile::tempfile().context("cannot make a temporary file")?);
-        Ok(Self { file, fields: [TRIAL, ITERATION].map(|name| Field::named(name.to_owned())).into() })
+        Ok(Self {
+            file,
+            fields: [TRIAL, ITERATION].map(|name| Field::named(name.to_owned(), false)).into(),
+            has_revisions,
+        })
+    }
+
+    fn push_of(&mut self, trial: &Trial, iteration: u64, row: StoredRow) -> anyhow::Result<()> {
+        if !self.has_revisions {
+            return self.push(&row);
+        }
+        let escape =
+            |name: String| if name.trim_start_matches(ESCAPE) == REVISION { format!("{ESCAPE}{name}") } else { name };
+        let revision = (REVISION.to_owned(), revision_name(revision_at(&state(trial).revisions, iteration)).into());
+        self.push(&row.into_iter().map(|(name, value)| (escape(name), value)).chain([revision]).collect())
     }
 
     fn push(&mut self, row: &StoredRow) -> anyhow::Result<()> {
-        self.fields.extend(cells(row).into_keys());
+        self.fields.extend(cells(row, self.has_revisions).into_keys());
         let mut line = serde_json::to_vec(row)?;
         line.push(b'\n');
         self.file.write_all(&line).context("cannot write a temporary file")
@@ -146,7 +175,7 @@ impl Spool {
                 }
                 for row in rows {
                     let row = row?;
-                    let cells = cells(&row);
+                    let cells = cells(&row, self.has_revisions);
                     writer.row(self.fields.iter().map(|field| cells.get(field).copied().unwrap_or(&Value::Null)))?;
                 }
                 writer.finish()?;
@@ -168,9 +197,10 @@ impl Spool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::provenance::samples::{edited, trial};
 
     fn export(rows: &Value, format: Format) -> String {
-        let (mut spool, mut text) = (Spool::new().unwrap(), Vec::new());
+        let (mut spool, mut text) = (Spool::new(false).unwrap(), Vec::new());
         rows.as_array().unwrap().iter().for_each(|row| spool.push(row.as_object().unwrap()).unwrap());
         spool.write(format, true, &mut text).unwrap();
         String::from_utf8(text).unwrap()
@@ -200,5 +230,35 @@ mod tests {
             assert_eq!(serde_yaml::from_str::<Value>(&export(&rows, Format::Yaml)).unwrap(), rows);
             assert_eq!(export(&rows, Format::Jsonl).lines().count(), rows.as_array().unwrap().len());
         }
+    }
+
+    #[test]
+    fn mixed_rows_name_their_code_and_no_metric_is_lost_to_that() {
+        let exported = |is_mixed| {
+            let (mut spool, mut text) = (Spool::new(is_mixed).unwrap(), Vec::new());
+            for iteration in [4, 5] {
+                let row =
+                    json!({TRIAL: "a", ITERATION: iteration, "acc": 1, REVISION: 2, "metrics/cultivar/revision": 3});
+                spool.push_of(&trial(json!({})), iteration, serde_json::from_value(row).unwrap()).unwrap();
+            }
+            spool.write(Format::Csv, true, &mut text).unwrap();
+            String::from_utf8(text).unwrap()
+        };
+        let mixed = [
+            "trial_id,training_iteration,cultivar/revision,acc,metrics/cultivar/revision,metrics/metrics/cultivar/revision",
+            "a,4,old,1,2,3",
+            "a,5,new,1,2,3",
+        ];
+        assert_eq!(exported(true).lines().collect::<Vec<_>>(), mixed);
+        let plain =
+            ["trial_id,training_iteration,acc,cultivar/revision,metrics/cultivar/revision", "a,4,1,2,3", "a,5,1,2,3"];
+        assert_eq!(exported(false).lines().collect::<Vec<_>>(), plain);
+    }
+
+    #[test]
+    fn a_latest_report_has_the_parameters_that_made_it_or_is_left_out() {
+        let rates = [trial(json!({})), edited(4, 6), edited(3, 3), edited(4, 4)]
+            .map(|trial| latest_report(&trial).map(|row| row[CONFIG]["lr"].clone()));
+        assert_eq!(json!(rates), json!([0.1, 0.01, 0.1, null]));
     }
 }

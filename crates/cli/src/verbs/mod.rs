@@ -12,18 +12,12 @@ pub mod status;
 pub mod stop;
 pub mod suspend;
 
-use std::{io, process::ExitCode, sync::LazyLock};
+use std::{io, process::ExitCode};
 
-use cultivar_api::{Experiment, ExperimentPhase, ExperimentStatus, Trial, TrialStatus};
+use cultivar_api::{Experiment, ExperimentPhase, ExperimentStatus};
 use kube::Resource;
 
-use crate::{cluster::name, output::print, terminal::say};
-
-/// The status, which for a Trial that has none yet is a pending one's.
-fn state(trial: &Trial) -> &TrialStatus {
-    static PENDING: LazyLock<TrialStatus> = LazyLock::new(TrialStatus::default);
-    trial.status.as_ref().unwrap_or(&PENDING)
-}
+use crate::{cluster::name, output::print, provenance::state, terminal::say};
 
 /// The status, unless it describes an earlier spec.
 fn current_status(experiment: &Experiment) -> Option<&ExperimentStatus> {

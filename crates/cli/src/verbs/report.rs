@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf};
 
 use anyhow::{Context, ensure};
 use cultivar_api::{Experiment, Trial};
-use cultivar_model::{CloneEntry, Metrics, results::json};
+use cultivar_model::{CloneEntry, Metrics, Params, results::json};
 use jiff::Timestamp;
 
 use crate::{
@@ -28,6 +28,7 @@ pub struct Args {
 #[derive(Default)]
 struct Stored {
     rows: Vec<Vec<(u64, Metrics)>>,
+    last_parameters: Vec<Option<Params>>,
     clones: Vec<Vec<CloneEntry>>,
     warnings: Vec<String>,
 }
@@ -50,9 +51,11 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
     stored.warnings.iter().for_each(warn);
 
     let (mut rows, mut clones) = (stored.rows.into_iter(), stored.clones.into_iter());
+    let mut last_parameters = stored.last_parameters.into_iter();
     let history = |trial| TrialHistory {
         trial,
         rows: rows.next().unwrap_or_default(),
+        last_parameters: last_parameters.next().flatten(),
         clones: clones.next().unwrap_or_default(),
     };
     let trials = trials.into_iter().map(history).collect();
@@ -67,19 +70,20 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
 
 async fn read(cluster: &Cluster, experiment: &Experiment, trials: &[Trial]) -> anyhow::Result<Stored> {
     let mut reader = Reader::new(cluster, experiment)?;
-    let mut stored = Stored { rows: vec![Vec::new(); trials.len()], ..Stored::default() };
+    let mut stored =
+        Stored { rows: vec![Vec::new(); trials.len()], last_parameters: vec![None; trials.len()], ..Stored::default() };
     let take = |index: usize, file: &[u8]| {
         let (rows, warning) = readable_rows(name(&trials[index]), file);
+        let last = rows.last().and_then(|(_, row)| row.get(json::CONFIG));
+        stored.last_parameters[index] = last.and_then(|config| serde_json::from_value(config.clone()).ok());
         stored.rows[index] = rows.into_iter().map(|(iteration, row)| (iteration, json::metrics(row))).collect();
         stored.warnings.extend(warning);
         Ok(())
     };
     let damaged = reader.results(trials, take).await?;
     stored.warnings.extend(damaged);
-    if experiment.spec.has_population() {
-        let (clones, damaged) = reader.clones(trials).await?;
-        stored.clones = clones;
-        stored.warnings.extend(damaged);
-    }
+    let (clones, damaged) = reader.clones(trials).await?;
+    stored.clones = clones;
+    stored.warnings.extend(damaged);
     Ok(stored)
 }

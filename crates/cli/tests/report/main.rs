@@ -5,6 +5,7 @@
 mod browser;
 mod samples;
 
+use cultivar_model::Revision;
 use kubectl_cultivar::report::{Report, render};
 use serde_json::json;
 
@@ -113,6 +114,52 @@ fn the_lineage_follows_the_selected_model_through_its_donors() {
         "[1, 4].map((x) => chart('curves').containPixel('grid', chart('curves').convertToPixel('grid', [x, 4])))";
     assert_eq!(browser.run(is_in_view), json!([false, true]), "a zoom outlasts a selection");
     assert_eq!(browser.texts("#schedule li")[1], "Iterations 3–6 in tour-1lr\u{a0}0.12");
+}
+
+#[test]
+fn an_edit_is_no_clone_and_leaves_each_result_with_the_parameters_that_made_it() {
+    let mut browser = open("edited", &samples::edited());
+    let columns = browser.run("['Score', 'lr', 'last loss'].map(column)");
+    assert_eq!(columns, json!([["1", "–"], ["0.01", "0.5"], ["–", "–"]]));
+    assert!(browser.texts("#family, .warning").is_empty());
+    assert!(!browser.texts("th, dt, h3").iter().any(|name| name == "Clones" || name == "Revision"));
+    let schedule =
+        ["Iterations 1–2 in tour-0lr\u{a0}0.1", "Iteration 3 in tour-0, with changed parameterslr\u{a0}0.01"];
+    assert_eq!(browser.texts("#schedule li"), schedule);
+    assert_eq!(browser.texts("#selected dd"), ["0.01", "4", "0.001"], "the score's, the last loss, and that one's");
+    for (point, expected) in [("[2, 2]", "0.1"), ("[4, 2]", "0.01"), ("[5, 3]", "0.001"), ("[2, 8]", "0.5")] {
+        browser.hover(&format!("placeIn(chart('curves'), {point})"));
+        assert_eq!(browser.texts("#tooltip dd")[2..], [expected], "{point}");
+    }
+}
+
+#[test]
+fn a_change_of_parameters_adds_no_branch_to_the_lineage() {
+    let mut report = samples::population();
+    let mut change = samples::edited().trials.remove(0).clones.remove(0);
+    (change.iteration, change.donor_iteration) = (1, 1);
+    report.trials[0].clones.push(change);
+    let mut browser = open("changed", &report);
+    assert_eq!(browser.run("marks(chart('family')).length"), 5);
+    let first = ["Iteration 1 in tour-0lr\u{a0}0.1", "Iteration 2 in tour-0, with changed parameterslr\u{a0}0.01"];
+    assert_eq!(browser.texts("#schedule li")[..2], first);
+}
+
+#[test]
+fn mixed_results_name_their_revisions() {
+    let mut report = samples::edited();
+    let status = report.experiment.status.as_mut().unwrap();
+    status.revision = Some(Revision::of_template("new"));
+    status.other_revisions = vec![Revision::of_template("old"), Revision::unrecorded()];
+    let mut browser = open("mixed", &report);
+    let warning = "There are results of other code: revision old, unrecorded. The present one is new.";
+    assert_eq!(browser.texts(".warning, #selected code"), [warning, "old"]);
+    assert_eq!(browser.run("column('Revision')"), json!(["old", "unrecorded"]));
+    assert_eq!(browser.texts("#selected dd").last().unwrap(), "new");
+    for (point, expected) in [("[4, 2]", "old"), ("[5, 3]", "new"), ("[2, 8]", "unrecorded")] {
+        browser.hover(&format!("placeIn(chart('curves'), {point})"));
+        assert_eq!(browser.texts("#tooltip dd")[2], expected);
+    }
 }
 
 #[test]

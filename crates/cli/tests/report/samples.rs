@@ -29,7 +29,7 @@ pub fn trial(index: u32, parameters: &Value, reports: Vec<Value>, status: Value)
     let metadata = json!({"name": format!("tour-{index}")});
     let trial = json!({"metadata": metadata, "spec": {"parameters": parameters}, "status": overlaid(base, status)});
     let rows = (1..).zip(reports.into_iter().map(|report| from_value::<Metrics>(report).unwrap())).collect();
-    TrialHistory { trial: from_value(trial).unwrap(), rows, clones: Vec::new() }
+    TrialHistory { trial: from_value(trial).unwrap(), rows, last_parameters: None, clones: Vec::new() }
 }
 
 fn scored(value: f64, iteration: usize, parameters: &Value) -> Value {
@@ -98,6 +98,30 @@ pub fn population() -> Report {
         member(2, 0.15, 1.0, vec![clone(3, "tour-1", 2, 4, [0.3, 0.15]), abandoned]),
     ];
     report(overlaid(space(), json!({"scheduler": {"pbt": {}}})), trials)
+}
+
+/// Trial 0 scored at iteration 3, and was edited after iterations 2 and 4. Trial 1 waits to go on after an edit.
+pub fn edited() -> Report {
+    let lr = |value: f64| json!({"lr": value});
+    let change = |after: u32, saved_by: u32, iteration: u64, [old, new]: [f64; 2]| -> CloneEntry {
+        from_value(json!({
+            "after": {"incarnation": 1, "number": after}, "iteration": iteration, "previousParameters": lr(old),
+            "donor": {"trial": "tour-0", "id": format!("001-{saved_by:04}-000001")}, "donorIteration": iteration,
+            "donorParameters": lr(old), "parameters": lr(new),
+        }))
+        .unwrap()
+    };
+    let losses = |losses: &[u32]| losses.iter().map(|loss| json!({"loss": loss})).collect();
+    let status = json!({
+        "parameters": lr(0.001), "edit": {"iteration": 4, "run": 3},
+        "best": {"value": 1, "iteration": 3, "parameters": lr(0.01), "revision": {"template": "old"}},
+        "revisions": [{"after": 0, "run": 1, "template": "old"}, {"after": 4, "run": 4, "template": "new"}],
+    });
+    let clones = vec![change(1, 1, 2, [0.1, 0.01]), change(2, 1, 2, [0.1, 0.01]), change(3, 3, 4, [0.01, 0.001])];
+    let twice = TrialHistory { clones, ..trial(0, &lr(0.9), losses(&[3, 2, 1, 2, 3, 4]), status) };
+    let status = json!({"phase": "Paused", "parameters": lr(0.6), "edit": {"iteration": 3, "run": 1}});
+    let last_parameters = from_value(lr(0.5)).unwrap();
+    report(space(), vec![twice, TrialHistory { last_parameters, ..trial(1, &lr(0.6), losses(&[9, 8, 7]), status) }])
 }
 
 /// A thousand trials of up to 256 iterations, but for the best, which has 50,000 with a spike among them.

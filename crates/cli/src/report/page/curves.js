@@ -23,7 +23,6 @@ function curvesOption(marks, log) {
   const replacedAt = branches.filter((it) => it.trial === state.selected && it.replaced).map((it) => it.to);
   const own = marks.filter((mark) => mark.trial === state.selected).flatMap((mark) => mark.points);
   // The family tree lies below, and its iterations should line up with these.
-  const hasTree = branches.length > 0;
   const across = $("#log-iterations").checked ? { type: "log", min: "dataMin" } : { min: hasTree ? 0 : "dataMin" };
   return {
     grid: { left: 56, right: hasTree ? 64 : 20, top: 26, bottom: 38 },
@@ -87,6 +86,7 @@ function drawCurves() {
     const [at] = chart.convertFromPixel("grid", pixel);
     const [iteration, value] = points.reduce((a, b) => (Math.abs(a[0] - at) <= Math.abs(b[0] - at) ? a : b));
     const here = [["iteration", show(iteration)], [page.metrics[state.metric], show(value, 6)]];
+    if (trial.revisions) here.push(["revision", trial.revisions.findLast(([after]) => after < iteration)?.[1] ?? "–"]);
     return [...here, ...varyingPairs(parametersAt(trial, iteration))];
   });
   const redraw = (merge) => {

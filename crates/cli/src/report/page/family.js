@@ -2,7 +2,15 @@
 // Who was cloned from whom, and what each model lived through.
 
 const branches = page.branches.map((branch, lane) => ({ ...branch, lane, trial: trials[branch.trial] }));
+const hasTree = branches.some((branch) => branch.turn > 0);
 const MOST_LABELLED = 40;
+
+function stretchesOf(branch) {
+  const all = [branch, ...(branch.changes ?? [])];
+  const end = (at) => Math.min(branch.to, all[at + 1]?.from ?? Infinity);
+  const stretches = all.map((it, at) => ({ ...branch, ...it, to: end(at), isChange: at > 0 }));
+  return stretches.filter((it) => it.from < it.to || all.length === 1);
+}
 
 /** The branches that made the trial's scored model, oldest first, each up to where the next one left it. */
 function ancestry(trial) {
@@ -17,13 +25,16 @@ function ancestry(trial) {
 
 /** A trial that went back in iterations has several branches there, and its history is that of the last. */
 function parametersAt(trial, iteration) {
-  const covering = branches.filter((it) => it.trial === trial && it.from < iteration && iteration <= it.to);
+  const covering = branches
+    .filter((it) => it.trial === trial)
+    .flatMap(stretchesOf)
+    .filter((it) => it.from < iteration && iteration <= it.to);
   return covering.sort((a, b) => a.turn - b.turn).at(-1)?.parameters ?? trial.parameters;
 }
 
 /** Each stretch names only the parameters that changed. */
 function scheduleOf(trial) {
-  const line = ancestry(trial);
+  const line = ancestry(trial).flatMap(stretchesOf);
   if (line.length < 2) return null;
   const mutated = varyingAmong(line);
   const items = line.map((branch, at) => {
@@ -32,7 +43,8 @@ function scheduleOf(trial) {
     const span = first < last ? `Iterations ${first}–${last}` : `Iteration ${last}`;
     const values = varyingPairs(branch.parameters, changed).map((pair) => pair.join("\u00a0"));
     const detail = element("div", { className: "quiet" }, values.join(", "));
-    return element("li", {}, `${span} in ${branch.trial.name}`, detail);
+    const how = branch.isChange ? ", with changed parameters" : "";
+    return element("li", {}, `${span} in ${branch.trial.name}${how}`, detail);
   });
   return element("ol", { id: "schedule" }, ...items);
 }
@@ -45,10 +57,11 @@ function drawFamily() {
   const container = $("#family .chart");
   const isLabelled = branches.length <= MOST_LABELLED;
   container.style.height = `${Math.min(branches.length * 19, isLabelled ? Infinity : 520) + 50}px`;
-  const { draw } = linkedChart(container, ({ from, to, parent, parameters }) => [
+  const { draw } = linkedChart(container, ({ from, to, parent, parameters, changes = [] }) => [
     ["iterations", `${from} to ${to}`],
     ...(parent === null ? [] : [["cloned from", branches[parent].trial.name]]),
     ...varyingPairs(parameters),
+    ...changes.flatMap((it) => [["parameters changed after", show(it.from)], ...varyingPairs(it.parameters)]),
   ]);
   const lines = { type: "lines", coordinateSystem: "cartesian2d", polyline: true, progressive: 0 };
   const width = isLabelled ? 2 : 1;

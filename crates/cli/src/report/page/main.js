@@ -4,7 +4,7 @@
 drawHeader();
 if (trials.length) {
   const has = {
-    family: branches.length > 0,
+    family: hasTree,
     parallel: plotted.length > 0 && plotted.length + page.metrics.length > 1,
     scatter: plotted.length > 0 && page.metrics.length > 0,
   };

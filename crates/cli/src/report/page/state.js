@@ -27,7 +27,7 @@ const varyingAmong = (some) =>
   parameters.filter(({ index }) => some.some((it) => it.parameters[index] !== some[0].parameters[index]));
 const varying = varyingAmong(trials);
 /** A population may have come to agree on a parameter. */
-const everVarying = varyingAmong([...trials, ...page.branches]);
+const everVarying = varyingAmong([...trials, ...page.branches.flatMap((it) => [it, ...(it.changes ?? [])])]);
 
 const state = {
   /** An index into the metrics. */

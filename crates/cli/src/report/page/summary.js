@@ -50,6 +50,9 @@ function drawSelected() {
     const present = pairs.filter(([, value]) => value !== null);
     return present.length > 0 && pairList(present.map(([name, value]) => [name, show(value, 6)]));
   };
+  const { later } = trial;
+  const laterPairs = () =>
+    parameters.map(({ name, index }) => [name, later.parameters[index]]).concat([["revision", later.revision]]);
   const standing = trial.rank === 1 ? "Best trial" : trial.rank ? `Rank ${trial.rank} of ${scored}` : "Trial";
   const score = trial.rank && [
     element("p", { className: "score" }, show(trial.score, 6)),
@@ -60,8 +63,10 @@ function drawSelected() {
     ...(score ?? []),
     ...part("Message", trial.message && element("p", {}, trial.message)),
     ...part("Parameters", listOf(parameters.map(({ name, index }) => [name, trial.parameters[index]]))),
+    ...part("Revision", trial.revision && element("code", {}, trial.revision)),
     ...part("Checkpoint", trial.checkpoint && element("code", {}, trial.checkpoint)),
     ...part("How this model was trained", scheduleOf(trial)),
-    ...part("Last report", listOf(page.metrics.map((name, index) => [name, trial.latest[index]]))),
+    ...part("Last report", listOf(page.metrics.map((name, index) => [name, (later?.metrics ?? trial.latest)[index]]))),
+    ...part("The last report was trained with", later && listOf(laterPairs())),
   );
 }

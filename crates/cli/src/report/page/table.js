@@ -10,6 +10,7 @@ function tableColumns() {
     { name: "Trial", of: (trial) => trial.name, content: (trial) => [swatch(trial), trial.name] },
     { name: "Phase", of: (trial) => trial.phase, content: (trial) => [phaseBadge(trial.phase)] },
     objective && { name: "Score", of: (trial) => trial.score, content: (trial) => [show(trial.score, 6)] },
+    some((trial) => trial.revision) && { name: "Revision", of: (trial) => trial.revision ?? null },
     { name: "Iterations", of: (trial) => trial.iteration },
     ...varying.map(({ name, index }) => ({ name, of: (trial) => trial.parameters[index] })),
     ...page.metrics.map(metric),

@@ -19,6 +19,7 @@ use crate::{
         Format, Output, print,
         words::{count, rounded, span},
     },
+    provenance::{Setting, Standing, best_document, mixed_revisions, shown_revision},
     terminal::{plain, plain_lines, warn},
 };
 
@@ -78,17 +79,22 @@ fn render(
     shown.truncate(limit);
 
     let document = || {
-        json!({
+        let best = status.best.as_ref().map(|best| best_document(experiment, best));
+        let mut document = json!({
             "name": name(experiment), "namespace": experiment.metadata.namespace,
             "phase": status.phase.unwrap_or(ExperimentPhase::Pending), "message": status.message,
-            "objective": experiment.spec.objective, "best": status.best, "counts": status.trials.unwrap_or_default(),
+            "objective": experiment.spec.objective, "best": best, "counts": status.trials.unwrap_or_default(),
             "progress": progress.fraction, "activeSeconds": progress.active.as_secs(),
             "secondsLeft": progress.left.map(|left| left.as_secs()),
-            "trials": shown.iter().map(|trial| trial_document(trial)).collect::<Value>(),
-        })
+            "trials": shown.iter().map(|trial| trial_document(experiment, trial)).collect::<Value>(),
+        });
+        if let Some((present, others)) = mixed_revisions(experiment) {
+            (document["revision"], document["otherRevisions"]) = (present.into(), others.into());
+        }
+        document
     };
     let is_full = matches!(args.output.format, Some(Format::Wide | Format::Csv));
-    let body = args.output.render(document, || args.choices.sheet(experiment, &shown, is_full))?;
+    let body = args.output.render(document, || args.choices.sheet(experiment, &shown, is_full, has_summary))?;
     if !has_summary {
         return Ok(body);
     }
@@ -102,13 +108,25 @@ fn render(
     Ok(parts.concat())
 }
 
-fn trial_document(trial: &Trial) -> Value {
-    let status = state(trial);
-    json!({
+fn trial_document(experiment: &Experiment, trial: &Trial) -> Value {
+    let (status, Standing { scored, latest }) = (state(trial), Standing::of(experiment, trial));
+    let with = |mut document: Value, Setting { parameters, revision, metrics }| {
+        (document["metrics"], document["parameters"]) = (json!(metrics), json!(parameters));
+        if let Some(revision) = revision {
+            document["revision"] = revision.into();
+        }
+        document
+    };
+    let own = json!({
         "name": name(trial), "phase": status.phase, "message": status.message, "iteration": status.iteration,
-        "score": status.best.as_ref().map(|best| best.value), "metrics": status.metrics,
-        "parameters": trial.spec.parameters, "attempts": status.attempts, "clones": status.clones,
-    })
+        "score": status.best.as_ref().map(|best| best.value), "metrics": {}, "parameters": {},
+        "attempts": status.attempts, "clones": status.clones,
+    });
+    let mut document = with(own, scored);
+    if let Some(latest) = latest {
+        document["latest"] = with(json!({}), latest);
+    }
+    document
 }
 
 fn summary(experiment: &Experiment, status: &ExperimentStatus, progress: &Progress) -> String {
@@ -124,8 +142,16 @@ fn summary(experiment: &Experiment, status: &ExperimentStatus, progress: &Progre
     }
     if let Some((best, objective)) = status.best.as_ref().zip(experiment.spec.objective.as_ref()) {
         let (value, iteration) = (rounded(&best.result.value.into()), best.result.iteration);
-        let best = format!("{} {value}, from {} at iteration {iteration}", objective.metric, best.trial);
+        let revision = shown_revision(experiment, best.result.revision.as_ref());
+        let revision = revision.map(|revision| format!(", revision {revision}")).unwrap_or_default();
+        let best = format!("{} {value}, from {} at iteration {iteration}{revision}", objective.metric, best.trial);
         lines.push(("Best", plain(&best).into_owned()));
+    }
+    if let Some((present, others)) = mixed_revisions(experiment) {
+        lines.push((
+            "Revision",
+            plain(&format!("{present} now; there are results of {}", others.join(", "))).into_owned(),
+        ));
     }
     lines.iter().map(|(label, text)| format!("{:13}{text}\n", format!("{label}:"))).collect::<Vec<_>>().concat()
 }

@@ -3,7 +3,7 @@
 use std::{cmp::Ordering, collections::BTreeSet};
 
 use anyhow::bail;
-use cultivar_api::{Experiment, Trial};
+use cultivar_api::{Experiment, Parameter, Trial};
 use cultivar_model::{Mode, results::table::flatten};
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ use crate::{
         Column, Sheet,
         words::{exact, listed, suggestion},
     },
-    verbs::state,
+    provenance::{Setting, Standing, is_mixed, parameters, state},
 };
 
 const OWN: [&str; 6] = ["trial", "phase", "iteration", "score", "attempts", "clones"];
@@ -50,13 +50,14 @@ enum Key<'a> {
 }
 
 impl Key<'_> {
-    fn value(self, trial: &Trial) -> Value {
+    fn value(self, trial: &Trial, setting: &Setting) -> Value {
         let status = state(trial);
         match self {
             Self::Metric(metric) => {
-                json!(status.metrics.get(metric).or_else(|| flatten(&status.metrics).remove(metric)))
+                json!(setting.metrics.get(metric).or_else(|| flatten(setting.metrics).remove(metric)))
             }
-            Self::Parameter(parameter) => json!(trial.spec.parameters.get(parameter)),
+            Self::Parameter(parameter) => json!(setting.parameters.get(parameter)),
+            Self::Own("revision") => json!(setting.revision),
             Self::Own("phase") => json!(status.phase),
             Self::Own("iteration") => json!(status.iteration),
             Self::Own("score") => json!(status.best.as_ref().map(|best| best.value)),
@@ -64,6 +65,15 @@ impl Key<'_> {
             Self::Own("clones") => json!(status.clones),
             Self::Own("message") => json!(status.message.lines().next()),
             Self::Own(_) => json!(name(trial)),
+        }
+    }
+
+    /// For the row beneath a trial's own, which repeats nothing of that.
+    fn latest_value(self, trial: &Trial, latest: &Setting) -> Value {
+        match self {
+            Self::Metric(_) | Self::Parameter(_) | Self::Own("revision") => self.value(trial, latest),
+            Self::Own("trial") => "  latest".into(),
+            Self::Own(_) => "".into(),
         }
     }
 
@@ -78,6 +88,12 @@ impl Key<'_> {
 
 fn declared(experiment: &Experiment) -> impl Iterator<Item = &str> {
     experiment.spec.parameters.iter().map(|parameter| parameter.name.as_str())
+}
+
+/// A constant is one no longer once a person has given a trial another value.
+fn varies(parameter: &Parameter, trials: &[&Trial]) -> bool {
+    let mut edited = trials.iter().filter(|trial| state(trial).edit.is_some());
+    parameter.value.is_none() || edited.any(|trial| parameters(trial).get(&parameter.name) != parameter.value.as_ref())
 }
 
 /// The objective's first.
@@ -149,23 +165,26 @@ impl Choices {
             let phase = exact(&json!(state(trial).phase));
             self.phase.is_empty() || self.phase.iter().any(|wanted| wanted.eq_ignore_ascii_case(&phase))
         };
-        let mut keyed: Vec<_> = trials.iter().filter(is_wanted).map(|&trial| (key.value(trial), trial)).collect();
+        let value = |trial| key.value(trial, &Standing::of(experiment, trial).scored);
+        let mut keyed: Vec<_> = trials.iter().filter(is_wanted).map(|&trial| (value(trial), trial)).collect();
         keyed.sort_by(|(a, _), (b, _)| compare(a, b, mode, self.reverse));
         keyed.into_iter().map(|(_, trial)| trial).collect()
     }
 
-    pub fn sheet(&self, experiment: &Experiment, trials: &[&Trial], is_full: bool) -> Sheet {
+    /// `with_latest` gives a second row to each trial that has gone on with other parameters or code than its score's.
+    pub fn sheet(&self, experiment: &Experiment, trials: &[&Trial], is_full: bool, with_latest: bool) -> Sheet {
         let (spec, reported) = (&experiment.spec, reported(experiment, trials));
         let most = |limit| if is_full { usize::MAX } else { limit };
         let mut keys = vec![Key::Own("trial"), Key::Own("phase"), Key::Own("iteration")];
         keys.extend(spec.objective.is_some().then_some(Key::Own("score")));
+        keys.extend(is_mixed(experiment).then_some(Key::Own("revision")));
         keys.extend(is_full.then_some(Key::Own("attempts")));
         keys.extend((is_full || spec.has_population()).then_some(Key::Own("clones")));
         match &self.metrics {
             Some(chosen) => keys.extend(named(chosen).map(Key::Metric)),
             None => keys.extend(reported.iter().take(most(METRICS)).map(|metric| Key::Metric(metric))),
         }
-        let searched = spec.parameters.iter().filter(|parameter| is_full || parameter.value.is_none());
+        let searched = spec.parameters.iter().filter(|parameter| is_full || varies(parameter, trials));
         match &self.parameters {
             Some(chosen) => keys.extend(named(chosen).map(Key::Parameter)),
             None => keys.extend(searched.take(most(PARAMETERS)).map(|parameter| Key::Parameter(&parameter.name))),
@@ -173,8 +192,15 @@ impl Choices {
         let sort_key = self.sort_by.as_ref().map(|_| self.sort_key(experiment, &reported));
         keys.extend(sort_key.filter(|key| !keys.contains(key)));
         keys.extend(is_full.then_some(Key::Own("message")));
-        let row = |trial: &&Trial| keys.iter().map(|key| key.value(trial)).collect();
-        Sheet { columns: keys.iter().map(|key| key.column()).collect(), rows: trials.iter().map(row).collect() }
+        let mut rows = Vec::new();
+        for trial in trials {
+            let Standing { scored, latest } = Standing::of(experiment, trial);
+            rows.push(keys.iter().map(|key| key.value(trial, &scored)).collect());
+            if let Some(latest) = latest.filter(|_| with_latest) {
+                rows.push(keys.iter().map(|key| key.latest_value(trial, &latest)).collect());
+            }
+        }
+        Sheet { columns: keys.iter().map(|key| key.column()).collect(), rows }
     }
 }
 

@@ -1,6 +1,7 @@
 use clap::Parser;
 
 use super::*;
+use crate::provenance::samples;
 
 const NOW: &str = "2026-01-01T00:10:00Z";
 
@@ -163,4 +164,57 @@ fn a_watch_ends_though_a_trial_has_retries_that_its_exit_code_overruled() {
     assert!(watch::is_over(&experiment, &[&trial]));
     trial.spec.retries = Some(1);
     assert!(!watch::is_over(&experiment, &[&trial]));
+}
+
+fn status_of(line: &str, experiment: &Experiment, trial: &Trial) -> String {
+    let text = render(&args(line), experiment, &[trial], NOW.parse().unwrap(), ROWS).unwrap();
+    console::strip_ansi_codes(&text).into_owned()
+}
+
+#[test]
+fn an_edited_trial_has_its_score_in_one_row_and_its_latest_report_in_another() {
+    let status = |line| status_of(line, &samples::experiment(false), &samples::edited(4, 6));
+    let expected = "\
+Experiment:  tour
+Phase:       Running
+Message:     training
+Best:        accuracy 0.9, from tour-0 at iteration 3
+
+TRIAL      PHASE     ITERATION   SCORE   accuracy   lr
+tour-0     Running   6           0.9     <none>     0.1
+  latest                                 0.7        0.01
+";
+    assert_eq!(status(""), expected);
+    assert_eq!(status("-o csv --no-headers"), "tour-0,Running,6,0.9,1,0,,0.1,\n");
+    assert!(!status("-o json").to_lowercase().contains("revision"));
+    let trial = &serde_json::from_str::<Value>(&status("-o json")).unwrap()["trials"][0];
+    assert_eq!(
+        json!([trial["score"], trial["parameters"], trial["metrics"], trial["latest"]]),
+        json!([0.9, {"lr": 0.1}, {}, {"parameters": {"lr": 0.01}, "metrics": {"accuracy": 0.7}}])
+    );
+}
+
+#[test]
+fn a_constant_gets_a_column_once_it_is_edited() {
+    let mut experiment = samples::experiment(false);
+    experiment.spec.parameters = serde_json::from_value(json!([{"name": "lr", "value": 0.1}])).unwrap();
+    assert!(status_of("", &experiment, &samples::trial(json!({}))).contains("accuracy\n"));
+    assert!(status_of("", &experiment, &samples::edited(4, 6)).contains("accuracy   lr\n"));
+}
+
+#[test]
+fn mixed_results_are_shown_with_their_revisions() {
+    let status = |line| status_of(line, &samples::experiment(true), &samples::trial(json!({})));
+    let expected = "\
+Best:        accuracy 0.9, from tour-0 at iteration 3, revision old
+Revision:    new now; there are results of old
+
+TRIAL      PHASE     ITERATION   SCORE   REVISION   accuracy   lr
+tour-0     Running   6           0.9     old        <none>     0.1
+  latest                                 new        0.7        0.1
+";
+    assert!(status("").ends_with(expected), "{}", status(""));
+    let document: Value = serde_json::from_str(&status("-o json")).unwrap();
+    let paths = ["/revision", "/otherRevisions", "/best/revision", "/trials/0/revision", "/trials/0/latest/revision"];
+    assert_eq!(json!(paths.map(|path| document.pointer(path))), json!(["new", ["old"], "old", "old", "new"]));
 }
