@@ -1,5 +1,6 @@
 //! `status`: an Experiment's progress and its trials.
 
+mod frame;
 mod progress;
 mod table;
 mod watch;

@@ -218,3 +218,42 @@ tour-0     Running   6           0.9     old        <none>     0.1
     let paths = ["/revision", "/otherRevisions", "/best/revision", "/trials/0/revision", "/trials/0/latest/revision"];
     assert_eq!(json!(paths.map(|path| document.pointer(path))), json!(["new", ["old"], "old", "old", "new"]));
 }
+
+const FAILURE: &str = "rank 0 exited with code 1: ValueError: the batch size must divide the number of samples";
+
+fn failed() -> Trial {
+    let message = format!("{FAILURE}. Its output ends:\nTraceback");
+    samples::trial(json!({"phase": "Failed", "message": message, "failure": {"summary": FAILURE}}))
+}
+
+#[test]
+fn a_wide_table_and_csv_have_the_whole_exception() {
+    for line in ["-o wide", "-o csv"] {
+        assert!(status_of(line, &samples::experiment(false), &failed()).contains(FAILURE), "{line}");
+    }
+}
+
+#[test]
+fn a_watch_in_a_narrow_terminal_gives_an_exception_its_own_lines_and_shows_fewer_trials() {
+    let (mut experiment, trial) = (samples::experiment(false), failed());
+    experiment.status.as_mut().unwrap().message = format!("1 trial failed; tour-0: {FAILURE}. Its output ends:");
+    let trials = [&trial; 9];
+    let render = |rows| render(&args("-o wide"), &experiment, &trials, NOW.parse().unwrap(), rows);
+    let expected = "\
+Experiment:  tour
+Phase:       Running
+Message:     1 trial failed; tour-0:
+    rank 0 exited with code 1: ValueError: the batch
+    size must divide the number of samples
+Best:        accuracy 0.9, from tour-0 at iteration 3
+
+TRIAL    PHASE    ITERATION   SCORE   ATTEMPTS   CLONES
+tour-0   Failed   6           0.9     1          0
+    rank 0 exited with code 1: ValueError: the batch
+    size must divide the number of samples
+... and 8 more trials (--limit 0 shows all)
+";
+    let frame = frame::fit(render, &trials, (15, 55)).unwrap();
+    let frame = console::strip_ansi_codes(&frame);
+    assert_eq!(frame.lines().map(str::trim_end).collect::<Vec<_>>(), expected.lines().collect::<Vec<_>>());
+}

@@ -3,14 +3,14 @@
 use std::{collections::HashMap, io, pin::pin, process::ExitCode, time::Duration};
 
 use anyhow::{anyhow, bail};
-use console::{Term, truncate_str};
+use console::Term;
 use cultivar_api::{Experiment, ExperimentPhase, Trial, TrialPhase, guard::Guard};
 use futures::StreamExt;
 use k8s_openapi::jiff::Timestamp;
 use kube::runtime::{WatchStreamExt, watcher, watcher::Event};
 use tokio::time::{MissedTickBehavior, interval};
 
-use super::{Args, ROWS, render};
+use super::{Args, ROWS, frame::fit, render};
 use crate::{
     cluster::{self, Cluster, index_order, name},
     output::{Format, print},
@@ -19,8 +19,6 @@ use crate::{
 };
 
 const REFRESH: Duration = Duration::from_secs(1);
-/// The summary, the table's heading, the count of hidden rows and the cursor's line.
-const LINES_BESIDE_ROWS: usize = 11;
 
 pub async fn run(cluster: &Cluster, args: &Args, mut experiment: Experiment) -> anyhow::Result<ExitCode> {
     let by_name = watcher::Config::default().fields(&format!("metadata.name={}", name(&experiment)));
@@ -128,16 +126,9 @@ impl<'a> Screen<'a> {
 
     fn draw(&mut self, experiment: &Experiment, trials: &[&Trial], is_last: bool) -> anyhow::Result<()> {
         let (height, width) = self.terminal.size();
-        let (height, fits) = (usize::from(height), self.is_redrawn && !is_last);
-        let rows = if fits { height.saturating_sub(LINES_BESIDE_ROWS).max(1) } else { ROWS };
-        let mut frame = render(self.args, experiment, trials, Timestamp::now(), rows)?;
-        if fits {
-            // A line that wraps or scrolls away couldn't be taken back.
-            let lines = frame.lines().take(height.saturating_sub(1));
-            frame = lines
-                .map(|line| truncate_str(&line.replace('\t', " "), width.into(), "").into_owned() + "\n")
-                .collect();
-        }
+        let render = |rows| render(self.args, experiment, trials, Timestamp::now(), rows);
+        let fits = self.is_redrawn && !is_last;
+        let frame = if fits { fit(render, trials, (height.into(), width.into()))? } else { render(ROWS)? };
         if self.last.as_ref() != Some(&frame) {
             self.show(&frame)?;
             (self.height, self.last) = (frame.lines().count(), Some(frame));
