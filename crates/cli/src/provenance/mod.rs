@@ -1,7 +1,7 @@
 //! Which parameters and which code made a result. Every verb asks here before it shows them side by side.
 //!
-//! A Trial's status has two results, its score and its latest report, and an edit or a change of code may lie between
-//! them. The spec says what is wanted, which may be something that no run has trained with.
+//! A Trial's status has two results, its score and its latest report, and a clone, an edit or a change of code may
+//! lie between them. The spec says what is wanted, which may be something that no run has trained with.
 
 use std::sync::LazyLock;
 
@@ -51,9 +51,18 @@ pub fn parameters(trial: &Trial) -> &Params {
     state(trial).parameters.as_ref().unwrap_or(&trial.spec.parameters)
 }
 
-/// What the latest report was trained with. From an edit until the next report, only the score may still tell.
+/// What the latest report was trained with. From a clone or an edit until the next report, that may be unknown.
 pub fn reported_with(trial: &Trial) -> Option<&Params> {
     let status = state(trial);
+    // Until a clone reports, its status has its own last report and then its donor's.
+    if trial
+        .spec
+        .clone
+        .as_ref()
+        .is_some_and(|clone| clone.abandoned.is_none() && status.iteration == clone.donor_iteration)
+    {
+        return None;
+    }
     let Some(edit) = status.edit else { return Some(parameters(trial)) };
     // A run that goes back repeats the report of the checkpoint that it restores.
     let checkpoint = status.checkpoint.as_deref().and_then(CheckpointRef::from_folder);
@@ -91,8 +100,7 @@ impl<'a> Standing<'a> {
             revision: shown_revision(experiment, revision).filter(|_| status.iteration > 0),
             metrics: if known.is_some() { &status.metrics } else { &NONE },
         };
-        // A population's members change parameters all the time, and are shown with their present ones.
-        let Some(best) = status.best.as_ref().filter(|_| status.edit.is_some() || is_mixed(experiment)) else {
+        let Some(best) = &status.best else {
             return Self { scored: latest, latest: None };
         };
         let revision = shown_revision(experiment, best.revision.as_ref());
