@@ -47,7 +47,7 @@ pub trait Cluster: Sync {
 
 /// Returns the messages for the agents, by pod UID. An unfinished pass returns none, so no report is acknowledged.
 pub async fn run(cluster: &impl Cluster, view: &mut View) -> Result<Vec<(String, Down)>, WriteError> {
-    for stage in plan::STAGES {
+    for (_, stage) in plan::STAGES {
         match apply(cluster, view, stage(view)).await {
             Ok(()) => {}
             Err(WriteError::Refused(obstacle)) => {
