@@ -1,0 +1,69 @@
+//! A table of cases for each stage of the planner, and for the orders that follow them.
+//!
+//! A row has a name, the state that is [given](given::Given), and all that is [expected](table) of the stage: its
+//! writes, then its Events. An empty list means that it must do nothing.
+
+mod cloning;
+mod failure_policy;
+mod gang;
+mod given;
+mod groups;
+mod lifecycle;
+mod orders;
+mod parameters;
+mod parts;
+mod placement;
+mod population;
+mod progress;
+mod pruning;
+mod recall;
+mod reclaim;
+mod replay;
+mod resume;
+mod revisions;
+mod settlement;
+mod summary;
+mod table;
+
+/// Makes a test of each table, which has the name of its stage.
+macro_rules! tables {
+    ($($module:ident: $($stage:ident),+;)+) => {
+        const TABLES: &[&str] = &[$($(concat!(stringify!($module), "::", stringify!($stage))),+),+];
+
+        mod stage {
+            $(mod $module {
+                $(#[test]
+                fn $stage() {
+                    let name = concat!(stringify!($module), "::", stringify!($stage));
+                    crate::table::check(name, crate::$module::$stage());
+                })+
+            })+
+        }
+    };
+}
+
+tables! {
+    cloning: write_clones, release;
+    gang: make_way;
+    groups: scale;
+    lifecycle: stop_all_if_done, follow_edits;
+    parameters: follow_edits;
+    placement: assign;
+    population: adopt_strays, create_trials, discard_losers;
+    progress: record;
+    pruning: judge;
+    reclaim: set_finalizer, release_finalizer;
+    replay: follow;
+    resume: open_folder, restore_trials, turn_page, record_correction;
+    settlement: record;
+    summary: summarize;
+}
+
+#[test]
+fn every_stage_has_a_table() {
+    let mut stages: Vec<_> = cultivar_operator::plan::STAGES.iter().map(|(name, _)| *name).collect();
+    let mut tables = TABLES.to_vec();
+    stages.sort_unstable();
+    tables.sort_unstable();
+    assert_eq!(stages, tables);
+}
