@@ -2,7 +2,7 @@
 
 use super::{
     Algorithm, Search, Slot, bayesian,
-    frame::{Coordinates, Frame, same},
+    frame::{Candidate, Coordinates, Frame, same},
     tpe,
 };
 use crate::{
@@ -80,10 +80,21 @@ pub(super) fn latest<T>(items: &[T], count: usize) -> &[T] {
     &items[items.len().saturating_sub(count)..]
 }
 
+/// Candidates with their merit.
+type Propose = fn(&Frame, &[Evidence], &mut Dice) -> Vec<(f64, Candidate)>;
+
 impl Search {
     /// Whether [`Self::suggest_from`] looks at the history.
     pub fn is_adaptive(&self) -> bool {
-        matches!(self.algorithm, Algorithm::Tpe | Algorithm::Bayesian)
+        self.model().is_some()
+    }
+
+    fn model(&self) -> Option<Propose> {
+        match self.algorithm {
+            Algorithm::Random | Algorithm::Sobol => None,
+            Algorithm::Tpe => Some(tpe::propose),
+            Algorithm::Bayesian => Some(bayesian::propose),
+        }
     }
 
     /// The parameters of the trial with this index, given all the others so far, in any order.
@@ -104,8 +115,9 @@ impl Search {
             history.iter().zip(&tried).filter_map(|(trial, at)| Evidence::new(at, trial.outcome, mode)).collect();
 
         let mut dice = Dice::new(seed, Stream::Model { trial: index });
-        if evidence.iter().filter_map(Evidence::finite_loss).count() >= STARTUP_TRIALS {
-            let propose = if self.algorithm == Algorithm::Tpe { tpe::propose } else { bayesian::propose };
+        if evidence.iter().filter_map(Evidence::finite_loss).count() >= STARTUP_TRIALS
+            && let Some(propose) = self.model()
+        {
             let mut proposals = propose(&frame, &evidence, &mut dice);
             proposals.sort_by(|a, b| b.0.total_cmp(&a.0));
             if let Some((_, candidate)) = proposals.into_iter().find(|(_, candidate)| is_new(&candidate.at)) {

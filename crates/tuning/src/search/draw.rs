@@ -59,7 +59,11 @@ impl Search {
         }
 
         let draws = &self.grid.block(cell).draws;
-        if matches!(self.algorithm, Algorithm::Sobol | Algorithm::Bayesian) && sample < draws.size() {
+        let evenly = match self.algorithm {
+            Algorithm::Sobol | Algorithm::Bayesian => true,
+            Algorithm::Random | Algorithm::Tpe => false,
+        };
+        if evenly && sample < draws.size() {
             let sobol = Sobol::new(&self.space, seed, cell);
             if let Some((picks, rank)) = self.follow(&sobol, draws, sample, &mut stand_ins) {
                 params.extend(self.values_of(&picks));
