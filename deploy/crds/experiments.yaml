@@ -177,7 +177,7 @@ spec:
                       rule: self.matches('[1-9]')
                   retries:
                     default: 3
-                    description: How many times a trial that fails starts again from its latest checkpoint. Evictions, preemptions and lost nodes are not counted, unless more than ten come in a row with no progress.
+                    description: How many times a trial that fails starts again from its latest checkpoint. Evictions, preemptions and lost nodes are not counted, until more than 10 come in a row with no progress, or 100 if the trial saves each time.
                     format: int32
                     maximum: 2147483647
                     minimum: 0.0

@@ -34,7 +34,7 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
-    - jsonPath: .spec.parameters
+    - jsonPath: ..['status.best.parameters','spec.parameters']
       name: Parameters
       priority: 1
       type: string

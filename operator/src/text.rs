@@ -28,7 +28,10 @@ pub fn describe_changes(old: &Params, new: &Params) -> String {
         None => "unset".to_owned(),
     };
     let names: BTreeSet<_> = old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name)).collect();
-    let changes: Vec<_> =
-        names.into_iter().map(|name| format!("{name} {} -> {}", show(old.get(name)), show(new.get(name)))).collect();
+    let change = |name: &String| match (old.get(name), new.get(name)) {
+        (Some(old), Some(new)) if show(Some(old)) == show(Some(new)) => format!("{name} {old} -> {new}"),
+        (old, new) => format!("{name} {} -> {}", show(old), show(new)),
+    };
+    let changes: Vec<_> = names.into_iter().map(change).collect();
     if changes.is_empty() { "the same parameters".to_owned() } else { changes.join(", ") }
 }

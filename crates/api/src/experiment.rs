@@ -119,7 +119,8 @@ impl Objective {
 #[serde(default, rename_all = "camelCase")]
 pub struct Failures {
     /// How many times a trial that fails starts again from its latest checkpoint. Evictions, preemptions and lost
-    /// nodes are not counted, unless more than ten come in a row with no progress.
+    /// nodes are not counted, until more than 10 come in a row with no progress, or 100 if the trial saves each
+    /// time.
     pub retries: u32,
     /// A trial whose rank exits with one of these codes fails at once, as suits a mistake that no retry would mend. A
     /// signal counts as 128 plus its number.

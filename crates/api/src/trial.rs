@@ -46,7 +46,9 @@ pub(crate) fn any_values(_: &mut SchemaGenerator) -> Schema {
     printcolumn = r#"{"name": "Attempts", "type": "integer", "jsonPath": ".status.attempts"}"#,
     printcolumn = r#"{"name": "Clones", "type": "integer", "jsonPath": ".status.clones"}"#,
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#,
-    printcolumn = r#"{"name": "Parameters", "type": "string", "jsonPath": ".spec.parameters", "priority": 1}"#,
+    // Those that made the score beside them, if there is one. The API server shows a path's first match.
+    printcolumn = r#"{"name": "Parameters", "type": "string", "priority": 1,
+        "jsonPath": "..['status.best.parameters','spec.parameters']"}"#,
     printcolumn = r#"{"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1}"#
 )]
 #[serde(rename_all = "camelCase")]

@@ -122,10 +122,13 @@ fn fail_clone(view: &View, edit: &mut Edit, failure: &Failure) {
 }
 
 pub fn abandon_clone(edit: &mut Edit, cause: &str) {
+    if let Some(clone) = &edit.trial.spec.clone {
+        edit.set_parameters(clone.previous_parameters.clone());
+    }
     let trial = &mut edit.trial;
     if let Some(clone) = &mut trial.spec.clone {
         clone.abandoned = Some(cause.to_owned());
-        trial.spec.parameters.clone_from(&clone.previous_parameters);
+
         let own = Entry { iteration: clone.iteration, score: clone.score, checkpoint: None };
         let status = trial.status.get_or_insert_default();
         (status.iteration, status.parameters) = (own.iteration, Some(clone.previous_parameters.clone()));

@@ -20,8 +20,10 @@ use crate::{
 pub fn follow_edits(view: &View) -> Vec<Step> {
     let Some(search) = view.search().filter(|_| view.is_open()) else { return Vec::new() };
     let follow = |trial: &Arc<Trial>| {
-        // 0.1.0 started it, and without a note of its values an edit could not be seen.
-        let unnoted = trial.state().run > 0 && trial.state().parameters.is_none() && !trial.has_ended();
+        // As in a status of 0.1.0. Without a note of its values, an edit could not be seen.
+        let unnoted = trial.status.as_ref().is_some_and(|status| status.parameters.is_none())
+            && !trial.has_ended()
+            && excess(&trial.spec.parameters).is_none();
         // Once it is settled, the same edit may turn out to let it go on.
         if !unnoted && (!trial.is_edited() || trial.is_unsettled()) {
             return None;
@@ -31,9 +33,14 @@ pub fn follow_edits(view: &View) -> Vec<Step> {
         if let Some(why) = objection(view, trial) {
             undo(view, &mut edit, &why);
         } else if trial.is_edited() {
-            edit.trial.spec.parameters = completed(view, search, trial);
-            // A score that is frozen for a decision belongs to the old values.
-            if edit.trial.is_edited() && trial.worker().is_none() && trial.entry().is_none() {
+            let completed = completed(view, search, trial);
+            // A score that is frozen for a decision belongs to the old values. Meanwhile the spec stays as typed, or a
+            // second edit would take computed values for a person's.
+            let is_free = trial.worker().is_none() && trial.entry().is_none();
+            if same_parameters(&completed, trial.parameters()) {
+                edit.trial.spec.parameters.clone_from(trial.parameters());
+            } else if is_free {
+                edit.trial.spec.parameters = completed;
                 take_up(view, &mut edit);
             }
         }
@@ -65,14 +72,22 @@ fn objection(view: &View, trial: &Trial) -> Option<String> {
         let way_out = "apply a new Trial, or make the edit together with one that lets it go on";
         return Some(format!("the trial has ended, and its results keep the values that made them; {way_out}"));
     }
-    // The program would ignore a misspelt name, and its results would seem to depend on it.
-    let is_known = |name: &&String| {
-        trial.parameters().contains_key(*name) || view.spec().parameters.iter().any(|it| it.name == **name)
+    let flaw = |(name, value): (&String, &Value)| {
+        let old = trial.parameters().get(name);
+        match view.spec().parameters.iter().find(|it| it.name == *name) {
+            _ if old == Some(value) => None,
+            // The program would ignore a misspelt name, and its results would seem to depend on it.
+            None => old.is_none().then(|| format!("the Experiment has no parameter named {name:?}")),
+            Some(it) if it.int.is_some() && value.as_f64().is_none_or(|number| number.fract() != 0.0) => {
+                Some(format!("{name} must be a whole number"))
+            }
+            Some(it) if (it.float.is_some() || it.normal.is_some()) && !value.is_number() => {
+                Some(format!("{name} must be a number"))
+            }
+            Some(_) => None,
+        }
     };
-    let unknown = trial.spec.parameters.keys().find(|name| !is_known(name));
-    unknown
-        .map(|name| format!("the Experiment has no parameter named {name:?}"))
-        .or_else(|| excess(&trial.spec.parameters))
+    excess(&trial.spec.parameters).or_else(|| trial.spec.parameters.iter().find_map(flaw))
 }
 
 fn undo(view: &View, edit: &mut Edit, why: &str) {
@@ -82,20 +97,31 @@ fn undo(view: &View, edit: &mut Edit, why: &str) {
     edit.trial.spec.parameters = kept;
 }
 
-/// A value that the edit leaves out stays, and a computed one that it leaves alone is computed again.
+/// A value that the edit leaves out or leaves alone follows its expression and its condition, and otherwise stays.
 fn completed(view: &View, search: &Search, trial: &Trial) -> Params {
     let (before, mut given) = (view.typed(trial.parameters()), view.typed(&trial.spec.parameters));
+    let complete = |given: &Params| search.complete(view.seed(), view.ordinal(trial), given);
+    // What the search would give it beside the others, which is nothing if it is inactive.
+    let natural = |name: &String, values: &Params| {
+        let mut others = values.clone();
+        others.remove(name);
+        complete(&others).remove(name)
+    };
     for parameter in &view.spec().parameters {
-        let (name, old) = (&parameter.name, before.get(&parameter.name));
-        if parameter.expression.is_some() && given.get(name) == old {
-            given.remove(name);
-        } else if let Some(old) = old.filter(|_| parameter.when.is_none()) {
+        let (name, Some(old)) = (&parameter.name, before.get(&parameter.name)) else { continue };
+        if parameter.expression.is_none() {
             given.entry(name.clone()).or_insert_with(|| old.clone());
+        } else if given.get(name) == Some(old) && natural(name, &before).as_ref() == Some(old) {
+            given.remove(name);
         }
     }
-    let completed = search.complete(view.seed(), view.ordinal(trial), &given);
-    // The API server would store 1.0 as 1, and the next pass would write it again.
-    if same_parameters(&completed, &trial.spec.parameters) { trial.spec.parameters.clone() } else { completed }
+    // Dropping one value may make another inactive.
+    let conditional = || view.spec().parameters.iter().filter(|it| it.when.is_some()).map(|it| &it.name);
+    let is_left_alone = |name: &String, given: &Params| given.contains_key(name) && given.get(name) == before.get(name);
+    while let Some(name) = conditional().find(|name| is_left_alone(name, &given) && natural(name, &given).is_none()) {
+        given.remove(name);
+    }
+    complete(&given)
 }
 
 fn take_up(view: &View, edit: &mut Edit) {

@@ -89,7 +89,9 @@ pub fn assign(view: &View) -> Vec<Step> {
     let mut steps: BTreeMap<_, _> = placed.collect();
     for trial in view.trials.iter().filter(|trial| trial.status.is_none()) {
         let mut edit = Edit::of(trial);
-        "waiting for a worker group".clone_into(&mut edit.trial.state_mut().message);
+        let status = edit.trial.state_mut();
+        "waiting for a worker group".clone_into(&mut status.message);
+        status.parameters = Some(trial.spec.parameters.clone());
         steps.entry(trial.name()).or_insert_with(|| edit.into_step().expect("it has gained a status"));
     }
     steps.into_values().collect()

@@ -21,9 +21,11 @@ impl Revisions {
         let remembered = || status.revision.clone().filter(|revision| revision.template == *template);
         let present = view.observed_revision().or_else(remembered).unwrap_or_else(|| Revision::of_template(template));
         let mut all = view.result_revisions();
-        // Results that name no code are taken for the present code's, until that is seen to change.
+        // Results that name no code are taken for the present code's, until that is seen to change. A resume may bring
+        // any code, so there it takes another result to vouch for them.
         let changed = status.revision.as_ref().is_some_and(|before| before.differs_from(&present));
-        if !changed && !status.other_revisions.contains(&Revision::unrecorded()) {
+        let unvouched = view.is_open() && status.incarnation > Some(1) && all.len() == 1;
+        if !changed && !unvouched && !status.other_revisions.contains(&Revision::unrecorded()) {
             all.remove(&Revision::unrecorded());
         }
         all.insert(present.clone());
@@ -40,8 +42,10 @@ impl Revisions {
     pub fn warning(&self) -> Option<String> {
         let others: Vec<_> = self.others.iter().map(Revision::to_string).collect();
         (!others.is_empty()).then(|| {
+            // Only for a revision that was recorded is it sure.
+            let verb = if self.others.iter().any(|it| it.image.is_some()) { "are" } else { "may be" };
             format!(
-                "there are results of other code (revision {}; the present one is {})",
+                "there {verb} results of other code (revision {}; the present one is {})",
                 others.join(", "),
                 self.present
             )

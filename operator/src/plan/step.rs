@@ -3,9 +3,13 @@
 use std::sync::Arc;
 
 use cultivar_api::{ExperimentStatus, Trial};
+use cultivar_model::{Params, same_parameters};
 use k8s_openapi::api::core::v1::Pod;
 
-use crate::view::{Group, PodExt, TrialExt};
+use crate::{
+    text::describe_changes,
+    view::{Group, PodExt, TrialExt},
+};
 
 /// The reasons of the obstacles that a refused pod gives when its namespace is being deleted, or is full.
 pub const NAMESPACE_TERMINATING: &str = "NamespaceTerminating";
@@ -83,6 +87,19 @@ impl Edit {
 
     pub fn announce(&mut self, event: Event) {
         self.events.extend(event.on_both(self.old.name()));
+    }
+
+    /// Writes parameters that a scheduler has chosen, over any edit that was waiting.
+    pub fn set_parameters(&mut self, parameters: Params) {
+        let (kept, edited) = (self.old.parameters(), &self.old.spec.parameters);
+        // The spec may have them already, if the operator stopped before it had written the status.
+        if self.old.written_clone().is_none() && !same_parameters(edited, kept) && !same_parameters(edited, &parameters)
+        {
+            let changes = describe_changes(kept, edited);
+            let note = format!("the scheduler replaced its parameters first (the edit was {changes})");
+            self.announce(Event::warning("EditUndone", note));
+        }
+        self.trial.spec.parameters = parameters;
     }
 
     /// For news that is too common to put on the Experiment too.

@@ -124,7 +124,8 @@ impl Compiled {
                     let cause = status.failure.as_ref().and_then(|failure| failure.cause.as_ref());
                     (!self.forbids_retry(cause)).then_some("its exit code has left failures.noRetryExitCodes")
                 }
-                _ => Some("it was given more retries"),
+                Some(_) => Some("its spec.retries was changed"),
+                None => Some("it was given more retries"),
             },
             _ => None,
         }

@@ -187,8 +187,8 @@ fn only_an_edit_that_is_meant_to_lets_such_a_trial_go_on() {
             ),
             row("not other parameters", refused().edit(json!({"lr": 0.05})), []),
             row("not fewer retries than it has failures", refused().trial_spec(json!({"retries": 0})), []),
-            row("retries of its own", refused().trial_spec(json!({"retries": 1})), goes_on("more retries")),
-            row("more retries of its own", generous().trial_spec(json!({"retries": 6})), goes_on("more retries")),
+            row("retries of its own", refused().trial_spec(json!({"retries": 1})), goes_on("spec.retries")),
+            row("more retries of its own", generous().trial_spec(json!({"retries": 6})), goes_on("spec.retries")),
             row("its code leaving the list", refused().spec(no_retry_on(3)), goes_on("noRetryExitCodes")),
             row(
                 "another template",

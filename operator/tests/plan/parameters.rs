@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use crate::{
     given::{Given, given},
     parts::{
-        Patch, arrived, at, checkpoint, cloned, failed, paused, pbt, pending, released, running, saved_clone, start,
-        stopped, succeeded, unsaved_clone, worker,
+        Patch, arrived, at, checkpoint, cloned, ended, failed, numbered, paused, pbt, pending, released, running,
+        saved_clone, start, stopped, succeeded, unsaved_clone, worker,
     },
     table::{Row, check, event, row, sets, updates},
 };
@@ -62,8 +62,9 @@ pub fn follow_edits() -> Vec<Row> {
             lowered(paused()).without_storage(),
             [sets(0, json!({"parameters": {"lr": 0.05}})), event("Normal Edited *from the start*")],
         ),
-        row("a trial that never started has nothing to take up", lowered(pending()), []),
-        row("nor has one with no status", lowered(Value::Null), []),
+        row("a queued trial takes it up", lowered(pending().with(json!({"parameters": {"lr": 0.1}}))), taken_up(0, 0)),
+        row("text for a number", given().trial(paused()).edit(json!({"lr": "1e-3"})), undone("lr must be a number")),
+        row("a trial with no status has nothing to take up", lowered(Value::Null), []),
         row("nothing is taken up while the store is being read", lowered(paused()).resuming(), []),
         row("a head start counts as running", given().head_start(&start()).edit(json!({"lr": 0.05})), []),
         row(
@@ -93,8 +94,8 @@ pub fn follow_edits() -> Vec<Row> {
         ),
         row(
             "a value at the limit of depth",
-            given().trial(paused()).edit(json!({"lr": nested(32)})),
-            [sets(0, json!({"parameters": {"lr": nested(32)}})), event("Normal Edited *")],
+            with_expression(paused()).edit(json!({"steps": nested(32)})),
+            [sets(0, json!({"parameters": {"steps": nested(32)}})), event("Normal Edited *")],
         ),
         row(
             "1 is no edit to 1.0",
@@ -182,6 +183,16 @@ fn with_expression(status: Value) -> Given {
     given().spec(json!({"parameters": space})).trial(status.with(json!({"parameters": values}))).edit(values)
 }
 
+fn with_momentum() -> Given {
+    let values = json!({"lr": 0.1, "opt": "sgd", "momentum": 0.123});
+    let space = json!([
+        {"name": "lr", "value": 0.1},
+        {"name": "opt", "choice": ["sgd", "adam"]},
+        {"name": "momentum", "float": {"min": 0, "max": 1}, "when": "opt == 'sgd'"},
+    ]);
+    given().spec(json!({"parameters": space})).trial(paused().with(json!({"parameters": values}))).edit(values)
+}
+
 #[test]
 fn an_edit_is_completed_from_the_space() {
     let both = |values: Value| updates(0, json!({"spec": {"parameters": values}, "status": {"parameters": values}}));
@@ -197,12 +208,27 @@ fn an_edit_is_completed_from_the_space() {
                     event("Normal Edited *batch 64 -> 32, steps 100 -> 200;*"),
                 ],
             ),
+            row("on a running trial the spec stays as typed, for a second edit", halved(running()), []),
             row(
-                "on a running trial only the spec gets the result",
-                halved(running()),
-                [updates(0, json!({"spec": {"parameters": {"batch": 32, "steps": 200}}, "status": null}))],
+                "a computed value that is removed is computed again",
+                halved(paused()).edit(json!({"steps": null})),
+                [both(json!({"batch": 32, "steps": 200})), event("Normal Edited *")],
             ),
-            row("and gets it once", halved(running()).after(STAGE), []),
+            row(
+                "a value that was set by hand outlasts the next edit",
+                halved(paused()).edit(json!({"steps": 7})).after(STAGE).edit(json!({"lr": 0.05})),
+                [sets(0, json!({"parameters": {"lr": 0.05, "steps": 7}})), event("Normal Edited *")],
+            ),
+            row(
+                "a parameter that the edit makes inactive goes",
+                with_momentum().edit(json!({"opt": "adam"})),
+                [both(json!({"opt": "adam", "momentum": null})), event("Normal Edited *momentum 0.123 -> unset*")],
+            ),
+            row(
+                "an active one that is removed keeps its value",
+                with_momentum().edit(json!({"momentum": null})),
+                [updates(0, json!({"spec": {"parameters": {"momentum": 0.123}}, "status": null}))],
+            ),
             row(
                 "a value that is given for an expression stands",
                 halved(paused()).edit(json!({"steps": 7})),
@@ -254,5 +280,23 @@ fn a_trial_of_the_first_release_has_its_values_noted() {
                 [],
             ),
         ],
+    );
+}
+
+#[test]
+fn an_edit_that_a_scheduler_replaces_is_told() {
+    let told = || event("Warning EditUndone on tour and tour-0: *the edit was lr * -> 0.05*");
+    let round = lowered(running().with(arrived(0, 0.1))).spec(pbt()).trial(paused().with(arrived(1, 0.9)));
+    check(
+        "cloning::write_clones",
+        [row("by a clone", round, [updates(0, json!({"status": null})), told(), event("Normal Cloned *")])],
+    );
+
+    let unusable = ended(json!({"cloneUnusable": {"cause": "gone"}})).with(numbered(2));
+    let clone = given().spec(pbt()).trial(unsaved_clone()).trial_spec(cloned()).edit(json!({"lr": 0.05}));
+    let back = updates(0, json!({"spec": {"parameters": {"lr": 0.1}}, "status": {"parameters": {"lr": 0.1}}}));
+    check(
+        "progress::record",
+        [row("by giving one up", clone.group().run(unusable), [back, told(), event("Warning CloneAbandoned *")])],
     );
 }

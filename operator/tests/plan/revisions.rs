@@ -270,3 +270,22 @@ fn results_of_the_same_code_draw_none() {
         ],
     );
 }
+
+#[test]
+fn a_resume_of_results_that_nothing_vouches_for_says_that_it_cannot_tell() {
+    let reading = given().spec(json!({"search": {"samples": 1}})).resuming().group();
+    let read = reading.answer(page(&[stored(released(succeeded()))])).after("resume::restore_trials");
+    let warned = json!({"otherRevisions": [{"template": "unrecorded"}]});
+    check(
+        "summary::summarize",
+        [row(
+            "settled records of 0.1.0",
+            read.after("resume::turn_page"),
+            [
+                shows(warned),
+                event("Normal Completed *"),
+                event("Warning RevisionChanged *there may be results of other code*"),
+            ],
+        )],
+    );
+}

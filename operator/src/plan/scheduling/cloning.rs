@@ -122,7 +122,8 @@ fn clone_into(view: &View, loser: &Contestant, donor: &Contestant, params: Param
     );
     let mut edit = Edit::of(loser.trial);
     edit.announce(Event::normal("Cloned", note));
-    (edit.trial.spec.parameters, edit.trial.spec.clone) = (params, Some(record));
+    edit.set_parameters(params);
+    edit.trial.spec.clone = Some(record);
     edit.into_step()
 }
 

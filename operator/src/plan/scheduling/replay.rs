@@ -34,7 +34,7 @@ pub fn follow(view: &View) -> Vec<Step> {
             // A process gets its parameters at its start.
             edit.trial.state_mut().run += 1;
         }
-        edit.trial.spec.parameters.clone_from(params);
+        edit.set_parameters(params.clone());
         edit.trial.state_mut().parameters = Some(params.clone());
         edit.trial.record_mut().next_change = *until;
         barrier::pass(&mut edit.trial, last);
