@@ -87,11 +87,11 @@ fn ten_thousand_trials_cost_each_what_five_hundred_do() {
         world.troubles.stalled = None;
         world.succeed();
         assert_eq!(world.succeeded(), samples);
-        // The create and the end, and now and then the Experiment's status.
-        let writes = world.counts.writes;
-        assert!(writes < 2 * samples + samples / 20, "{writes} writes for {samples} trials");
         world
     });
+    // The create and the end, and now and then the Experiment's status. Starting and ending cost both runs the same.
+    let (writes, trials) = (long.counts.writes - short.counts.writes, long.succeeded() - short.succeeded());
+    assert!(writes < 2 * trials + trials / 20, "{writes} more writes for {trials} more trials");
     assert!(long.counts.widest_view <= 8, "a pass looked at {} Trials", long.counts.widest_view);
     assert_same_sizes(&short, &long);
 
@@ -115,7 +115,7 @@ fn a_thousand_rounds_leave_objects_as_small_as_a_hundred_do() {
 #[test]
 fn nothing_is_written_while_trials_are_quiet_or_once_they_have_ended() {
     let mut world = search(20, 1);
-    world.troubles.stalled = Some("tour-7".to_owned());
+    world.troubles.stalled = Some("tour-15".to_owned());
     let assert_quiet = |world: &mut World| {
         world.pass_time(30_000);
         let writes = world.counts.writes;
@@ -125,8 +125,8 @@ fn nothing_is_written_while_trials_are_quiet_or_once_they_have_ended() {
     assert_quiet(&mut world);
     assert_eq!(world.status().trials.map(|counts| (counts.running, counts.succeeded)), Some((1, 19)));
     // It had a head start, as those before it were brief, and has never reported.
-    assert!(!world.api.trials.get("tour-7").unwrap().annotations().is_empty());
-    let straggler = world.trial_status("tour-7");
+    assert!(!world.api.trials.get("tour-15").unwrap().annotations().is_empty());
+    let straggler = world.trial_status("tour-15");
     assert_eq!((straggler.phase, straggler.attempts), (TrialPhase::Running, 1));
 
     world.troubles.stalled = None;

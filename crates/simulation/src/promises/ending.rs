@@ -150,7 +150,8 @@ impl World {
                 format!("{name} has ended with the checkpoints {committed:?} and the debris {debris:?}")
             });
             self.check_best_are_kept(&name, &committed);
-            self.require(!committed.is_empty() || policy.keep_trials.is_some(), Promise::KeepN, || {
+            let never_ran = self.ledger.trial(&name).frontier.is_none();
+            self.require(!committed.is_empty() || never_ran || policy.keep_trials.is_some(), Promise::KeepN, || {
                 format!("{name} has ended with no checkpoint")
             });
         }

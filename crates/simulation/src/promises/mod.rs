@@ -8,6 +8,7 @@ mod training;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use bytes::Bytes;
 use cultivar_model::{Params, Run};
 
 use crate::{worker::weights::Weights, world::Millis};
@@ -46,6 +47,8 @@ pub struct Ledger {
     trials: BTreeMap<String, TrialLedger>,
     /// The state that each state was trained from.
     parents: BTreeMap<Weights, Weights>,
+    /// Each trial's `result.json` as it was last checked, and the states behind its rows.
+    histories: BTreeMap<String, (Bytes, Vec<Weights>)>,
     /// How each state was trained.
     makings: BTreeMap<Weights, Making>,
     /// The most bytes that an object of each kind has had.

@@ -110,18 +110,27 @@ impl World {
     /// The states behind the rows of `result.json`, which must be in order and have no iteration twice.
     pub(super) fn history(&mut self, trial_folder: &str) -> Vec<Weights> {
         let text = self.files.lock().get(&format!("{trial_folder}/result.json")).cloned().unwrap_or_default();
+        // The file mostly grows, and reading it whole at each commit would take most of a long scenario's time.
+        let (read, known) =
+            self.ledger.histories.remove(trial_folder).filter(|(read, _)| text.starts_with(read)).unwrap_or_default();
         let row = |line: Result<Value, _>| {
             let row = line.ok()?;
             let state = Weights::load(row[WEIGHTS].as_str()?.as_bytes())?;
             self.check_parameters(trial_folder, state, &serde_json::from_value(row["config"].clone()).ok()?);
             (row["training_iteration"] == state.iteration).then_some(state)
         };
-        let rows: Option<Vec<_>> = serde_json::Deserializer::from_slice(&text).into_iter().map(row).collect();
+        let rows: Option<Vec<_>> = known
+            .into_iter()
+            .map(Some)
+            .chain(serde_json::Deserializer::from_slice(&text[read.len()..]).into_iter().map(row))
+            .collect();
         let sound = rows.as_ref().is_some_and(|rows| rows.is_sorted_by(|a, b| a.iteration < b.iteration));
         self.require(sound, Promise::EachIterationOnce, || {
             format!("{trial_folder}/result.json is out of order:\n{}", String::from_utf8_lossy(&text))
         });
-        rows.unwrap_or_default()
+        let rows = rows.unwrap_or_default();
+        self.ledger.histories.insert(trial_folder.to_owned(), (text, rows.clone()));
+        rows
     }
 
     fn check_collection(&mut self, folder: &str) {
