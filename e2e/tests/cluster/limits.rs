@@ -85,3 +85,41 @@ fn any_name_runs_and_the_largest_spec_stays_small_while_excessive_ones_are_refus
         assert!(size < STATUS_LIMIT && trial["status"]["checkpoint"].is_string(), "{size} bytes: {trial}");
     }
 }
+
+#[test]
+fn the_largest_reports_of_a_packed_group_reach_the_operator_and_a_resume() {
+    let sandbox = Sandbox::new("packed-reports");
+    let spec = "
+        objective: {metric: score, mode: Maximize}
+        search: {samples: 64}
+        parallelism: 64
+        workers: {trialsPerGroup: 64}
+    ";
+    // 64 of them are more than the 16 MiB of a message. Each trial stays, so that one report lists them all.
+    let script = r#"
+        text=$(printf %04000d 0 | tr 0 x)
+        report score="$index" $(for n in $(seq 70); do echo "m$n=$text"; done)
+        until [ -e /gates/end.open ]; do sleep 2; done
+    "#;
+    let experiment = sandbox.start("run", spec, script);
+    experiment.wait_for("every report", || {
+        experiment.trials().iter().filter(|it| it["status"]["iteration"] == 1).count() == 64
+    });
+    sandbox.gates.open("end");
+    experiment.succeeds();
+    assert_eq!(experiment.results(0)[0]["m70"].text().len(), 4000);
+
+    experiment.delete();
+    experiment.wait_for_leftovers_to_go();
+    let status = sandbox.start("run", spec, script).succeeds();
+    assert_eq!([&status["incarnation"], &status["trials"]["succeeded"], &status["best"]["value"]], [2, 64, 63]);
+}
+
+#[test]
+fn an_object_that_the_operator_cannot_read_gets_an_event() {
+    let sandbox = Sandbox::new("unreadable");
+    let spec = format!("parameters: [{{name: a, value: {}1{}}}]", "[".repeat(70), "]".repeat(70));
+    let experiment = sandbox.start("run", &spec, "report score=1");
+    let told = experiment.wait_for_event("Unreadable");
+    assert!(told[0].ends_with("it is nested more than 64 deep"), "{told:?}");
+}

@@ -19,5 +19,6 @@ mod stores;
 mod template;
 mod toy;
 mod trainer;
+mod truth;
 mod tuning;
 mod workers;

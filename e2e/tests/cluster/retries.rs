@@ -1,6 +1,9 @@
 //! A program that fails.
 
 use cultivar_e2e::{Json, Sandbox, wait_for};
+use serde_json::json;
+
+use crate::{resilience::assert_says, truth::plugin};
 
 #[test]
 fn a_retry_goes_on_from_the_latest_checkpoint_in_the_same_pod_and_says_what_it_lost() {
@@ -54,4 +57,46 @@ fn a_trial_out_of_retries_fails_with_the_programs_own_words() {
     experiment.wait_for_trial_event(0, "Failed");
     experiment.wait_for_event("Failed");
     wait_for("the pods to go", || experiment.pods().is_empty());
+}
+
+#[test]
+fn a_listed_exit_code_is_not_retried_and_every_one_line_view_shows_the_exception() {
+    let sandbox = Sandbox::new("no-retry");
+    let script = r#"
+        [ ! -e /gates/mended.open ] || { report score=1; exit; }
+        printf 'Traceback (most recent call last):\n  File "train.py", line 3\n    fit()\nValueError: bad lr\nbye\n' >&2
+        exit $((index + 2))
+    "#;
+    let spec = "{search: {samples: 2}, failures: {retries: 1, noRetryExitCodes: [2]}}";
+    let experiment = sandbox.start("run", spec, script);
+    assert_eq!(experiment.ends()["phase"], "Failed");
+    let [listed, other] = [0, 1].map(|index| experiment.trial(index)["status"].take());
+    assert_eq!((listed["attempts"].count(), other["attempts"].count()), (1, 2));
+    assert_eq!(listed["failure"]["cause"], json!({"kind": "Exit", "rank": 0, "exitCode": 2}));
+    assert_says(
+        &experiment.events("Retrying").concat(),
+        &["run-1: retry 1 of 1: rank 0 exited with code 3: ValueError: bad lr"],
+    );
+    for view in [
+        sandbox.kubectl(&["get", "ctrial", "run-0", "--output=wide"]),
+        sandbox.kubectl(&["get", "cexp", "run", "--output=wide"]),
+        plugin(&sandbox, "status run"),
+    ] {
+        assert_says(&view, &["ValueError: bad lr"]);
+    }
+
+    sandbox.gates.open("mended");
+    plugin(&sandbox, "retry run-0");
+    experiment.wait_for("the retry", || experiment.trial(0)["status"]["phase"] == "Succeeded");
+}
+
+#[test]
+fn a_program_that_keeps_leaving_unasked_is_not_restarted_for_ever() {
+    let sandbox = Sandbox::new("no-progress");
+    let experiment =
+        sandbox.start("run", "failures: {retries: 1}", r#"cultivar-agent save-and-leave "$state" || true"#);
+    assert_eq!(experiment.ends()["phase"], "Failed");
+    let status = experiment.trial(0)["status"].take();
+    assert_eq!((status["attempts"].count(), status["failure"]["cause"]["kind"].text()), (12, "NoProgress"));
+    assert_says(status["message"].text(), &["12 times without getting past iteration 0", "without being asked"]);
 }
