@@ -52,6 +52,9 @@ pub struct ExperimentStatus {
     /// Present while trials are read back from the store: the last one read, empty at first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resuming_after: Option<String>,
+    /// What is known of the folder's health.
+    #[serde(default, skip_serializing_if = "StoreStatus::is_blank")]
+    pub store: StoreStatus,
     /// Present while no new worker group is made, because one found room for only some of its pods.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shortage: Option<Shortage>,
@@ -67,6 +70,47 @@ pub struct ExperimentStatus {
     /// When the Experiment succeeded or failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub completion_time: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StoreStatus {
+    /// The store ignores conditional writes, so two writers that cross may both get through.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unfenced: bool,
+    /// The Experiment that has taken the folder over, as namespace/name. This one has stopped for good.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub displaced_by: Option<String>,
+    /// One thing that was found missing or damaged. The StoreDamaged Events have the rest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub damage: Option<String>,
+    /// The folder is yet to be audited before the Experiment is complete.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unaudited: bool,
+    /// Present while every trial's folder is being checked against its status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub audit: Option<AuditProgress>,
+    /// How many pages of audits have been recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub audited_pages: Option<u64>,
+}
+
+impl StoreStatus {
+    fn is_blank(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct AuditProgress {
+    /// The last trial that was checked, empty at first.
+    pub after: String,
+    /// Every trial had ended when it began.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub closing: bool,
+    /// More damage has come to light since it began, so another follows.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub again: bool,
 }
 
 /// Differs from every generation, so kstatus doesn't take a new Experiment for a finished one.

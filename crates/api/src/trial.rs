@@ -158,6 +158,12 @@ pub struct TrialStatus {
     /// Present from a disruption until the trial has got further.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stall: Option<Stall>,
+    /// What the store has lost of it, or never got: the last four losses at most.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub losses: Vec<String>,
+    /// A run has lost its pods before it had said how it ended. Cleared once the trial has ended and is settled.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cut_off: bool,
     /// What the scheduler knows of the trial.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scheduler: Option<SchedulerRecord>,
@@ -216,6 +222,9 @@ pub struct TrialEnd {
     /// Its folder in the store is yet to be brought in line with this status.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unsettled: bool,
+    /// The folders of checkpoints that it named until they were found damaged or gone. What is left of them is kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unusable: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

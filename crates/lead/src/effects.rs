@@ -39,6 +39,11 @@ pub enum Input {
         answer: Answer,
     },
     StoreTaskDone(Box<StoreTaskReport>),
+    /// The store has answered an [`Effect::Heartbeat`].
+    HeartbeatDone {
+        /// `experiment.json` is sound, and names this Experiment.
+        is_owner: bool,
+    },
     /// The time that the last step asked to be woken at has come.
     Woken,
 }

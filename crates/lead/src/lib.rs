@@ -104,6 +104,7 @@ impl Lead {
                 }
             }
             Input::StoreTaskDone(report) => self.store_tasks.finish(*report, effects.now),
+            Input::HeartbeatDone { is_owner } => self.store_tasks.take_heartbeat(is_owner),
             Input::Woken => {}
         }
     }
@@ -221,6 +222,7 @@ impl Lead {
             used: self.slots.has_started_any(),
             idle: self.slots.runs().next().is_none(),
             store_task: self.store_tasks.report(),
+            claim_in_doubt: self.store_tasks.is_claim_in_doubt(),
         };
         self.outbox.send_if_due(&group, self.slots.runs().map(TrialRun::report), interval, effects);
     }

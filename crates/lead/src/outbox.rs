@@ -18,12 +18,14 @@ const MAX_NOTICES: usize = 32;
 const NOTICES_PER_SLOT: usize = 4;
 
 /// What a report says of the group as a whole.
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct GroupState<'a> {
     pub ready: bool,
     pub used: bool,
     /// No slot has a run.
     pub idle: bool,
     pub store_task: Option<&'a StoreTaskReport>,
+    pub claim_in_doubt: bool,
 }
 
 #[derive(Default)]
@@ -172,6 +174,7 @@ impl Outbox {
             trials,
             notices: self.notices.clone(),
             chore: group.store_task.cloned(),
+            claim_in_doubt: group.claim_in_doubt,
         };
         for trial in &report.trials {
             let named = named_by(trial).map(|id| CheckpointRef { trial: trial.trial.clone(), id });
@@ -188,6 +191,7 @@ impl Outbox {
             || !self.notices.is_empty()
             || (group.ready, group.used, group.store_task)
                 != (self.last.ready, self.last.used, self.last.chore.as_ref())
+            || group.claim_in_doubt != self.last.claim_in_doubt
             || (group.idle && !self.last.trials.is_empty())
     }
 }

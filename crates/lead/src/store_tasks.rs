@@ -16,11 +16,20 @@ pub struct StoreTaskState {
     done: Option<StoreTaskReport>,
     retry_at: Millis,
     heartbeat_at: Millis,
+    claim_in_doubt: bool,
 }
 
 impl StoreTaskState {
     pub fn report(&self) -> Option<&StoreTaskReport> {
         self.done.as_ref()
+    }
+
+    pub fn is_claim_in_doubt(&self) -> bool {
+        self.claim_in_doubt
+    }
+
+    pub fn take_heartbeat(&mut self, is_owner: bool) {
+        self.claim_in_doubt = !is_owner;
     }
 
     pub fn take_orders(&mut self, orders: &Orders, acknowledged: Option<&Report>) {
@@ -29,6 +38,9 @@ impl StoreTaskState {
     }
 
     pub fn finish(&mut self, report: StoreTaskReport, now: Millis) {
+        // The audit's own outcome says more, and the doubt would only ask for another.
+        self.claim_in_doubt &=
+            !matches!(report, StoreTaskReport { chore: StoreTask::Audit(_), outcome: Outcome::Found(_) });
         (self.busy, self.done, self.retry_at) = (false, Some(report), now + RETRY_INTERVAL);
     }
 
@@ -39,6 +51,8 @@ impl StoreTaskState {
                 .list
                 .push(Effect::StoreTask { task: Box::new(task.clone()), settings: Box::new(orders.settings.clone()) });
         }
+        // No later beat of this lead would lift it.
+        self.claim_in_doubt &= orders.heartbeat.is_some();
         let reclaiming = matches!(orders.chore, Some(StoreTask::Reclaim { .. }));
         if let (Some(owner), Some(folder), false) = (&orders.heartbeat, &orders.settings.folder, reclaiming) {
             // The second look asks to be woken for the next beat.

@@ -81,6 +81,11 @@ pub fn template(template: &Value) -> String {
     digest(&Sorted::from(template), 4)
 }
 
+/// Of an [identity], for `trial.json`.
+pub fn identity_digest(identity: &Params) -> String {
+    digest(&Sorted::from(&json!(identity)), 8)
+}
+
 fn digest(value: &impl Serialize, bytes: usize) -> String {
     hex::encode(&Sha256::digest(serde_json::to_vec(value).expect("every key is a string"))[..bytes])
 }

@@ -21,7 +21,7 @@ pub struct RecordSpec {
 
 /// Each field is the one of that name in a Trial's status.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct RecordStatus {
     pub phase: TrialPhase,
     pub iteration: u64,
@@ -33,6 +33,8 @@ pub struct RecordStatus {
     pub parameters: Option<Params>,
     pub revisions: Vec<RevisionSpan>,
     pub edit: Option<EditRecord>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cut_off: bool,
 }
 
 impl TrialRecord {

@@ -23,7 +23,7 @@ use crate::{
 /// Rises when a message gains something that an older peer can't ignore, such as a variant. Pods outlive upgrades, so
 /// an operator serves every version up to its own, and sends an agent only what its version has.
 ///
-/// Version 2 adds [`Resume::IfUnchanged`](cultivar_model::Resume::IfUnchanged).
+/// Version 2 adds [`Resume::IfUnchanged`](cultivar_model::Resume::IfUnchanged) and [`StoreTask::Audit`].
 pub const VERSION: u32 = 2;
 /// The longest line that the operator takes from an agent. It has room for a [summary](TrialReport::summarize) of each
 /// run of the largest group, their notices, and a store task.
@@ -197,6 +197,9 @@ pub struct Report {
     /// Listed until a report that holds them is acknowledged.
     pub notices: Vec<Notice>,
     pub chore: Option<StoreTaskReport>,
+    /// The last heartbeat found `experiment.json` missing, damaged or another's, and no audit has looked since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub claim_in_doubt: bool,
 }
 
 /// Becomes a warning Event on the trial.
@@ -206,6 +209,13 @@ pub struct Notice {
     /// One word in CamelCase.
     pub reason: String,
     pub message: String,
+}
+
+impl Notice {
+    /// The reason when files have gone from the store, or are damaged. The operator then audits the whole folder.
+    pub const STORE_DAMAGED: &str = "StoreDamaged";
+    /// The reason when output files never reached the store. Every later run repeats it, and the operator tells it once.
+    pub const ARTIFACTS_LOST: &str = "ArtifactsLost";
 }
 
 /// The addresses of a group's pods, by index.

@@ -23,6 +23,8 @@ pub enum StoreTask {
     Settle(Vec<Settlement>),
     /// Delete the Experiment's folder, if `experiment.json` is gone or names this UID. The initial checkpoint stays.
     Reclaim { owner: String },
+    /// See that the folder is still this Experiment's, and has what statuses say that it has. Since version 2.
+    Audit(Box<Audit>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +47,88 @@ pub struct Open {
     /// The code that is to run, for [`Resume::IfUnchanged`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<Box<Revision>>,
+    /// The owner has the folder already, as this incarnation. It mends its record, and takes nothing from a successor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incarnation: Option<u32>,
+    /// An older Experiment has yet to open `folder`, so [`Resume::Never`] begins with the next one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reserved: bool,
+}
+
+/// What each trial's record keeps of `experiment.json`, under the key [`Self::KEY`], so that a resume can do without it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ExperimentStamp {
+    pub owner: Owner,
+    pub seed: u64,
+    /// A [digest](cultivar_model::fingerprint::identity_digest).
+    pub identity: String,
+}
+
+impl ExperimentStamp {
+    pub const KEY: &str = "experiment";
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Audit {
+    /// Tells it from earlier ones. Trials start and end while a lead works, so the rest may have changed by its answer.
+    pub number: u64,
+    /// What `experiment.json` should say.
+    pub claim: Open,
+    /// None of them is running.
+    pub trials: Vec<Expected>,
+    pub scope: Scope,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Scope {
+    /// One of the pages that cover every trial. `next` is what the following one comes after.
+    Page { next: Option<String> },
+    /// A few trials, and that there are folders named `prefix` and each number below `count`.
+    Sample { prefix: String, count: u64 },
+}
+
+/// What a trial's folder should have, by its status.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Expected {
+    pub trial: String,
+    /// Once there is a later run, what was found may be that run's tidying up.
+    pub run: u32,
+    pub checkpoints: Vec<CheckpointId>,
+    pub record: bool,
+    pub results: bool,
+    pub lineage: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Findings {
+    /// What was wrong with `experiment.json`, which has been written again.
+    pub mended: Option<String>,
+    /// A [sample](Scope::Sample) has not found every folder.
+    pub lacks_folders: bool,
+    pub losses: Vec<Loss>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Loss {
+    pub trial: String,
+    pub of: Lost,
+    pub cause: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Lost {
+    Checkpoint(CheckpointId),
+    /// `trial.json`.
+    Record,
+    /// `result.json`.
+    Results,
+    /// A record under `clones/`.
+    Lineage,
+    /// Output files that never reached the store.
+    Output,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,8 +166,14 @@ pub enum Outcome {
         folder: String,
         incarnation: u32,
         seed: u64,
+        /// The store ignores the conditions of writes.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        unfenced: bool,
+        /// What was wrong with `experiment.json`, which has been rebuilt from the trials' records.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        mended: Option<String>,
     },
-    /// Another Experiment may still be writing there.
+    /// Another Experiment may still be writing there, or has taken the folder from an owner that had it.
     Held(Owner),
     /// The folder can never be opened with this spec. The text names the conflict.
     Refused(String),
@@ -97,6 +187,8 @@ pub enum Outcome {
         params: Params,
         until: Option<u64>,
     },
+    /// Answers an audit, and a settlement that has come upon losses. Since version 2.
+    Found(Findings),
     Done,
     Failed(String),
 }

@@ -1,6 +1,9 @@
 //! What came of a run, and how much of it must equal an undisturbed run's.
 
-use std::{collections::BTreeMap, fmt::Debug};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Debug,
+};
 
 use cultivar_api::TrialPhase;
 use cultivar_protocol::Params;
@@ -12,6 +15,8 @@ pub struct Outcome {
     pub counts: Counts,
     /// The faults that found something to strike.
     pub struck: Vec<Fault>,
+    /// The reasons of all warning Events.
+    pub warnings: BTreeSet<String>,
     pub(crate) trials: BTreeMap<String, TrialOutcome>,
     /// The best trial and its value.
     pub(crate) best: Option<(String, f64)>,

@@ -49,6 +49,19 @@ fn each_clone_is_made_once_whichever_reply_is_lost() {
 }
 
 #[test]
+fn deleting_an_experiment_and_applying_it_again_draws_no_warning_whenever_it_is_done() {
+    for scenario in ["one-by-one", "pbt"].map(Scenario::named) {
+        let usual = scenario.undisturbed().unwrap();
+        let found = first_of(1..usual.counts.writes + 1, |write| {
+            let case = Case::new(scenario, vec![(Moment::Write(write), Fault::Reapplication)]);
+            let warnings = &case.play().unwrap().warnings - &usual.warnings;
+            (!warnings.is_empty()).then(|| format!("{}\n{warnings:?} after write {write}", case.trace().join("\n")))
+        });
+        assert!(found.is_none(), "{}", found.unwrap_or_default());
+    }
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     for seed in 0..3 {
         let case = Case::from_seed(seed).unwrap();

@@ -6,6 +6,7 @@ mod formats;
 mod harness;
 mod isolation;
 mod limits;
+mod losses;
 mod pbt;
 mod plugin;
 mod python;

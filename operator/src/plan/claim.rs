@@ -2,13 +2,23 @@
 
 use cultivar_model::{Resume, fingerprint};
 use cultivar_protocol::store_task::{Open, Outcome, Owner, StoreTask};
+use k8s_openapi::jiff::SignedDuration;
 use kube::ResourceExt;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::view::{Obstacle, Standing, View, stored::Record};
+use super::task_lead;
+use crate::view::{
+    Obstacle, Standing, View,
+    stored::{self, Record},
+};
 
 pub const FOLDER_CONFLICT: &str = "FolderConflict";
+pub const UNFENCED: &str = "the store ignores conditional writes, so a pod that was given up, or another Experiment, \
+                            could write over newer files; use a store that honours If-Match and If-None-Match";
+
+/// The default grace period, and a minute. A predecessor that takes longer to go may need a person's help.
+const PREDECESSOR_PATIENCE: SignedDuration = SignedDuration::from_mins(6);
 
 pub fn metric(view: &View) -> Option<String> {
     view.spec().objective.as_ref().map(|objective| objective.metric.clone())
@@ -20,12 +30,13 @@ pub fn task(view: &View) -> Option<StoreTask> {
     if let Some(after) = &status.resuming_after {
         return Some(StoreTask::ReadTrials { after: Some(after.clone()).filter(|name| !name.is_empty()) });
     }
-    if let Some(folder) = &status.folder {
+    if status.folder.is_some() {
         // Claiming it again records a corrected metric, without which the corrected YAML would not resume.
-        return (status.stored_metric != metric(view)).then(|| claim(view, folder.clone(), Resume::Auto));
+        let claim = (status.stored_metric != metric(view)).then(|| own(view))??;
+        let incarnation = claim.incarnation.filter(|_| !task_lead::is_outdated(view));
+        return Some(StoreTask::Open(Open { incarnation, ..claim }));
     }
-    // The store has no lock, so two Experiments that start together take turns.
-    if view.rivals.iter().any(|rival| rival.standing == Standing::Ahead) {
+    if awaited_elder(view).is_some() {
         return None;
     }
     let resume = match storage.resume {
@@ -33,26 +44,40 @@ pub fn task(view: &View) -> Option<StoreTask> {
         Resume::IfUnchanged if view.links.values().any(|link| link.version < 2) => Resume::Never,
         resume => resume,
     };
-    Some(claim(view, view.experiment.folder()?, resume))
+    Some(StoreTask::Open(Open { reserved: elder(view).is_some(), ..claim(view, view.experiment.folder()?, resume) }))
 }
 
-fn claim(view: &View, folder: String, resume: Resume) -> StoreTask {
-    let (name, spec) = (view.experiment.name_any(), json!(view.spec()));
-    StoreTask::Open(Open {
+/// The claim on the folder that the Experiment has already.
+pub fn own(view: &View) -> Option<Open> {
+    let status = view.status();
+    Some(Open { incarnation: status.incarnation, ..claim(view, status.folder.clone()?, Resume::Auto) })
+}
+
+fn claim(view: &View, folder: String, resume: Resume) -> Open {
+    let spec = json!(view.spec());
+    Open {
         folder,
         resume,
-        owner: Owner {
-            uid: view.uid().to_owned(),
-            name: format!("{}/{name}", view.experiment.namespace().unwrap_or_default()),
-            installation: view.installation.id.clone(),
-            created: view.experiment.creation_timestamp().map_or(0, |time| time.0.as_second()),
-        },
+        owner: stored::owner(view),
         rivals: view.rivals.iter().map(|rival| rival.uid.clone()).collect(),
-        identity: fingerprint::identity(&name, &spec),
+        identity: fingerprint::identity(&view.experiment.name_any(), &spec),
         spec,
         seed: view.seed(),
         revision: (resume == Resume::IfUnchanged).then(|| view.observed_revision().map(Box::new)).flatten(),
-    })
+        incarnation: None,
+        reserved: false,
+    }
+}
+
+/// An older Experiment that has yet to open the same folder. It has the first right, however slow its pods are.
+fn elder(view: &View) -> Option<&str> {
+    view.rivals.iter().find_map(|rival| if let Standing::Ahead(name) = &rival.standing { Some(&**name) } else { None })
+}
+
+/// There is no need to wait where the next free folder will do.
+fn awaited_elder(view: &View) -> Option<&str> {
+    let never_resumes = view.spec().storage.as_ref()?.resume == Resume::Never;
+    elder(view).filter(|_| !never_resumes || task_lead::is_outdated(view))
 }
 
 pub fn outcome(view: &View) -> Option<&Outcome> {
@@ -61,8 +86,15 @@ pub fn outcome(view: &View) -> Option<&Outcome> {
     view.outcome_of(&task(view)?)
 }
 
-/// Why the folder can't be had with this spec.
+/// Why the folder can't be had with this spec, or can be had no longer.
 pub fn conflict(view: &View) -> Option<Obstacle> {
+    if let (Some(folder), Some(owner)) = (&view.status().folder, &view.status().store.displaced_by) {
+        let message = format!(
+            "the Experiment {owner} has taken over the folder {folder}, with its checkpoints; \
+             to go on here, delete this Experiment, and apply it with another storage.path or once that one has gone"
+        );
+        return Some(Obstacle::new("FolderLost", message));
+    }
     if view.is_open() {
         return None;
     }
@@ -90,9 +122,25 @@ pub fn conflict(view: &View) -> Option<Obstacle> {
     Some(Obstacle::new(FOLDER_CONFLICT, message))
 }
 
+/// A deleted Experiment of this installation still has the folder. That is the usual course of a delete and an apply.
+pub fn departing_owner(view: &View) -> Option<&Owner> {
+    let Outcome::Held(owner) = outcome(view).filter(|_| !view.is_open())? else { return None };
+    let since = view.status().start_time.as_ref();
+    let is_overdue = since.is_some_and(|since| view.now.duration_since(since.0) > PREDECESSOR_PATIENCE);
+    (owner.installation == view.installation.id && !is_overdue).then_some(owner)
+}
+
 /// Why the folder can't be had just yet.
 pub fn delay(view: &View) -> Option<Obstacle> {
-    let Outcome::Held(owner) = outcome(view)? else { return None };
+    if let Some(elder) = awaited_elder(view) {
+        let message = format!(
+            "waiting for the older Experiment {elder}, which has yet to open the folder {}; \
+             mend or delete that one, choose another storage.path, or set storage.resume to Never",
+            view.experiment.folder()?
+        );
+        return Some(Obstacle::new("FolderReserved", message));
+    }
+    let Outcome::Held(owner) = outcome(view).filter(|_| departing_owner(view).is_none())? else { return None };
     let (folder, owner) = (view.experiment.folder()?, &owner.name);
     let message = format!(
         "the folder {folder} is in use by another Experiment {owner}; \

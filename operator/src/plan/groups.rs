@@ -30,7 +30,10 @@ pub fn scale(view: &View) -> Vec<Step> {
     let groups = view.groups();
     let mut lacking = demand(view);
     let needs_store_pod = lacking.is_empty() && needs_store(view);
-    let (mut useful, mut dropped): (Vec<&Group>, Vec<&Group>) = groups.iter().partition(|group| is_of_use(view, group));
+    // A group that may run no further trial can still spare the wait for a helper.
+    let may_do_tasks = |group: &Group| needs_store_pod && halt::is_active(view) && group.is_reachable();
+    let (mut useful, mut dropped): (Vec<&Group>, Vec<&Group>) =
+        groups.iter().partition(|group| is_of_use(view, group) || may_do_tasks(group));
     let helpers: Vec<_> = useful.extract_if(.., |group| group.is_helper()).collect();
     // Busy groups first, then those that are ready, so that what is cut off is the least useful.
     useful.sort_by_key(|group| (group.trials.is_empty(), group.may_be_spent(), !group.is_reachable()));

@@ -6,18 +6,21 @@
 //!
 //! ```text
 //! stages    resume, progress, settlement, lifecycle, population, scheduling, parameters, placement, groups, gang,
-//!           reclaim, summary
-//! queries   claim, halt, pins, store_tasks, diagnosis, revisions, settings      what they ask of a view
-//! changes   recall, run_report, failure_policy, transitions, step               what they do to a Trial
+//!           reclaim, audit, damage, summary
+//! queries   claim, halt, pins, store_tasks, task_lead, diagnosis, revisions, settings      what they ask of a view
+//! changes   recall, run_report, failure_policy, transitions, losses, step                  what they do to a Trial
 //! ```
 
+mod audit;
 mod claim;
+mod damage;
 mod diagnosis;
 mod failure_policy;
 mod gang;
 mod groups;
 mod halt;
 mod lifecycle;
+mod losses;
 mod orders;
 mod parameters;
 mod pins;
@@ -35,6 +38,7 @@ mod settlement;
 mod step;
 mod store_tasks;
 mod summary;
+mod task_lead;
 mod time;
 mod transitions;
 
@@ -54,7 +58,12 @@ pub const STAGES: &[(&str, Stage)] = &[
     ("resume::restore_trials", resume::restore_trials),
     ("resume::turn_page", resume::turn_page),
     ("resume::record_correction", resume::record_correction),
+    ("damage::record_lost_output", damage::record_lost_output),
+    ("damage::record_findings", damage::record_findings),
+    ("audit::turn_page", audit::turn_page),
+    ("audit::request", audit::request),
     ("progress::record", progress::record),
+    ("damage::disown_checkpoints", damage::disown_checkpoints),
     ("settlement::record", settlement::record),
     ("lifecycle::stop_all_if_done", lifecycle::stop_all_if_done),
     ("lifecycle::follow_edits", lifecycle::follow_edits),

@@ -8,14 +8,14 @@ use cultivar_protocol::{
     control::{Assignment, CloneOrder, Directive, Down, Orders},
 };
 
-use super::{pins, placement, scheduling::barrier, settings::settings, store_tasks};
+use super::{pins, placement, scheduling::barrier, settings::settings, store_tasks, task_lead};
 use crate::view::{PodExt, TrialExt, View, stored};
 
 /// Messages by pod UID.
 pub fn orders(view: &View) -> Vec<(String, Down)> {
     let groups = view.groups();
     let (leavers, sources, settings) = (placement::leavers(view), pins::clone_sources(view), settings(view));
-    let task_lead = groups.iter().find(|group| group.is_reachable()).map(|group| group.name);
+    let task_lead = task_lead::choose(&groups).map(|group| group.name);
     let mut messages = Vec::new();
     for group in &groups {
         let (Some(lead), Some(link)) = (group.lead(), group.link()) else { continue };
@@ -58,7 +58,7 @@ fn assignment(view: &View, trial: &Trial, leave: bool) -> Assignment {
         directive: if leave { Directive::Leave } else { Directive::Continue },
         reached: status.iteration,
         restart_cause: status.restart.as_ref().map(|restart| restart.cause.clone()).or_else(paused),
-        record: stored::record_of(trial),
+        record: stored::record_of(view, trial),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use cultivar_model::TrialReport;
+use cultivar_protocol::control::Notice;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{
@@ -53,11 +54,14 @@ pub fn record(view: &View) -> Vec<Step> {
             absorb(view, &mut edit, report, group);
         }
         if let Some(loss) = loss.filter(|_| edit.trial.worker().is_some()) {
+            edit.trial.state_mut().cut_off = view.status().folder.is_some();
             lose(view, &mut edit, &loss);
         }
         steps.extend(edit.into_step());
     }
     let notices = groups.iter().filter_map(Group::news).chain(departed.into_values()).flat_map(|news| &news.notices);
+    // `damage` has told of those.
+    let notices = notices.filter(|notice| notice.reason != Notice::ARTIFACTS_LOST);
     let events: Vec<_> =
         notices.flat_map(|notice| Event::warning(&notice.reason, &notice.message).on_both(&notice.trial)).collect();
     steps.extend((!events.is_empty()).then_some(Step { write: None, events }));

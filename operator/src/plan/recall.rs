@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use cultivar_api::{Restart, Trial, TrialPhase, TrialSpec, TrialStatus};
-use cultivar_model::{Cause, CauseKind, Failure, Revision, RevisionSpan, RunState, StoredTrial};
+use cultivar_model::{Cause, CauseKind, Ending, Failure, Revision, RevisionSpan, RunState, StoredTrial};
 use serde::Deserialize;
 
 use super::{
     failure_policy::fail,
-    population,
+    losses, population,
     run_report::absorb,
     step::{Edit, Event},
     transitions::requeue,
@@ -37,6 +37,7 @@ pub fn restored(view: &View, stored: &StoredTrial) -> Option<Trial> {
     if status.worker.take().is_some() {
         // The run never ended, so it may have collected what the record names. The next run finds what is there.
         (status.checkpoint, status.best, status.stop_reason) = (None, None, None);
+        status.cut_off = true;
         status.restart = Some(Restart { cause: "its pods were lost without a save".to_owned(), not_before: None });
     }
     // The next run arrives again, with the checkpoint that it finds.
@@ -48,6 +49,7 @@ pub fn restored(view: &View, stored: &StoredTrial) -> Option<Trial> {
         Some(restart) => format!("found in the store; {}, so it goes on from its latest checkpoint", restart.cause),
         None => "found in the store, and waiting to go on".to_owned(),
     };
+    losses::mention(status);
     Some(edit.trial)
 }
 
@@ -69,6 +71,11 @@ pub fn warning(stored: &StoredTrial, trial: &Trial) -> Option<Event> {
         let note =
             "its trial.json is missing or damaged, so its parameters are those of its latest checkpoint or result";
         return Some(Event::warning("RecordDamaged", note));
+    }
+    // That is how deleting the Experiment ends a run. If it could not save, the next run counts what was lost.
+    let state = stored.report.as_ref().map(|report| &report.state);
+    if matches!(state, Some(RunState::Ended { ending: Ending::Left | Ending::Disrupted { .. }, .. })) {
+        return None;
     }
     // Iterations since the last commit left no trace in the store, so no later Event could count them.
     trial.state().restart.as_ref().map(|_| Event::warning("Disrupted", &trial.state().message))

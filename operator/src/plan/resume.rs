@@ -1,11 +1,12 @@
 //! Before any Trial is made: record the folder that was claimed, and bring back the trials that it already holds.
 
-use cultivar_api::ExperimentStatus;
+use cultivar_api::{ExperimentStatus, StoreStatus};
 use cultivar_model::StoredTrial;
-use cultivar_protocol::store_task::Outcome;
+use cultivar_protocol::{control::Notice, store_task::Outcome};
 
 use super::{
-    claim::{conflict, metric, outcome},
+    audit,
+    claim::{UNFENCED, conflict, metric, outcome},
     recall,
     step::{Edit, Event, Step, Write},
 };
@@ -18,9 +19,11 @@ pub fn open_folder(view: &View) -> Vec<Step> {
     if view.status().incarnation.is_some() || view.spec_error().is_some() {
         return Vec::new();
     }
-    let (folder, incarnation, seed) = match outcome(view) {
-        _ if view.spec().storage.is_none() => (None, 1, view.seed()),
-        Some(Outcome::Opened { folder, incarnation, seed }) => (Some(folder.clone()), *incarnation, *seed),
+    let (folder, incarnation, seed, unfenced, mended) = match outcome(view) {
+        _ if view.spec().storage.is_none() => (None, 1, view.seed(), false, None),
+        Some(Outcome::Opened { folder, incarnation, seed, unfenced, mended }) => {
+            (Some(folder.clone()), *incarnation, *seed, *unfenced, mended.as_ref())
+        }
         _ => return Vec::new(),
     };
     let place = match &folder {
@@ -35,12 +38,17 @@ pub fn open_folder(view: &View) -> Vec<Step> {
         seed: Some(seed),
         stored_metric: metric(view).filter(|_| view.spec().storage.is_some()),
         resuming_after: resuming.then(String::new),
+        store: StoreStatus { unfenced, ..view.status().store.clone() },
         ..view.status().clone()
     };
-    vec![Step {
-        write: Some(Write::SetStatus(Box::new(status))),
-        events: Vec::from_iter((!resuming).then_some(started)),
-    }]
+    let events = [
+        (!resuming).then_some(started),
+        unfenced.then(|| Event::warning("StoreUnfenced", UNFENCED)),
+        mended.map(|cause| {
+            Event::warning(Notice::STORE_DAMAGED, format!("{cause}, so it has been rebuilt from the trials' records"))
+        }),
+    ];
+    vec![Step { write: Some(Write::SetStatus(Box::new(status))), events: events.into_iter().flatten().collect() }]
 }
 
 pub fn record_correction(view: &View) -> Vec<Step> {
@@ -88,6 +96,10 @@ pub fn turn_page(view: &View) -> Vec<Step> {
         view.status().folder.as_deref().unwrap_or_default()
     );
     let events = Vec::from_iter(next.is_none().then(|| Event::normal("Resumed", note)));
-    let status = ExperimentStatus { resuming_after: next.cloned(), ..view.status().clone() };
+    let mut status = ExperimentStatus { resuming_after: next.cloned(), ..view.status().clone() };
+    if next.is_none() {
+        // The records name the checkpoints that there were when they were written.
+        (status.store.audit, status.store.unaudited) = (Some(audit::begin(view)), true);
+    }
     vec![Step { write: Some(Write::SetStatus(Box::new(status))), events }]
 }

@@ -8,6 +8,7 @@ use cultivar_model::{
 
 use super::{
     failure_policy::{abandon_clone, disrupt, fail, lose},
+    losses,
     scheduling::barrier,
     step::Edit,
     transitions::{finish, pause, stop},
@@ -47,6 +48,7 @@ pub fn absorb(view: &View, edit: &mut Edit, report: &TrialReport, group: Option<
             }
         }
     }
+    losses::mention(edit.trial.state_mut());
 }
 
 fn advance(view: &View, trial: &mut Trial, run: Run, progress: &Progress) {
@@ -114,6 +116,8 @@ fn end_run(view: &View, edit: &mut Edit, ending: &Ending, group: Option<&Group>)
         }
         Ending::Left => pause(&mut edit.trial),
         Ending::Disrupted { cause } => {
+            // A pod that the lead has lost may have been sending its files.
+            edit.trial.state_mut().cut_off = view.status().folder.is_some();
             // The API knows more than the lead about why a pod went.
             let known = group.and_then(|group| {
                 group
@@ -121,7 +125,9 @@ fn end_run(view: &View, edit: &mut Edit, ending: &Ending, group: Option<&Group>)
                     .or_else(|| group.pods.iter().find_map(|pod| pod.disruption()).map(PodLoss::Disrupted))
             });
             match known {
-                None | Some(PodLoss::Disrupted(_)) if view.spec().suspend => pause(&mut edit.trial),
+                None | Some(PodLoss::Disrupted(_)) if view.spec().suspend || view.is_deleted() => {
+                    pause(&mut edit.trial)
+                }
                 Some(loss) => lose(view, edit, &loss),
                 None => disrupt(view, edit, cause),
             }

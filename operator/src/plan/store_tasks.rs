@@ -2,7 +2,7 @@
 
 use cultivar_protocol::store_task::{Outcome, StoreTask};
 
-use super::{claim, reclaim, scheduling::replay, settlement};
+use super::{audit, claim, reclaim, scheduling::replay, settlement};
 use crate::view::View;
 
 pub fn wanted(view: &View) -> Option<StoreTask> {
@@ -12,7 +12,13 @@ pub fn wanted(view: &View) -> Option<StoreTask> {
     if !view.is_open() {
         return claim::task(view);
     }
-    claim::task(view).or_else(|| replay::task(view)).or_else(|| settlement::task(view))
+    if view.status().store.displaced_by.is_some() {
+        return None;
+    }
+    // An audit goes before settlements, which must not write to a folder that has changed hands.
+    [claim::task, audit::page_task, replay::task, settlement::task, audit::closing_task]
+        .into_iter()
+        .find_map(|task| task(view))
 }
 
 /// Why the store task that is wanted now keeps failing.

@@ -1,6 +1,6 @@
 //! The Experiment's status: its phase, its counts, its best result and one line that says what is going on.
 
-use cultivar_api::{BestTrial, ExperimentPhase, ExperimentStatus, TrialCounts, Worker};
+use cultivar_api::{BestTrial, ExperimentPhase, ExperimentStatus, StoreStatus, TrialCounts, Worker};
 use cultivar_model::{Revision, RunState};
 use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{Condition, Time},
@@ -8,7 +8,7 @@ use k8s_openapi::{
 };
 
 use super::{
-    diagnosis, gang, halt, population,
+    audit, claim, diagnosis, gang, halt, population,
     revisions::Revisions,
     step::{Event, Step, Write},
     time::milliseconds,
@@ -48,6 +48,13 @@ pub fn summarize(view: &View) -> Vec<Step> {
         let of_best = of_best.map(|revision| format!(", and the best is of revision {revision}")).unwrap_or_default();
         verdict.message = format!("{}; warning: {warning}{of_best}", verdict.message);
     }
+    if verdict.phase != ExperimentPhase::Failed {
+        let damage = old.store.damage.as_ref().map(|damage| format!("the store was found damaged: {damage}"));
+        for warning in damage.as_deref().into_iter().chain(old.store.unfenced.then_some(claim::UNFENCED)) {
+            verdict.message = format!("{}; warning: {warning}", verdict.message);
+        }
+    }
+    let is_writing = old.folder.is_some() && old.store.displaced_by.is_none() && !audit::is_finished(view);
     let events = news(old, &verdict).into_iter().chain(revisions.news(view)).collect();
     let ended = matches!(verdict.phase, ExperimentPhase::Succeeded | ExperimentPhase::Failed);
     let active = matches!(verdict.phase, ExperimentPhase::Pending | ExperimentPhase::Running);
@@ -63,6 +70,7 @@ pub fn summarize(view: &View) -> Vec<Step> {
         best,
         revision: Some(revisions.present),
         other_revisions: revisions.others,
+        store: StoreStatus { unaudited: old.store.unaudited || is_writing, ..old.store.clone() },
         shortage: gang::current(view).filter(|_| active).cloned(),
         start_time: old.start_time.clone().or(Some(Time(view.now))),
         completion_time: ended.then(|| old.completion_time.clone().unwrap_or(Time(view.now))),
@@ -89,7 +97,11 @@ fn can_wait(view: &View, new: &ExperimentStatus) -> bool {
         (status.phase, status.observed_generation, conditions, status.revision.clone(), status.other_revisions.clone())
     };
     let recent = view.now.duration_since(view.unchanged_since) < PROGRESS_INTERVAL;
-    recent && new.phase == Some(ExperimentPhase::Running) && standing(old) == standing(new) && may_name_old_best(view)
+    recent
+        && new.phase == Some(ExperimentPhase::Running)
+        && standing(old) == standing(new)
+        && old.store == new.store
+        && may_name_old_best(view)
 }
 
 /// A checkpoint that only the Experiment still names is pinned while its trial trains. It must be let go before the run
@@ -129,10 +141,12 @@ fn verdict(view: &View, counts: &TrialCounts, best: Option<&BestTrial>) -> Verdi
     }
     if let Some(Obstacle { reason, message }) = halt::cause(view) {
         // A spec that can't be read can't be given the pod that would settle its trials either.
-        let quiet = counts.running == 0 && (settled || view.spec_error().is_some());
+        // Nor is anything settled in a folder that has changed hands.
+        let cannot_settle = view.spec_error().is_some() || view.status().store.displaced_by.is_some();
+        let quiet = counts.running == 0 && (settled || cannot_settle);
         return Verdict::new(if quiet { Failed } else { Running }, &reason, &message);
     }
-    if view.is_open() && ended == counts.total && settled {
+    if view.is_open() && ended == counts.total && settled && !view.status().store.unaudited {
         if counts.failed > 0 && counts.failed == counts.total {
             return Verdict::new(
                 Failed,
@@ -156,6 +170,8 @@ fn verdict(view: &View, counts: &TrialCounts, best: Option<&BestTrial>) -> Verdi
     }
     let verdict = if view.status().resuming_after.is_some() {
         Verdict::new(Pending, "Resuming", &format!("reading the store: {} so far", count(view.counts().total, "trial")))
+    } else if let Some(owner) = claim::departing_owner(view) {
+        Verdict::new(Pending, "Starting", &format!("waiting for the deleted Experiment {} to save and go", owner.name))
     } else if view.notable_trials().all(|trial| trial.state().attempts == 0) {
         Verdict::new(Pending, "Starting", "waiting for worker pods")
     } else {

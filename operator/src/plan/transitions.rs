@@ -3,7 +3,10 @@
 use cultivar_api::{Restart, Trial, TrialEnd, TrialPhase};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::step::{Edit, Event};
+use super::{
+    losses,
+    step::{Edit, Event},
+};
 use crate::view::{TrialExt, View};
 
 pub fn pause(trial: &mut Trial) {
@@ -35,6 +38,7 @@ pub fn finish<'a>(view: &View, trial: &'a mut Trial, phase: TrialPhase, message:
     let status = trial.state_mut();
     (status.phase, status.message, status.worker, status.restart) = (phase, message, None, None);
     status.stall = None;
+    losses::mention(status);
     if let Some(record) = &mut status.scheduler {
         record.withdraw();
     }
@@ -44,8 +48,10 @@ pub fn finish<'a>(view: &View, trial: &'a mut Trial, phase: TrialPhase, message:
         failed_setup: None,
         no_retry: None,
         discarded: false,
+        unusable: Vec::new(),
         // A lead records a success itself. The other endings are decided here, and the store has yet to learn of them.
         // And the pod of an earlier attempt may have finished an upload that no run has seen.
-        unsettled: (phase != TrialPhase::Succeeded || status.attempts > 1) && view.status().folder.is_some(),
+        unsettled: (phase != TrialPhase::Succeeded || status.attempts > 1 || status.cut_off)
+            && view.status().folder.is_some(),
     })
 }

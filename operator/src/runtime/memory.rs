@@ -142,7 +142,9 @@ fn rivals(experiment: &Experiment, everything: impl FnOnce() -> Everything, now:
         let ahead = starting && opened(other).is_none() && seniority(other) < seniority(experiment);
         let standing = match other.metadata.deletion_timestamp {
             Some(_) => Standing::Leaving,
-            None if ahead && store_of(other) == store_of(experiment) => Standing::Ahead,
+            None if ahead && store_of(other) == store_of(experiment) => {
+                Standing::Ahead(format!("{}/{}", other.namespace()?, other.name_any()))
+            }
             None => Standing::Exists,
         };
         Some(Rival { uid: other.uid()?, standing })

@@ -23,6 +23,8 @@ pub struct Compiled {
     pub template: String,
     /// A digest of what people correct when trials fail: the template and the objective's metric.
     pub setup: String,
+    /// A digest of what must match at a resume.
+    pub identity: String,
     /// The parameters that the template's images and resources use.
     pub shaping: Vec<String>,
     pub scheduler: Option<Scheduler>,
@@ -43,6 +45,10 @@ impl Compiled {
             spec: spec.clone(),
             setup: spec.setup_digest(),
             pods: spec.pods_digest(),
+            identity: fingerprint::identity_digest(&fingerprint::identity(
+                &experiment.name_any(),
+                &serde_json::json!(spec),
+            )),
             template: fingerprint::template(&spec.workers.template),
             shaping: worker_pod::shaping_parameters(spec),
             total: match scheduler {

@@ -75,10 +75,10 @@ pub struct Rival {
     pub standing: Standing,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Standing {
-    /// It is older and has yet to open the folder.
-    Ahead,
+    /// It is older and has yet to open the folder. With its `<namespace>/<name>`.
+    Ahead(String),
     Exists,
     /// It was deleted, and its pods may still be saving.
     Leaving,
@@ -317,6 +317,11 @@ impl View {
 
     pub(crate) fn put_trial(&mut self, trial: Arc<Trial>) {
         let trial = head_start::imply_status(trial);
+        // Only an audit changes an archived Trial. A sum can't be taken apart, so the rest of the pass does without it.
+        if self.archive.get(trial.name()).is_some() {
+            self.trials = self.all_trials().into_iter().cloned().collect();
+            self.archive = Arc::default();
+        }
         self.strays.retain(|stray| stray.name() != trial.name());
         match self.position(trial.name()) {
             Ok(position) => self.trials[position] = trial,

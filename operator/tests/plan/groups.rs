@@ -19,6 +19,7 @@ pub fn scale() -> Vec<Row> {
     let finished = || given().trials(2, &succeeded());
     let helper = || [json!({"createPods": [{"metadata": {"labels": {"cultivar.dev/helper": "true"}}}]})];
     let unsettled = || given().trial(succeeded()).trial(failed().with(json!({"end": {"unsettled": true}})));
+    let unaudited = || finished().status(json!({"store": {"unaudited": true}}));
     let read_until = |seconds| finished().metadata(json!({"annotations": {"cultivar.dev/read-until": at(seconds)}}));
     let crashed = |age: i64| {
         single()
@@ -72,6 +73,14 @@ pub fn scale() -> Vec<Row> {
         row("none for an invalid spec", given().spec(json!({"stop": {"when": ["("]}})), []),
         row("a settlement gets a helper", unsettled(), helper()),
         row("unless a worker is still there", unsettled().group(), []),
+        row("so is one kept for the closing audit", unaudited().group(), []),
+        row(
+            "even if it may run no more trials",
+            unaudited().spec(json!({"workers": {"reuse": "Never"}})).group().report(json!({"used": true})),
+            [],
+        ),
+        row("but not one that can't be asked", unaudited().group().link(json!({"version": 1})), [deletes("g0-0")]),
+        row("a helper takes its place", unaudited(), helper()),
         row("a reader gets one", read_until(30), helper()),
         row("until its time is up", read_until(0).helper(), [deletes("g0-0")]),
     ]

@@ -3,7 +3,9 @@
 //! A row has a name, the state that is [given](given::Given), and all that is [expected](table) of the stage: its
 //! writes, then its Events. An empty list means that it must do nothing.
 
+mod audit;
 mod cloning;
+mod damage;
 mod failure_policy;
 mod gang;
 mod given;
@@ -43,7 +45,9 @@ macro_rules! tables {
 }
 
 tables! {
+    audit: request, turn_page;
     cloning: write_clones, release;
+    damage: record_lost_output, record_findings, disown_checkpoints;
     gang: make_way;
     groups: scale;
     lifecycle: stop_all_if_done, follow_edits;

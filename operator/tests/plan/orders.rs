@@ -29,6 +29,7 @@ fn each_lead_hears_of_its_own_trials() {
     let lead = json!({"address": "192.0.2.1:7000", "key": "key", "certificate": "pem"});
     let retry = running().with(json!({"restart": {"cause": "rank 0 exited with code 3"}}));
     let saved = running().with(json!({"checkpoint": checkpoint(0, 1, 2)}));
+    let behind = || given().unopened().rival(Standing::Ahead("team/elder".to_owned()));
     let unexplained = ended(json!({"disrupted": {"cause": "a follower went"}}));
     check(
         ORDERS,
@@ -67,10 +68,21 @@ fn each_lead_hears_of_its_own_trials() {
                 clone(unsaved_clone()).trial(running_on(1)).group(),
                 [tells(json!({"holds": []})), tells(json!({"holds": [{"trial": "tour-1", "id": "001-0001-000001"}]}))],
             ),
+            row("the folder is not opened ahead of an older rival", behind().group(), [tells(json!({"chore": null}))]),
             row(
-                "the folder is not opened ahead of an older rival",
-                given().unopened().rival(Standing::Ahead).group(),
+                "but the next one is, where that will do",
+                behind().spec(json!({"storage": {"resume": "Never"}})).group(),
+                [tells(json!({"chore": {"open": {"resume": "Never", "reserved": true}}}))],
+            ),
+            row(
+                "unless the agent would not know",
+                behind().spec(json!({"storage": {"resume": "Never"}})).group().link(json!({"version": 1})),
                 [tells(json!({"chore": null}))],
+            ),
+            row(
+                "a record says whose trial it is",
+                given().trial(running()).group(),
+                assigns(json!({"record": {"experiment": {"owner": {"uid": "tour"}, "seed": 1, "identity": "*"}}})),
             ),
         ],
     );

@@ -8,7 +8,7 @@ use crate::{
         Patch, arrived, checkpoint, completed, ended, exit, failed, page, paused, pbt, released, running, stored,
         succeeded,
     },
-    table::{Row, check, event, row, shows, updates},
+    table::{ORDERS, Row, check, event, row, shows, updates},
 };
 
 fn opened(incarnation: u32) -> Value {
@@ -47,6 +47,16 @@ pub fn open_folder() -> Vec<Row> {
             "a used one is read first",
             asked().answer(opened(2)),
             [shows(json!({"incarnation": 2, "seed": 7, "resumingAfter": ""}))],
+        ),
+        row(
+            "a store that ignores conditions",
+            asked().answer(opened(2).with(json!({"opened": {"unfenced": true}}))),
+            [shows(json!({"store": {"unfenced": true}})), event("Warning StoreUnfenced on tour: *If-Match*")],
+        ),
+        row(
+            "a record that was rebuilt",
+            asked().answer(opened(2).with(json!({"opened": {"mended": "x is missing"}}))),
+            [shows(json!({"incarnation": 2})), event("Warning StoreDamaged on tour: x is missing, so *rebuilt*")],
         ),
         row(
             "no storage",
@@ -91,6 +101,11 @@ pub fn restore_trials() -> Vec<Row> {
             [restores(json!({"phase": "Paused", "worker": null}))],
         ),
         row(
+            "so does one whose pods were told to go, with no warning",
+            reading(&[after(ended(json!({"disrupted": {"cause": "its pod was terminated"}})))]),
+            [restores(json!({"phase": "Paused", "failures": 0}))],
+        ),
+        row(
             "a failure that the cluster never heard of is counted",
             reading(&[after(ended(exit(3, "")))]),
             [restores(json!({"phase": "Paused", "failures": 1})), event("Warning *code 3*")],
@@ -99,7 +114,7 @@ pub fn restore_trials() -> Vec<Row> {
             "a run that never ended names no checkpoint",
             reading(&[stored(lost)]),
             [
-                restores(json!({"phase": "Paused", "checkpoint": null, "worker": null, "failures": 0})),
+                restores(json!({"phase": "Paused", "checkpoint": null, "worker": null, "failures": 0, "cutOff": true})),
                 event("Warning Disrupted on tour and tour-0: *lost without a save*"),
             ],
         ),
@@ -180,7 +195,7 @@ pub fn turn_page() -> Vec<Row> {
             "the last",
             reading(&[]).trial(succeeded()).trial(paused()).trial(paused()),
             [
-                shows(json!({"resumingAfter": null})),
+                shows(json!({"resumingAfter": null, "store": {"unaudited": true, "audit": {"after": ""}}})),
                 event("Normal Resumed on tour: found 1 finished trial and 2 unfinished in the folder team/tour"),
             ],
         ),
@@ -191,10 +206,16 @@ pub fn turn_page() -> Vec<Row> {
 
 pub fn record_correction() -> Vec<Row> {
     let corrected = || given().spec(json!({"objective": {"metric": "loss"}})).group();
+    let old_agent = corrected().link(json!({"version": 1}));
+    for (given, incarnation) in [(corrected(), json!(1)), (old_agent.clone(), Value::Null)] {
+        let claim = json!({"orders": {"chore": {"open": {"incarnation": incarnation}}}});
+        check(ORDERS, [row("a correction takes nothing from a successor", given, [claim])]);
+    }
     let noted = || [shows(json!({"storedMetric": "loss"}))];
     vec![
         row("the folder has the new metric", corrected().answer(opened(1)), noted()),
         row("the folder is another's by now", corrected().answer(json!({"refused": "taken over"})), noted()),
+        row("an agent of version 1 is asked what it can repeat", old_agent.answer(opened(1)), noted()),
         row("no answer yet", corrected(), []),
         row("a store that fails", corrected().answer(json!({"failed": "timed out"})), []),
         row("nothing was corrected", given().group(), []),

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::{
     given::{Given, given},
-    parts::{Patch, checkpoint, cloned, failed, pbt, succeeded, unsaved_clone},
-    table::{ORDERS, Row, check, row, sets},
+    parts::{Patch, checkpoint, cloned, failed, pbt, running, succeeded, terminated, unsaved_clone},
+    table::{ORDERS, Row, check, event, row, sets},
 };
 
 fn unsettled() -> Value {
@@ -20,6 +20,16 @@ pub fn record() -> Vec<Row> {
     vec![
         row("done", asked().answer(json!("done")), settled()),
         row("only for the trials that the task named", asked().answer(json!("done")).trial(unsettled()), settled()),
+        row(
+            "output that a run left behind is told",
+            given().trial(unsettled().with(json!({"cutOff": true}))).group().answer(
+                json!({"found": {"losses": [{"trial": "tour-0", "of": "output", "cause": "rank 0: 9 files"}]}}),
+            ),
+            [
+                sets(0, json!({"end": {"unsettled": null}, "cutOff": null, "message": "*code 3; rank 0: 9 files"})),
+                event("Warning ArtifactsLost on tour and tour-0: rank 0: 9 files"),
+            ],
+        ),
         row("no answer yet", asked(), []),
         row("a store that fails", asked().answer(json!({"failed": "timed out"})), []),
         row(
@@ -44,6 +54,11 @@ fn a_settlement_keeps_what_is_still_needed() {
                 task(json!({"settle": [{"holds": ["001-0001-000001"]}]})),
             ),
             row(
+                "and what is left of a checkpoint that was found damaged",
+                given().trial(unsettled().with(json!({"end": {"unusable": [checkpoint(0, 1, 1)]}}))).group(),
+                task(json!({"settle": [{"holds": ["001-0001-000001"]}]})),
+            ),
+            row(
                 "nothing of a discarded trial",
                 given().trial(discarded).group(),
                 task(json!({"settle": [{"holds": [], "keep": {"best": 0, "latest": 0}}]})),
@@ -54,6 +69,27 @@ fn a_settlement_keeps_what_is_still_needed() {
                 task(Value::Null),
             ),
             row("a settled trial needs none", given().trial(succeeded()).group(), task(Value::Null)),
+        ],
+    );
+}
+
+#[test]
+fn a_trial_whose_last_run_left_no_ending_is_settled_by_an_agent_that_can_finish_its_files() {
+    let killed = |given: Given| {
+        given.trial(running()).group().container(terminated("Error", 137)).report(Value::Null).after("progress::record")
+    };
+    let failed = || killed(given().spec(json!({"failures": {"retries": 0}}))).helper();
+    let stopped = killed(given()).trial_spec(json!({"stop": true})).after("lifecycle::follow_edits").helper();
+    let settles = |phase: &str| {
+        let record = json!({"status": {"phase": phase, "cutOff": true}});
+        [json!({"orders": {"chore": {"settle": [{"stored": {"record": record}}]}}})]
+    };
+    check(
+        ORDERS,
+        [
+            row("it fails", failed(), settles("Failed")),
+            row("it is stopped", stopped, settles("Stopped")),
+            row("version 1", failed().link(json!({"version": 1})), [json!({"orders": {"chore": null}})]),
         ],
     );
 }

@@ -4,7 +4,7 @@ use cultivar_operator::view::Standing;
 use serde_json::{Value, json};
 
 use crate::{
-    given::given,
+    given::{Given, given},
     parts::{
         Patch, at, best, checkpoint, failed, paused, pending, run_of, running, succeeded, terminated, unschedulable,
         waiting,
@@ -74,6 +74,25 @@ pub fn summarize() -> Vec<Row> {
             finished().trial_status(json!({"end": {"unsettled": true}})),
             [shows(json!({"phase": "Running"}))],
         ),
+        row("an audit is owed once trials run", training(), [shows(json!({"store": {"unaudited": true}}))]),
+        row(
+            "and the end waits for it",
+            finished().status(json!({"store": {"unaudited": true}})),
+            [shows(json!({"phase": "Running"}))],
+        ),
+        row(
+            "damage and a store without conditions stay on show",
+            finished().status(json!({"store": {"damage": "x is missing", "unfenced": true}})),
+            [
+                shows(json!({"message": "*; warning: *damaged: x is missing; warning: *ignores conditional writes*"})),
+                event("Normal Completed *"),
+            ],
+        ),
+        row(
+            "waiting for a predecessor to save is no cause for a warning",
+            succeeding(),
+            [shows(json!({"message": "*deleted Experiment team/other*", "conditions": [{"type": "Reconciling"}]}))],
+        ),
         row(
             "more samples after the end",
             finished().after(STAGE).spec(json!({"search": {"samples": 3}})),
@@ -95,6 +114,10 @@ pub fn summarize() -> Vec<Row> {
 
 fn owner() -> Value {
     json!({"held": {"uid": "rival", "name": "team/other", "installation": "", "created": 0}})
+}
+
+fn succeeding() -> Given {
+    given().unopened().rival(Standing::Leaving).group().answer(owner())
 }
 
 #[test]
@@ -139,6 +162,13 @@ fn a_failed_experiment_names_the_first_cause() {
                 fails("FolderConflict", "parameters differ"),
             ),
             row(
+                "a folder that was taken over, which nothing is settled in",
+                given()
+                    .trial(failed().with(json!({"end": {"unsettled": true}})))
+                    .status(json!({"store": {"displacedBy": "team/other"}})),
+                fails("FolderLost", "*team/other has taken over the folder team/tour*storage.path*"),
+            ),
+            row(
                 "a live Experiment's folder",
                 given().unopened().rival(Standing::Exists).group().answer(owner()),
                 fails("FolderConflict", "*team/other*"),
@@ -171,9 +201,19 @@ fn a_stuck_experiment_says_why() {
                 stuck("StoreUnavailable", "timed out"),
             ),
             row(
-                "a predecessor's pods",
-                given().unopened().rival(Standing::Leaving).group().answer(owner()),
+                "a predecessor that does not go",
+                succeeding().status(json!({"startTime": at(-400)})),
                 stuck("FolderInUse", "team/other"),
+            ),
+            row(
+                "an owner on another cluster",
+                given().unopened().group().answer(owner().with(json!({"held": {"installation": "there"}}))),
+                stuck("FolderInUse", "team/other"),
+            ),
+            row(
+                "an older Experiment",
+                given().unopened().rival(Standing::Ahead("team/elder".to_owned())).group(),
+                stuck("FolderReserved", "team/elder*choose another storage.path"),
             ),
             row("a trial", held_up, stuck("TrialWaiting", "tour-0: the volume is full")),
             row(

@@ -67,7 +67,7 @@ pub async fn run(
             input = executor.followers.next() => input,
             input = executor.operator.next() => input,
             (slot, answer) = executor.trials.next() => Input::Store { slot, answer },
-            report = executor.store_tasks.next() => Input::StoreTaskDone(Box::new(report)),
+            input = executor.store_tasks.next() => input,
             () = or_never(effects.wake.map(|time| sleep_until(clock.instant(time)))) => Input::Woken,
         };
     }

@@ -86,6 +86,18 @@ fn the_heartbeat_beats_every_ten_seconds_until_the_folder_is_reclaimed() {
 }
 
 #[test]
+fn a_heartbeat_that_finds_the_claim_gone_is_reported_at_once_and_for_as_long_as_it_holds() {
+    let mut sim = Sim::new(1, |_| {});
+    sim.order(|orders| orders.heartbeat = Some("uid".into()));
+    for is_owner in [false, true, false] {
+        sim.send(Input::HeartbeatDone { is_owner });
+        assert_eq!(sim.reports.last().unwrap().claim_in_doubt, !is_owner);
+    }
+    sim.order(|orders| orders.heartbeat = None);
+    assert!(!sim.reports.last().unwrap().claim_in_doubt);
+}
+
+#[test]
 fn the_largest_group_with_the_largest_reports_and_failures_fits_in_a_message() {
     const SLOTS: u32 = 256;
     let mut sim = Sim::shaped(Shape { slots: SLOTS, ..Shape::SINGLE }, |_| {});

@@ -38,8 +38,13 @@ impl World {
         });
         self.faults.clear();
         let best = status.best.map(|best| (best.trial, best.result.value));
-        let outcome =
-            Outcome { counts: self.counts, struck: self.troubles.struck.clone(), trials: self.trial_outcomes(), best };
+        let outcome = Outcome {
+            counts: self.counts,
+            struck: self.troubles.struck.clone(),
+            warnings: self.ledger.warnings.clone(),
+            trials: self.trial_outcomes(),
+            best,
+        };
         self.check_trials(&outcome.trials);
         self.check_retention();
         self.check_losses_were_told();

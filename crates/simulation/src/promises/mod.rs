@@ -53,6 +53,8 @@ pub struct Ledger {
     makings: BTreeMap<Weights, Making>,
     /// The most bytes that an object of each kind has had.
     pub largest: BTreeMap<String, usize>,
+    /// The reasons of all warning Events.
+    pub warnings: BTreeSet<String>,
     /// What each checkpoint folder has ever held.
     saved: BTreeMap<String, Weights>,
     /// Words that tell of a failure which no Trial has counted yet, each with its trial unless it was a pod's.

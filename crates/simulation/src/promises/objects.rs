@@ -110,6 +110,9 @@ impl World {
 
     pub fn check_event(&mut self, event: &Event) {
         self.check_text(&event.note);
+        self.ledger.warnings.extend(event.warning.then(|| event.reason.clone()));
+        // No fault damages the store.
+        self.require(event.reason != "StoreDamaged", Promise::FirstCause, || format!("a false alarm: {}", event.note));
         if let Some(trial) = &event.trial {
             self.note("event", format_args!("{trial}: {}: {:?}", event.reason, event.note));
             self.ledger.hear(trial, &event.note);

@@ -39,6 +39,7 @@ fn task(task: &StoreTask) -> String {
     match task {
         StoreTask::Open(open) => format!("open, with rivals {:?}", open.rivals),
         StoreTask::Settle(all) => format!("settle {:?}", all.iter().map(|one| &one.stored.trial).collect::<Vec<_>>()),
+        StoreTask::Audit(audit) => format!("audit {}, {:?}", audit.number, audit.scope),
         other => format!("{other:?}"),
     }
 }

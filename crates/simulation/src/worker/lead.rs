@@ -183,7 +183,12 @@ impl World {
                 let store = self.files.mounted_by(pod);
                 let future =
                     Box::pin(async move { (tasks::refresh_heartbeat(&store, &folder, &owner, now).await, guard) });
-                self.work(Task { pod, place: None, future }, |_, _| {});
+                self.work(Task { pod, place: None, future }, move |world, (beat, guard)| {
+                    drop(guard);
+                    if let Ok(is_owner) = beat {
+                        world.step_lead(pod, Input::HeartbeatDone { is_owner });
+                    }
+                });
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod plan;
 mod scan;
+mod unsent;
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -11,18 +12,24 @@ use std::{
 
 use cultivar_protocol::{ArtifactFilter, reader::Stream};
 
+pub use self::unsent::{Shortfall, first_shortfall};
 use self::{
     plan::Rules,
-    scan::{Scan, Stamp},
+    scan::{Changed, Scan, Stamp},
+    unsent::{UNSENT, Unsent},
 };
 use crate::{
-    Digest, Error, Result, Store, key,
+    Digest, Error, Result, Store, document, key,
     tasks::{PARALLEL_FILES, blocking, in_parallel},
 };
 
 /// At the top of the output folder, these two are sent whatever the filter says, and don't count towards its size.
 pub const STDOUT_LOG: &str = Stream::Stdout.file_name();
 pub const STDERR_LOG: &str = Stream::Stderr.file_name();
+
+/// A sync of more than this takes long enough to be worth the two requests that list it in the store first.
+const BRIEF_FILES: usize = PARALLEL_FILES;
+const BRIEF_BYTES: u64 = 16 << 20;
 
 /// What one [`Mirror::sync`] did. Paths are relative to the output folder, and sorted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -62,6 +69,17 @@ struct Stored {
 
 type Ledger = BTreeMap<String, Stored>;
 
+/// What the store is owed.
+#[derive(Debug, Default)]
+struct Debts {
+    /// By earlier pods, which took the files with them. Only the program can make them again.
+    inherited: Unsent,
+    /// By the sync that is under way, or was cut short.
+    own: Unsent,
+    /// The list in the store. It is empty after a write whose outcome is unknown.
+    listed: Option<Unsent>,
+}
+
 /// Remembers what it has restored and sent, so a sync never lists the store, and deletes only files that it has seen.
 #[derive(Debug)]
 pub struct Mirror {
@@ -70,6 +88,7 @@ pub struct Mirror {
     local_dir: PathBuf,
     rules: Arc<Rules>,
     ledger: Mutex<Ledger>,
+    debts: Mutex<Debts>,
     left_out: Mutex<HashSet<PathBuf>>,
     /// Overlapping syncs could land an older version last.
     turn: tokio::sync::Mutex<()>,
@@ -90,6 +109,7 @@ impl Mirror {
             local_dir,
             rules: Arc::new(Rules::new(filter)?),
             ledger: Mutex::default(),
+            debts: Mutex::default(),
             left_out: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
         })
@@ -99,7 +119,14 @@ impl Mirror {
     pub async fn restore(&self) -> Result<()> {
         let _turn = self.turn.lock().await;
         tokio::fs::create_dir_all(&self.local_dir).await.map_err(Error::local("make", &self.local_dir))?;
-        let downloads = self.store.list_files(&self.folder).await?.into_iter().map(|path| async move {
+        let mut paths = self.store.list_files(&self.folder).await?;
+        if let Some(position) = paths.iter().position(|path| path == UNSENT) {
+            paths.remove(position);
+            let listed = Unsent::read(&self.store, &self.folder).await?;
+            let inherited = listed.clone().unwrap_or_default().less(&paths);
+            *lock(&self.debts) = Debts { inherited, own: Unsent::default(), listed };
+        }
+        let downloads = paths.into_iter().map(|path| async move {
             let digest = match self.store.get_file(&self.key(&path), &self.local_dir.join(&path)).await {
                 // A link that somebody has planted. It is none of the rank's files, and no reason to fail the trial.
                 Err(Error::Damaged(cause)) => {
@@ -128,10 +155,7 @@ impl Mirror {
     /// The program may be writing meanwhile. A file that grows is sent as far as it had got, and again next time.
     pub async fn sync(&self) -> Result<Synced> {
         let _turn = self.turn.lock().await;
-        let (root, rules, ledger) = (self.local_dir.clone(), self.rules.clone(), self.ledger().clone());
-        let left_out = lock(&self.left_out).clone();
-        let Scan { changed, unchanged, gone, mut skipped } =
-            blocking(move |caller| scan::scan(&root, &rules, &left_out, &ledger, caller)).await?;
+        let Scan { changed, unchanged, gone, mut skipped } = self.scan().await?;
 
         // Deletions come first, since a file may have become a folder. One that fails may land all the same.
         self.ledger().extend(unchanged.into_iter().chain(gone.iter().map(|path| (path.clone(), Stored::default()))));
@@ -139,7 +163,15 @@ impl Mirror {
         self.store.delete(&keys).await?;
         self.ledger().retain(|path, _| gone.binary_search(path).is_err());
 
+        for path in &gone {
+            lock(&self.debts).inherited.remove(path);
+        }
+
         let (admitted, over_size) = self.rules.admit(changed, &self.ledger());
+        self.owe(&admitted);
+        if admitted.len() > BRIEF_FILES || admitted.iter().map(|file| file.size).sum::<u64>() > BRIEF_BYTES {
+            self.list_unsent().await?;
+        }
         skipped.extend(over_size.into_iter().map(|file| Skipped { path: file.path, reason: Skip::OverSize }));
         let uploads = admitted.into_iter().map(|file| self.send(file.path, file.stamp));
         let mut sent = Vec::new();
@@ -150,9 +182,59 @@ impl Mirror {
                 Sending::Vanished => {}
             }
         }
+        self.owe(&[]);
+        if lock(&self.debts).listed.is_some() {
+            self.list_unsent().await?;
+        }
         sent.sort();
         skipped.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(Synced { sent, deleted: gone, skipped })
+    }
+
+    /// What earlier pods never sent, and what this one has yet to as of its last look.
+    pub fn shortfall(&self) -> Option<Shortfall> {
+        self.unsent().shortfall()
+    }
+
+    /// Brings [`Self::shortfall`] up to date without asking the store, for when there is no time left to sync.
+    pub async fn take_stock(&self) -> Result<()> {
+        let _turn = self.turn.lock().await;
+        let changed = self.scan().await?.changed;
+        let (admitted, _) = self.rules.admit(changed, &self.ledger());
+        self.owe(&admitted);
+        Ok(())
+    }
+
+    /// Leaves word of the [`Self::shortfall`] for whoever comes next, or takes it back if there is none.
+    pub async fn list_unsent(&self) -> Result<()> {
+        let wanted = Some(self.unsent()).filter(|unsent| !unsent.is_empty());
+        if lock(&self.debts).listed == wanted {
+            return Ok(());
+        }
+        lock(&self.debts).listed = Some(Unsent::default());
+        match &wanted {
+            Some(unsent) => document::write(&self.store, &self.key(UNSENT), unsent).await?,
+            None => self.store.delete(&[self.key(UNSENT)]).await?,
+        }
+        lock(&self.debts).listed = wanted;
+        Ok(())
+    }
+
+    fn unsent(&self) -> Unsent {
+        let debts = lock(&self.debts);
+        debts.inherited.with(&debts.own)
+    }
+
+    fn owe(&self, files: &[Changed]) {
+        let ledger = self.ledger();
+        let (changed, new) = files.iter().map(|file| file.path.clone()).partition(|path| ledger.contains_key(path));
+        lock(&self.debts).own = Unsent { new, changed };
+    }
+
+    async fn scan(&self) -> Result<Scan> {
+        let (root, rules, ledger) = (self.local_dir.clone(), self.rules.clone(), self.ledger().clone());
+        let left_out = lock(&self.left_out).clone();
+        blocking(move |caller| scan::scan(&root, &rules, &left_out, &ledger, caller)).await
     }
 
     async fn send(&self, path: String, stamp: Option<Stamp>) -> Result<Sending> {
@@ -162,6 +244,9 @@ impl Mirror {
         match self.store.put_file(&self.key(&path), &source).await {
             Ok(digest) => {
                 self.ledger().insert(path.clone(), Stored { digest: Some(digest), stamp });
+                let mut debts = lock(&self.debts);
+                debts.inherited.remove(&path);
+                debts.own.remove(&path);
                 Ok(Sending::Done(path))
             }
             Err(Error::Local(_)) if matches!(tokio::fs::try_exists(&source).await, Ok(false)) => Ok(Sending::Vanished),

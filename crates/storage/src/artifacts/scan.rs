@@ -12,6 +12,7 @@ use walkdir::WalkDir;
 use super::{
     Ledger, Skip, Skipped, Stored,
     plan::{Rules, is_log},
+    unsent::UNSENT,
 };
 use crate::{
     Error, Result, key,
@@ -79,7 +80,12 @@ pub fn scan(root: &Path, rules: &Rules, left_out: &HashSet<PathBuf>, ledger: &Le
                 continue;
             }
         };
-        match source.strip_prefix(root).ok().and_then(Path::to_str).filter(|path| key::is_plain(path)) {
+        match source
+            .strip_prefix(root)
+            .ok()
+            .and_then(Path::to_str)
+            .filter(|path| key::is_plain(path) && *path != UNSENT)
+        {
             _ if metadata.is_dir() => {}
             _ if !metadata.is_file() => skip(&source, Skip::NotAFile),
             None => skip(&source, Skip::Unreadable("its name is reserved or is not UTF-8".into())),

@@ -12,7 +12,7 @@ use std::{
 use cultivar_protocol::ArtifactFilter;
 use cultivar_storage::{
     Error, Store,
-    artifacts::{Mirror, Skip, Synced},
+    artifacts::{Mirror, Skip, Synced, first_shortfall},
 };
 
 use crate::rig::{Rig, TRIAL, assert_error, faulty::Faulty, noise, on_disk, tree};
@@ -26,6 +26,8 @@ on_both_stores!(
     an_offered_checkpoint_is_no_artifact,
     a_lost_output_folder_deletes_nothing,
     an_interrupted_sync_is_made_good_by_the_next,
+    a_pod_that_dies_in_a_large_sync_leaves_word_of_what_is_missing,
+    a_small_sync_writes_nothing_but_its_files,
     files_may_grow_shrink_and_vanish_during_a_sync,
 );
 
@@ -169,6 +171,33 @@ async fn an_interrupted_sync_is_made_good_by_the_next(rig: Rig) {
         mirror.sync().await.unwrap();
         assert_eq!(rig.stored(WORKER).await, tree(&before), "after {steps} steps");
     }
+}
+
+async fn a_pod_that_dies_in_a_large_sync_leaves_word_of_what_is_missing(rig: Rig) {
+    let names: Vec<_> = (10..50).map(|index| format!("file{index}")).collect();
+    let files: Vec<_> = names.iter().map(|name| (name.as_str(), "1")).collect();
+    // The list, and ten files.
+    let dying = restored(&rig, &Faulty::dying_after(11, &rig.store), &filter(&[], u64::MAX)).await;
+    rig.folder("out", &files);
+    assert_error(dying.sync().await, Error::Trouble, "no reply");
+    fs::remove_dir_all(rig.path("out")).unwrap();
+
+    let next = unfiltered(&rig).await;
+    let (shortfall, back) = (next.shortfall().unwrap(), on_disk(&rig.path("out")));
+    assert_eq!((shortfall.files, shortfall.is_certain, back.len()), (30, true, 10));
+    assert!(names.contains(&shortfall.example) && !back.contains_key(&shortfall.example));
+    next.sync().await.unwrap();
+    assert_eq!(first_shortfall(&rig.store, TRIAL).await, Ok(Some((1, shortfall))));
+
+    rig.folder("out", &files);
+    next.sync().await.unwrap();
+    assert_eq!((next.shortfall(), rig.stored(WORKER).await), (None, tree(&files)));
+}
+
+async fn a_small_sync_writes_nothing_but_its_files(rig: Rig) {
+    let mirror = restored(&rig, &Faulty::dying_after(2, &rig.store), &filter(&[], u64::MAX)).await;
+    rig.folder("out", &[("a", "1"), ("b", "1")]);
+    assert_eq!(mirror.sync().await.unwrap().sent, ["a", "b"]);
 }
 
 async fn files_may_grow_shrink_and_vanish_during_a_sync(rig: Rig) {

@@ -3,7 +3,7 @@
 mod files;
 mod keeping;
 mod reclaim;
-mod relay;
+pub mod relay;
 mod restoring;
 mod saving;
 mod setup;

@@ -1,9 +1,9 @@
-//! Whether an Experiment may take a folder, given what is in it. The store task `Open` asks, and does the writing.
+//! Whether an Experiment may take a folder, given what is in it. `opening` asks, and does the writing.
 
 use std::collections::BTreeSet;
 
-use cultivar_model::{Params, Resume};
-use cultivar_protocol::store_task::{Open, Owner};
+use cultivar_model::{Params, Resume, fingerprint};
+use cultivar_protocol::store_task::{ExperimentStamp, Open, Owner};
 use cultivar_storage::records::StoredExperiment;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
@@ -17,8 +17,32 @@ const VALUE_CHARS_SHOWN: usize = 80;
 pub enum Found {
     Nothing,
     /// Trials, with no `experiment.json` to say whose they are.
-    Orphans,
+    Orphans {
+        last_owner: Option<LastOwner>,
+    },
+    Damaged {
+        cause: String,
+        last_owner: Option<LastOwner>,
+    },
     Experiment(Box<StoredExperiment>),
+}
+
+/// As the trials' records have it. Those of 0.1.0 don't.
+pub struct LastOwner {
+    pub stamp: ExperimentStamp,
+    /// The latest that has run a trial.
+    pub incarnation: u32,
+}
+
+impl Found {
+    /// What is wrong with `experiment.json`.
+    pub fn flaw(&self, folder: &str) -> Option<String> {
+        match self {
+            Self::Orphans { .. } => Some(format!("{folder}/experiment.json is missing")),
+            Self::Damaged { cause, .. } => Some(cause.clone()),
+            Self::Nothing | Self::Experiment(_) => None,
+        }
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -27,6 +51,8 @@ pub enum Decision {
     Claim(Box<StoredExperiment>),
     Held(Owner),
     Refuse(String),
+    /// A person must see to the file, which may not even be ours.
+    AwaitRepair(String),
     TryNext,
 }
 
@@ -35,6 +61,12 @@ pub fn decide(open: &Open, folder: &str, found: Found, now: Timestamp) -> Decisi
         let (owner, identity, spec) = (open.owner.clone(), open.identity.clone(), without_secrets(&open.spec));
         Decision::Claim(Box::new(StoredExperiment { owner, heartbeat: now, incarnation, seed, identity, spec }))
     };
+    if let Some(incarnation) = open.incarnation {
+        return match found {
+            Found::Experiment(stored) if has_taken_over(&stored, open, incarnation) => Decision::Held(stored.owner),
+            _ => claim(incarnation, open.seed),
+        };
+    }
     let way_out = "set storage.path to another folder, or storage.resume to Never";
     match (found, open.resume) {
         (Found::Experiment(stored), _) if stored.owner.uid == open.owner.uid => claim(stored.incarnation, stored.seed),
@@ -43,13 +75,40 @@ pub fn decide(open: &Open, folder: &str, found: Found, now: Timestamp) -> Decisi
         }
         (Found::Nothing, _) => claim(1, open.seed),
         (_, Resume::Never) => Decision::TryNext,
-        (Found::Orphans, _) => Decision::Refuse(format!("{folder} holds trials but no experiment.json; {way_out}")),
+        (Found::Orphans { last_owner: None }, _) => Decision::Refuse(format!(
+            "{folder} holds trials but no experiment.json, and they don't say whose they are; \
+             restore that file and apply the Experiment anew, or {way_out}"
+        )),
+        (Found::Damaged { cause, last_owner: None }, _) => {
+            Decision::AwaitRepair(format!("{cause}; restore that file, or {way_out}"))
+        }
+        (Found::Orphans { last_owner: Some(last) } | Found::Damaged { last_owner: Some(last), .. }, _) => {
+            let LastOwner { stamp, incarnation } = last;
+            // There is no heartbeat to go by. An owner on another cluster would have mended the record with its next.
+            if open.rivals.contains(&stamp.owner.uid) {
+                Decision::Held(stamp.owner)
+            } else if stamp.identity == fingerprint::identity_digest(&open.identity) {
+                claim(incarnation + 1, stamp.seed)
+            } else {
+                Decision::Refuse(format!("{folder} holds a different Experiment, by its trials' records; {way_out}"))
+            }
+        }
         // An owner that is still there may be about to delete its folder, so a mismatch is not final until it has gone.
         (Found::Experiment(stored), _) if is_alive(&stored, open, now) => Decision::Held(stored.owner),
         (Found::Experiment(stored), _) => match mismatch(&stored.identity, &open.identity) {
             Some(conflict) => Decision::Refuse(format!("{folder} holds a different Experiment: {conflict}; {way_out}")),
             None => claim(stored.incarnation + 1, stored.seed),
         },
+    }
+}
+
+/// A predecessor's record comes back with a backup, or with a late heartbeat that had no condition. A younger Experiment
+/// with an earlier incarnation has found the folder empty, and has as much in it as a successor.
+fn has_taken_over(stored: &StoredExperiment, open: &Open, incarnation: u32) -> bool {
+    if stored.owner.uid == open.owner.uid {
+        stored.incarnation > incarnation
+    } else {
+        stored.incarnation >= incarnation || stored.owner.created > open.owner.created
     }
 }
 
@@ -122,6 +181,8 @@ mod tests {
             spec: json!({}),
             seed: 7,
             revision: None,
+            incarnation: None,
+            reserved: false,
         }
     }
 
@@ -201,9 +262,44 @@ mod tests {
 
     #[test]
     fn trials_without_an_experiment_record_are_never_overwritten() {
-        let decision = |resume| decide(&open("new", resume, json!({})), "f", Found::Orphans, at(0));
+        let decision =
+            |resume| decide(&open("new", resume, json!({})), "f", Found::Orphans { last_owner: None }, at(0));
         assert!(refusal(decision(Resume::Auto)).contains("no experiment.json"));
         assert_eq!(decision(Resume::Never), Decision::TryNext);
+    }
+
+    #[test]
+    fn trials_that_name_their_owner_stand_in_for_its_record() {
+        let Open { owner, identity, .. } = open("old", Resume::Auto, json!({"p": 1}));
+        let stamp = ExperimentStamp { owner, seed: 99, identity: fingerprint::identity_digest(&identity) };
+        let orphans = || Found::Orphans { last_owner: Some(LastOwner { stamp: stamp.clone(), incarnation: 3 }) };
+        let new = |identity| open("new", Resume::Auto, identity);
+        assert_eq!(claimed(decide(&new(json!({"p": 1})), "f", orphans(), at(0))), (4, 99));
+        assert!(refusal(decide(&new(json!({"p": 2})), "f", orphans(), at(0))).contains("a different Experiment"));
+        let rivalled = Open { rivals: vec!["old".into()], ..new(json!({"p": 1})) };
+        assert_eq!(decide(&rivalled, "f", orphans(), at(0)), Decision::Held(stamp.owner.clone()));
+    }
+
+    #[test]
+    fn an_owner_keeps_its_folder_from_a_predecessor_and_never_takes_it_back_from_a_successor() {
+        // The stored owner is incarnation 3, and was created at 3.
+        for (uid, incarnation, created, keeps) in [
+            ("new", 4, 5, true),
+            ("new", 3, 5, false),
+            ("new", 2, 1, false),
+            ("new", 4, 1, false),
+            ("old", 3, 3, true),
+            ("old", 2, 3, false),
+        ] {
+            let mut owner = Open { incarnation: Some(incarnation), ..open(uid, Resume::Auto, json!({})) };
+            owner.owner.created = created;
+            let decision = decide(&owner, "f", left_by("there", json!({})), at(1000));
+            if keeps {
+                assert_eq!(claimed(decision), (incarnation, 7));
+            } else {
+                assert!(matches!(decision, Decision::Held(_)), "{uid} {incarnation}: {decision:?}");
+            }
+        }
     }
 
     #[test]

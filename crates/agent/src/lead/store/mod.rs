@@ -3,7 +3,9 @@
 pub mod tasks;
 pub mod trial;
 
+mod audit;
 mod claim;
+mod opening;
 mod redact;
 mod settle;
 mod stored_trials;

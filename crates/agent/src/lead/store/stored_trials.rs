@@ -1,13 +1,13 @@
 //! Reads an Experiment's trials from the store, for a resume.
 
 use cultivar_lead::recall::salvage;
-use cultivar_model::{Revision, StoredTrial};
-use cultivar_protocol::store_task::{Outcome, batch_length};
+use cultivar_model::{Params, Revision, StoredTrial, fingerprint};
+use cultivar_protocol::store_task::{ExperimentStamp, Outcome, batch_length};
 use cultivar_storage::{Result, Store, history::History, records};
 
-use super::take_inventory;
+use super::{claim::LastOwner, take_inventory};
 
-pub const TRIALS_PER_PAGE: usize = 64;
+const TRIALS_PER_PAGE: usize = 64;
 
 /// The next page, within the size of a message.
 pub async fn read_page(store: &Store, folder: &str, after: Option<&str>, objective: Option<&str>) -> Result<Outcome> {
@@ -50,4 +50,37 @@ pub async fn is_unchanged(store: &Store, folder: &str, revision: &Revision) -> R
             return Ok(is_empty || revision.is_among(&revisions));
         }
     }
+}
+
+pub async fn has_trials(store: &Store, folder: &str) -> Result<bool> {
+    let mut after = None;
+    loop {
+        let page = records::read_trials(store, folder, after.as_deref(), TRIALS_PER_PAGE).await?;
+        let found = !page.trials.is_empty() || !page.unreadable.is_empty();
+        after = page.next;
+        if found || after.is_none() {
+            return Ok(found);
+        }
+    }
+}
+
+/// For a folder that has lost its `experiment.json`. An owner that corrected its objective has left two identities, so
+/// the `wanted` one is preferred.
+pub async fn last_owner(store: &Store, folder: &str, wanted: &Params) -> Result<Option<LastOwner>> {
+    let wanted = fingerprint::identity_digest(wanted);
+    let (mut after, mut incarnation, mut latest) = (None, 0, None);
+    // A damaged record is pieced together too, because no checkpoint's id may be used twice.
+    while let Outcome::Trials { trials, next } = read_page(store, folder, after.as_deref(), None).await? {
+        incarnation = trials.iter().map(|stored| stored.run.incarnation).fold(incarnation, u32::max);
+        let stamps = trials.iter().filter_map(|stored| {
+            let stamp: ExperimentStamp = serde_json::from_value(stored.record[ExperimentStamp::KEY].clone()).ok()?;
+            Some(((stored.run.incarnation, stamp.identity == wanted), stamp))
+        });
+        latest = stamps.chain(latest).max_by_key(|(rank, _)| *rank);
+        after = next;
+        if after.is_none() {
+            break;
+        }
+    }
+    Ok(latest.map(|(_, stamp)| LastOwner { stamp, incarnation }))
 }

@@ -2,20 +2,22 @@
 
 use std::{future::pending, sync::Arc};
 
-use cultivar_model::Resume;
+use cultivar_lead::effects::Input;
 use cultivar_protocol::{
     Settings,
-    store_task::{Open, Outcome, StoreTask, StoreTaskReport},
+    store_task::{Findings, Loss, Outcome, Settlement, StoreTask, StoreTaskReport},
 };
 use cultivar_storage::{Error, Result, Store, lineage, records};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use tokio::{sync::Mutex, task::JoinSet};
 
+pub use super::opening::refresh_heartbeat;
 use super::{
-    claim::{Decision, Found, decide},
+    audit,
+    opening::{Confirmation, confirm, open},
     settle::settle,
-    stored_trials::{TRIALS_PER_PAGE, is_unchanged, read_page},
+    stored_trials::read_page,
 };
 
 const PARALLEL_SETTLEMENTS: usize = 8;
@@ -24,7 +26,7 @@ pub struct StoreTasks {
     store: Option<Store>,
     /// Held while `experiment.json` is read and written, or a late heartbeat could bring back a reclaimed folder.
     record: Arc<Mutex<()>>,
-    running: JoinSet<StoreTaskReport>,
+    running: JoinSet<Option<Input>>,
 }
 
 impl StoreTasks {
@@ -39,26 +41,29 @@ impl StoreTasks {
                 Some(store) => carry_out(store, &record, &task, &settings, Timestamp::now()).await,
                 None => Outcome::Failed("this pod has no store".to_owned()),
             };
-            StoreTaskReport { chore: task, outcome }
+            Some(Input::StoreTaskDone(Box::new(StoreTaskReport { chore: task, outcome })))
         });
     }
 
     /// Cancel-safe.
-    pub async fn next(&mut self) -> StoreTaskReport {
-        match self.running.join_next().await {
-            Some(report) => report.expect("a store task neither panics nor is cancelled"),
-            None => pending().await,
+    pub async fn next(&mut self) -> Input {
+        while let Some(ended) = self.running.join_next().await {
+            if let Some(input) = ended.expect("a store task neither panics nor is cancelled") {
+                return input;
+            }
         }
+        pending().await
     }
 
     /// Skips the beat if the last one is still under way.
-    pub fn heartbeat(&self, folder: String, owner: String) {
+    pub fn heartbeat(&mut self, folder: String, owner: String) {
         let (Some(store), Ok(guard)) = (self.store.clone(), self.record.clone().try_lock_owned()) else { return };
-        tokio::spawn(async move {
-            if let Err(error) = refresh_heartbeat(&store, &folder, &owner, Timestamp::now()).await {
-                tracing::warn!("cannot refresh the heartbeat in {folder}: {error}");
-            }
+        self.running.spawn(async move {
+            let beat = refresh_heartbeat(&store, &folder, &owner, Timestamp::now()).await;
             drop(guard);
+            let is_owner =
+                beat.inspect_err(|error| tracing::warn!("cannot refresh the heartbeat in {folder}: {error}"));
+            Some(Input::HeartbeatDone { is_owner: is_owner.ok()? })
         });
     }
 }
@@ -99,9 +104,23 @@ async fn attempt(
         StoreTask::Settle(settlements) => {
             let folder = folder()?;
             let work: Vec<_> =
-                settlements.iter().map(|settlement| settle(store, folder, settings, settlement)).collect();
-            let results: Vec<_> = stream::iter(work).buffer_unordered(PARALLEL_SETTLEMENTS).collect().await;
-            results.into_iter().collect::<Result<()>>().map(|()| Outcome::Done)
+                settlements.iter().map(|settlement| settle_and_check(store, folder, settings, settlement)).collect();
+            let results: Vec<_> = stream::iter(work).buffered(PARALLEL_SETTLEMENTS).collect().await;
+            let losses: Vec<_> = results.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+            Ok(if losses.is_empty() {
+                Outcome::Done
+            } else {
+                Outcome::Found(Findings { losses, ..Findings::default() })
+            })
+        }
+        StoreTask::Audit(request) => {
+            let guard = record.lock().await;
+            let mended = match confirm(store, &request.claim, now).await? {
+                Confirmation::Owned { mended } => mended,
+                Confirmation::Lost(owner) => return Ok(Outcome::Held(owner)),
+            };
+            drop(guard);
+            Ok(Outcome::Found(Findings { mended, ..audit::check(store, request).await? }))
         }
         StoreTask::Reclaim { owner } => {
             let (_guard, folder) = (record.lock().await, folder()?);
@@ -113,61 +132,16 @@ async fn attempt(
     }
 }
 
-async fn open(store: &Store, request: &Open, now: Timestamp) -> Result<Outcome> {
-    let mut folder = request.folder.clone();
-    let mut suffix = 1;
-    loop {
-        let resume = match (request.resume, &request.revision) {
-            (Resume::IfUnchanged, Some(revision)) if is_unchanged(store, &folder, revision).await? => Resume::Auto,
-            (Resume::IfUnchanged, _) => Resume::Never,
-            (resume, _) => resume,
-        };
-        let decision = match look_into(store, &folder).await {
-            Err(Error::Damaged(_)) if resume == Resume::Never => Decision::TryNext,
-            found => decide(&Open { resume, ..request.clone() }, &folder, found?, now),
-        };
-        match decision {
-            Decision::Claim(claim) => {
-                records::write_experiment(store, &folder, &claim).await?;
-                // Not every store has conditional writes. Of two claims that cross, this turns most losers away.
-                return Ok(match records::read_experiment(store, &folder).await? {
-                    Some(stored) if stored.owner.uid != claim.owner.uid => Outcome::Held(stored.owner),
-                    _ => Outcome::Opened { folder, incarnation: claim.incarnation, seed: claim.seed },
-                });
-            }
-            Decision::Held(owner) => return Ok(Outcome::Held(owner)),
-            Decision::Refuse(conflict) => return Ok(Outcome::Refused(conflict)),
-            Decision::TryNext => {
-                suffix += 1;
-                folder = format!("{}-{suffix}", request.folder);
-            }
-        }
+/// A run that was cut off may have been sending its output, and no later run is going to look.
+async fn settle_and_check(
+    store: &Store,
+    folder: &str,
+    settings: &Settings,
+    settlement: &Settlement,
+) -> Result<Option<Loss>> {
+    settle(store, folder, settings, settlement).await?;
+    if !settlement.stored.typed_record().is_ok_and(|record| record.status.cut_off) {
+        return Ok(None);
     }
-}
-
-async fn look_into(store: &Store, folder: &str) -> Result<Found> {
-    if let Some(stored) = records::read_experiment(store, folder).await? {
-        return Ok(Found::Experiment(Box::new(stored)));
-    }
-    let mut after = None;
-    loop {
-        let page = records::read_trials(store, folder, after.as_deref(), TRIALS_PER_PAGE).await?;
-        if !page.trials.is_empty() || !page.unreadable.is_empty() {
-            return Ok(Found::Orphans);
-        }
-        after = page.next;
-        if after.is_none() {
-            return Ok(Found::Nothing);
-        }
-    }
-}
-
-pub async fn refresh_heartbeat(store: &Store, folder: &str, owner: &str, now: Timestamp) -> Result<()> {
-    match records::read_experiment(store, folder).await? {
-        Some(mut stored) if stored.owner.uid == owner => {
-            stored.heartbeat = now;
-            records::write_experiment(store, folder, &stored).await
-        }
-        _ => Ok(()),
-    }
+    audit::lost_output(store, folder, &settlement.stored.trial).await
 }

@@ -1,12 +1,13 @@
 //! Store tasks against a real folder.
 
 use cultivar_model::{
-    CheckpointId, Keep, Metrics, Mode, Objective, Params, Resume, Revision, Run, Score, StoredTrial, text::json_size,
+    CheckpointId, Keep, Metrics, Mode, Objective, Params, Resume, Revision, Run, Score, StoredTrial, fingerprint,
+    text::json_size,
 };
 use cultivar_protocol::{
     Settings,
     pod::StoreLocation,
-    store_task::{Open, Outcome, Owner, Settlement, StoreTask},
+    store_task::{Audit, Expected, Findings, Lost, Open, Outcome, Owner, Scope, Settlement, StoreTask},
 };
 use cultivar_storage::{
     Store,
@@ -40,7 +41,22 @@ fn stored(trial: &str, number: u32) -> StoredTrial {
 }
 
 fn opened(folder: &str, incarnation: u32) -> Outcome {
-    Outcome::Opened { folder: folder.into(), incarnation, seed: 7 }
+    Outcome::Opened { folder: folder.into(), incarnation, seed: 7, unfenced: false, mended: None }
+}
+
+fn claim(uid: &str) -> Open {
+    Open {
+        folder: "tour".into(),
+        resume: Resume::Auto,
+        owner: Owner { uid: uid.into(), name: "team/tour".into(), installation: "here".into(), created: 0 },
+        rivals: vec![],
+        identity: Params::new(),
+        spec: json!({}),
+        seed: 7,
+        revision: None,
+        incarnation: None,
+        reserved: false,
+    }
 }
 
 impl Volume {
@@ -68,19 +84,17 @@ impl Volume {
         // Each is younger than the one before.
         let created =
             records::read_experiment(&self.store, "tour").await.ok().flatten().map_or(0, |it| it.owner.created + 1);
-        let owner = Owner { uid: uid.into(), name: "team/tour".into(), installation: "here".into(), created };
-        let (folder, identity) = ("tour".into(), Params::new());
-        self.task(StoreTask::Open(Open {
-            folder,
-            resume,
-            owner,
-            rivals: vec![],
-            identity,
-            spec: json!({}),
-            seed: 7,
-            revision,
-        }))
-        .await
+        let mut request = Open { resume, revision, ..claim(uid) };
+        request.owner.created = created;
+        self.task(StoreTask::Open(request)).await
+    }
+
+    /// By the first owner, of the trial `a` and with a sample's look for `a0` and `a1`.
+    async fn audit(&self, checkpoints: Vec<CheckpointId>) -> Outcome {
+        let trial = Expected { trial: "a".into(), run: 1, checkpoints, record: true, results: true, lineage: true };
+        let (claim, scope) =
+            (Open { incarnation: Some(1), ..claim("owner") }, Scope::Sample { prefix: "a".into(), count: 2 });
+        self.task(StoreTask::Audit(Box::new(Audit { number: 0, claim, trials: vec![trial], scope }))).await
     }
 
     async fn settle(&self, number: u32, keep: Keep, pins: Vec<CheckpointId>) {
@@ -206,15 +220,120 @@ async fn only_the_owner_reclaims_a_folder_and_the_initial_checkpoint_stays() {
 #[tokio::test]
 async fn a_heartbeat_refreshes_its_owners_record_and_no_other() {
     let (volume, later) = (Volume::new(), Timestamp::from_second(60).unwrap());
-    refresh_heartbeat(&volume.store, "tour", "owner", later).await.unwrap();
+    assert_eq!(refresh_heartbeat(&volume.store, "tour", "owner", later).await, Ok(false));
     assert_eq!(volume.store.get("tour/experiment.json").await.unwrap(), None);
 
     volume.open("owner", Resume::Auto).await;
     for (uid, heartbeat) in [("other", Timestamp::UNIX_EPOCH), ("owner", later)] {
-        refresh_heartbeat(&volume.store, "tour", uid, later).await.unwrap();
+        assert_eq!(refresh_heartbeat(&volume.store, "tour", uid, later).await, Ok(uid == "owner"));
         let stored = records::read_experiment(&volume.store, "tour").await.unwrap().unwrap();
         assert_eq!((stored.owner.uid.as_str(), stored.heartbeat), ("owner", heartbeat));
     }
+}
+
+#[tokio::test]
+async fn of_claims_that_cross_one_gets_the_folder_and_the_others_are_told_whose_it_is() {
+    let volume = Volume::new();
+    let claims = (0..6).map(|index| volume.task(StoreTask::Open(claim(&format!("e{index}")))));
+    let outcomes = futures::future::join_all(claims).await;
+    let owner = records::read_experiment(&volume.store, "tour").await.unwrap().unwrap().owner;
+    for (index, outcome) in outcomes.into_iter().enumerate() {
+        let has_won = owner.uid == format!("e{index}");
+        assert_eq!(outcome, if has_won { opened("tour", 1) } else { Outcome::Held(owner.clone()) });
+    }
+}
+
+#[tokio::test]
+async fn a_folder_that_an_older_experiment_is_to_have_is_left_untouched() {
+    let volume = Volume::new();
+    let request = Open { resume: Resume::Never, reserved: true, ..claim("younger") };
+    assert_eq!(volume.task(StoreTask::Open(request)).await, opened("tour-2", 1));
+    assert_eq!(volume.open("older", Resume::Auto).await, opened("tour", 1));
+}
+
+#[tokio::test]
+async fn a_resume_rebuilds_a_lost_or_damaged_claim_from_the_trials_records() {
+    for damage in [None, Some("{")] {
+        let volume = Volume::new();
+        let mut trial = StoredTrial { run: Run { incarnation: 2, number: 1 }, ..stored("b", 1) };
+        let identity = fingerprint::identity_digest(&Params::new());
+        trial.record["experiment"] = json!({"owner": claim("old").owner, "seed": 99, "identity": identity});
+        records::write_trial(&volume.store, "tour/b", &trial, "Stopped", &Params::new()).await.unwrap();
+        // A later incarnation shows only in a checkpoint's id.
+        volume.save(CheckpointId { run: Run { incarnation: 3, number: 1 }, sequence: 1 }, Some(1)).await;
+        volume.store.put("tour/a/trial.json", "{").await.unwrap();
+        if let Some(damage) = damage {
+            volume.store.put("tour/experiment.json", damage).await.unwrap();
+        }
+        let outcome = volume.open("new", Resume::Auto).await;
+        assert!(matches!(outcome, Outcome::Opened { incarnation: 4, seed: 99, mended: Some(_), .. }), "{outcome:?}");
+        assert_eq!(volume.json("tour/experiment.json")["owner"]["uid"], "new");
+    }
+}
+
+#[tokio::test]
+async fn an_audit_mends_its_own_claim_and_leaves_a_successors_alone() {
+    let volume = Volume::new();
+    let mended = async || match volume.audit(vec![]).await {
+        Outcome::Found(findings) => findings.mended,
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(mended().await.unwrap(), "tour/experiment.json is missing");
+    assert_eq!(mended().await, None);
+    volume.store.put("tour/experiment.json", "{").await.unwrap();
+    assert!(mended().await.unwrap().starts_with("tour/experiment.json is damaged"));
+
+    assert_eq!(volume.open("heir", Resume::Auto).await, opened("tour", 2));
+    assert!(matches!(volume.audit(vec![]).await, Outcome::Held(owner) if owner.uid == "heir"));
+    assert_eq!(volume.json("tour/experiment.json")["owner"]["uid"], "heir");
+}
+
+#[tokio::test]
+async fn an_audit_names_each_thing_that_is_missing_or_damaged_and_nothing_else() {
+    let volume = Volume::new();
+    volume.open("owner", Resume::Auto).await;
+    let ids = vec![id(1, 1), id(1, 2), id(1, 3)];
+    for id in &ids {
+        volume.save(*id, Some(1)).await;
+    }
+    for trial in ["a", "a0", "a1"] {
+        volume.record(trial, 1).await;
+    }
+    volume.store.put("tour/a/result.json", "{}\n").await.unwrap();
+    assert_eq!(volume.audit(ids.clone()).await, Outcome::Found(Findings::default()));
+
+    let manifest = |id| format!("{}/manifest.json", checkpoint::folder("tour/a", id));
+    volume.store.delete(&[manifest(ids[0]), "tour/a/result.json".into()]).await.unwrap();
+    volume.store.delete_folder("tour/a1").await.unwrap();
+    for key in [&manifest(ids[2]), "tour/a/trial.json", "tour/a/clones/001-0001.json"] {
+        volume.store.put(key, "{").await.unwrap();
+    }
+    let Outcome::Found(findings) = volume.audit(ids.clone()).await else { panic!() };
+    let found: Vec<_> = findings.losses.iter().map(|loss| (loss.of, loss.cause.split(':').next().unwrap())).collect();
+    assert_eq!(
+        found,
+        [
+            (Lost::Checkpoint(ids[0]), &*format!("{} is missing", manifest(ids[0]))),
+            (Lost::Checkpoint(ids[2]), &*format!("{} is damaged", manifest(ids[2]))),
+            (Lost::Record, "tour/a/trial.json is damaged"),
+            (Lost::Results, "tour/a/result.json is missing"),
+            (Lost::Lineage, "tour/a/clones/001-0001.json is damaged"),
+        ]
+    );
+    assert!(findings.lacks_folders);
+}
+
+#[tokio::test]
+async fn settling_a_trial_that_was_cut_off_tells_which_output_never_came() {
+    let volume = Volume::new();
+    let unsent = json!({"formatVersion": 1, "new": ["came", "x", "y"], "changed": []});
+    volume.store.put("tour/a/worker_1/.cultivar-unsent.json", unsent.to_string()).await.unwrap();
+    volume.store.put("tour/a/worker_1/came", "").await.unwrap();
+    let mut stored = stored("a", 1);
+    stored.record["status"]["cutOff"] = true.into();
+    let settlement = Settlement { run: run(1), keep: Keep { best: 1, latest: 1 }, holds: vec![], stored };
+    let Outcome::Found(findings) = volume.task(StoreTask::Settle(vec![settlement])).await else { panic!() };
+    assert!(findings.losses[0].cause.starts_with("rank 1: 2 output files, such as x, did not"), "{findings:?}");
 }
 
 #[tokio::test]

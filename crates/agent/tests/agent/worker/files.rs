@@ -65,6 +65,36 @@ fn finish_waits_for_the_store_and_abandon_does_not() {
 }
 
 #[test]
+fn a_terminating_pod_gives_up_on_its_output_in_time_for_the_ending_and_says_what_it_left() {
+    let mut worker = Worker::with_setup("note started; touch a b", |setup| setup.grace_seconds = 12);
+    worker.start(launch());
+    worker.held_note();
+    worker.break_store();
+    worker.send(&CONTINUE);
+    worker.succeeded();
+    worker.terminate();
+    assert_eq!(worker.event(), Event::Terminating);
+    worker.send(&Command::Finish);
+    let mut events = std::iter::repeat_with(|| worker.event()).filter(|event| !matches!(event, Event::Trouble(_)));
+    let Some(Event::Notice { reason, message }) = events.next() else { panic!("nothing was told") };
+    assert_eq!(reason, "ArtifactsLost");
+    assert!(message.starts_with("rank 1: 2 output files, such as a, did not reach the store"), "{message}");
+    assert_eq!(events.next(), Some(Event::Finished));
+}
+
+#[test]
+fn the_next_run_tells_what_an_earlier_pod_never_sent() {
+    let mut worker = Worker::with_script("ls -A");
+    fs::create_dir_all(worker.path(STORED)).unwrap();
+    let unsent = r#"{"formatVersion": 1, "new": ["plot"], "changed": []}"#;
+    fs::write(worker.path(STORED).join(".cultivar-unsent.json"), unsent).unwrap();
+    worker.start(launch());
+    assert!(matches!(worker.event(), Event::Notice { message, .. } if message.contains("file plot did not reach")));
+    assert!(!worker.succeeded().contains("unsent"));
+    worker.finish();
+}
+
+#[test]
 fn a_pod_without_storage_runs_trials_too() {
     let mut worker = Worker::unjoined(&["sh", "-c", "touch plot; cultivar-agent report --checkpoint . a=1"], |setup| {
         setup.store = None;
