@@ -114,8 +114,11 @@ fn a_thousand_rounds_leave_objects_as_small_as_a_hundred_do() {
 
 #[test]
 fn nothing_is_written_while_trials_are_quiet_or_once_they_have_ended() {
-    let mut world = search(20, 1);
-    world.troubles.stalled = Some("tour-15".to_owned());
+    let [mut world, mut undisturbed] = [search(20, 1), search(20, 1)];
+    undisturbed.succeed();
+    let has_head_start = |world: &World, name: &str| !world.api.trials.get(name).unwrap().annotations().is_empty();
+    let name = (0..20).map(|index| format!("tour-{index}")).find(|name| has_head_start(&undisturbed, name)).unwrap();
+    world.troubles.stalled = Some(name.clone());
     let assert_quiet = |world: &mut World| {
         world.pass_time(30_000);
         let writes = world.counts.writes;
@@ -125,8 +128,8 @@ fn nothing_is_written_while_trials_are_quiet_or_once_they_have_ended() {
     assert_quiet(&mut world);
     assert_eq!(world.status().trials.map(|counts| (counts.running, counts.succeeded)), Some((1, 19)));
     // It had a head start, as those before it were brief, and has never reported.
-    assert!(!world.api.trials.get("tour-15").unwrap().annotations().is_empty());
-    let straggler = world.trial_status("tour-15");
+    assert!(has_head_start(&world, &name));
+    let straggler = world.trial_status(&name);
     assert_eq!((straggler.phase, straggler.attempts), (TrialPhase::Running, 1));
 
     world.troubles.stalled = None;

@@ -13,7 +13,7 @@ fn standing(is_mixed: bool, trial: &Trial) -> Value {
 #[test]
 fn the_spec_counts_only_where_the_status_has_no_parameters() {
     assert_eq!(standing(false, &trial(json!({}))), json!([[0.1, null, 0.7]]));
-    assert_eq!(standing(false, &trial(json!({"parameters": null}))), json!([[0.99, null, 0.7]]));
+    assert_eq!(standing(false, &trial(json!({"parameters": null}))), json!([[0.1, null, null], [0.99, null, 0.7]]));
 }
 
 #[test]

@@ -37,13 +37,15 @@ fn experiment() -> Experiment {
 
 fn trials() -> Vec<Trial> {
     let trial = |(index, phase, iteration, accuracy, lr): (u32, &str, u64, Value, f64)| {
-        let best = accuracy.is_number().then(|| json!({"value": accuracy, "iteration": iteration, "parameters": {}}));
+        let parameters = json!({"lr": lr, "model": "net"});
+        let best =
+            accuracy.is_number().then(|| json!({"value": accuracy, "iteration": iteration, "parameters": parameters}));
         let metrics = if iteration > 0 { json!({"accuracy": accuracy, "eval": {"loss": lr * 2.0}}) } else { json!({}) };
         let status = json!({
             "phase": phase, "iteration": iteration, "metrics": metrics, "best": best,
             "attempts": 1, "failures": 0, "clones": 0, "run": 1,
         });
-        let spec = json!({"parameters": {"lr": lr, "model": "net"}});
+        let spec = json!({"parameters": parameters});
         serde_json::from_value(json!({"metadata": {"name": format!("tour-{index}")}, "spec": spec, "status": status}))
             .unwrap()
     };
