@@ -23,6 +23,10 @@ impl Digest {
         format!("crc64nvme:{:016x}", self.crc)
     }
 
+    pub(crate) fn crc(&self) -> u64 {
+        self.crc
+    }
+
     pub(crate) fn update(&mut self, bytes: &[u8]) {
         // This CRC's running state is the complement of its result.
         let mut state = crc_fast::Digest::new_with_init_state(Crc64Nvme, !self.crc);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Store, Version};
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -22,6 +22,32 @@ struct Header {
 
 pub async fn write(store: &Store, key: &str, content: &impl Serialize) -> Result<()> {
     store.put(key, pretty(&Versioned { format_version: FORMAT_VERSION, content })).await
+}
+
+/// A document as it was found, and the version that a write in its place must name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Loaded<T> {
+    /// Or how it is damaged.
+    pub content: Result<T, String>,
+    pub version: Version,
+}
+
+pub async fn load<T: DeserializeOwned>(store: &Store, key: &str) -> Result<Option<Loaded<T>>> {
+    let Some((bytes, version)) = store.get_versioned(key).await? else { return Ok(None) };
+    let content = match parse(key, &bytes) {
+        Err(Error::Damaged(cause)) => Err(cause),
+        parsed => Ok(parsed?),
+    };
+    Ok(Some(Loaded { content, version }))
+}
+
+pub async fn replace(
+    store: &Store,
+    key: &str,
+    content: &impl Serialize,
+    expected: Option<&Version>,
+) -> Result<Option<Version>> {
+    store.put_if(key, pretty(&Versioned { format_version: FORMAT_VERSION, content }), expected).await
 }
 
 pub async fn read<T: DeserializeOwned>(store: &Store, key: &str) -> Result<Option<T>> {

@@ -5,6 +5,11 @@ use crate::{Error, Result};
 /// Starts the name of a file that the volume backend is still writing.
 pub const UNFINISHED_PREFIX: &str = ".cultivar-unfinished-";
 
+/// A key in `folder` that no listing shows and nobody else uses.
+pub fn hidden_in(folder: &str) -> String {
+    format!("{folder}/{UNFINISHED_PREFIX}{:016x}", rand::random::<u64>())
+}
+
 /// The one spelling of a path, so that `a//b/./` means the same in a bucket as on a volume.
 pub fn normalize(path: &str) -> Result<String> {
     let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();

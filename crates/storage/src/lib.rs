@@ -6,8 +6,8 @@
 //!          backend: volume | s3                  moves whole files
 //! ```
 //!
-//! Keys and folders are `/`-separated paths from the store's root. A file appears whole or not at all, and nothing can
-//! be appended to.
+//! Keys and folders are `/`-separated paths from the store's root. A file appears whole or not at all. Only
+//! TensorBoard's files on a volume are added to.
 //!
 //! Every operation is safe to repeat, which [`persist`] does for as long as the store is in trouble. Every one is also
 //! safe to cancel by dropping its future, though a write or delete that had reached its last step may still land.
@@ -30,6 +30,7 @@ mod persist;
 mod store;
 mod tasks;
 
+pub use backend::Version;
 pub use digest::Digest;
 pub use error::{Error, Result};
 pub use persist::persist;

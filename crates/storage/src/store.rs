@@ -1,12 +1,17 @@
 //! The handle that everything else goes through.
 
-use std::{ops::Range, path::Path, sync::Arc, time::Duration};
+use std::{
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use bytes::Bytes;
 use cultivar_protocol::pod::StoreLocation;
 
 use crate::{
-    Digest, Result,
+    Digest, Result, Version,
     backend::{Backend, s3::S3, volume::Volume},
     key::normalize,
 };
@@ -15,7 +20,10 @@ use crate::{
 ///
 /// Its methods are those of [`Backend`], but take any spelling of a path and refuse one that leaves the store.
 #[derive(Clone)]
-pub struct Store(Arc<dyn Backend>);
+pub struct Store {
+    backend: Arc<dyn Backend>,
+    scratch: Option<Arc<Path>>,
+}
 
 impl Store {
     /// Touches nothing yet, so a wrong setting shows as trouble at first use, where the user gets to see it.
@@ -29,48 +37,83 @@ impl Store {
     }
 
     pub fn new(backend: impl Backend) -> Self {
-        Self(Arc::new(backend))
+        Self { backend: Arc::new(backend), scratch: None }
+    }
+
+    /// Where a file that is too large for memory is put together. The default is the system's temporary folder.
+    #[must_use]
+    pub fn with_scratch(self, folder: &Path) -> Self {
+        Self { scratch: Some(folder.into()), ..self }
+    }
+
+    pub(crate) fn scratch(&self) -> PathBuf {
+        self.scratch.as_deref().map_or_else(std::env::temp_dir, Path::to_owned)
     }
 
     pub async fn get(&self, key: &str) -> Result<Option<Bytes>> {
-        self.0.get(&normalize(key)?).await
+        self.backend.get(&normalize(key)?).await
     }
 
     pub async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {
-        self.0.get_range(&normalize(key)?, range).await
+        self.backend.get_range(&normalize(key)?, range).await
     }
 
     pub async fn put(&self, key: &str, bytes: impl Into<Bytes>) -> Result<()> {
-        self.0.put(&normalize(key)?, bytes.into()).await
+        self.backend.put(&normalize(key)?, bytes.into()).await
+    }
+
+    pub async fn get_versioned(&self, key: &str) -> Result<Option<(Bytes, Version)>> {
+        self.backend.get_versioned(&normalize(key)?).await
+    }
+
+    pub async fn put_if(
+        &self,
+        key: &str,
+        bytes: impl Into<Bytes>,
+        expected: Option<&Version>,
+    ) -> Result<Option<Version>> {
+        self.backend.put_if(&normalize(key)?, bytes.into(), expected).await
+    }
+
+    pub async fn honours_conditions(&self, folder: &str) -> Result<bool> {
+        self.backend.honours_conditions(&normalize(folder)?).await
+    }
+
+    pub(crate) fn can_write_in_place(&self) -> bool {
+        self.backend.can_write_in_place()
+    }
+
+    pub(crate) async fn write_at(&self, key: &str, offset: u64, bytes: impl Into<Bytes>) -> Result<()> {
+        self.backend.write_at(&normalize(key)?, offset, bytes.into()).await
     }
 
     pub async fn get_file(&self, key: &str, destination: &Path) -> Result<Option<Digest>> {
-        self.0.get_file(&normalize(key)?, destination).await
+        self.backend.get_file(&normalize(key)?, destination).await
     }
 
     pub async fn put_file(&self, key: &str, source: &Path) -> Result<Digest> {
-        self.0.put_file(&normalize(key)?, source).await
+        self.backend.put_file(&normalize(key)?, source).await
     }
 
     /// Sorted. Leaves out what a bucket can hold but a disk can't, such as the markers of empty folders.
     pub async fn list_files(&self, folder: &str) -> Result<Vec<String>> {
-        let mut paths = self.0.list_files(&normalize(folder)?).await?;
+        let mut paths = self.backend.list_files(&normalize(folder)?).await?;
         paths.retain(|path| crate::key::is_plain(path));
         paths.sort();
         Ok(paths)
     }
 
     pub async fn list_folders(&self, folder: &str, after: Option<&str>, limit: usize) -> Result<Vec<String>> {
-        self.0.list_folders(&normalize(folder)?, after, limit).await
+        self.backend.list_folders(&normalize(folder)?, after, limit).await
     }
 
     pub async fn delete(&self, keys: &[String]) -> Result<()> {
         let keys: Vec<_> = keys.iter().map(|key| normalize(key)).collect::<Result<_>>()?;
-        if keys.is_empty() { Ok(()) } else { self.0.delete(&keys).await }
+        if keys.is_empty() { Ok(()) } else { self.backend.delete(&keys).await }
     }
 
     pub async fn delete_folder(&self, folder: &str) -> Result<()> {
-        self.0.delete_folder(&normalize(folder)?).await
+        self.backend.delete_folder(&normalize(folder)?).await
     }
 
     pub async fn abort_uploads(
@@ -78,11 +121,11 @@ impl Store {
         folder: &str,
         select: impl Fn(&str) -> bool + Send + Sync + 'static,
     ) -> Result<()> {
-        self.0.abort_uploads(&normalize(folder)?, Arc::new(select)).await
+        self.backend.abort_uploads(&normalize(folder)?, Arc::new(select)).await
     }
 
     pub(crate) async fn visibility_delay(&self) -> Result<Duration> {
-        self.0.visibility_delay().await
+        self.backend.visibility_delay().await
     }
 }
 

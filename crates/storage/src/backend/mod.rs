@@ -9,15 +9,26 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 pub use self::s3::endpoint_host;
-use crate::{Digest, Result};
+use crate::{Digest, Error, Result};
 
 /// Picks keys.
 pub type Select = std::sync::Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
+/// Tells one content of a file from another, for [`Backend::put_if`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Version(pub String);
+
+impl Version {
+    /// For a store that has no versions of its own.
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(Digest::of(bytes).checksum())
+    }
+}
+
 /// Whole files under keys in normal form. A folder exists while it holds a file.
 ///
 /// A write is atomic, and durable when it returns. `None` and an empty listing mean that a working store said so:
-/// any doubt is [`Error::Trouble`](crate::Error::Trouble).
+/// any doubt is [`Error::Trouble`].
 #[async_trait]
 pub trait Backend: Send + Sync + 'static {
     async fn get(&self, key: &str) -> Result<Option<Bytes>>;
@@ -29,7 +40,38 @@ pub trait Backend: Send + Sync + 'static {
         Ok(self.get(key).await?.map(part))
     }
 
+    async fn get_versioned(&self, key: &str) -> Result<Option<(Bytes, Version)>> {
+        Ok(self.get(key).await?.map(|bytes| (bytes.clone(), Version::of(&bytes))))
+    }
+
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()>;
+
+    /// Writes only if the file has the `expected` version or, with none, doesn't exist. Gives the new version if so.
+    ///
+    /// After a refusal, read the file and decide again: it may hold this very write, whose first answer was lost.
+    async fn put_if(&self, key: &str, bytes: Bytes, expected: Option<&Version>) -> Result<Option<Version>> {
+        if self.get_versioned(key).await?.map(|(_, version)| version).as_ref() != expected {
+            return Ok(None);
+        }
+        let version = Version::of(&bytes);
+        self.put(key, bytes).await.map(|()| Some(version))
+    }
+
+    /// Whether [`Self::put_if`] compares and writes in one step. It may try that on a hidden file in `folder`.
+    async fn honours_conditions(&self, _folder: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Whether there is [`Self::write_at`].
+    fn can_write_in_place(&self) -> bool {
+        false
+    }
+
+    /// Writes into a file, for readers that keep it open. Neither atomic nor durable. A file that is shorter than
+    /// `offset` is [`Error::Damaged`].
+    async fn write_at(&self, key: &str, _offset: u64, _bytes: Bytes) -> Result<()> {
+        Err(Error::Refused(format!("this store can't add to {key}")))
+    }
 
     /// Streams a file to `destination`, making its folders, and gives the digest of what arrived.
     async fn get_file(&self, key: &str, destination: &Path) -> Result<Option<Digest>>;

@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::reclaim::delete_experiment;
+pub use crate::document::Loaded;
 use crate::{
-    Error, Result, Store, document,
+    Error, Result, Store, Version, document,
     tasks::{PARALLEL_FILES, in_parallel},
 };
 
@@ -41,6 +42,24 @@ pub async fn write_experiment(store: &Store, folder: &str, experiment: &StoredEx
     document::write(store, &format!("{folder}/{EXPERIMENT}"), experiment).await
 }
 
+pub async fn load_experiment(store: &Store, folder: &str) -> Result<Option<Loaded<StoredExperiment>>> {
+    document::load(store, &format!("{folder}/{EXPERIMENT}")).await
+}
+
+/// Writes it under the condition of [`Store::put_if`].
+pub async fn replace_experiment(
+    store: &Store,
+    folder: &str,
+    experiment: &StoredExperiment,
+    expected: Option<&Version>,
+) -> Result<Option<Version>> {
+    document::replace(store, &format!("{folder}/{EXPERIMENT}"), experiment, expected).await
+}
+
+pub async fn load_trial(store: &Store, trial_folder: &str) -> Result<Option<Loaded<StoredTrial>>> {
+    document::load(store, &format!("{trial_folder}/{TRIAL}")).await
+}
+
 pub async fn read_trial(store: &Store, trial_folder: &str) -> Result<Option<StoredTrial>> {
     document::read(store, &format!("{trial_folder}/{TRIAL}")).await
 }
@@ -53,14 +72,28 @@ pub async fn write_trial(
     phase: &str,
     parameters: &Params,
 ) -> Result<()> {
-    #[derive(Serialize)]
-    struct File<'a> {
-        phase: &'a str,
-        parameters: &'a Params,
-        #[serde(flatten)]
-        stored: &'a StoredTrial,
-    }
-    document::write(store, &format!("{trial_folder}/{TRIAL}"), &File { phase, parameters, stored }).await
+    document::write(store, &format!("{trial_folder}/{TRIAL}"), &TrialFile { phase, parameters, stored }).await
+}
+
+/// As [`write_trial`], under the condition of [`Store::put_if`].
+pub async fn replace_trial(
+    store: &Store,
+    trial_folder: &str,
+    stored: &StoredTrial,
+    phase: &str,
+    parameters: &Params,
+    expected: Option<&Version>,
+) -> Result<Option<Version>> {
+    let file = TrialFile { phase, parameters, stored };
+    document::replace(store, &format!("{trial_folder}/{TRIAL}"), &file, expected).await
+}
+
+#[derive(Serialize)]
+struct TrialFile<'a> {
+    phase: &'a str,
+    parameters: &'a Params,
+    #[serde(flatten)]
+    stored: &'a StoredTrial,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -12,7 +12,7 @@ use super::{
     failure::status,
 };
 use crate::{
-    Digest, Error, Result,
+    Digest, Error, Result, Version,
     local::{CHUNK_BYTES, Sink, pieces},
     tasks::{blocking, in_parallel},
 };
@@ -28,13 +28,13 @@ struct Download<'a> {
 }
 
 impl S3 {
-    pub(super) async fn download_bytes(&self, key: &str) -> Result<Option<Bytes>> {
+    pub(super) async fn download_bytes(&self, key: &str) -> Result<Option<(Bytes, Version)>> {
         let Some(mut object) = self.request(&self.clients.current().await?, key, None).await? else { return Ok(None) };
         let mut bytes = Vec::new();
         while let Some(chunk) = self.next_chunk(&mut object.body).await? {
             bytes.extend_from_slice(&chunk);
         }
-        Ok(Some(bytes.into()))
+        Ok(Some((bytes.into(), Version(object.e_tag.unwrap_or_default()))))
     }
 
     pub(super) async fn download_range(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {

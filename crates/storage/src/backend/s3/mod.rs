@@ -1,6 +1,7 @@
 //! A bucket on AWS, or in any store that speaks its protocol.
 
 mod client;
+mod conditional;
 mod delete;
 mod download;
 mod failure;
@@ -17,11 +18,11 @@ use std::{
 use async_trait::async_trait;
 use bytes::Bytes;
 use cultivar_protocol::pod::S3Location;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 use self::client::Clients;
 pub use self::failure::endpoint_host;
-use super::{Backend, Select};
+use super::{Backend, Select, Version};
 use crate::{Digest, Result};
 
 /// Larger files move in parts of this size. Parts are streamed, so it has no bearing on memory.
@@ -35,6 +36,7 @@ pub struct S3 {
     clients: Clients,
     transfers: Semaphore,
     refuses_batch_deletes: AtomicBool,
+    honours_conditions: OnceCell<bool>,
 }
 
 impl S3 {
@@ -44,6 +46,7 @@ impl S3 {
             location,
             transfers: Semaphore::new(PARALLEL_TRANSFERS),
             refuses_batch_deletes: AtomicBool::new(false),
+            honours_conditions: OnceCell::new(),
         }
     }
 
@@ -55,7 +58,19 @@ impl S3 {
 #[async_trait]
 impl Backend for S3 {
     async fn get(&self, key: &str) -> Result<Option<Bytes>> {
+        Ok(self.download_bytes(key).await?.map(|(bytes, _)| bytes))
+    }
+
+    async fn get_versioned(&self, key: &str) -> Result<Option<(Bytes, Version)>> {
         self.download_bytes(key).await
+    }
+
+    async fn put_if(&self, key: &str, bytes: Bytes, expected: Option<&Version>) -> Result<Option<Version>> {
+        self.upload_if(key, bytes, expected).await
+    }
+
+    async fn honours_conditions(&self, folder: &str) -> Result<bool> {
+        self.honours_conditions.get_or_try_init(|| self.try_conditions(folder)).await.copied()
     }
 
     async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {
@@ -63,7 +78,7 @@ impl Backend for S3 {
     }
 
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
-        self.upload_bytes(key, bytes).await
+        self.upload_bytes(key, bytes).await.map(drop)
     }
 
     async fn get_file(&self, key: &str, destination: &Path) -> Result<Option<Digest>> {

@@ -21,7 +21,7 @@ use http_body_util::StreamBody;
 
 use super::{PARALLEL_PARTS, PART_BYTES, S3, client::time_for};
 use crate::{
-    Digest, Error, Result,
+    Digest, Error, Result, Version,
     local::{CHUNK_BYTES, Source, pieces},
     tasks::{blocking, in_parallel},
 };
@@ -36,7 +36,7 @@ pub struct Upload {
 }
 
 impl S3 {
-    pub(super) async fn upload_bytes(&self, key: &str, bytes: Bytes) -> Result<()> {
+    pub(super) async fn upload_bytes(&self, key: &str, bytes: Bytes) -> Result<Version> {
         self.put_object(key, bytes.len() as u64, bytes.into()).await
     }
 
@@ -60,18 +60,18 @@ impl S3 {
         if size <= CHUNK_BYTES {
             let bytes = blocking(move |_| source.read(0..size)).await?;
             let digest = Digest::of(&bytes);
-            return self.upload_bytes(key, bytes.into()).await.map(|()| digest);
+            return self.upload_bytes(key, bytes.into()).await.map(|_| digest);
         }
         let reader = Reader::new(source, 0..size);
         let sent = self.put_object(key, size, reader.body()).await;
-        self.settle(&reader, sent).map(|(digest, ())| digest)
+        self.settle(&reader, sent).map(|(digest, _)| digest)
     }
 
-    async fn put_object(&self, key: &str, size: u64, body: ByteStream) -> Result<()> {
+    async fn put_object(&self, key: &str, size: u64, body: ByteStream) -> Result<Version> {
         let request = self.clients.current().await?.put_object().bucket(&self.location.bucket).key(key);
         let request = request.content_length(length(size)).body(body).customize().config_override(time_for(size));
         let answer = Box::pin(request.send()).await.map_err(self.failed("write to"))?;
-        answer.e_tag.map(drop).ok_or_else(|| self.not_s3())
+        answer.e_tag.map(Version).ok_or_else(|| self.not_s3())
     }
 
     async fn upload_in_parts(&self, key: &str, source: &Arc<Source>) -> Result<Digest> {

@@ -4,11 +4,11 @@ use std::{
     collections::BTreeSet,
     fs::{self, File, Permissions},
     io::{self, ErrorKind},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
-use nix::errno::Errno;
+use nix::{errno::Errno, fcntl::OFlag};
 use walkdir::{FileType, WalkDir};
 
 use super::{
@@ -42,6 +42,19 @@ const NETWORK_FILE_SYSTEMS: [i128; 10] = [
 
 pub struct Disk {
     root: PathBuf,
+}
+
+/// A whole, durable file that still has its hidden name.
+pub struct Draft {
+    pub folder: PathBuf,
+    pub path: PathBuf,
+    pub destination: PathBuf,
+}
+
+impl Draft {
+    pub fn rename(&self) -> io::Result<()> {
+        fs::rename(&self.path, &self.destination)
+    }
 }
 
 impl Disk {
@@ -88,7 +101,59 @@ impl Disk {
 
     /// Lets `produce` write a hidden file, then makes that durable and gives it its name.
     pub fn write<T>(&self, key: &str, caller: &Caller, produce: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
-        let hidden = format!("{UNFINISHED_PREFIX}{:016x}", rand::random::<u64>());
+        // Should NFS report a rename as failed that did happen, the caller's retry writes the same again.
+        let rename = |draft: &Draft| draft.rename().map_err(failed("write", key));
+        self.write_draft(key, "", caller, produce, rename).map(|(produced, ())| produced)
+    }
+
+    /// As [`Self::write`], but `place` names the file or removes it. `label` goes into the hidden name.
+    pub fn write_draft<T, P>(
+        &self,
+        key: &str,
+        label: &str,
+        caller: &Caller,
+        produce: impl FnOnce(&mut File) -> Result<T>,
+        place: impl FnOnce(&Draft) -> Result<P>,
+    ) -> Result<(T, P)> {
+        let hidden = format!("{UNFINISHED_PREFIX}{label}{:016x}", rand::random::<u64>());
+        let failed = failed("write", key);
+        let (mut file, folder, name) = self.create(key, |folder, _| File::create_new(folder.join(&hidden)))?;
+        let draft = Draft { folder: folder.path(), path: folder.join(&hidden), destination: folder.join(name) };
+        let write = || {
+            let produced = produce(&mut file)?;
+            // On NFS a full disk may show only here.
+            file.sync_all().map_err(&failed)?;
+            drop(file);
+            caller.still_waiting()?;
+            let placed = place(&draft)?;
+            sync(&folder).map_err(&failed)?;
+            Ok((produced, placed))
+        };
+        write().inspect_err(|_| {
+            // Whatever stays is found by `delete_unfinished`.
+            fs::remove_file(&draft.path).ok();
+            self.prune(key);
+        })
+    }
+
+    pub fn write_at(&self, key: &str, offset: u64, bytes: &[u8]) -> Result<()> {
+        let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
+        let open = |folder: &Folder, name: &str| {
+            File::options().write(true).create(true).truncate(false).custom_flags(flags.bits()).open(folder.join(name))
+        };
+        let (file, ..) = self.create(key, open)?;
+        if file.metadata().map_err(failed("write", key))?.len() < offset {
+            return Err(Error::Damaged(format!("{key} has been cut short")));
+        }
+        file.write_all_at(bytes, offset).map_err(failed("write", key))
+    }
+
+    /// Makes the folders above `key`, and has `open` open a file in the last, given the key's name there.
+    fn create<'k>(
+        &self,
+        key: &'k str,
+        open: impl Fn(&Folder, &str) -> io::Result<File>,
+    ) -> Result<(File, Folder, &'k str)> {
         let failed = failed("write", key);
         self.is_network()?;
         // Folder by folder, a path could be written that is too long to be read.
@@ -97,26 +162,12 @@ impl Disk {
         }
         let create = || {
             let (folder, name) = Folder::around_with(&self.root, key, make_folder)?;
-            Ok((File::create_new(folder.join(&hidden))?, folder, name))
+            Ok((open(&folder, name)?, folder, name))
         };
-        let (mut file, folder, name) = retry_races(create).map_err(&failed).inspect_err(|_| self.prune(key))?;
+        let (file, folder, name) = retry_races(create).map_err(&failed).inspect_err(|_| self.prune(key))?;
         // Readable by pods with other UIDs, whatever the umask. Some network file systems have no modes.
         file.set_permissions(Permissions::from_mode(0o644)).ok();
-        let write = || {
-            let produced = produce(&mut file)?;
-            // On NFS a full disk may show only here.
-            file.sync_all().map_err(&failed)?;
-            drop(file);
-            caller.still_waiting()?;
-            // Should NFS report a rename as failed that did happen, the caller's retry writes the same again.
-            fs::rename(folder.join(&hidden), folder.join(name)).and_then(|()| sync(&folder)).map_err(&failed)?;
-            Ok(produced)
-        };
-        write().inspect_err(|_| {
-            // Whatever stays is found by `delete_unfinished`.
-            fs::remove_file(folder.join(&hidden)).ok();
-            self.prune(key);
-        })
+        Ok((file, folder, name))
     }
 
     /// Links to files count as files, as model caches are made of them. Links to folders are not followed.
@@ -216,7 +267,7 @@ impl Disk {
     }
 
     /// Removes the folders above `key` that are now empty. A writer that was about to use one makes it again.
-    fn prune(&self, key: &str) {
+    pub fn prune(&self, key: &str) {
         let folders: Vec<_> = key::ancestors(key).collect();
         for folder in folders.into_iter().rev() {
             if unless_missing(self.change(folder, |path| fs::remove_dir(path))).is_err() {

@@ -1,5 +1,6 @@
 //! A mounted volume, which pods on other nodes and with other UIDs may be using at the same time.
 
+mod conditional;
 mod disk;
 mod failure;
 mod links;
@@ -16,7 +17,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use self::{disk::Disk, failure::failed};
-use super::{Backend, Select};
+use super::{Backend, Select, Version};
 use crate::{
     Digest, Result,
     local::{CHUNK_BYTES, Sink, Source},
@@ -65,6 +66,26 @@ impl Backend for Volume {
             disk.write(key, caller, |file| file.write_all(&bytes).map_err(failed("write", key)))
         })
         .await
+    }
+
+    async fn put_if(&self, key: &str, bytes: Bytes, expected: Option<&Version>) -> Result<Option<Version>> {
+        let expected = expected.cloned();
+        self.with_disk(key, move |disk, key, caller| {
+            conditional::write_if(disk, key, &bytes, expected.as_ref(), caller)
+        })
+        .await
+    }
+
+    async fn honours_conditions(&self, folder: &str) -> Result<bool> {
+        self.with_disk(folder, conditional::has_links).await
+    }
+
+    fn can_write_in_place(&self) -> bool {
+        true
+    }
+
+    async fn write_at(&self, key: &str, offset: u64, bytes: Bytes) -> Result<()> {
+        self.with_disk(key, move |disk, key, _| disk.write_at(key, offset, &bytes)).await
     }
 
     async fn get_file(&self, key: &str, destination: &Path) -> Result<Option<Digest>> {
