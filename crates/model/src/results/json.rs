@@ -67,6 +67,11 @@ pub fn encode(fields: &Fields, params: &Params) -> Vec<u8> {
     line
 }
 
+/// `total_ms` is the time that this row and all before it took.
+pub fn line(trial: &str, row: &Row, total_ms: u64) -> Vec<u8> {
+    encode(&fields(trial, row, total_ms), &row.params)
+}
+
 /// A line's iteration and fields. That is enough to show it, while [`decode`] needs every field to write it again.
 pub fn parse(line: &[u8]) -> Option<(u64, StoredRow)> {
     let fields: StoredRow = serde_json::from_slice(line).ok()?;
@@ -74,7 +79,11 @@ pub fn parse(line: &[u8]) -> Option<(u64, StoredRow)> {
 }
 
 pub fn decode(line: &[u8]) -> Option<Row> {
-    let (iteration, mut fields) = parse(line)?;
+    to_row(parse(line)?.1)
+}
+
+pub fn to_row(mut fields: StoredRow) -> Option<Row> {
+    let iteration = fields.get(ITERATION)?.as_u64()?;
     let at_ms = fields.get(TIMESTAMP)?.as_u64()?.checked_mul(1000)?;
     #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "rounded first, and it saturates")]
     let duration_ms = (fields.get(DURATION)?.as_f64()? * 1000.0).round() as u64;

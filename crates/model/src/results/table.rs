@@ -1,7 +1,6 @@
 //! `progress.csv`.
 //!
-//! Columns stay in the order in which they first appeared. A late metric therefore only adds empty cells to the end of
-//! earlier lines, which needn't be encoded again.
+//! Columns stay in the order in which they first appeared.
 
 use std::{
     borrow::Cow,
@@ -11,14 +10,6 @@ use std::{
 use serde_json::Value;
 
 use super::json::{Fields, STANDARD};
-
-/// One row, without its line end.
-#[derive(Debug, PartialEq)]
-pub struct Line {
-    text: Vec<u8>,
-    /// How many columns there were.
-    width: usize,
-}
 
 /// Each column's position, by name.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,7 +22,8 @@ impl Default for Columns {
 }
 
 impl Columns {
-    pub fn encode(&mut self, fields: &Fields) -> Line {
+    /// A line with a cell for each column so far, those of these fields included.
+    pub fn encode(&mut self, fields: &Fields) -> Vec<u8> {
         let mut cells = vec![String::new(); self.0.len()];
         for (name, value) in flatten(fields.iter().map(|(name, value)| (name.as_ref(), value))) {
             let position = *self.0.entry(name).or_insert(cells.len());
@@ -42,26 +34,17 @@ impl Columns {
                 other => other.to_string(),
             };
         }
-        Line { text: record(&cells), width: cells.len() }
+        record(&cells)
     }
 
-    /// Forgets the columns that came after `last`.
-    pub fn roll_back(&mut self, last: Option<&Line>) {
-        let width = last.map_or(STANDARD.len(), |line| line.width);
-        self.0.retain(|_, position| *position < width);
+    pub fn count(&self) -> usize {
+        self.0.len()
     }
 
-    pub fn file<'a>(&self, lines: impl Iterator<Item = &'a Line>) -> Vec<u8> {
+    pub fn header(&self) -> Vec<u8> {
         let mut names: Vec<_> = self.0.keys().collect();
         names.sort_by_key(|name| self.0[*name]);
-        let mut file = record(&names.iter().map(|name| as_text(name).into_owned()).collect::<Vec<_>>());
-        file.push(b'\n');
-        for line in lines {
-            file.extend_from_slice(&line.text);
-            file.resize(file.len() + names.len() - line.width, b',');
-            file.push(b'\n');
-        }
-        file
+        record(&names.iter().map(|name| as_text(name).into_owned()).collect::<Vec<_>>())
     }
 }
 
@@ -74,9 +57,7 @@ pub fn as_text(text: &str) -> Cow<'_, str> {
 fn record(cells: &[impl AsRef<[u8]>]) -> Vec<u8> {
     let mut writer = csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
     writer.write_record(cells).expect("writing to memory can't fail");
-    let mut text = writer.into_inner().expect("writing to memory can't fail");
-    text.pop();
-    text
+    writer.into_inner().expect("writing to memory can't fail")
 }
 
 /// Spreads objects into `outer/inner` names. One that would take a name already in use stays whole.

@@ -1,10 +1,25 @@
 //! TensorBoard's event file: `Event` protocol buffers in TFRecord frames.
 
-use cultivar_model::results::{Row, json::seconds, table::flatten};
+use cultivar_model::{
+    Run,
+    results::{
+        Change, Row,
+        json::{self, seconds},
+        table::flatten,
+    },
+};
 use prost::Message;
 use serde_json::Value;
 
-/// The fields that we use of TensorFlow's message of this name, as with the two below.
+use super::lines;
+use crate::{Error, Result, Store};
+
+/// Has every row, in a store that can't add to a file. One name for good, or each rewrite would show as more points.
+pub const WHOLE_FILE: &str = "events.out.tfevents.0.cultivar";
+/// `SessionLog.START`.
+const START: i32 = 1;
+
+/// The fields that we use of TensorFlow's message of this name, as with those below.
 #[derive(Message)]
 struct Event {
     #[prost(double, tag = "1")]
@@ -15,6 +30,14 @@ struct Event {
     file_version: Option<String>,
     #[prost(message, optional, tag = "5")]
     summary: Option<Summary>,
+    #[prost(message, optional, tag = "7")]
+    session_log: Option<SessionLog>,
+}
+
+#[derive(Message)]
+struct SessionLog {
+    #[prost(int32, tag = "1")]
+    status: i32,
 }
 
 #[derive(Message)]
@@ -32,10 +55,50 @@ struct Scalar {
     simple_value: Option<f32>,
 }
 
-pub fn file<'a>(events: impl Iterator<Item = &'a [u8]>) -> Vec<u8> {
-    let mut file = frame(&Event { file_version: Some("brain.Event:2".into()), ..Event::default() });
-    events.for_each(|event| file.extend_from_slice(event));
-    file
+pub fn is_file(name: &str) -> bool {
+    name.strip_prefix("events.out.tfevents.")
+        .and_then(|rest| rest.strip_suffix(".cultivar"))
+        .is_some_and(|run| run.split('-').all(|number| number.parse::<u32>().is_ok()))
+}
+
+pub fn header() -> Vec<u8> {
+    frame(&Event { file_version: Some("brain.Event:2".into()), ..Event::default() })
+}
+
+/// A run's own file on a volume. TensorBoard keeps a file open, so it sees what is added but never a replacement.
+#[derive(Debug)]
+pub struct LiveFile {
+    key: String,
+    length: u64,
+    /// The last iteration in it.
+    through: Option<u64>,
+}
+
+impl LiveFile {
+    pub fn new(trial_folder: &str, Run { incarnation, number }: Run) -> Self {
+        let key = format!("{trial_folder}/events.out.tfevents.{incarnation:03}-{number:04}.cultivar");
+        Self { key, length: 0, through: None }
+    }
+
+    pub async fn add(&mut self, store: &Store, change: &Change) -> Result<()> {
+        while self.through != Some(change.through) {
+            let mut bytes = Vec::new();
+            if self.length == 0 {
+                // This drops the points that the run goes back over. TensorBoard passes over the first that it meets.
+                let session_log = Some(SessionLog { status: START });
+                bytes = [header(), frame(&Event { step: change.after + 1, session_log, ..Event::default() }).repeat(2)]
+                    .concat();
+            }
+            bytes.extend(lines::split(&change.lines).filter_map(json::decode).flat_map(|row| encode(&row)));
+            let length = self.length + bytes.len() as u64;
+            match store.write_at(&self.key, self.length, bytes).await {
+                Ok(()) => (self.length, self.through) = (length, Some(change.through)),
+                Err(Error::Damaged(_)) if self.length > 0 => self.length = 0,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
 }
 
 /// The row's numeric metrics, and its numeric parameters under `params/`, where they show a PBT schedule.
@@ -47,7 +110,7 @@ pub fn encode(row: &Row) -> Vec<u8> {
     let values =
         scalars.into_iter().filter_map(|(tag, value)| Some(Scalar { tag, simple_value: Some(number(value)?) }));
     let summary = Some(Summary { values: values.collect() });
-    frame(&Event { wall_time: seconds(row.at_ms - row.at_ms % 1000), step: row.iteration, file_version: None, summary })
+    frame(&Event { wall_time: seconds(row.at_ms - row.at_ms % 1000), step: row.iteration, summary, ..Event::default() })
 }
 
 fn number(value: &Value) -> Option<f32> {

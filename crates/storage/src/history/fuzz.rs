@@ -11,7 +11,6 @@ use cultivar_model::{
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::History;
 use crate::fuzz;
 
 proptest! {
@@ -22,9 +21,7 @@ proptest! {
         "training_iteration": 1, "timestamp": 2, "time_this_iter_s": 0.5, "config": {}, "loss": 1, "metrics/date": 1,
     }))) {
         if let Some(row) = decode(&line) {
-            let mut history = History::new("tour-0");
-            history.push(row.clone());
-            let again = decode(&history.entries[0].json).unwrap();
+            let again = decode(&encode(&fields("tour-0", &row, 0), &row.params)).unwrap();
             prop_assert_eq!((again.iteration, again.metrics, again.params), (row.iteration, row.metrics, row.params));
         }
     }
@@ -52,8 +49,8 @@ proptest! {
     #[test]
     fn fuzzed_names_and_text_keep_to_their_own_cells(name in fuzz::any_text(), text in fuzz::any_text()) {
         let mut columns = Columns::default();
-        let lines = [columns.encode(&Vec::new()), columns.encode(&vec![(name.as_str().into(), json!(text))])];
-        let file = columns.file(lines.iter());
+        let full = columns.encode(&vec![(name.as_str().into(), json!(text))]);
+        let file = [columns.header(), columns.encode(&Vec::new()), full].concat();
         let records = csv::ReaderBuilder::new().has_headers(false).from_reader(&*file).into_records();
         let last: Vec<_> = records.map(|record| record.unwrap()[STANDARD.len()].to_owned()).collect();
         prop_assert_eq!(last, [as_text(&name), "".into(), as_text(&text)]);

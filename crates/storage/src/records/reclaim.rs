@@ -48,7 +48,7 @@ async fn delete_trial(store: &Store, folder: String, keep: &[String]) -> Result<
             _ if is_within(&spared, &key) => {}
             Some((_, checkpoint::MANIFEST)) => manifests.push(key),
             Some(_) => files.push(key),
-            None if history::FILES.contains(&path.as_str()) || artifacts::is_artifact(&path) => files.push(key),
+            None if history::is_history(&path) || artifacts::is_artifact(&path) => files.push(key),
             None if lineage::is_record(&path) => files.push(key),
             None => {}
         }

@@ -1,0 +1,243 @@
+//! One run's additions to its trial's log, and when the result files are worth making again.
+
+use std::mem;
+
+use bytes::Bytes;
+use cultivar_model::{
+    CheckpointId, Params, Run,
+    results::{Change, Row, json},
+};
+
+use super::{
+    Log, RESULT,
+    events::LiveFile,
+    files::Files,
+    lines,
+    segment::{self, FULL_BYTES, MERGED_AT_ONCE, Segment},
+};
+use crate::{
+    Result, Store,
+    tasks::{PARALLEL_FILES, in_parallel},
+};
+
+/// Up to here the result files are cheap enough to keep current. Beyond, they are made each time the log has doubled.
+const SHORT_BYTES: u64 = 256 << 10;
+/// Segments up to this size are remembered, so that most merges and short trials read nothing back.
+const REMEMBERED_BYTES: u64 = 64 << 10;
+
+/// Every method is safe to repeat after an error.
+#[derive(Debug)]
+pub struct Recorder {
+    log: Log,
+    run: Run,
+    /// How many segments the run has written.
+    count: u64,
+    shortcut: Shortcut,
+    /// The stretch of the last change that is in the store.
+    applied: Option<(u64, u64)>,
+    /// About how long the history is now, and was when the result files were last made or found.
+    bytes: u64,
+    bytes_in_files: u64,
+    has_current_files: bool,
+    live_events: Option<LiveFile>,
+    damage: Vec<String>,
+}
+
+/// A history that is written only once needs no log. So the first rows in a new folder go straight to `result.json`.
+#[derive(Debug)]
+enum Shortcut {
+    Open,
+    /// With these rows, which the first segment will repeat.
+    Taken(Bytes),
+    Closed,
+}
+
+impl Recorder {
+    pub async fn open(store: &Store, trial_folder: &str, run: Run) -> Result<Self> {
+        Ok(Self::new(Log::open(store, trial_folder).await?, run, Shortcut::Closed))
+    }
+
+    /// For a trial's first run, in a folder that it has found empty.
+    pub fn in_new_folder(store: &Store, trial_folder: &str, run: Run) -> Self {
+        Self::new(Log::unlisted(store, trial_folder), run, Shortcut::Open)
+    }
+
+    fn new(log: Log, run: Run, shortcut: Shortcut) -> Self {
+        Self {
+            live_events: log.store.can_write_in_place().then(|| LiveFile::new(&log.trial_folder, run)),
+            log,
+            run,
+            count: 0,
+            shortcut,
+            applied: None,
+            bytes: 0,
+            bytes_in_files: 0,
+            has_current_files: false,
+            damage: Vec::new(),
+        }
+    }
+
+    /// Forgets what it knew of the store, in which somebody has deleted files.
+    pub async fn look_again(&mut self) -> Result<()> {
+        (self.shortcut, self.has_current_files) = (Shortcut::Closed, false);
+        self.log.list().await
+    }
+
+    /// What has been found damaged since this was last asked.
+    pub fn take_damage(&mut self) -> Vec<String> {
+        mem::take(&mut self.damage)
+    }
+
+    /// Hands over every stored row in order. A checkpoint shows that they go at least to the `expected` iteration.
+    pub async fn replay(&mut self, expected: u64, mut take: impl FnMut(Row)) -> Result<()> {
+        if matches!(self.shortcut, Shortcut::Open) {
+            return Ok(());
+        }
+        // A pod that was given up may have committed since the listing.
+        if self.log.end().unwrap_or(0) < expected {
+            self.log.list().await?;
+        }
+        self.log.expected = expected;
+        let mut bytes = 0;
+        let damage = self.log.for_each_page(|page| {
+            bytes += page.len() as u64;
+            lines::split(page).filter_map(json::decode).for_each(&mut take);
+            Ok(())
+        });
+        self.damage.extend(damage.await?);
+        (self.bytes, self.bytes_in_files) = (bytes, bytes);
+        Ok(())
+    }
+
+    /// Makes the change durable. It overwrites and deletes nothing.
+    pub async fn append(&mut self, change: &Change) -> Result<()> {
+        if self.applied != Some((change.after, change.through)) {
+            self.has_current_files = false;
+            if !self.try_shortcut(change).await? {
+                self.write_segments(change).await?;
+            }
+            self.applied = Some((change.after, change.through));
+            self.bytes += change.lines.len() as u64;
+            self.log.expected = 0;
+        }
+        match &mut self.live_events {
+            Some(file) => file.add(&self.log.store, change).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn try_shortcut(&mut self, change: &Change) -> Result<bool> {
+        if !matches!(self.shortcut, Shortcut::Open) {
+            return Ok(false);
+        }
+        self.shortcut = Shortcut::Closed;
+        if change.after > 0 || change.lines.len() as u64 > REMEMBERED_BYTES {
+            return Ok(false);
+        }
+        let lines = Bytes::copy_from_slice(&change.lines);
+        let is_taken = self.log.store.put_if(&self.log.key(RESULT), lines.clone(), None).await?.is_some();
+        if is_taken {
+            self.shortcut = Shortcut::Taken(lines);
+        }
+        Ok(is_taken)
+    }
+
+    async fn write_segments(&mut self, change: &Change) -> Result<()> {
+        let (mut after, mut rest) = (change.after, change.lines.as_slice());
+        loop {
+            let (mut length, mut last) = (0, None);
+            for line in lines::split(rest) {
+                if length > 0 && (length + line.len()) as u64 > FULL_BYTES {
+                    break;
+                }
+                (length, last) = (length + line.len(), Some(line));
+            }
+            let through = last.and_then(lines::iteration).unwrap_or(after);
+            self.write_segment(after, through, &rest[..length]).await?;
+            (after, rest) = (through, &rest[length..]);
+            if rest.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn write_segment(&mut self, after: u64, through: u64, lines: &[u8]) -> Result<()> {
+        let (after, mut content) = match &self.shortcut {
+            Shortcut::Taken(first) => (0, lines::pick(first, 0, after).lines),
+            _ => self.rows_to_merge(after, lines.len() as u64).await?,
+        };
+        content.extend_from_slice(lines);
+        let segment = Segment::of(CheckpointId { run: self.run, sequence: self.count + 1 }, after, through, &content);
+        let content = Bytes::from(content);
+        self.log.store.put(&self.log.segment_key(&segment), content.clone()).await?;
+        self.count += 1;
+        self.log.segments.insert(self.log.segments.partition_point(|other| *other < segment), segment);
+        self.shortcut = Shortcut::Closed;
+        self.log.recent.extend((segment.size <= REMEMBERED_BYTES).then_some((segment, content)));
+        if self.log.recent.len() > MERGED_AT_ONCE {
+            self.log.recent.pop_first();
+        }
+        Ok(())
+    }
+
+    /// The rows that the next segment should repeat, and the iteration that they come after.
+    async fn rows_to_merge(&self, after: u64, new_bytes: u64) -> Result<(u64, Vec<u8>)> {
+        let (spans, none) = (segment::spans(&self.log.segments), (after, Vec::new()));
+        let merged = segment::due_for_merge(&spans, new_bytes);
+        let Some(first) = merged.first().filter(|_| self.log.end() == Some(after)) else { return Ok(none) };
+        let segments: Vec<_> = merged.iter().filter_map(|span| span.segment).collect();
+        let contents = in_parallel(PARALLEL_FILES, segments.iter().map(|segment| self.log.fetch(*segment))).await?;
+        let mut rows = Vec::new();
+        for ((span, segment), content) in merged.iter().zip(segments).zip(contents) {
+            match content.filter(|content| segment.holds(content)) {
+                Some(content) if span.through == segment.through => rows.extend_from_slice(&content),
+                Some(content) => rows.extend(lines::pick(&content, span.after, span.through).lines),
+                // It stays where it is, for readers to make good or tell of.
+                None => return Ok(none),
+            }
+        }
+        Ok((first.after, rows))
+    }
+
+    /// Deletes the segments that later ones hide. Those that it can't are tried again next time.
+    pub async fn tidy(&mut self) {
+        let shown: Vec<_> = segment::spans(&self.log.segments).iter().filter_map(|span| span.segment).collect();
+        let hidden = self.log.segments.iter().filter(|segment| shown.binary_search(segment).is_err());
+        let keys: Vec<_> = hidden.map(|segment| self.log.segment_key(segment)).collect();
+        match self.log.store.delete(&keys).await {
+            Ok(()) => self.log.segments = shown,
+            Err(error) => tracing::warn!("merged segments of {} stay for now: {error}", self.log.trial_folder),
+        }
+    }
+
+    pub fn has_current_files(&self) -> bool {
+        self.has_current_files
+    }
+
+    /// Whether making the result files now keeps the bytes written in proportion to the rows.
+    pub fn are_files_due(&self) -> bool {
+        !self.has_current_files
+            && (self.bytes <= SHORT_BYTES || self.bytes.ilog2() > self.bytes_in_files.max(1).ilog2())
+    }
+
+    /// Makes the result files if that overwrites nothing, so that the run needn't ask whether it still may.
+    pub async fn try_create_files(&mut self, params: &Params) -> Result<()> {
+        if let (Shortcut::Taken(lines), false) = (&self.shortcut, self.has_current_files) {
+            let files = Files::of_lines(&self.log.store, lines, self.live_events.is_none())?;
+            self.has_current_files = files.create_beside_results(&self.log, params).await?;
+        }
+        Ok(())
+    }
+
+    /// `params` are the trial's present values.
+    pub async fn write_files(&mut self, params: &Params) -> Result<()> {
+        let (files, damage) = Files::of(&mut self.log, self.live_events.is_none()).await?;
+        self.damage.extend(damage);
+        files.write(&self.log, params).await?;
+        (self.has_current_files, self.bytes_in_files) = (true, self.bytes);
+        if matches!(self.shortcut, Shortcut::Open) {
+            self.shortcut = Shortcut::Closed;
+        }
+        Ok(())
+    }
+}
