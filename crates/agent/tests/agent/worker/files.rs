@@ -88,7 +88,7 @@ fn the_next_run_tells_what_an_earlier_pod_never_sent() {
     fs::create_dir_all(worker.path(STORED)).unwrap();
     let unsent = r#"{"formatVersion": 1, "new": ["plot"], "changed": []}"#;
     fs::write(worker.path(STORED).join(".cultivar-unsent.json"), unsent).unwrap();
-    worker.start(launch());
+    worker.start(Launch { run: Run { incarnation: 1, number: 2 }, ..launch() });
     assert!(matches!(worker.event(), Event::Notice { message, .. } if message.contains("file plot did not reach")));
     assert!(!worker.succeeded().contains("unsent"));
     worker.finish();
