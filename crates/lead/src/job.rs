@@ -4,8 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cultivar_model::{
-    CheckpointId, CheckpointRef, CloneEntry, Metrics, Params, Run, RunSpec, StoredFile, StoredTrial, results::Row,
+    CheckpointId, CheckpointRef, CloneEntry, Metrics, Params, Run, RunSpec, StoredFile, StoredTrial,
+    results::{Change, Row},
 };
+
+use crate::recap::{Query, Recap};
 
 #[derive(Debug, PartialEq)]
 pub enum Job {
@@ -33,14 +36,16 @@ pub struct TrialFolder {
 pub enum Write {
     /// Read what the folder holds, and the donor's manifest.
     Survey { donor: Option<CheckpointRef> },
-    /// Put the clone on record, then write `trial.json`.
+    /// Write `trial.json`, then put the clone on record.
     Record { stored: StoredTrial, clone: Option<CloneEntry> },
-    /// Rewrite the result files.
-    Results(HistoryChange),
+    /// Read the stored rows.
+    Recall(Query),
+    /// Add to the log, and make the result files if they are due.
+    Results(Option<Change>),
     /// Make the rows durable, then write the manifest.
-    Commit { history: HistoryChange, id: CheckpointId, state: Snapshot, files: Vec<StoredFile> },
-    /// Rewrite the result files, abort unfinished uploads, then write `trial.json`.
-    Seal { history: HistoryChange, stored: StoredTrial },
+    Commit { history: Option<Change>, id: CheckpointId, state: Snapshot, files: Vec<StoredFile> },
+    /// Add to the log, make the result files, then write `trial.json`.
+    Seal { history: Option<Change>, stored: StoredTrial },
 }
 
 /// Tried once.
@@ -54,12 +59,29 @@ pub enum Delete {
 #[derive(Debug)]
 pub enum Answer {
     Surveyed(Box<Survey>),
+    Recalled(Box<Recap>),
     Written,
+    /// The run's first `trial.json` was not written, because somebody has written there since the survey.
+    Outdated,
+    /// Files of the trial have gone. Its rows and `trial.json` were written, but the write itself is to be made again.
+    Mended(Loss),
+    /// The checkpoint was not committed, because some of its files have gone.
+    Incomplete(String),
+    /// Some rows are damaged like this. The write is still in flight.
+    Damage(String),
     /// The write in flight has failed with this cause, and is being tried again.
     Trouble(String),
     Deleted(Result<(), String>),
     /// The run must write nothing more, for this reason.
     Fenced(String),
+}
+
+#[derive(Debug)]
+pub struct Loss {
+    /// How it was noticed.
+    pub cause: String,
+    /// The checkpoints that are still whole.
+    pub left: BTreeSet<CheckpointId>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -68,7 +90,8 @@ pub struct Survey {
     /// From `experiment.json`.
     pub incarnation: Option<u32>,
     pub inventory: Inventory,
-    pub rows: Vec<Row>,
+    /// Read only if there is no record to go by.
+    pub last_row: Option<LastRow>,
     /// Present if asked for: the donor's manifest, or why it can't be used.
     pub donor: Option<Result<Snapshot, String>>,
 }
@@ -92,9 +115,10 @@ pub struct Snapshot {
     pub params: Params,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct HistoryChange {
-    /// First drop the rows after this iteration.
-    pub roll_back_to: Option<u64>,
-    pub rows: Vec<Row>,
+/// The end of a trial's history.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LastRow {
+    pub row: Row,
+    /// The latest run that has written to the log.
+    pub run: Option<Run>,
 }

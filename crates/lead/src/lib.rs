@@ -7,6 +7,7 @@ pub mod effects;
 pub mod fence;
 pub mod job;
 pub mod recall;
+pub mod recap;
 pub mod retention;
 
 mod outbox;

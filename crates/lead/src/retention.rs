@@ -59,6 +59,13 @@ impl CheckpointSet {
         self.condemned.insert(id);
     }
 
+    /// Condemns the committed ones that are not among those `left` in the store, and gives their iterations.
+    pub fn note_loss(&mut self, left: &BTreeSet<CheckpointId>) -> Vec<u64> {
+        let gone: Vec<_> = self.committed.extract_if(.., |id, _| !left.contains(id)).collect();
+        self.condemned.extend(gone.iter().map(|(id, _)| *id));
+        gone.iter().map(|(_, state)| state.iteration).collect()
+    }
+
     /// For when no run is alive, so nobody can be writing.
     pub fn condemn_unfinished(&mut self) {
         self.condemned.append(&mut self.unfinished);

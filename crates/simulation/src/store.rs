@@ -12,7 +12,7 @@ use std::{
 use async_trait::async_trait;
 use bytes::Bytes;
 use cultivar_storage::{
-    Digest, Error, Result,
+    Digest, Error, Result, Version,
     backend::{Backend, Select},
 };
 
@@ -132,12 +132,26 @@ impl Backend for Mount {
         self.next_turn().await?.put(self.pod, key, bytes)
     }
 
+    async fn put_if(&self, key: &str, bytes: Bytes, expected: Option<&Version>) -> Result<Option<Version>> {
+        let (mut files, version) = (self.next_turn().await?, Version::of(&bytes));
+        if files.get(key).map(|found| Version::of(found)).as_ref() != expected {
+            return Ok(None);
+        }
+        files.put(self.pod, key, bytes).map(|()| Some(version))
+    }
+
+    async fn honours_conditions(&self, _: &str) -> Result<bool> {
+        Ok(true)
+    }
+
     async fn get_file(&self, key: &str, _: &Path) -> Result<Option<Digest>> {
         unreachable!("a lead has no use for a local copy of {key}")
     }
 
-    async fn put_file(&self, key: &str, _: &Path) -> Result<Digest> {
-        unreachable!("a lead has no local file to send as {key}")
+    async fn put_file(&self, key: &str, source: &Path) -> Result<Digest> {
+        let bytes = std::fs::read(source).expect("a long result file is made on the disk");
+        let digest = Digest::of(&bytes);
+        self.put(key, bytes.into()).await.map(|()| digest)
     }
 
     async fn list_files(&self, folder: &str) -> Result<Vec<String>> {

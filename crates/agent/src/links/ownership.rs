@@ -3,20 +3,31 @@
 
 use cultivar_lead::fence::fence;
 use cultivar_model::{Run, StoredTrial};
-use cultivar_storage::{Error, Result, Store, records};
+use cultivar_storage::{Error, Result, Store, Version, records};
 
 /// What `trial.json` and `experiment.json` say about who may write to a trial's folder.
 pub struct Ownership {
     pub stored: Option<StoredTrial>,
+    /// That of `trial.json`, be it damaged.
+    pub version: Option<Version>,
     pub incarnation: Option<u32>,
 }
 
 impl Ownership {
     pub async fn read(store: &Store, experiment_folder: &str, trial_folder: &str) -> Result<Self> {
         let (trial, experiment) =
-            tokio::join!(records::read_trial(store, trial_folder), records::read_experiment(store, experiment_folder));
+            tokio::join!(Self::of_trial(store, trial_folder), records::read_experiment(store, experiment_folder));
         let incarnation = unless_damaged(experiment)?.map(|experiment| experiment.incarnation);
-        Ok(Self { stored: unless_damaged(trial)?, incarnation })
+        Ok(Self { incarnation, ..trial? })
+    }
+
+    /// Without `experiment.json`. That is enough for a write that can harm only a later run of the same trial.
+    pub async fn of_trial(store: &Store, trial_folder: &str) -> Result<Self> {
+        let Some(loaded) = records::load_trial(store, trial_folder).await? else {
+            return Ok(Self { stored: None, version: None, incarnation: None });
+        };
+        let stored = unless_damaged(loaded.content.map(Some).map_err(Error::Damaged))?;
+        Ok(Self { stored, version: Some(loaded.version), incarnation: None })
     }
 
     pub fn fence(&self, run: Run) -> Option<String> {

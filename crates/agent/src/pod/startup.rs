@@ -26,7 +26,10 @@ pub fn from_environment(command: Vec<OsString>) -> anyhow::Result<Pod> {
     let bin_dir = installed::bin_dir()?;
     make_room_for_files(setup.shape.seats_in(setup.index).count() as u64);
     Ok(Pod {
-        store: setup.store.as_ref().map(|location| Store::open(location, installed::roots(&bin_dir).as_deref())),
+        store: setup.store.as_ref().map(|location| {
+            Store::open(location, installed::roots(&bin_dir).as_deref())
+                .with_scratch(&Path::new(&setup.home).join("scratch"))
+        }),
         container: Container {
             command,
             variables: env::vars_os().collect(),

@@ -37,8 +37,7 @@ impl RunContext {
     /// Why this run must write no more, if the store shows a later one.
     pub async fn superseded(&self) -> cultivar_storage::Result<Option<String>> {
         let Some((store, folder)) = self.storage() else { return Ok(None) };
-        let (experiment, _) = folder.rsplit_once('/').unwrap_or_default();
-        Ok(Ownership::read(store, experiment, folder).await?.fence(self.launch.run))
+        Ok(Ownership::of_trial(store, folder).await?.fence(self.launch.run))
     }
 
     pub fn emit(&self, event: Event) {

@@ -39,12 +39,12 @@ pub async fn prepare(run: &RunContext) -> Result<Prepared, Unprepared> {
     }
     let listener = UnixListener::bind(&paths.socket)
         .map_err(|error| Unprepared::Pod(format!("cannot listen on {}: {error}", paths.socket.display())))?;
-    restore_checkpoint(run).await.map_err(|error| match error {
+    let (restored, mirror) = tokio::join!(restore_checkpoint(run), restore_output(run));
+    restored.map_err(|error| match error {
         Error::Damaged(cause) => Unprepared::Source(cause),
         error => Unprepared::Pod(format!("cannot restore the checkpoint: {error}")),
     })?;
-    let mirror = (restore_output(run).await)
-        .map_err(|error| Unprepared::Pod(format!("cannot restore the output folder: {error}")))?;
+    let mirror = mirror.map_err(|error| Unprepared::Pod(format!("cannot restore the output folder: {error}")))?;
     let rule = run.launch.stdout.as_ref().filter(|_| run.rank() == 0);
     let reader = rule.map(Reader::new).transpose().map_err(Unprepared::Pod)?.map(Arc::new);
     let restored_output = mirror.is_some() && !artifacts::is_empty(&paths.output);
@@ -67,6 +67,8 @@ async fn restore_checkpoint(run: &RunContext) -> Result<(), Error> {
 async fn restore_output(run: &RunContext) -> Result<Option<Mirror>, Error> {
     let Some((store, trial_folder)) = run.storage() else { return Ok(None) };
     let mirror = Mirror::new(store.clone(), trial_folder, run.rank(), run.paths.output.clone(), &run.launch.artifacts)?;
-    run.troubles.persist(Work::Restore, || mirror.restore()).await?;
+    if run.launch.run.number > 1 {
+        run.troubles.persist(Work::Artifacts, || mirror.restore()).await?;
+    }
     Ok(Some(mirror))
 }

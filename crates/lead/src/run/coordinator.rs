@@ -188,8 +188,26 @@ impl TrialRun {
                 (Some(Written::Record(terms)), _) => self.orders.put_in_effect(terms),
                 (Some(Written::Commit), _) => self.saves.take_commit(&self.orders, &mut self.checkpoints, effects),
                 (Some(Written::Seal), Stage::Closing(closing)) => closing.note_sealed(),
-                (Some(Written::Survey | Written::Results | Written::Seal) | None, _) => {}
+                (Some(Written::Survey | Written::Recall | Written::Results | Written::Seal) | None, _) => {}
             },
+            Answer::Recalled(recap) => {
+                self.writer.finish();
+                self.history.take_recap(*recap);
+            }
+            Answer::Outdated if matches!(self.stage, Stage::Closing(_)) => self.yield_folder(effects),
+            Answer::Outdated => self.writer.note_outdated(),
+            Answer::Mended(loss) => {
+                self.writer.finish();
+                survey::take_loss(&loss, &mut self.checkpoints, &self.orders, effects);
+            }
+            Answer::Incomplete(cause) => {
+                self.writer.finish();
+                self.saves.take_refusal(cause);
+            }
+            Answer::Damage(cause) => {
+                let message = format!("{cause}. The other rows and the checkpoints are as they were");
+                self.orders.notice("ResultsDamaged", message, effects);
+            }
             Answer::Trouble(cause) => self.writer.take_trouble(cause),
             Answer::Deleted(result) => {
                 self.collector.take_deleted(result, &self.orders, &self.ranks, &mut self.checkpoints, effects);
@@ -210,15 +228,15 @@ impl TrialRun {
             Admission::Granted => {}
         }
         self.checkpoints = survey::take_inventory(survey.inventory, &self.orders, effects);
-        self.history.take_stored(survey.rows);
-        if let Some((position, ending)) =
-            survey.stored.and_then(|stored| survey::completed_before(stored, &self.orders))
-        {
-            self.history.go_back_to(position.iteration(), self.orders.objective());
+        if let Some((state, ending)) = survey.stored.and_then(|stored| survey::completed_before(stored, &self.orders)) {
+            self.history.recall(&state, false, &self.orders);
+            self.history.go_back_to(state.iteration);
+            let position = Position::new(state.iteration, state.metrics);
             self.stage = Stage::Closing(Closing::new(ending, Some(position), None));
             return;
         }
-        match Preparation::begin(survey.donor, &self.orders, &self.checkpoints, &mut self.ranks, effects) {
+        let Self { orders, checkpoints, history, ranks, .. } = self;
+        match Preparation::begin(survey.donor, orders, checkpoints, history, ranks, effects) {
             Ok(preparation) => self.stage = Stage::Preparing(preparation),
             Err(ending) => self.stage.close(ending),
         }
@@ -228,8 +246,20 @@ impl TrialRun {
     fn fence(&mut self, ending: Ending, found: Option<Box<StoredTrial>>, effects: &mut Effects) {
         self.writer.fence(found, effects);
         self.saves.clear();
+        self.history.cancel_recall();
         self.collector = Collector::default();
         self.stage.close(ending);
+    }
+
+    /// The run was ending before it had recorded itself, and what it knows of the folder no longer holds.
+    fn yield_folder(&mut self, effects: &mut Effects) {
+        let cause = "the trial's folder in the store changed as the run began".to_owned();
+        let ending = if self.interrupt.is_raised() {
+            self.ranks.disruption().unwrap_or(Ending::Left)
+        } else {
+            Ending::Disrupted { cause }
+        };
+        self.fence(ending, None, effects);
     }
 
     /// Has every part take a step, again and again until none makes progress.
@@ -251,14 +281,20 @@ impl TrialRun {
     /// The most urgent write goes first.
     fn advance_writer(&mut self, effects: &mut Effects) -> Advance {
         if !self.orders.has_storage() {
-            self.history.take_for_rewrite();
             return self.orders.skip_recording();
         }
         if !self.writer.is_idle() || self.writer.is_fenced() {
             return Advance::Idle;
         }
-        if self.stage.is_live() && self.orders.has_unrecorded_terms() {
+        if self.writer.is_outdated() {
+            if !matches!(self.stage, Stage::Closing(_)) {
+                return Advance::Idle;
+            }
+            self.yield_folder(effects);
+        } else if self.stage.is_live() && self.orders.has_unrecorded_terms() {
             self.writer.record(&self.orders, effects);
+        } else if let Some(query) = self.history.take_query() {
+            self.writer.recall(query, effects);
         } else if let Some(save) = self.saves.committable() {
             self.writer.commit(save, &mut self.history, effects);
         } else if let Stage::Closing(closing) = &self.stage
@@ -273,8 +309,8 @@ impl TrialRun {
                 &mut self.history,
                 effects,
             );
-        } else if self.stage.is_rewrite_due(self.hands_over(), &self.history, effects) {
-            self.writer.rewrite_results(&mut self.history, effects);
+        } else if self.stage.is_flush_due(self.hands_over(), &self.history, effects) {
+            self.writer.flush_rows(&mut self.history, effects);
         } else {
             return Advance::Idle;
         }
@@ -301,13 +337,22 @@ impl TrialRun {
         let called_off = self.interrupt.is_raised() || self.abort.is_some();
         match stage {
             Stage::Surveying if called_off || orders.assignment().directive == Directive::Leave => {
-                *stage = Stage::Closing(Closing::at_once(ranks.disruption().unwrap_or(Ending::Left), effects));
+                let ending = ranks.disruption().unwrap_or(Ending::Left);
+                if ranks.any_engaged() {
+                    self.fence(ending, None, effects);
+                } else {
+                    *stage = Stage::Closing(Closing::at_once(ending, effects));
+                }
             }
             Stage::Surveying if self.writer.is_idle() => self.writer.survey(orders, effects),
             Stage::Surveying | Stage::Closing(_) => return Advance::Idle,
             Stage::Iterating(iteration) if !iteration.is_parked() => return Advance::Idle,
             _ if called_off => stage.close(ranks.disruption().unwrap_or(Ending::Left)),
-            Stage::Preparing(preparation) => match preparation.advance(orders, checkpoints, ranks, effects) {
+            Stage::Preparing(preparation) if self.writer.is_outdated() && preparation.is_answered() => {
+                history.cancel_recall();
+                *stage = Stage::Surveying;
+            }
+            Stage::Preparing(preparation) => match preparation.advance(orders, checkpoints, history, ranks, effects) {
                 Restore::Pending => return Advance::Idle,
                 Restore::Retried => {}
                 Restore::Done(origin, state) => {
@@ -347,7 +392,7 @@ impl TrialRun {
 
     fn advance_collector(&mut self, around: &Surroundings, effects: &mut Effects) -> Advance {
         // Until the restore has been verified, any older checkpoint may turn out to be the one to fall back on.
-        let may_delete = self.stage.position().is_some() && !self.writer.is_fenced() && !self.hands_over();
+        let may_delete = self.reportable_position().is_some() && !self.hands_over();
         let policy = may_delete.then(|| self.stage.retention(&self.orders));
         self.collector.advance(policy, self.stage.have_pods_finished(), &around.offered, &mut self.checkpoints, effects)
     }
@@ -359,7 +404,9 @@ impl TrialRun {
             return self.stage.conclude(orders, ranks, &self.interrupt, self.abort.as_ref(), effects);
         };
         match closing.phase() {
-            Phase::Draining if self.saves.is_empty() => closing.flush(orders, writer, history, ranks, effects),
+            Phase::Draining if self.saves.is_empty() && !history.is_recalling() => {
+                closing.flush(orders, writer, history, ranks, effects)
+            }
             Phase::Flushing => closing.seal(orders, writer, history, ranks, collector, effects),
             Phase::Collecting | Phase::Finishing { .. } if collector.is_idle() => {
                 let pinned = self.checkpoints.surplus(policy).iter().any(|id| collector.is_pinned(id, &around.offered));
@@ -392,7 +439,7 @@ impl TrialRun {
 
     /// Whoever has taken the folder over may delete anything that a fenced run would name.
     fn reportable_position(&self) -> Option<&Position> {
-        self.stage.position().filter(|_| !self.writer.is_fenced())
+        self.stage.position().filter(|_| !self.writer.is_fenced() && !self.history.is_recalling())
     }
 
     fn progress(&self, policy: Policy) -> Option<Progress> {

@@ -1,73 +1,121 @@
-//! The rows that the store doesn't have yet, and what must be known of those that it has. The survey fills it,
-//! the restore takes it back, each iteration adds to it, and the writer takes what is new.
+//! The rows that the store doesn't have yet, and what must be known of those that it has. A recap fills it while the
+//! pods restore, each iteration adds to it, and the writer takes what is new.
 
-use std::{collections::BTreeSet, mem};
+use std::{collections::VecDeque, mem};
 
-use cultivar_model::{Best, Metrics, Objective, Score, results::Row, score};
+use cultivar_model::{
+    Best, Metrics,
+    results::{Change, Row, json},
+};
+use cultivar_protocol::control::Due;
+use cultivar_tuning::stopping::Watch;
 
+use super::orders::RunOrders;
 use crate::{
     effects::{Effects, Millis},
-    job::HistoryChange,
+    job::Snapshot,
+    recap::{Query, Recap, Tick},
 };
 
-/// Each rewrite sends the whole history, so they grow rarer as it grows longer.
+/// Rows that no checkpoint takes along are written soon at first, and then less often.
 const FIRST_INTERVAL: Millis = 1_000;
-const LONGEST_INTERVAL: Millis = 120_000;
+const LONGEST_INTERVAL: Millis = 30_000;
+/// So many are written without waiting for the interval.
+const BATCH_BYTES: usize = 512 << 10;
+/// With so many unwritten, training waits for the store. The agent lives within the program's memory limit.
+const BACKLOG_BYTES: usize = 4 << 20;
+/// A timed barrier is set where the trial waits, so it never counts from further back than this.
+const TICKS_KEPT: usize = 256;
 const NAMES_LISTED: usize = 30;
 
 #[derive(Default)]
 pub struct History {
-    /// Only until the run knows where it starts.
-    stored: Vec<Row>,
-    unwritten: HistoryChange,
+    recall: Recall,
+    recap: Recap,
+    clock: VecDeque<Tick>,
+    /// Present if the store's rows differ from the trial's.
+    unwritten: Option<Change>,
     /// `unwritten` is not to be applied until the run has something to add.
     deferred: bool,
     grown: bool,
-    rewrite_at: Option<Millis>,
+    flush_at: Option<Millis>,
     interval: Millis,
-    best: Option<Best>,
-    /// Each iteration, and the time that it and all before it took.
-    clock: Vec<(u64, Millis)>,
-    /// Every metric that the trial has reported.
-    names: BTreeSet<String>,
     /// The iteration that the run began after.
     start: Option<u64>,
     /// How far the restore went back, and why.
     setback: Option<String>,
 }
 
+#[derive(Default)]
+enum Recall {
+    #[default]
+    Idle,
+    Wanted(Query),
+    Asked,
+}
+
 impl History {
-    pub fn take_stored(&mut self, rows: Vec<Row>) {
-        for row in &rows {
-            self.note_names(&row.metrics);
-        }
-        self.stored = rows;
+    /// Asks for a recap of the rows up to `state`, in place of any earlier one.
+    pub fn recall(&mut self, state: &Snapshot, is_own: bool, orders: &RunOrders) {
+        let is_measured = !state.metrics.is_empty();
+        let query = Query {
+            iteration: state.iteration,
+            is_measured,
+            has_row: is_own && is_measured,
+            objective: orders.objective().cloned(),
+            stop: orders.settings().stop.clone(),
+            since: timed_since(orders),
+        };
+        self.recall = if orders.has_storage() { Recall::Wanted(query) } else { Recall::Idle };
     }
 
-    pub fn stored(&self) -> &[Row] {
-        &self.stored
+    pub fn is_recalling(&self) -> bool {
+        !matches!(self.recall, Recall::Idle)
+    }
+
+    pub fn cancel_recall(&mut self) {
+        self.recall = Recall::Idle;
+    }
+
+    pub fn take_query(&mut self) -> Option<Query> {
+        let Recall::Wanted(query) = &mut self.recall else { return None };
+        let query = mem::take(query);
+        self.recall = Recall::Asked;
+        Some(query)
+    }
+
+    pub fn take_recap(&mut self, recap: Recap) {
+        if matches!(self.recall, Recall::Asked) {
+            (self.recall, self.clock, self.recap) = (Recall::Idle, [recap.tally.last].into(), recap);
+            // A run that has found the trial complete restores nothing, and knew its start at once.
+            if let Some(start) = self.start {
+                self.go_back_to(start);
+            }
+        }
     }
 
     /// How long the iterations after this one took.
     pub fn training_time_after(&self, iteration: u64) -> Millis {
-        let total = |clock: &[(u64, Millis)]| clock.last().map_or(0, |(_, total)| *total);
-        total(&self.clock) - total(&self.clock[..self.clock.partition_point(|(done, _)| *done <= iteration)])
+        let ticks = [&self.recap.mark].into_iter().chain(&self.clock);
+        let before = ticks.filter(|(done, _)| *done <= iteration).map(|(_, total)| *total).max();
+        self.recap.tally.last.1 - before.unwrap_or(0)
     }
 
     pub fn last_stored_iteration(&self) -> u64 {
-        self.stored.last().map_or(0, |row| row.iteration)
+        self.recap.reached
     }
 
-    /// Drops the rows after `iteration`, and returns the metrics of the last one left.
-    pub fn go_back_to(&mut self, iteration: u64, objective: Option<&Objective>) -> Option<Metrics> {
+    /// Drops the rows after `iteration`, which is the one that was recalled.
+    pub fn go_back_to(&mut self, iteration: u64) {
         self.start = Some(iteration);
-        self.unwritten.roll_back_to = (self.last_stored_iteration() > iteration).then_some(iteration);
-        let mut rows = mem::take(&mut self.stored);
-        rows.retain(|row| row.iteration <= iteration);
-        for row in &rows {
-            self.count(row, objective);
-        }
-        rows.pop().map(|row| row.metrics)
+        let after = self.recap.tally.last.0;
+        let rollback = Change { after, through: after, lines: Vec::new(), rolls_back: true };
+        self.unwritten = (self.recap.reached > iteration).then_some(rollback);
+    }
+
+    /// The metrics of the last row that stays, and what the stop rules remember of those rows.
+    pub fn take_memories(&mut self) -> (Option<Metrics>, Watch) {
+        (self.recap.metrics.take(), mem::take(&mut self.recap.watch))
     }
 
     pub fn start(&self) -> Option<u64> {
@@ -86,50 +134,41 @@ impl History {
         self.deferred = true;
     }
 
-    pub fn append(&mut self, row: Row, objective: Option<&Objective>) {
-        self.note_names(&row.metrics);
-        self.count(&row, objective);
-        self.rewrite_at.get_or_insert(row.at_ms + self.interval.max(FIRST_INTERVAL));
-        self.unwritten.rows.push(row);
+    pub fn append(&mut self, row: &Row, orders: &RunOrders) {
+        let after = self.recap.tally.last.0;
+        self.recap.tally.add(row, orders.objective());
+        self.clock.push_back(self.recap.tally.last);
+        if self.clock.len() > TICKS_KEPT {
+            let oldest = self.clock.pop_front().filter(|(done, _)| Some(*done) <= timed_since(orders));
+            self.recap.mark = oldest.unwrap_or(self.recap.mark);
+        }
         (self.deferred, self.grown) = (false, true);
+        if orders.has_storage() {
+            self.flush_at.get_or_insert(row.at_ms + self.interval.max(FIRST_INTERVAL));
+            let none = Change { after, through: after, lines: Vec::new(), rolls_back: false };
+            let change = self.unwritten.get_or_insert(none);
+            change.lines.extend(json::line(&orders.assignment().trial, row, self.recap.tally.last.1));
+            change.through = row.iteration;
+        }
     }
 
     pub fn note_names(&mut self, metrics: &Metrics) {
-        for name in metrics.keys() {
-            if !self.names.contains(name) {
-                self.names.insert(name.clone());
-            }
-        }
-    }
-
-    fn count(&mut self, row: &Row, objective: Option<&Objective>) {
-        self.clock.push((row.iteration, self.training_time_after(0) + row.duration_ms));
-        let Some(objective) = objective else { return };
-        let score = score(&row.metrics, &objective.metric);
-        let takes_over = match objective.score {
-            Score::Best => {
-                score.is_some_and(|score| objective.mode.beats(score, self.best.as_ref().map(|best| best.score)))
-            }
-            Score::Last => row.metrics.contains_key(&objective.metric),
-        };
-        if takes_over {
-            let params = row.params.clone();
-            self.best = score.map(|score| Best { score, iteration: row.iteration, params, checkpoint: None });
-        }
+        self.recap.tally.note_names(metrics);
     }
 
     /// The report that stands for the trial.
     pub fn best(&self) -> Option<&Best> {
-        self.best.as_ref()
+        self.recap.tally.best.as_ref()
     }
 
     /// Says so if the trial has never reported `metric`, with what it has reported.
     pub fn never_reported(&self, metric: &str) -> Option<String> {
-        if self.names.contains(metric) {
+        let names = &self.recap.tally.names;
+        if names.contains(metric) {
             return None;
         }
-        let listed: Vec<_> = self.names.iter().take(NAMES_LISTED).map(|name| format!("{name:?}")).collect();
-        let seen = match self.names.len() {
+        let listed: Vec<_> = names.iter().take(NAMES_LISTED).map(|name| format!("{name:?}")).collect();
+        let seen = match names.len() {
             0 => "no metrics at all".to_owned(),
             1..=NAMES_LISTED => listed.join(", "),
             all => format!("{} and {} more", listed.join(", "), all - NAMES_LISTED),
@@ -142,21 +181,36 @@ impl History {
         self.grown
     }
 
+    fn unwritten_bytes(&self) -> usize {
+        self.unwritten.as_ref().map_or(0, |change| change.lines.len())
+    }
+
     pub fn has_unwritten_rows(&self) -> bool {
-        !self.unwritten.rows.is_empty()
+        self.unwritten_bytes() > 0
     }
 
-    pub fn is_rewrite_due(&self, effects: &mut Effects) -> bool {
-        self.rewrite_at.is_some_and(|time| effects.reached(time))
+    pub fn has_room(&self) -> bool {
+        self.unwritten_bytes() < BACKLOG_BYTES
     }
 
-    pub fn take_for_commit(&mut self) -> HistoryChange {
-        mem::take(&mut self.unwritten)
+    pub fn is_flush_due(&self, effects: &mut Effects) -> bool {
+        self.unwritten_bytes() >= BATCH_BYTES || self.flush_at.is_some_and(|time| effects.reached(time))
     }
 
-    pub fn take_for_rewrite(&mut self) -> HistoryChange {
-        self.rewrite_at = None;
+    pub fn take_for_commit(&mut self) -> Option<Change> {
+        self.unwritten.take()
+    }
+
+    pub fn take_for_flush(&mut self) -> Option<Change> {
+        self.flush_at = None;
         self.interval = (2 * self.interval.max(FIRST_INTERVAL)).min(LONGEST_INTERVAL);
-        if self.deferred { HistoryChange::default() } else { mem::take(&mut self.unwritten) }
+        self.unwritten.take_if(|_| !self.deferred)
+    }
+}
+
+fn timed_since(orders: &RunOrders) -> Option<u64> {
+    match orders.assignment().barrier?.due {
+        Due::TrainingTime { since, .. } => Some(since),
+        Due::Iteration(_) => None,
     }
 }

@@ -54,7 +54,7 @@ enum Step {
     Staging {
         since: Millis,
     },
-    /// The verdict is due, unless a barrier delays it.
+    /// The verdict is due, unless a barrier or a backlog of rows delays it.
     Deciding,
     /// The ranks have been told to leave.
     Dismissed {
@@ -82,8 +82,9 @@ impl Iteration {
             orders.notice("ProgressLost", setback.clone(), effects);
             history.note_setback(setback);
         }
-        let mut stopper = Stopper::recalling(state.iteration + u64::from(state.metrics.is_empty()), orders, history);
-        let last_row = history.go_back_to(state.iteration, orders.objective());
+        let (last_row, watch) = history.take_memories();
+        let mut stopper = Stopper::remembering(watch);
+        history.go_back_to(state.iteration);
         history.note_names(&state.metrics);
         let saved = checkpoints.committed().values();
         let triggers = SaveTriggers::new(origin, state.iteration, effects.now, saved, orders.objective());
@@ -284,7 +285,7 @@ impl Iteration {
             self.position.move_to_report(metrics.clone(), *last, offered_by);
             let (iteration, params) = (self.position.iteration(), orders.spec().parameters.clone());
             let row = Row { iteration, metrics: metrics.clone(), params, at_ms: now, duration_ms: now - since };
-            history.append(row, orders.objective());
+            history.append(&row, orders);
         } else {
             self.position.move_past_report(offered_by);
         }
@@ -325,6 +326,8 @@ impl Iteration {
             self.step = Step::Queued(stopped);
         } else if position.is_leaving() || position.final_ending(orders).is_some() {
             self.dismiss(ranks, effects);
+        } else if !history.has_room() && !interrupted {
+            return Ok(Advance::Idle);
         } else if position.is_last() || (!at_barrier && may_go_on(effects)) {
             self.announce_wish(interrupted, orders, ranks, effects);
             ranks.resume(effects);

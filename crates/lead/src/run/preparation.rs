@@ -6,6 +6,7 @@ use cultivar_model::{Cause, CauseKind, Ending, Failure, Ranks};
 use cultivar_protocol::peer::Launch;
 
 use super::{
+    history::History,
     orders::RunOrders,
     origin::{Donor, Origin},
     ranks::RankSet,
@@ -22,7 +23,7 @@ pub struct Preparation {
 }
 
 pub enum Restore {
-    /// Some pod has yet to answer.
+    /// Some pod has yet to answer, or the rows are still being read.
     Pending,
     /// It failed, and the pods have been sent another origin.
     Retried,
@@ -36,6 +37,7 @@ impl Preparation {
         donor: Option<Donor>,
         orders: &RunOrders,
         checkpoints: &CheckpointSet,
+        history: &mut History,
         ranks: &mut RankSet,
         effects: &mut Effects,
     ) -> Result<Self, Ending> {
@@ -57,7 +59,12 @@ impl Preparation {
             stdout: settings.stdout.clone(),
         };
         ranks.prepare(&launch, effects);
+        history.recall(&state, matches!(origin, Origin::Own(_)), orders);
         Ok(Self { origin, state, awaiting: ranks.all(), failure: None, donor })
+    }
+
+    pub fn is_answered(&self) -> bool {
+        self.awaiting.is_empty()
     }
 
     pub fn take_answer(&mut self, rank: usize, failure: Option<String>) {
@@ -69,11 +76,12 @@ impl Preparation {
         &mut self,
         orders: &RunOrders,
         checkpoints: &mut CheckpointSet,
+        history: &mut History,
         ranks: &mut RankSet,
         effects: &mut Effects,
     ) -> Restore {
         // Answers carry no source, so another may be tried only once every pod has answered.
-        if !self.awaiting.is_empty() {
+        if !self.is_answered() || history.is_recalling() {
             return Restore::Pending;
         }
         let Some(cause) = self.failure.take() else { return Restore::Done(self.origin.clone(), self.state.clone()) };
@@ -88,7 +96,7 @@ impl Preparation {
             Origin::Initial(folder) => return failed(format!("initialCheckpoint {folder} can't be restored: {cause}")),
             Origin::Scratch => return failed(format!("the trial can't be prepared: {cause}")),
         };
-        match Self::begin(donor, orders, checkpoints, ranks, effects) {
+        match Self::begin(donor, orders, checkpoints, history, ranks, effects) {
             Ok(next) => {
                 *self = next;
                 Restore::Retried

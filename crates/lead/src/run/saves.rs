@@ -3,13 +3,13 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use cultivar_model::{CheckpointId, Run, StoredFile};
+use cultivar_model::{CheckpointId, Run, StoredFile, results::Change};
 use cultivar_protocol::peer::Command;
 
 use super::{orders::RunOrders, ranks::RankSet};
 use crate::{
     effects::{Effects, Millis},
-    job::{HistoryChange, Snapshot, Write},
+    job::{Snapshot, Write},
     retention::CheckpointSet,
 };
 
@@ -106,6 +106,13 @@ impl Saves {
         self.queue.front().filter(|save| save.storing.is_empty() && save.failure.is_none())
     }
 
+    /// The oldest save's files have gone from the store.
+    pub fn take_refusal(&mut self, cause: String) {
+        if let Some(save) = self.queue.front_mut() {
+            save.failure = Some(cause);
+        }
+    }
+
     /// The oldest save's manifest has been written.
     pub fn take_commit(&mut self, orders: &RunOrders, checkpoints: &mut CheckpointSet, effects: &mut Effects) {
         let Some(save) = self.queue.pop_front() else { return };
@@ -150,7 +157,7 @@ impl Saves {
 
 impl Pending {
     /// The write that makes it a checkpoint.
-    pub fn commit(&self, history: HistoryChange) -> Write {
+    pub fn commit(&self, history: Option<Change>) -> Write {
         Write::Commit { history, id: self.id, state: self.state.clone(), files: self.files.clone() }
     }
 

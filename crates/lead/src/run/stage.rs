@@ -101,11 +101,11 @@ impl Stage {
     }
 
     /// A run that hands over is not sealed, and its successor knows only the rows that are in the store.
-    pub fn is_rewrite_due(&self, hands_over: bool, history: &History, effects: &mut Effects) -> bool {
+    pub fn is_flush_due(&self, hands_over: bool, history: &History, effects: &mut Effects) -> bool {
         if hands_over {
             self.closing_phase() == Some(Phase::Flushing) && history.has_unwritten_rows()
         } else {
-            self.is_live() && history.is_rewrite_due(effects)
+            self.is_live() && history.is_flush_due(effects)
         }
     }
 

@@ -16,14 +16,9 @@ pub struct Stopper {
 }
 
 impl Stopper {
-    /// One that has seen the stored reports that came before `iteration`.
-    pub fn recalling(iteration: u64, orders: &RunOrders, history: &History) -> Self {
-        let mut stopper = Self::default();
-        stopper.follow(&orders.settings().stop);
-        for row in history.stored().iter().take_while(|row| row.iteration < iteration) {
-            stopper.rules.recall(&mut stopper.watch, &row.metrics);
-        }
-        stopper
+    /// One that remembers this of the reports before the run.
+    pub fn remembering(watch: Watch) -> Self {
+        Self { watch, ..Self::default() }
     }
 
     /// Applies the rules to the report that the trial stands at.

@@ -2,11 +2,11 @@
 
 use cultivar_model::{Cause, CauseKind, Ending, Failure, RunState, StoredTrial, TrialReport};
 
-use super::{orders::RunOrders, position::Position};
+use super::orders::RunOrders;
 use crate::{
     effects::Effects,
     fence::fence,
-    job::{Inventory, Survey},
+    job::{Inventory, Loss, Snapshot, Survey},
     recall::predecessor,
     retention::CheckpointSet,
 };
@@ -59,8 +59,23 @@ pub fn take_inventory(inventory: Inventory, orders: &RunOrders, effects: &mut Ef
     CheckpointSet::new(inventory, &orders.assignment().trial, orders.assignment().run, orders.settings())
 }
 
+/// Forgets the checkpoints that have gone from the store in the middle of the run, and says what that means.
+pub fn take_loss(loss: &Loss, checkpoints: &mut CheckpointSet, orders: &RunOrders, effects: &mut Effects) {
+    let gone: Vec<_> = checkpoints.note_loss(&loss.left).iter().map(u64::to_string).collect();
+    let outcome = if gone.is_empty() {
+        "it has been written again, and no checkpoint is lost".to_owned()
+    } else {
+        format!(
+            "the trial goes on, but has lost its checkpoints of iteration {}. To have them, train it again; and keep \
+             other programs out of the folder",
+            gone.join(", ")
+        )
+    };
+    orders.notice("StoreDamaged", format!("{}: {outcome}", loss.cause), effects);
+}
+
 /// An earlier run may have reached the end without the operator hearing of it, and with no checkpoint there.
-pub fn completed_before(stored: StoredTrial, orders: &RunOrders) -> Option<(Position, Ending)> {
+pub fn completed_before(stored: StoredTrial, orders: &RunOrders) -> Option<(Snapshot, Ending)> {
     let TrialReport { run, state: RunState::Ended { ending, .. }, progress: Some(progress), .. } = stored.report?
     else {
         return None;
@@ -68,5 +83,6 @@ pub fn completed_before(stored: StoredTrial, orders: &RunOrders) -> Option<(Posi
     let stands = matches!(ending, Ending::Stopped { .. })
         || (ending.is_final() && (stored.ended_by_itself || orders.is_limit(progress.iteration)));
     let current = orders.assignment().clone.as_ref().is_none_or(|clone| run >= clone.since);
-    (stands && current).then(|| (Position::new(progress.iteration, progress.metrics), ending))
+    let state = Snapshot { iteration: progress.iteration, metrics: progress.metrics, ..Snapshot::default() };
+    (stands && current).then_some((state, ending))
 }

@@ -11,12 +11,15 @@ use super::{
 use crate::{
     effects::Effects,
     job::{Job, Write},
+    recap::Query,
 };
 
 #[derive(Default)]
 pub struct Writer {
     in_flight: Option<Written>,
     trouble: Option<String>,
+    /// The survey must be made again before anything is written.
+    outdated: bool,
     /// The run must keep out of the store.
     fenced: bool,
     /// The trial that it found there, if that is why.
@@ -27,6 +30,7 @@ pub struct Writer {
 pub enum Written {
     Survey,
     Record(Terms),
+    Recall,
     Results,
     Commit,
     Seal,
@@ -39,6 +43,15 @@ impl Writer {
 
     pub fn is_fenced(&self) -> bool {
         self.fenced
+    }
+
+    pub fn is_outdated(&self) -> bool {
+        self.outdated
+    }
+
+    pub fn note_outdated(&mut self) {
+        self.finish();
+        self.outdated = true;
     }
 
     /// Why the write in flight is being tried again.
@@ -67,6 +80,7 @@ impl Writer {
 
     pub fn survey(&mut self, orders: &RunOrders, effects: &mut Effects) {
         let donor = orders.assignment().clone.as_ref().map(|clone| clone.source.clone());
+        self.outdated = false;
         self.begin(Written::Survey, Write::Survey { donor }, effects);
     }
 
@@ -75,12 +89,16 @@ impl Writer {
         self.begin(Written::Record(orders.ordered_terms()), record, effects);
     }
 
+    pub fn recall(&mut self, query: Query, effects: &mut Effects) {
+        self.begin(Written::Recall, Write::Recall(query), effects);
+    }
+
     pub fn commit(&mut self, save: &Pending, history: &mut History, effects: &mut Effects) {
         self.begin(Written::Commit, save.commit(history.take_for_commit()), effects);
     }
 
-    pub fn rewrite_results(&mut self, history: &mut History, effects: &mut Effects) {
-        self.begin(Written::Results, Write::Results(history.take_for_rewrite()), effects);
+    pub fn flush_rows(&mut self, history: &mut History, effects: &mut Effects) {
+        self.begin(Written::Results, Write::Results(history.take_for_flush()), effects);
     }
 
     pub fn seal(
@@ -92,7 +110,7 @@ impl Writer {
         effects: &mut Effects,
     ) {
         let stored = StoredTrial { report: Some(report), ended_by_itself, ..stored(orders) };
-        self.begin(Written::Seal, Write::Seal { history: history.take_for_rewrite(), stored }, effects);
+        self.begin(Written::Seal, Write::Seal { history: history.take_for_flush(), stored }, effects);
     }
 
     fn begin(&mut self, what: Written, write: Write, effects: &mut Effects) {

@@ -2,10 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cultivar_model::{CheckpointId, CheckpointRef, CloneEntry, StoredTrial, results::Row};
+use cultivar_model::{
+    CheckpointId, CheckpointRef, CloneEntry, StoredTrial,
+    results::{Change, Row, json},
+};
 
 use crate::fence::fence;
-use crate::job::{Answer, Delete, HistoryChange, Inventory, Snapshot, Survey, TrialFolder, Write};
+use crate::job::{Answer, Delete, Inventory, LastRow, Snapshot, Survey, TrialFolder, Write};
+use crate::recap::Recapper;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FakeStore {
@@ -56,6 +60,11 @@ impl FakeStore {
                 trial.clones.extend(clone);
                 trial.stored = Some(stored);
             }
+            Write::Recall(query) => {
+                let mut recapper = Recapper::new(&query);
+                trial.rows.iter().cloned().for_each(|row| recapper.add(row));
+                return Answer::Recalled(Box::new(recapper.finish()));
+            }
             Write::Results(change) => trial.apply(change),
             Write::Commit { history, id, state, files } => {
                 trial.apply(history);
@@ -87,7 +96,8 @@ impl FakeStore {
             let checkpoint = self.trial(&donor.trial).checkpoints.get(&donor.id);
             checkpoint.and_then(|checkpoint| checkpoint.manifest.clone()).ok_or_else(|| "no manifest".to_owned())
         });
-        Survey { stored, incarnation: self.incarnation, inventory, rows, donor }
+        let last_row = rows.last().map(|row| LastRow { row: row.clone(), run: None });
+        Survey { stored, incarnation: self.incarnation, inventory, last_row, donor }
     }
 
     pub fn delete(&mut self, folder: &TrialFolder, delete: &Delete) -> Answer {
@@ -119,9 +129,11 @@ impl FakeStore {
 }
 
 impl Trial {
-    fn apply(&mut self, change: HistoryChange) {
-        self.rows.retain(|row| change.roll_back_to.is_none_or(|last| row.iteration <= last));
-        self.rows.extend(change.rows);
+    fn apply(&mut self, change: Option<Change>) {
+        let Some(Change { after, lines, rolls_back, .. }) = change else { return };
+        self.rows.retain(|row| !rolls_back || row.iteration <= after);
+        assert_eq!(self.rows.last().map_or(0, |row| row.iteration), after, "rows that follow no stored one");
+        self.rows.extend(lines.split_inclusive(|byte| *byte == b'\n').map(|line| json::decode(line).unwrap()));
         assert!(self.rows.is_sorted_by(|a, b| a.iteration < b.iteration), "an iteration twice");
     }
 }

@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeSet, mem};
 
+use bytes::Bytes;
+use cultivar_model::results::json;
 use cultivar_operator::view::PodExt;
-use cultivar_protocol::CheckpointRef;
+use cultivar_protocol::{CheckpointId, CheckpointRef, Run};
 use cultivar_storage::{Digest, checkpoint::Manifest};
 use serde_json::Value;
 
@@ -101,16 +103,56 @@ impl World {
             let trial = trial_folder.rsplit('/').next().unwrap_or_default();
             self.ledger.trial(trial).scores.insert(id.to_owned(), score);
         }
-        let history = self.history(trial_folder);
+        let run = id.parse::<CheckpointId>().expect("the lead has named it").run;
+        let text = self.logged(trial_folder, run);
+        let history = self.states(trial_folder, text);
         self.require(!scored || history.contains(&weights), Promise::EachIterationOnce, || {
             format!("{folder} holds {weights}, and was committed before its row")
         });
     }
 
+    /// No fault damages a file, so a lead that says so has misread the store.
+    pub fn check_no_damage(&mut self, is_told: bool, what: impl FnOnce() -> String) {
+        self.require(!is_told, Promise::EachIterationOnce, || format!("a lead has found damage: {}", what()));
+    }
+
+    /// The rows that the log has by the word of `run` and those before it. Written apart from the real reader.
+    fn logged(&self, trial_folder: &str, run: Run) -> Bytes {
+        let (files, folder) = (self.files.lock(), format!("{trial_folder}/history"));
+        let mut names = files.below(&folder).peekable();
+        if names.peek().is_none() {
+            return files.get(&format!("{trial_folder}/result.json")).cloned().unwrap_or_default();
+        }
+        let mut text = Vec::new();
+        for name in names {
+            let [id, stretch, _] = name.split('_').collect::<Vec<_>>()[..] else { panic!("{name} is no segment") };
+            if id.parse::<CheckpointId>().is_ok_and(|id| id.run > run) {
+                break;
+            }
+            let after: u64 = stretch.split_once('-').and_then(|(after, _)| after.parse().ok()).expect("it has a start");
+            if text.is_empty() && after > 0 {
+                text = files.get(&format!("{trial_folder}/result.json")).map_or_else(Vec::new, |file| file.to_vec());
+            }
+            while let Some((_, rest)) = text.split_last() {
+                let start = rest.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
+                if json::parse(&text[start..]).is_some_and(|(iteration, _)| iteration <= after) {
+                    break;
+                }
+                text.truncate(start);
+            }
+            text.extend_from_slice(files.get(&format!("{folder}/{name}")).expect("it was listed"));
+        }
+        text.into()
+    }
+
     /// The states behind the rows of `result.json`, which must be in order and have no iteration twice.
     pub(super) fn history(&mut self, trial_folder: &str) -> Vec<Weights> {
         let text = self.files.lock().get(&format!("{trial_folder}/result.json")).cloned().unwrap_or_default();
-        // The file mostly grows, and reading it whole at each commit would take most of a long scenario's time.
+        self.states(trial_folder, text)
+    }
+
+    fn states(&mut self, trial_folder: &str, text: Bytes) -> Vec<Weights> {
+        // The text mostly grows, and reading it whole at each commit would take most of a long scenario's time.
         let (read, known) =
             self.ledger.histories.remove(trial_folder).filter(|(read, _)| text.starts_with(read)).unwrap_or_default();
         let row = |line: Result<Value, _>| {
@@ -126,7 +168,7 @@ impl World {
             .collect();
         let sound = rows.as_ref().is_some_and(|rows| rows.is_sorted_by(|a, b| a.iteration < b.iteration));
         self.require(sound, Promise::EachIterationOnce, || {
-            format!("{trial_folder}/result.json is out of order:\n{}", String::from_utf8_lossy(&text))
+            format!("the history of {trial_folder} is out of order:\n{}", String::from_utf8_lossy(&text))
         });
         let rows = rows.unwrap_or_default();
         self.ledger.histories.insert(trial_folder.to_owned(), (text, rows.clone()));

@@ -70,19 +70,12 @@ impl World {
             ledger.untold = Some(loss.clone()).filter(|_| !ledger.warned);
             self.require(excused, Promise::NoSilentLoss, || format!("{loss}, though its interrupt was orderly"));
         }
-        if let Some(newest) = newest.filter(|newest| !self.went_with_an_ending(newest)) {
+        if let Some(newest) = newest {
             let resumes = matches!(&launch.source, Some(Source::Checkpoint(folder)) if *folder >= newest);
             self.require(resumes, Promise::NoSilentLoss, || {
                 format!("{name} starts from {:?}, though the store had {newest}", launch.source)
             });
         }
-    }
-
-    /// Only a run that has finished the trial may collect its newest checkpoint, as Keep-N checks. A pod that was given
-    /// up can do so just as its successor records itself.
-    fn went_with_an_ending(&self, checkpoint: &str) -> bool {
-        let (trial_folder, id) = checkpoint.rsplit_once("/checkpoints/").expect("it is in a trial's folder");
-        self.checkpoints(trial_folder).0.iter().all(|left| left.as_str() < id)
     }
 
     pub fn note_opening(&mut self, trial: &str, run: Run, trial_folder: &str) {

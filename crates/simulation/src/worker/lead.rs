@@ -7,7 +7,7 @@ use std::{
     task::Poll,
 };
 
-use cultivar_agent::lead::store::{tasks, trial::Place};
+use cultivar_agent::lead::store::{place::Place, tasks};
 use cultivar_lead::{
     Lead,
     effects::{Effect, Input},
@@ -19,7 +19,7 @@ use cultivar_protocol::{
     peer::{Command, Event, Seat},
     store_task::StoreTaskReport,
 };
-use cultivar_storage::{checkpoint, history::History};
+use cultivar_storage::checkpoint;
 use futures::future::LocalBoxFuture;
 
 use super::{PodId, RunnerId, brief, host, rank::Ring};
@@ -43,7 +43,6 @@ pub struct Leader {
 struct OpenTrial {
     folder: String,
     place: Arc<Place>,
-    history: History,
     /// The saves that were ordered, and neither committed nor given up.
     pending_saves: BTreeSet<CheckpointId>,
     /// When a commit last made room in a full queue.
@@ -230,16 +229,15 @@ impl World {
     fn begin_job(&mut self, pod: PodId, slot: u32, job: Job) {
         match job {
             Job::Open(trial) => {
-                let (folder, history) = (format!("{}/{}", trial.experiment, trial.trial), History::new(&trial.trial));
+                let folder = format!("{}/{}", trial.experiment, trial.trial);
                 let is_open =
                     self.leader(pod).trials.iter().any(|(other, open)| *other == slot || open.folder == folder);
                 assert!(!is_open, "slot {slot} opens {folder}, and one of them is in use");
                 self.note_opening(&trial.trial, trial.run, &folder);
                 let place = Arc::new(Place::new(self.files.mounted_by(pod), trial));
-                self.leader(pod).trials.insert(
-                    slot,
-                    OpenTrial { folder, place, history, pending_saves: BTreeSet::new(), relieved_at: None },
-                );
+                self.leader(pod)
+                    .trials
+                    .insert(slot, OpenTrial { folder, place, pending_saves: BTreeSet::new(), relieved_at: None });
             }
             Job::Close => drop(self.leader(pod).trials.remove(&slot)),
             Job::Write(write) => self.try_write(pod, slot, Arc::new(*write)),
@@ -256,14 +254,16 @@ impl World {
     }
 
     fn try_write(&mut self, pod: PodId, slot: u32, write: Arc<Write>) {
-        let OpenTrial { place, history, .. } = self.open_trial(pod, slot);
-        let (place, history, attempt) = (place.clone(), history.clone(), write.clone());
+        let (place, attempt) = (self.open_trial(pod, slot).place.clone(), write.clone());
         let future = Box::pin({
             let place = place.clone();
-            async move { place.try_write(&attempt, &history).await }
+            async move { place.try_write(&attempt).await }
         });
         self.work(Task { pod, place: Some(place.clone()), future }, move |world, result| match result {
-            Ok((answer, history)) => {
+            Ok(mut answers) => {
+                let answer = answers.pop().expect("a write is answered");
+                let is_false_alarm = !answers.is_empty() || matches!(answer, Answer::Mended(_) | Answer::Incomplete(_));
+                world.check_no_damage(is_false_alarm, || format!("{answers:?} {answer:?}"));
                 if let Write::Commit { id, .. } = &*write {
                     let (now, most) = (world.now, world.scenario.spec.checkpoints.max_pending as usize);
                     let trial = world.open_trial(pod, slot);
@@ -276,7 +276,7 @@ impl World {
                         world.check_fenced(&folder);
                     }
                 }
-                world.open_trial(pod, slot).history = history;
+
                 world.step_lead(pod, Input::Store { slot, answer });
             }
             Err(error) => {

@@ -112,6 +112,12 @@ pub async fn list(store: &Store, trial_folder: &str) -> Result<Listing> {
     Ok(listing)
 }
 
+/// Whether every file that the manifest lists is there. It doesn't read them.
+pub async fn has_all_files(store: &Store, folder: &str, manifest: &Manifest) -> Result<bool> {
+    let paths = store.list_files(folder).await?;
+    Ok(manifest.files.iter().all(|file| paths.binary_search(&format!("rank_{}/{}", file.rank, file.path)).is_ok()))
+}
+
 /// Makes the checkpoint invisible, so that its files can go.
 pub async fn uncommit(store: &Store, folder: &str) -> Result<()> {
     store.delete(&[manifest_key(folder)]).await

@@ -9,7 +9,7 @@ use cultivar_model::{
 };
 
 use super::{
-    Log, RESULT,
+    FOLDER, Log, RESULT,
     events::LiveFile,
     files::Files,
     lines,
@@ -79,8 +79,26 @@ impl Recorder {
 
     /// Forgets what it knew of the store, in which somebody has deleted files.
     pub async fn look_again(&mut self) -> Result<()> {
-        (self.shortcut, self.has_current_files) = (Shortcut::Closed, false);
-        self.log.list().await
+        self.log.list().await?;
+        if matches!(self.shortcut, Shortcut::Open) {
+            self.shortcut = Shortcut::Closed;
+        }
+        self.has_current_files = false;
+        Ok(())
+    }
+
+    /// For a folder that has lost its record and has no rows, where the runs are counted from 1 again.
+    pub async fn clear_later_runs(&mut self) -> Result<()> {
+        if self.log.last_run() >= Some(self.run) {
+            self.log.store.delete_folder(&self.log.key(FOLDER)).await?;
+            self.log.segments.clear();
+        }
+        Ok(())
+    }
+
+    /// The run has overwritten nothing so far, and may not need to.
+    pub fn is_in_new_folder(&self) -> bool {
+        !matches!(self.shortcut, Shortcut::Closed)
     }
 
     /// What has been found damaged since this was last asked.
@@ -231,7 +249,11 @@ impl Recorder {
 
     /// `params` are the trial's present values.
     pub async fn write_files(&mut self, params: &Params) -> Result<()> {
-        let (files, damage) = Files::of(&mut self.log, self.live_events.is_none()).await?;
+        let with_events = self.live_events.is_none();
+        let (files, damage) = match &self.shortcut {
+            Shortcut::Taken(lines) => (Files::of_lines(&self.log.store, lines, with_events)?, Vec::new()),
+            _ => Files::of(&mut self.log, with_events).await?,
+        };
         self.damage.extend(damage);
         files.write(&self.log, params).await?;
         (self.has_current_files, self.bytes_in_files) = (true, self.bytes);

@@ -18,9 +18,11 @@ macro_rules! on_both_stores {
 mod artifacts;
 mod backend;
 mod checkpoints;
+mod conditions;
 mod crashes;
 mod formats;
 mod links;
+mod log;
 mod records;
 mod results;
 mod rig;

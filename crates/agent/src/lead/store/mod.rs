@@ -1,18 +1,23 @@
 //! The lead's work in the store: `trial` for a run that is alive, and `tasks` for what the operator asks.
 
+pub mod place;
 pub mod tasks;
 pub mod trial;
 
 mod claim;
+#[cfg(test)]
+mod place_tests;
+mod record;
 mod redact;
 mod settle;
 mod stored_trials;
+mod survey;
 #[cfg(test)]
 mod tests;
 
-use cultivar_lead::job::{Inventory, Snapshot};
+use cultivar_lead::job::{Inventory, LastRow, Snapshot};
 use cultivar_model::{Metrics, Run};
-use cultivar_storage::{Result, Store, checkpoint};
+use cultivar_storage::{Result, Store, checkpoint, history::Log};
 
 async fn take_inventory(store: &Store, trial_folder: &str) -> Result<Inventory> {
     let listing = checkpoint::list(store, trial_folder).await?;
@@ -21,6 +26,12 @@ async fn take_inventory(store: &Store, trial_folder: &str) -> Result<Inventory> 
         damaged: listing.unreadable.into_iter().collect(),
         unfinished: listing.uncommitted.into_iter().collect(),
     })
+}
+
+async fn last_row(store: &Store, trial_folder: &str) -> Result<Option<LastRow>> {
+    let (mut log, mut last) = (Log::open(store, trial_folder).await?, None);
+    log.for_each_row(|row| last = Some(row)).await?;
+    Ok(last.map(|row| LastRow { row, run: log.last_run() }))
 }
 
 fn snapshot(manifest: checkpoint::Manifest) -> Snapshot {

@@ -1,8 +1,9 @@
 //! The store task `Settle`: records and tidies a trial that no run is alive in.
 
 use cultivar_lead::retention::{CheckpointSet, Policy};
+use cultivar_model::StoredTrial;
 use cultivar_protocol::{Settings, store_task::Settlement};
-use cultivar_storage::{Error, Result, Store, checkpoint, records};
+use cultivar_storage::{Error, Result, Store, checkpoint, history, records};
 
 use super::{abort_uploads, take_inventory};
 use crate::links::ownership::Ownership;
@@ -17,14 +18,27 @@ pub async fn settle(
     let folder = format!("{experiment_folder}/{}", stored.trial);
     let record =
         stored.typed_record().map_err(|error| Error::Refused(format!("{} has no record: {error}", stored.trial)))?;
-    let ownership = Ownership::read(store, experiment_folder, &folder).await?;
-    // A Trial that was made again, and ended before it had looked into the folder, knows less than the store.
-    let is_stranger = record.status.iteration == 0 && ownership.is_of_another(record.status.origin.as_ref());
-    if is_stranger || ownership.fence(*run).is_some() {
-        return Ok(());
+    let (phase, parameters) = (record.status.phase.name(), record.parameters());
+    loop {
+        let ownership = Ownership::read(store, experiment_folder, &folder).await?;
+        // A Trial that was made again, and ended before it had looked into the folder, knows less than the store.
+        let is_stranger = record.status.iteration == 0 && ownership.is_of_another(record.status.origin.as_ref());
+        if is_stranger || ownership.fence(*run).is_some() {
+            return Ok(());
+        }
+        if ownership.version.is_some() && !ownership.stored.as_ref().is_some_and(has_whole_results) {
+            for damage in history::write_files(store, &folder, parameters).await? {
+                tracing::warn!("{damage}");
+            }
+        }
+        // Before any deletion: a resume that took the trial for unfinished would need what is about to go.
+        if records::replace_trial(store, &folder, stored, phase, parameters, ownership.version.as_ref())
+            .await?
+            .is_some()
+        {
+            break;
+        }
     }
-    // The record goes first: a resume that took the trial for unfinished would need what is about to be deleted.
-    records::write_trial(store, &folder, stored, record.status.phase.name(), record.parameters()).await?;
 
     let mut checkpoints = CheckpointSet::new(take_inventory(store, &folder).await?, &stored.trial, *run, settings);
     checkpoints.condemn_unfinished();
@@ -35,4 +49,9 @@ pub async fn settle(
     }
     abort_uploads(store, &folder, *run).await;
     outcome
+}
+
+/// Both a run's ending and an earlier settlement are recorded after the result files.
+fn has_whole_results(stored: &StoredTrial) -> bool {
+    stored.report.is_some() || stored.typed_record().is_ok_and(|record| record.status.phase.has_ended())
 }

@@ -3,9 +3,9 @@
 use cultivar_lead::recall::salvage;
 use cultivar_model::{Revision, StoredTrial};
 use cultivar_protocol::store_task::{Outcome, batch_length};
-use cultivar_storage::{Result, Store, history::History, records};
+use cultivar_storage::{Result, Store, records};
 
-use super::take_inventory;
+use super::{last_row, take_inventory};
 
 pub const TRIALS_PER_PAGE: usize = 64;
 
@@ -31,8 +31,8 @@ pub async fn read_page(store: &Store, folder: &str, after: Option<&str>, objecti
 
 async fn piece_together(store: &Store, folder: &str, trial: &str) -> Result<Option<StoredTrial>> {
     let folder = format!("{folder}/{trial}");
-    let (inventory, history) = tokio::try_join!(take_inventory(store, &folder), History::load(store, &folder))?;
-    Ok(salvage(trial, &inventory, history.rows().last()))
+    let (inventory, last) = tokio::try_join!(take_inventory(store, &folder), last_row(store, &folder))?;
+    Ok(salvage(trial, &inventory, last.as_ref()))
 }
 
 /// Whether this code has run in the folder, or none has.

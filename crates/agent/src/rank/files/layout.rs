@@ -3,6 +3,7 @@
 //! ```text
 //! <home>/trials/<trial>/worker_<rank>/    the output folder
 //! <home>/runs/<n>.socket, .interrupted    the socket and the interrupt file
+//! <home>/scratch/                         result files that are being made
 //! <staging>/restore/                      the checkpoint to restore
 //! <staging>/<n>/                          checkpoints that wait for upload
 //! ```
@@ -77,7 +78,7 @@ impl Layout {
 
     /// Deletes the files of every run of every seat.
     pub async fn clear(&self) {
-        remove(["trials", "runs", "staging"].map(|name| self.0.home.join(name))).await;
+        remove(["trials", "runs", "staging", "scratch"].map(|name| self.0.home.join(name))).await;
     }
 }
 

@@ -57,12 +57,16 @@ async fn upload(run: &RunContext, save: &Save) -> Result<Vec<StoredFile>, Error>
     let (store, trial_folder) = run.storage().ok_or_else(|| Error::Refused("the Experiment has no storage".into()))?;
     let folder = checkpoint::folder(trial_folder, save.id);
     let attempt = || async {
+        // The first pod need not ask: its lead does so at the commit.
+        let superseded = async { if run.pod.setup.index == 0 { Ok(None) } else { run.superseded().await } };
+        let (superseded, uploaded) =
+            tokio::join!(superseded, checkpoint::upload_rank(store, &folder, run.rank(), &save.dir));
         // Nobody would commit these files and, if the trial has ended elsewhere, nobody would collect them.
-        if let Some(cause) = run.superseded().await? {
+        if let Some(cause) = superseded? {
             checkpoint::delete_rank(store, &folder, run.rank()).await?;
             return Err(Error::Refused(cause));
         }
-        checkpoint::upload_rank(store, &folder, run.rank(), &save.dir).await
+        uploaded
     };
     run.troubles.persist(Work::Upload, attempt).await
 }

@@ -8,8 +8,8 @@ const STORED: &str = "store/tour/tour-0/worker_1";
 fn a_failed_ranks_files_reach_the_store_and_are_back_in_the_next_run() {
     let script = "mkdir -p plots; echo run >>plots/a; echo $(cat plots/a); echo oops >&2; [ -e once ] && rm once || touch once; exit 1";
     let mut worker = Worker::with_script(script);
-    for _ in 0..2 {
-        worker.start(launch());
+    for number in 1..=2 {
+        worker.start(Launch { run: Run { incarnation: 1, number }, ..launch() });
         assert!(worker.exited().failure.is_some());
         worker.finish();
     }

@@ -17,6 +17,8 @@ use super::Rig;
 pub enum Action {
     Forward,
     Answer(u16, String),
+    /// Say that the write is done.
+    Accept,
     /// Close the connection without a word.
     HangUp,
     /// Close it after this many bytes of the store's answer.
@@ -62,6 +64,11 @@ async fn serve(client: TcpStream, upstream: SocketAddr, decide: impl FnOnce(&str
         Action::Forward => u64::MAX,
         Action::CutAfter(bytes) => bytes,
         Action::HangUp => return Ok(()),
+        Action::Accept => {
+            return client
+                .write_all(b"HTTP/1.1 200 OK\r\netag: \"1\"\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
+                .await;
+        }
         Action::NeverAnswer => std::future::pending().await,
         Action::Answer(status, text) => {
             let answer =

@@ -1,0 +1,107 @@
+//! What a run needs to know of the rows before it. They are streamed past it, so it doesn't grow with their number.
+
+use std::collections::BTreeSet;
+
+use cultivar_model::{Best, Metrics, Objective, Score, StopRules, results::Row, score};
+use cultivar_tuning::stopping::{Rules, Watch};
+
+use crate::effects::Millis;
+
+/// Where the run is about to start, and what it will ask.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Query {
+    pub iteration: u64,
+    /// The state that is restored has the metrics of that iteration, which the stop rules have yet to judge.
+    pub is_measured: bool,
+    /// A checkpoint of the trial's own shows that there was a row for it.
+    pub has_row: bool,
+    pub objective: Option<Objective>,
+    pub stop: StopRules,
+    /// The iteration that a timed barrier counts from.
+    pub since: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Recap {
+    /// The last iteration that the store has, be it beyond the start.
+    pub reached: u64,
+    pub tally: Tally,
+    /// Those of the last row that stays.
+    pub metrics: Option<Metrics>,
+    /// The clock at the query's `since`.
+    pub mark: Tick,
+    pub watch: Watch,
+}
+
+/// An iteration, and the time that it and all before it took.
+pub type Tick = (u64, Millis);
+
+/// What the rows add up to.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tally {
+    pub last: Tick,
+    /// The report that stands for the trial.
+    pub best: Option<Best>,
+    /// Every metric that has been reported.
+    pub names: BTreeSet<String>,
+}
+
+pub struct Recapper<'a> {
+    query: &'a Query,
+    rules: Rules,
+    recap: Recap,
+}
+
+impl<'a> Recapper<'a> {
+    pub fn new(query: &'a Query) -> Self {
+        let rules = Rules::compile(&query.stop.when, query.stop.plateau.clone()).unwrap_or_default();
+        Self { query, rules, recap: Recap::default() }
+    }
+
+    pub fn add(&mut self, row: Row) {
+        let Self { query, rules, recap } = self;
+        recap.reached = row.iteration;
+        if row.iteration > query.iteration {
+            return recap.tally.note_names(&row.metrics);
+        }
+        recap.tally.add(&row, query.objective.as_ref());
+        if Some(row.iteration) <= query.since {
+            recap.mark = recap.tally.last;
+        }
+        if row.iteration < query.iteration || !query.is_measured {
+            rules.recall(&mut recap.watch, &row.metrics);
+        }
+        recap.metrics = Some(row.metrics);
+    }
+
+    pub fn finish(self) -> Recap {
+        self.recap
+    }
+}
+
+impl Tally {
+    pub fn add(&mut self, row: &Row, objective: Option<&Objective>) {
+        self.note_names(&row.metrics);
+        self.last = (row.iteration, self.last.1.saturating_add(row.duration_ms));
+        let Some(objective) = objective else { return };
+        let score = score(&row.metrics, &objective.metric);
+        let takes_over = match objective.score {
+            Score::Best => {
+                score.is_some_and(|score| objective.mode.beats(score, self.best.as_ref().map(|best| best.score)))
+            }
+            Score::Last => row.metrics.contains_key(&objective.metric),
+        };
+        if takes_over {
+            let params = row.params.clone();
+            self.best = score.map(|score| Best { score, iteration: row.iteration, params, checkpoint: None });
+        }
+    }
+
+    pub fn note_names(&mut self, metrics: &Metrics) {
+        for name in metrics.keys() {
+            if !self.names.contains(name) {
+                self.names.insert(name.clone());
+            }
+        }
+    }
+}
