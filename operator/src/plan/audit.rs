@@ -14,7 +14,6 @@ use cultivar_protocol::{
 use super::{
     claim, population,
     step::{Event, Step, Write},
-    task_lead,
 };
 use crate::{
     text::{clip, count},
@@ -59,7 +58,7 @@ pub fn closing_task(view: &View) -> Option<StoreTask> {
 }
 
 fn task(view: &View, trials: &[&Arc<Trial>], scope: Scope) -> Option<StoreTask> {
-    if view.spec_error().is_some() || task_lead::is_outdated(view) {
+    if view.spec_error().is_some() || claim::has_only_old_leads(view) {
         return None;
     }
     // A run looks after its own folder.
@@ -193,8 +192,8 @@ pub fn turn_page(view: &View) -> Vec<Step> {
 }
 
 fn tell(view: &View, audit: &Audit, findings: &Findings, store: &mut StoreStatus) -> Vec<Event> {
-    let mut notes =
-        Vec::from_iter(findings.mended.iter().map(|cause| format!("{cause}, so it has been written again")));
+    let mut notes: Vec<_> =
+        findings.mended.iter().map(|cause| format!("{cause}, so it has been written again")).collect();
     let mut losses: Vec<_> = standing_losses(view, audit, findings).map(|(_, loss)| loss).collect();
     losses.retain(|loss| loss.of != Lost::Output);
     // What can't be mended comes first, and takes the place in status of anything that could.

@@ -7,9 +7,8 @@ use kube::ResourceExt;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::task_lead;
 use crate::view::{
-    Obstacle, Standing, View,
+    Group, Obstacle, Standing, View,
     stored::{self, Record},
 };
 
@@ -33,7 +32,7 @@ pub fn task(view: &View) -> Option<StoreTask> {
     if status.folder.is_some() {
         // Claiming it again records a corrected metric, without which the corrected YAML would not resume.
         let claim = (status.stored_metric != metric(view)).then(|| own(view))??;
-        let incarnation = claim.incarnation.filter(|_| !task_lead::is_outdated(view));
+        let incarnation = claim.incarnation.filter(|_| !has_only_old_leads(view));
         return Some(StoreTask::Open(Open { incarnation, ..claim }));
     }
     if awaited_elder(view).is_some() {
@@ -69,6 +68,14 @@ fn claim(view: &View, folder: String, resume: Resume) -> Open {
     }
 }
 
+/// Agents of version 1 know no audit, and drop a claim's newer fields when they repeat it in their answer.
+///
+/// An audit is not wanted meanwhile. So nothing keeps their pods once they are idle, and a newer one takes their place.
+pub fn has_only_old_leads(view: &View) -> bool {
+    let reachable = view.groups().into_iter().filter(Group::is_reachable);
+    reachable.filter_map(|group| Some(group.link()?.version)).max().is_some_and(|version| version < 2)
+}
+
 /// An older Experiment that has yet to open the same folder. It has the first right, however slow its pods are.
 fn elder(view: &View) -> Option<&str> {
     view.rivals.iter().find_map(|rival| if let Standing::Ahead(name) = &rival.standing { Some(&**name) } else { None })
@@ -77,7 +84,7 @@ fn elder(view: &View) -> Option<&str> {
 /// There is no need to wait where the next free folder will do.
 fn awaited_elder(view: &View) -> Option<&str> {
     let never_resumes = view.spec().storage.as_ref()?.resume == Resume::Never;
-    elder(view).filter(|_| !never_resumes || task_lead::is_outdated(view))
+    elder(view).filter(|_| !never_resumes || has_only_old_leads(view))
 }
 
 pub fn outcome(view: &View) -> Option<&Outcome> {

@@ -7,7 +7,7 @@
 //! ```text
 //! stages    resume, progress, settlement, lifecycle, population, scheduling, parameters, placement, groups, gang,
 //!           reclaim, audit, damage, summary
-//! queries   claim, halt, pins, store_tasks, task_lead, diagnosis, revisions, settings      what they ask of a view
+//! queries   claim, halt, pins, store_tasks, diagnosis, revisions, settings      what they ask of a view
 //! changes   recall, run_report, failure_policy, transitions, losses, step                  what they do to a Trial
 //! ```
 
@@ -38,7 +38,6 @@ mod settlement;
 mod step;
 mod store_tasks;
 mod summary;
-mod task_lead;
 mod time;
 mod transitions;
 

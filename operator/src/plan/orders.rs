@@ -8,14 +8,16 @@ use cultivar_protocol::{
     control::{Assignment, CloneOrder, Directive, Down, Orders},
 };
 
-use super::{pins, placement, scheduling::barrier, settings::settings, store_tasks, task_lead};
+use super::{pins, placement, scheduling::barrier, settings::settings, store_tasks};
 use crate::view::{PodExt, TrialExt, View, stored};
 
 /// Messages by pod UID.
 pub fn orders(view: &View) -> Vec<(String, Down)> {
     let groups = view.groups();
     let (leavers, sources, settings) = (placement::leavers(view), pins::clone_sources(view), settings(view));
-    let task_lead = task_lead::choose(&groups).map(|group| group.name);
+    let reachable = groups.iter().filter(|group| group.is_reachable());
+    let task_lead =
+        reachable.min_by_key(|group| std::cmp::Reverse(group.link().map(|link| link.version))).map(|group| group.name);
     let mut messages = Vec::new();
     for group in &groups {
         let (Some(lead), Some(link)) = (group.lead(), group.link()) else { continue };

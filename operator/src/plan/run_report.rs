@@ -126,7 +126,7 @@ fn end_run(view: &View, edit: &mut Edit, ending: &Ending, group: Option<&Group>)
             });
             match known {
                 None | Some(PodLoss::Disrupted(_)) if view.spec().suspend || view.is_deleted() => {
-                    pause(&mut edit.trial)
+                    pause(&mut edit.trial);
                 }
                 Some(loss) => lose(view, edit, &loss),
                 None => disrupt(view, edit, cause),

@@ -9,7 +9,6 @@ use cultivar_protocol::store_task::{Outcome, Settlement, StoreTask, batch_length
 use super::{
     losses, pins,
     step::{Edit, Step},
-    task_lead,
 };
 use crate::view::{TrialExt, View, stored};
 
@@ -22,8 +21,6 @@ pub fn task(view: &View) -> Option<StoreTask> {
         .trials
         .iter()
         .filter(|trial| trial.is_unsettled() && donors.iter().all(|source| source.trial != trial.name()));
-    // An agent of version 1 would leave the result files of a run that was cut off as they are.
-    let due = due.filter(|trial| !trial.state().cut_off || !task_lead::is_outdated(view));
     let mut settlements: Vec<_> = due.take(SETTLEMENTS_AT_ONCE).map(|trial| settlement(view, trial)).collect();
     settlements.truncate(batch_length(settlements.iter().map(|settlement| &settlement.stored)));
     (!settlements.is_empty()).then_some(StoreTask::Settle(settlements))

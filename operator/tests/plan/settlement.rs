@@ -74,7 +74,7 @@ fn a_settlement_keeps_what_is_still_needed() {
 }
 
 #[test]
-fn a_trial_whose_last_run_left_no_ending_is_settled_by_an_agent_that_can_finish_its_files() {
+fn a_trial_whose_last_run_left_no_ending_is_settled() {
     let killed = |given: Given| {
         given.trial(running()).group().container(terminated("Error", 137)).report(Value::Null).after("progress::record")
     };
@@ -84,14 +84,7 @@ fn a_trial_whose_last_run_left_no_ending_is_settled_by_an_agent_that_can_finish_
         let record = json!({"status": {"phase": phase, "cutOff": true}});
         [json!({"orders": {"chore": {"settle": [{"stored": {"record": record}}]}}})]
     };
-    check(
-        ORDERS,
-        [
-            row("it fails", failed(), settles("Failed")),
-            row("it is stopped", stopped, settles("Stopped")),
-            row("version 1", failed().link(json!({"version": 1})), [json!({"orders": {"chore": null}})]),
-        ],
-    );
+    check(ORDERS, [row("it fails", failed(), settles("Failed")), row("it is stopped", stopped, settles("Stopped"))]);
 }
 
 /// Answers each settlement until none is asked for. Gives the trials and the bytes of each.

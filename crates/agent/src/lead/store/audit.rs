@@ -4,8 +4,10 @@ use std::collections::HashSet;
 
 use cultivar_model::text::fit;
 use cultivar_protocol::store_task::{Audit, Expected, Findings, Loss, Lost, Scope};
-use cultivar_storage::{Error, Result, Store, artifacts, checkpoint, lineage, records};
+use cultivar_storage::{Error, Result, Store, artifacts, checkpoint, history, lineage, records};
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
+
+use super::last_row;
 
 const PARALLEL_TRIALS: usize = 16;
 const CAUSE_BYTES: usize = 512;
@@ -61,13 +63,18 @@ async fn read_record(store: &Store, folder: &str) -> Result<()> {
     stored.typed_record().map(drop).map_err(|error| damaged(format!("damaged: {error}")))
 }
 
+/// A file that is missing or empty is written again if the trial's log is still there.
 async fn find_results(store: &Store, folder: &str) -> Result<()> {
     let key = format!("{folder}/result.json");
-    match store.get_range(&key, 0..1).await? {
-        None => Err(Error::Damaged(format!("{key} is missing"))),
-        Some(start) if start.is_empty() => Err(Error::Damaged(format!("{key} is empty"))),
-        Some(_) => Ok(()),
-    }
+    let how = match store.get_range(&key, 0..1).await? {
+        None => "missing",
+        Some(start) if start.is_empty() => "empty",
+        Some(_) => return Ok(()),
+    };
+    let Some(last) = last_row(store, folder).await? else { return Err(Error::Damaged(format!("{key} is {how}"))) };
+    tracing::warn!("{key} is {how}, so it is written again");
+    let damage = history::write_files(store, folder, &last.row.params).await?;
+    damage.into_iter().next().map_or(Ok(()), |cause| Err(Error::Damaged(cause)))
 }
 
 /// That of the lowest rank which has lost any, in the words that a run would use.

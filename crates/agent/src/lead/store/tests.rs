@@ -2,6 +2,7 @@
 
 use cultivar_model::{
     CheckpointId, Keep, Metrics, Mode, Objective, Params, Resume, Revision, Run, Score, StoredTrial, fingerprint,
+    results::{Change, Row},
     text::json_size,
 };
 use cultivar_protocol::{
@@ -12,6 +13,7 @@ use cultivar_protocol::{
 use cultivar_storage::{
     Store,
     checkpoint::{self, Manifest},
+    history::Recorder,
     records,
 };
 use jiff::Timestamp;
@@ -321,6 +323,18 @@ async fn an_audit_names_each_thing_that_is_missing_or_damaged_and_nothing_else()
         ]
     );
     assert!(findings.lacks_folders);
+}
+
+#[tokio::test]
+async fn an_audit_writes_lost_results_again_from_the_log() {
+    let volume = Volume::new();
+    volume.record("a", 1).await;
+    let row = Row { iteration: 1, metrics: Metrics::new(), params: Params::new(), at_ms: 0, duration_ms: 1 };
+    let mut recorder = Recorder::open(&volume.store, "tour/a", run(1)).await.unwrap();
+    recorder.append(&Change { rows: vec![row], ..Change::default() }).await.unwrap();
+    volume.store.put("tour/a/result.json", "").await.unwrap();
+    assert!(matches!(volume.audit(vec![]).await, Outcome::Found(findings) if findings.losses.is_empty()));
+    assert_eq!(volume.json("tour/a/result.json")["training_iteration"], 1);
 }
 
 #[tokio::test]
