@@ -265,6 +265,11 @@ impl Given {
         self
     }
 
+    /// The audit that is due has found nothing amiss.
+    pub fn audited(self) -> Self {
+        self.answer(json!({"found": {}})).after("audit::turn_page")
+    }
+
     pub fn steps(&self, stage: &str) -> Vec<Step> {
         let (_, stage) = plan::STAGES.iter().find(|(name, _)| *name == stage).expect("a stage has this name");
         stage(&self.view())

@@ -172,7 +172,11 @@ fn results_of_other_code_draw_one_warning() {
     };
     let reapplied = |other: Value| {
         let given = given().spec(json!({"search": {"samples": 1}})).resuming().group();
-        given.answer(page(&[stored(made_by(&other))])).after("resume::restore_trials").after("resume::turn_page")
+        given
+            .answer(page(&[stored(made_by(&other))]))
+            .after("resume::restore_trials")
+            .after("resume::turn_page")
+            .audited()
     };
     let finished = |other: Value| {
         let status = json!({"phase": "Succeeded", "message": "1 of 1 trial finished*results of other code*"});
@@ -280,7 +284,7 @@ fn a_resume_of_results_that_nothing_vouches_for_says_that_it_cannot_tell() {
         "summary::summarize",
         [row(
             "settled records of 0.1.0",
-            read.after("resume::turn_page"),
+            read.after("resume::turn_page").audited(),
             [
                 shows(warned),
                 event("Normal Completed *"),

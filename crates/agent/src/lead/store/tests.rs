@@ -2,7 +2,7 @@
 
 use cultivar_model::{
     CheckpointId, Keep, Metrics, Mode, Objective, Params, Resume, Revision, Run, Score, StoredTrial, fingerprint,
-    results::{Change, Row},
+    results::{Change, Row, json},
     text::json_size,
 };
 use cultivar_protocol::{
@@ -331,7 +331,10 @@ async fn an_audit_writes_lost_results_again_from_the_log() {
     volume.record("a", 1).await;
     let row = Row { iteration: 1, metrics: Metrics::new(), params: Params::new(), at_ms: 0, duration_ms: 1 };
     let mut recorder = Recorder::open(&volume.store, "tour/a", run(1)).await.unwrap();
-    recorder.append(&Change { rows: vec![row], ..Change::default() }).await.unwrap();
+    recorder
+        .append(&Change { after: 0, through: 1, lines: json::line("a", &row, 1), rolls_back: false })
+        .await
+        .unwrap();
     volume.store.put("tour/a/result.json", "").await.unwrap();
     assert!(matches!(volume.audit(vec![]).await, Outcome::Found(findings) if findings.losses.is_empty()));
     assert_eq!(volume.json("tour/a/result.json")["training_iteration"], 1);
