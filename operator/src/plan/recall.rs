@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cultivar_api::{Restart, Trial, TrialPhase, TrialSpec, TrialStatus};
-use cultivar_model::{Cause, CauseKind, Ending, Failure, Revision, RevisionSpan, RunState, StoredTrial};
+use cultivar_model::{Cause, CauseKind, Ending, Failure, Revision, RevisionSpan, RunState, StoredTrial, TrialReport};
 use serde::Deserialize;
 
 use super::{
@@ -11,7 +11,7 @@ use super::{
     losses, population,
     run_report::absorb,
     step::{Edit, Event},
-    transitions::requeue,
+    transitions::{pause, requeue},
 };
 use crate::{
     text::describe_changes,
@@ -25,8 +25,15 @@ pub fn restored(view: &View, stored: &StoredTrial) -> Option<Trial> {
     let trial = Trial { status: Some(status), ..population::new_trial(view, &stored.trial, spec) };
     let mut edit = Edit::of(&Arc::new(trial));
     let ended_run = stored.report.as_ref().filter(|report| matches!(report.state, RunState::Ended { .. }));
-    if let Some(report) = ended_run {
-        absorb(view, &mut edit, report, None);
+    match ended_run {
+        // It was told to go before it had even restored, so the next run has nothing to make up for.
+        Some(TrialReport {
+            state: RunState::Ended { ending: Ending::Disrupted { .. }, .. }, progress: None, ..
+        }) => {
+            pause(&mut edit.trial);
+        }
+        Some(report) => absorb(view, &mut edit, report, None),
+        None => {}
     }
     let status = edit.trial.state_mut();
     if let Some(end) = &mut status.end {

@@ -75,6 +75,7 @@ pub fn open_folder() -> Vec<Row> {
 
 pub fn restore_trials() -> Vec<Row> {
     let after = |report: Value| stored(running()).with(json!({"report": report}));
+    let terminated = || ended(json!({"disrupted": {"cause": "its pod was terminated"}}));
     let lost = running().with(json!({"checkpoint": checkpoint(0, 1, 1)}));
     let edited = stored(paused()).with(json!({"record": {"spec": {"parameters": {"lr": 0.05}}}}));
     let finished = || reading(&[stored(succeeded())]);
@@ -102,8 +103,13 @@ pub fn restore_trials() -> Vec<Row> {
         ),
         row(
             "so does one whose pods were told to go, with no warning",
-            reading(&[after(ended(json!({"disrupted": {"cause": "its pod was terminated"}})))]),
-            [restores(json!({"phase": "Paused", "failures": 0}))],
+            reading(&[after(terminated().with(json!({"progress": {"iteration": 3, "metrics": {}}})))]),
+            [restores(json!({"phase": "Paused", "failures": 0, "restart": {"cause": "its pod was terminated"}}))],
+        ),
+        row(
+            "if it had yet to start, it has lost nothing",
+            reading(&[after(terminated())]),
+            [restores(json!({"phase": "Paused", "restart": null}))],
         ),
         row(
             "a failure that the cluster never heard of is counted",
