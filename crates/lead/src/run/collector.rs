@@ -37,6 +37,11 @@ impl Collector {
         self.batch.is_none()
     }
 
+    /// While it is, a listing would show checkpoints that are about to go. Afterwards it shows only debris.
+    pub fn is_deleting_manifests(&self) -> bool {
+        matches!(self.batch, Some((_, Phase::Manifests)))
+    }
+
     /// Whether nothing is left to delete, now or later.
     pub fn is_tidy(&self, checkpoints: &CheckpointSet, policy: Policy) -> bool {
         self.is_idle() && self.discarded.is_empty() && checkpoints.surplus(policy).is_empty()

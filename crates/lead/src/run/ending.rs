@@ -158,7 +158,7 @@ impl Closing {
             collector.retry_now();
             self.phase = Phase::Sealing;
             Advance::Progressed
-        } else if collector.is_idle() && !history.has_unwritten_rows() {
+        } else if !collector.is_deleting_manifests() && !history.has_unwritten_rows() {
             self.end(effects)
         } else {
             Advance::Idle

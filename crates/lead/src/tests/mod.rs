@@ -3,6 +3,7 @@
 mod barriers;
 mod clones;
 mod failures;
+mod history;
 mod interrupts;
 mod observe;
 mod parameters;

@@ -20,7 +20,7 @@ use super::store::FakeStore;
 use crate::{
     Lead,
     effects::{Effect, Input, Millis},
-    job::{Delete, Job, TrialFolder, Write},
+    job::{Answer, Delete, Job, TrialFolder, Write},
 };
 
 pub const GRACE: Millis = 100_000;
@@ -293,6 +293,16 @@ impl Sim {
                 self.feed(Input::Event { seat: self.seat(at), event: Event::Stored { id, files } });
             }
         }
+    }
+
+    /// Answers the next write like this, of which only the rows reach the store.
+    pub fn answer_write(&mut self, answer: Answer) {
+        let next = self.queue.iter().position(|(lane, _)| *lane == Lane::Writes);
+        let Some((_, Work::Write(slot, write))) = next.and_then(|index| self.queue.remove(index)) else { panic!() };
+        if let Write::Commit { history, .. } = *write {
+            self.store.write(&self.opened[&slot], Write::Results(history));
+        }
+        self.send(Input::Store { slot, answer });
     }
 
     fn record(&mut self, report: &Report) {

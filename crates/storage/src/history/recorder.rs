@@ -13,7 +13,7 @@ use super::{
     events::LiveFile,
     files::Files,
     lines,
-    segment::{self, FULL_BYTES, MERGED_AT_ONCE, Segment},
+    segment::{self, FULL_BYTES, Segment},
 };
 use crate::{
     Result, Store,
@@ -22,7 +22,8 @@ use crate::{
 
 /// Up to here the result files are cheap enough to keep current. Beyond, they are made each time the log has doubled.
 const SHORT_BYTES: u64 = 256 << 10;
-/// Segments up to this size are remembered, so that most merges and short trials read nothing back.
+/// So many segments up to this size are remembered, so that most merges and short trials read nothing back.
+const REMEMBERED: usize = 12;
 const REMEMBERED_BYTES: u64 = 64 << 10;
 
 /// Every method is safe to repeat after an error.
@@ -54,7 +55,14 @@ enum Shortcut {
 
 impl Recorder {
     pub async fn open(store: &Store, trial_folder: &str, run: Run) -> Result<Self> {
-        Ok(Self::new(Log::open(store, trial_folder).await?, run, Shortcut::Closed))
+        let mut log = Log::open(store, trial_folder).await?;
+        // Read now, while the run surveys its checkpoints, they needn't hold it up later.
+        let last = log.segments.iter().rev().take(REMEMBERED).take_while(|segment| segment.size <= REMEMBERED_BYTES);
+        let listed = &log;
+        let reads =
+            last.map(|&segment| async move { Ok(listed.fetch(segment).await?.map(|content| (segment, content))) });
+        log.recent = in_parallel(REMEMBERED, reads).await?.into_iter().flatten().collect();
+        Ok(Self::new(log, run, Shortcut::Closed))
     }
 
     /// For a trial's first run, in a folder that it has found empty.
@@ -192,7 +200,7 @@ impl Recorder {
         self.log.segments.insert(self.log.segments.partition_point(|other| *other < segment), segment);
         self.shortcut = Shortcut::Closed;
         self.log.recent.extend((segment.size <= REMEMBERED_BYTES).then_some((segment, content)));
-        if self.log.recent.len() > MERGED_AT_ONCE {
+        if self.log.recent.len() > REMEMBERED {
             self.log.recent.pop_first();
         }
         Ok(())

@@ -13,7 +13,7 @@ use crate::Digest;
 /// What a merge may grow to, and what is read at a time.
 pub const FULL_BYTES: u64 = 1 << 20;
 /// How many segments are worth a merge, the new rows included.
-pub const MERGED_AT_ONCE: usize = 8;
+const MERGED_AT_ONCE: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Segment {
