@@ -77,7 +77,7 @@ fn describe(failure: &Failure) -> TrialFailure {
 fn with_output(headline: &str, output: &str) -> String {
     let text = match output.trim_end() {
         "" => headline.to_owned(),
-        output => format!("{}. Its output ends:\n{output}", headline.trim_end_matches('.')),
+        output => format!("{headline}\nIts output ends:\n{output}"),
     };
     clip(&text, MESSAGE_LIMIT).into_owned()
 }

@@ -56,7 +56,8 @@ impl Revisions {
     pub fn news(&self, view: &View) -> Option<Event> {
         let is_new = self.others.iter().any(|revision| !view.status().other_revisions.contains(revision));
         let advice = "They are ranked together. A revision is a fingerprint of the pod template, then the image's digest. \
-                      To start afresh when either changes, apply the Experiment anew with storage.resume: IfUnchanged";
+                      To start afresh, delete the Experiment and apply it with storage.resume: Never. \
+                      IfUnchanged does so whenever the code is new";
         self.warning()
             .filter(|_| is_new)
             .map(|warning| Event::warning("RevisionChanged", format!("{warning}. {advice}")))

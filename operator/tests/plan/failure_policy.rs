@@ -106,7 +106,7 @@ fn the_first_line_shows_the_exception() {
             row(
                 "of a failure, with the output after it",
                 failing(3, exit(3, TRACEBACK)),
-                gave_up(4, &format!("{headline}. Its output ends:\nTraceback*closing the log")),
+                gave_up(4, &format!("{headline}\nIts output ends:\nTraceback*closing the log")),
             ),
             row(
                 "though the output is cut",
@@ -126,7 +126,7 @@ fn the_first_line_shows_the_exception() {
             row(
                 "but not those of one that was killed",
                 failing(3, exit(0, "epoch 3\n").with(killed)),
-                gave_up(4, "rank 0 was killed by SIGKILL. Its output ends:\nepoch 3"),
+                gave_up(4, "rank 0 was killed by SIGKILL\nIts output ends:\nepoch 3"),
             ),
         ],
     );
