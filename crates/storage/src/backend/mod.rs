@@ -49,6 +49,7 @@ pub trait Backend: Send + Sync + 'static {
     /// Writes only if the file has the `expected` version or, with none, doesn't exist. Gives the new version if so.
     ///
     /// After a refusal, read the file and decide again: it may hold this very write, whose first answer was lost.
+    /// Some servers, MinIO among them, take a file that was deleted for one of any version.
     async fn put_if(&self, key: &str, bytes: Bytes, expected: Option<&Version>) -> Result<Option<Version>> {
         if self.get_versioned(key).await?.map(|(_, version)| version).as_ref() != expected {
             return Ok(None);

@@ -30,9 +30,14 @@ async fn check_conditions(store: &Store) {
 async fn a_write_needs_the_version_that_is_there(rig: Rig) {
     check_conditions(&rig.store).await;
     assert_eq!(rig.stored("a").await, tree(&[("file", "2")]));
-    let (_, version) = rig.store.get_versioned("a/file").await.unwrap().unwrap();
+}
+
+#[tokio::test]
+async fn a_volume_does_not_bring_back_a_file_that_was_deleted() {
+    let rig = Rig::volume();
+    let version = rig.store.put_if("a/file", "1", None).await.unwrap();
     rig.store.delete(&["a/file".into()]).await.unwrap();
-    assert_eq!(rig.store.put_if("a/file", "x", Some(&version)).await, Ok(None));
+    assert_eq!(rig.store.put_if("a/file", "x", version.as_ref()).await, Ok(None));
     rig.assert_empty().await;
 }
 

@@ -129,6 +129,10 @@ impl Place {
                 return Ok(Answer::Recalled(Box::new(recapper.finish())));
             }
             Write::Record { stored, clone } => {
+                // Some stores let the write bring back a record that was deleted, which would hide the loss.
+                if state.record.written().is_some() {
+                    self.append(None, Ownership::of_trial(store, folder), state).await?;
+                }
                 unless(state.record.write(store, trial, folder, stored).await?)?;
                 if let Some(clone) = clone {
                     lineage::record(store, folder, clone).await?;

@@ -83,7 +83,7 @@ fn a_trial_that_moves_to_another_slot_waits_for_its_folder() {
     let mut worker = packed("echo run >>runs; note $(cat runs)");
     worker.start(launch());
     assert_eq!(worker.held_note(), "run");
-    worker.at(1, 2).send(&Command::Prepare(Box::new(launch())));
+    worker.at(1, 2).send(&Command::Prepare(Box::new(Launch { run: Run { incarnation: 1, number: 2 }, ..launch() })));
     worker.at(0, 2).finish_seat();
     assert_eq!(worker.at(1, 2).event(), Event::Prepared { warm: false });
     worker.send(&Command::Start { master_port: 29500, warm: false });
