@@ -5772,6 +5772,46 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              store:
+                description: What is known of the folder's health.
+                properties:
+                  audit:
+                    description: Present while every trial's folder is being checked against its status.
+                    nullable: true
+                    properties:
+                      after:
+                        description: The last trial that was checked, empty at first.
+                        type: string
+                      again:
+                        description: More damage has come to light since it began, so another follows.
+                        type: boolean
+                      closing:
+                        description: Every trial had ended when it began.
+                        type: boolean
+                    required:
+                    - after
+                    type: object
+                  auditedPages:
+                    description: How many pages of audits have been recorded.
+                    format: int64
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  damage:
+                    description: One thing that was found missing or damaged. The StoreDamaged Events have the rest.
+                    nullable: true
+                    type: string
+                  displacedBy:
+                    description: The Experiment that has taken the folder over, as namespace/name. This one has stopped for good.
+                    nullable: true
+                    type: string
+                  unaudited:
+                    description: The folder is yet to be audited before the Experiment is complete.
+                    type: boolean
+                  unfenced:
+                    description: The store ignores conditional writes, so two writers that cross may both get through.
+                    type: boolean
+                type: object
               storedMetric:
                 description: The objective's metric as the folder records it. It differs from the spec's just after a correction.
                 nullable: true

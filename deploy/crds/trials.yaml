@@ -200,6 +200,9 @@ spec:
                 maximum: 2147483647
                 minimum: 0.0
                 type: integer
+              cutOff:
+                description: A run has lost its pods before it had said how it ended. Cleared once the trial has ended and is settled.
+                type: boolean
               edit:
                 description: The latest edit to the parameters that the trial has taken up.
                 nullable: true
@@ -252,6 +255,11 @@ spec:
                   unsettled:
                     description: Its folder in the store is yet to be brought in line with this status.
                     type: boolean
+                  unusable:
+                    description: The folders of checkpoints that it named until they were found damaged or gone. What is left of them is kept.
+                    items:
+                      type: string
+                    type: array
                 required:
                 - time
                 type: object
@@ -320,6 +328,11 @@ spec:
                 format: int64
                 minimum: 0.0
                 type: integer
+              losses:
+                description: 'What the store has lost of it, or never got: the last four losses at most.'
+                items:
+                  type: string
+                type: array
               message:
                 description: What the trial waits for, what it lost, or why it failed.
                 type: string

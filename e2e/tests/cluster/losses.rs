@@ -114,7 +114,8 @@ fn deleting_an_experiment_and_applying_it_again_at_once_draws_no_warning() {
     let sandbox = Sandbox::new("again");
     // The first pod saves only once its successor has found the folder in use.
     let script = stepper(r#"[ "$index" = 0 ] || ! first_time_at 2 || gate save"#);
-    let manifest = sandbox.manifest("run", TWO_IN_TURN, &script);
+    let mut manifest = sandbox.manifest("run", TWO_IN_TURN, &script);
+    pod_spec(&mut manifest)["terminationGracePeriodSeconds"] = 300.into();
     let experiment = sandbox.submit(&manifest);
     experiment.wait_for_gate("save");
     experiment.delete();
