@@ -2,6 +2,9 @@
 
 import os
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,3 +60,10 @@ def axes(points: int) -> dict[str, list[int]]:
 def claim_folder() -> Path:
     """Only ./dev names the cluster's folder, so nothing here can reach a real cluster."""
     return Path(os.environ["CULTIVAR_CLUSTER"], "volumes", "checkpoints")
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Beside the claim's folder, so that Ray writes its results to the same disk."""
+    with tempfile.TemporaryDirectory(prefix="bench.", dir=CACHE) as scratch:
+        yield Path(scratch)

@@ -1,12 +1,16 @@
 """The local cluster, through kubectl and /proc."""
 
+import copy
 import json
+import os
 import re
+import signal
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from bench import BenchError
 
@@ -60,7 +64,7 @@ class Process:
 
     def __init__(self, pod: Object) -> None:
         self.pod = pod["metadata"]["name"]
-        container = pod["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
+        self.container = container = pod["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
         for folder in Path("/proc").glob("[0-9]*"):
             try:
                 if container in (folder / "cgroup").read_text() and self.field(folder, "NSpid")[-1] == "1":
@@ -73,7 +77,25 @@ class Process:
     @staticmethod
     def field(folder: Path, name: str) -> list[str]:
         lines = (folder / "status").read_text().splitlines()
-        return next(line for line in lines if line.startswith(f"{name}:")).split()[1:]
+        for line in lines:
+            if line.startswith(f"{name}:"):
+                return line.split()[1:]
+        raise BenchError(f"the process {folder.name} has no {name}, so it has ended")
+
+    def children(self) -> list[Self]:
+        found = []
+        for folder in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if self.field(folder, "PPid") == [self.folder.name]:
+                    found.append(copy.copy(self))
+                    found[-1].folder = folder
+        return found
+
+    def send(self, number: signal.Signals) -> None:
+        """Only if its id still belongs to the container: a process that has ended may have left it to any other."""
+        if self.container not in (self.live_folder() / "cgroup").read_text():
+            raise BenchError(f"the process of the pod {self.pod} has ended")
+        os.kill(int(self.folder.name), number)
 
     def live_folder(self) -> Path:
         if not self.folder.exists():

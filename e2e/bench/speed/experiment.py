@@ -1,4 +1,4 @@
-"""One Experiment of the benchmark. It is in `default`, stores on that namespace's claim, and leaves nothing behind."""
+"""One Experiment of the benchmark. It is in `default`, stores on that namespace's claim or in MinIO, and leaves nothing behind."""
 
 import json
 import shutil
@@ -6,15 +6,18 @@ import subprocess
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
+from pathlib import Path
 from typing import Self
 
 import journal
 from bench import HERE, PYTHON, Bench, BenchError, axes, claim_folder
 from cluster import Object, items, kubectl, size_of, wait_until
+from stores import Store, Volume
 
 API = "/apis/cultivar.dev/v1alpha1/namespaces/default"
 CORE_API = "/api/v1/namespaces/default"
 LONGEST_SECONDS = 3600
+CLAIM = Volume()
 SDK = HERE.parents[2] / "python/src"
 
 
@@ -25,9 +28,11 @@ def grid_of(points: int) -> list[Object]:
 class Experiment:
     """`with` applies it. `spec` is laid over four trials at once, each running `workload` in a reused Python process."""
 
-    def __init__(self, bench: Bench, name: str, workload: str, spec: Object) -> None:
+    def __init__(self, bench: Bench, name: str, workload: str, spec: Object, store: Store = CLAIM) -> None:
         self.name = f"speed-{name}"
-        self.folder = claim_folder() / "default" / self.name
+        self.store, self.path = store, f"default/{self.name}"
+        self.folder = claim_folder() / self.path
+        self.copy = bench.scratch / f"{self.name}.store"
         self.journal_file = bench.scratch / self.name
         self.selector = f"labelSelector=cultivar.dev/experiment={self.name}"
         self.largest_bytes = 0
@@ -37,18 +42,18 @@ class Experiment:
             "name": "trainer",
             "image": "localhost/busybox:dev",
             "command": [f"{PYTHON}/bin/python", "-sB", f"{HERE}/workloads.py", workload, str(self.journal_file)],
-            "env": [{"name": "PYTHONPATH", "value": str(SDK)}],
+            "env": [{"name": "PYTHONPATH", "value": str(SDK)}, {"name": "AWS_EC2_METADATA_DISABLED", "value": "true"}],
             "volumeMounts": [{"name": f"host-{n}", "mountPath": path} for n, path in enumerate(mounts)],
         }
         volumes = [{"name": f"host-{n}", "hostPath": {"path": path}} for n, path in enumerate(mounts)]
-        template = {"spec": {"containers": [self.container], "volumes": volumes}}
-        self.spec = {
+        self.pod: Object = {"containers": [self.container], "volumes": volumes}
+        self.spec: Object = {
             "objective": {"metric": "score", "mode": "Maximize"},
             "parallelism": 4,
             "failures": {"retries": 0},
-            "storage": {"pvc": {"claimName": "checkpoints"}},
+            "storage": store.spec(),
             **spec,
-            "workers": {"reuse": "Process", "template": template, **spec.get("workers", {})},
+            "workers": {"reuse": "Process", "template": {"spec": self.pod}, **spec.get("workers", {})},
         }
 
     def __enter__(self) -> Self:
@@ -76,11 +81,26 @@ class Experiment:
             pass
         kubectl("delete", "--namespace=default", "--ignore-not-found", f"cexp/{self.name}")
         wait_until("the pods to go", lambda: not self.pods())
-        shutil.rmtree(self.folder, ignore_errors=True)
+        self.store.remove(self.path)
+        shutil.rmtree(self.copy, ignore_errors=True)
         self.journal_file.unlink(missing_ok=True)
 
     def pods(self) -> list[Object]:
         return items(f"{CORE_API}/pods?{self.selector}")
+
+    def running_pods(self) -> list[Object]:
+        def runs(pod: Object) -> bool:
+            containers = pod["status"].get("containerStatuses", [])
+            return "deletionTimestamp" not in pod["metadata"] and any("running" in it["state"] for it in containers)
+
+        return list(filter(runs, self.pods()))
+
+    def status(self) -> Object:
+        return json.loads(kubectl("get", "--raw", f"{API}/experiments/{self.name}")).get("status", {})
+
+    def fetch(self, pattern: str = "*") -> Path:
+        """Its folder on this machine, with at least the files whose names match."""
+        return self.store.fetch(self.path, self.copy, pattern)
 
     def trials(self) -> list[Object]:
         return items(f"{API}/trials?{self.selector}")
@@ -89,7 +109,10 @@ class Experiment:
         return journal.read(self.journal_file)
 
     def suspend(self, suspend: bool) -> None:
-        patch = ["--type=merge", "--patch", json.dumps({"spec": {"suspend": suspend}})]
+        self.patch({"suspend": suspend})
+
+    def patch(self, spec: Object) -> None:
+        patch = ["--type=merge", "--patch", json.dumps({"spec": spec})]
         patched = kubectl("patch", "--namespace=default", f"cexp/{self.name}", *patch, "--output=json")
         self.written = json.loads(patched)["metadata"]
 
@@ -128,7 +151,8 @@ class Experiment:
         """Gives the seconds from applying it to its end, once it is sure that so many trials ran and were stored."""
         counts = self.wait_for(lambda status: status.get("phase") == "Succeeded")["trials"]
         seconds = time.monotonic() - self.applied
-        ended, stored = counts["succeeded"] + counts["stopped"], len(list(self.folder.glob("*/result.json")))
+        ended = counts["succeeded"] + counts["stopped"]
+        stored = len(list(self.fetch("result.json").glob("*/result.json")))
         if not trials == ended == stored:
             raise BenchError(f"of {self.name}'s {trials} trials, {ended} ended and {stored} have results")
         return seconds

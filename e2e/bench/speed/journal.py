@@ -30,6 +30,10 @@ def read(file: Path) -> list[Entry]:
     return sorted(Entry(float(at), trial, event, int(step)) for at, trial, event, step in lines)
 
 
+def has(file: Path, event: str, step: int) -> bool:
+    return any((entry.event, entry.step) == (event, step) for entry in read(file))
+
+
 def begin_together(file: str, trial: str, trials: int) -> None:
     """Keeps the uneven start of pods and actors out of a rate."""
     note(file, trial, "ready")
@@ -57,3 +61,11 @@ def clone_delays(entries: list[Entry], synchronous: bool) -> list[float]:
             own = latest_of[entry.trial]
             delays.append(entry.at - (latest_at_step[own.step] if synchronous else own).at)
     return delays
+
+
+def training_share(entries: list[Entry], steps: int) -> float:
+    """Of the time from the moment that the last trial was ready until each began the step after so many."""
+    start = max(entry.at for entry in entries if entry.event == "ready")
+    began = {(entry.trial, entry.step): entry.at for entry in entries if entry.event == "step"}
+    trained = sum(it.at - began[it.trial, it.step] for it in entries if it.event == "report" and it.step <= steps)
+    return trained / sum(at - start for (_, step), at in began.items() if step == steps + 1)
