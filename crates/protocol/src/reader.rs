@@ -9,6 +9,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{CheckpointId, CloneEntry, Metrics, Params, RestoreMode, StoredFile};
 
@@ -16,6 +17,8 @@ use crate::{CheckpointId, CloneEntry, Metrics, Params, RestoreMode, StoredFile};
 pub const VERB: &str = "read";
 /// Begins a log that has lost its older part.
 pub const CUT_MARK: &[u8] = b"[cultivar: earlier output was cut]\n";
+/// Begins the cause of [`Reply::Failed`] where the agent doesn't know the request. 0.1.0 says it too.
+pub const TOO_OLD: &str = "the pod's agent is too old for this plugin";
 
 /// A rank's output folder on its pod's disk, for as long as the run lasts.
 pub fn output_folder(home: &Path, trial: &str, rank: u32) -> PathBuf {
@@ -38,6 +41,8 @@ pub enum Request {
     Schedule { checkpoint: String },
     /// What a rank in this pod has written since `cursor`.
     Log { trial: String, rank: u32, stream: Stream, cursor: Option<Cursor> },
+    /// A page of a trial's rows: the first, or the one that a reply's `next` stands for. 0.1.0 is [`TOO_OLD`] for it.
+    History { trial_folder: String, cursor: Option<Value> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,13 +101,21 @@ pub enum Reply {
     Damaged(String),
     /// The store can't be used, or the request is wrong.
     Failed(String),
+    /// `length` bytes follow the line: whole lines as in `result.json`, perhaps none.
+    History {
+        length: u64,
+        /// Absent on the last page. Only agents look inside it, and any of them can go on from it.
+        next: Option<Value>,
+        /// What is wrong with each part that was left out.
+        damage: Vec<String>,
+    },
 }
 
 impl Reply {
     /// How many bytes follow its line.
     pub fn payload_length(&self) -> u64 {
         match self {
-            Self::File { length } | Self::Log { length, .. } => *length,
+            Self::File { length } | Self::Log { length, .. } | Self::History { length, .. } => *length,
             _ => 0,
         }
     }

@@ -2,27 +2,29 @@
 //!
 //! Any running pod will do. If there is none, a [`Lease`] has the operator start one.
 
+mod choice;
+mod history;
 mod lease;
 pub mod pods;
 mod session;
 mod trials;
 
 use std::{
-    collections::HashMap,
     io::{self, IsTerminal},
     time::Duration,
 };
 
 use anyhow::{Context, bail};
 use cultivar_api::Experiment;
-use cultivar_protocol::reader::{Reply, Request};
+use cultivar_protocol::reader::{Reply, Request, TOO_OLD};
 use k8s_openapi::api::core::v1::Pod;
-use kube::ResourceExt;
 use tokio::time::{Instant, sleep};
 
-use self::lease::Lease;
-pub use self::session::{Answer, Session, is_denied};
-pub use self::trials::readable_rows;
+use self::{choice::Choice, lease::Lease};
+pub use self::{
+    history::Rows,
+    session::{Answer, Session, is_denied},
+};
 use crate::{
     cluster::{Cluster, name},
     terminal,
@@ -41,9 +43,13 @@ pub struct Reader<'a> {
     /// With its pod.
     session: Option<(Session, Pod)>,
     lease: Option<Lease>,
-    /// How many sessions have broken, by the pod's UID.
-    breaks: HashMap<Option<String>, u32>,
+    choice: Choice,
 }
+
+/// No pod's agent knows the request.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read the store: {0}")]
+struct TooOld(String);
 
 impl<'a> Reader<'a> {
     /// Touches nothing yet.
@@ -59,7 +65,7 @@ impl<'a> Reader<'a> {
             let why = status.map_or("the operator hasn't seen it", |status| &status.message);
             format!("{name} has not opened its folder in the store yet: {why}")
         })?;
-        Ok(Self { cluster, experiment, folder, session: None, lease: None, breaks: HashMap::new() })
+        Ok(Self { cluster, experiment, folder, session: None, lease: None, choice: Choice::default() })
     }
 
     pub fn trial_folder(&self, trial: &str) -> String {
@@ -93,12 +99,14 @@ impl<'a> Reader<'a> {
             };
             let before = answered;
             let error = match opened {
-                Ok(mut session) => match exchange(&mut session, requests, &mut answered, &mut take).await? {
-                    None => {
+                Ok(mut session) => match exchange(&mut session, requests, &mut answered, &mut take).await {
+                    Ok(None) => {
                         self.session = Some((session, pod));
                         break;
                     }
-                    Some(error) => error,
+                    Ok(Some(error)) => error,
+                    Err(error) if error.is::<TooOld>() && self.has_newer_agent_than(&pod).await? => continue,
+                    Err(error) => return Err(error),
                 },
                 Err(error) if is_denied(&error) => return Err(error),
                 Err(error) => error,
@@ -107,10 +115,18 @@ impl<'a> Reader<'a> {
             if attempts == ATTEMPTS {
                 return Err(error.context(format!("cannot read the store through the pod {}", name(&pod))));
             }
-            *self.breaks.entry(pod.uid()).or_default() += 1;
+            self.choice.note_break(&pod);
             sleep(POLL * attempts).await;
         }
         Ok(())
+    }
+
+    /// Whether another pod is worth asking, now that this one's agent has proved too old.
+    async fn has_newer_agent_than(&mut self, pod: &Pod) -> anyhow::Result<bool> {
+        self.choice.note_too_old(pod);
+        let pods: Vec<Pod> = self.cluster.children(self.experiment).await?;
+        // Where all have gone meanwhile, the operator starts one with its own release's agent.
+        Ok(self.choice.best(&pods).is_none_or(|best| !self.choice.is_too_old(best)))
     }
 
     async fn wait_for_pod(&mut self) -> anyhow::Result<Pod> {
@@ -118,8 +134,7 @@ impl<'a> Reader<'a> {
         loop {
             let mut pods: Vec<Pod> = self.cluster.children(self.experiment).await?;
             pods.retain(|pod| !pods::is_leaving(pod));
-            let running = pods.iter().filter(|pod| pods::is_running(pod));
-            if let Some(pod) = running.min_by_key(|pod| (self.breaks.get(&pod.uid()), !pods::is_helper(pod))) {
+            if let Some(pod) = self.choice.best(&pods) {
                 if self.lease.is_none() && pods::is_helper(pod) {
                     // Somebody else's lease may end at any time. Without the right to renew it, we take our chances.
                     self.lease = Lease::take(self.cluster, self.experiment).await.ok();
@@ -177,6 +192,7 @@ async fn exchange(
             sent += 1;
         }
         match session.receive().await {
+            Ok(Answer { reply: Reply::Failed(cause), .. }) if cause.starts_with(TOO_OLD) => bail!(TooOld(cause)),
             Ok(Answer { reply: Reply::Failed(cause), .. }) => bail!("cannot read the store: {cause}"),
             Ok(answer) => take(*answered, answer)?,
             Err(error) => return Ok(Some(error)),

@@ -1,17 +1,24 @@
 //! The same thing read for many trials, in one stream and with a progress bar.
 
 use cultivar_api::Trial;
-use cultivar_model::results::json::{self, StoredRow};
 use cultivar_protocol::{
     CloneEntry,
     reader::{Reply, Request},
 };
 
-use super::{Answer, Reader, unexpected};
+use super::{
+    Answer, Reader, TooOld,
+    history::{Reading, Rows},
+    unexpected,
+};
 use crate::{
     cluster::name,
     output::{progress, words::count},
+    provenance::state,
 };
+
+/// Trials whose histories are read side by side, a page of each in turn.
+const OPEN_HISTORIES: usize = 256;
 
 impl Reader<'_> {
     /// `request` gets a trial's folder, and `take` its index in `trials`. Returns what was found damaged.
@@ -34,14 +41,40 @@ impl Reader<'_> {
         Ok(damaged)
     }
 
-    /// Hands `take` each trial's `result.json`, which is empty if there is none yet.
+    /// Hands `take` a page of rows at a time, with the trial's index. A trial's pages come in order, but others' may
+    /// come between them. Returns the warnings, in the order of the trials.
     pub async fn results(
         &mut self,
         trials: &[Trial],
-        mut take: impl FnMut(usize, &[u8]) -> anyhow::Result<()>,
+        mut take: impl FnMut(usize, Rows) -> anyhow::Result<()>,
     ) -> anyhow::Result<Vec<String>> {
-        let request = |folder| Request::File { key: format!("{folder}/result.json"), range: None };
-        self.for_trials("Reading results", trials, request, |index, answer| take(index, &answer.bytes)).await
+        let mut readings: Vec<_> = trials.iter().map(|trial| Reading::new(self.trial_folder(name(trial)))).collect();
+        let bar = progress::trials("Reading results", trials.len());
+        // Those that were left to read when only old agents were.
+        let mut from_files: Option<Vec<&Trial>> = None;
+        loop {
+            let wanted = readings.iter().enumerate().filter_map(|(index, reading)| Some((index, reading.request()?)));
+            let (indexes, requests): (Vec<_>, Vec<_>) = wanted.take(OPEN_HISTORIES).unzip();
+            if requests.is_empty() {
+                break;
+            }
+            let take = |position: usize, answer| {
+                let (index, reading) = (indexes[position], &mut readings[indexes[position]]);
+                let rows = reading.advance(answer)?;
+                bar.inc(reading.is_over().into());
+                take(index, rows)
+            };
+            match self.ask_all(&requests, take).await {
+                Err(error) if error.is::<TooOld>() && from_files.is_none() => {
+                    let unread = trials.iter().zip(&readings).filter(|(_, reading)| !reading.is_over());
+                    from_files = Some(unread.map(|(trial, _)| trial).collect());
+                    readings.iter_mut().for_each(Reading::fall_back);
+                }
+                outcome => outcome?,
+            }
+        }
+        let warnings = readings.into_iter().zip(trials).flat_map(|(reading, trial)| reading.warnings(name(trial)));
+        Ok(warnings.chain(lag_warning(&from_files.unwrap_or_default())).collect())
     }
 
     /// Each trial's clones, oldest first, and what was found damaged.
@@ -58,12 +91,21 @@ impl Reader<'_> {
     }
 }
 
-/// The rows of a `result.json` that can be read, each with its iteration, and a warning if some can't.
-pub fn readable_rows(trial: &str, file: &[u8]) -> (Vec<(u64, StoredRow)>, Option<String>) {
-    let lines: Vec<_> = file.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty()).collect();
-    let rows: Vec<_> = lines.iter().copied().filter_map(json::parse).collect();
-    let lost = lines.len() - rows.len();
-    (rows, (lost > 0).then(|| format!("{trial}: {} of result.json can't be read", count(lost, "line"))))
+/// For trials that were read from `result.json`, which is sure to be whole only once a trial is settled.
+fn lag_warning(trials: &[&Trial]) -> Option<String> {
+    let may_lag = |trial: &&&Trial| {
+        let status = state(trial);
+        status.attempts > 0 && status.end.as_ref().is_none_or(|end| end.unsettled)
+    };
+    let mut lagging = trials.iter().filter(may_lag);
+    let first = name(*lagging.next()?);
+    let which = match lagging.count() {
+        0 => first.to_owned(),
+        others => format!("{first} and {}", count(others, "other trial")),
+    };
+    Some(format!(
+        "the latest rows of {which} may be missing: the pods' agents are older than this plugin, and serve only result.json"
+    ))
 }
 
 #[cfg(test)]
@@ -71,16 +113,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::provenance::samples::trial;
 
     #[test]
-    fn a_damaged_line_costs_only_itself_and_metrics_get_their_names_back() {
-        let file = br#"{"training_iteration": 2, "date": "x", "metrics/date": 1, "metrics/loss": 3, "config": {}}
-            {"training_iteration": 3, "lo
-            {"loss": 1}
-        "#;
-        let (mut rows, warning) = readable_rows("tour-0", file);
-        assert_eq!(warning.unwrap(), "tour-0: 2 lines of result.json can't be read");
-        let (iteration, row) = rows.remove(0);
-        assert_eq!(json!([iteration, json::metrics(row)]), json!([2, {"date": 1, "metrics/loss": 3}]));
+    fn only_a_trial_that_has_started_and_is_not_settled_may_lag() {
+        let ended = |unsettled| trial(json!({"end": {"time": "2026-01-01T00:00:00Z", "unsettled": unsettled}}));
+        let (running, waiting) = (trial(json!({})), Trial { status: None, ..trial(json!({})) });
+        assert_eq!(lag_warning(&[&ended(false), &waiting]), None);
+        assert!(lag_warning(&[&running, &waiting]).unwrap().starts_with("the latest rows of tour-0 may be missing"));
+        assert!(lag_warning(&[&running, &ended(true)]).unwrap().contains("tour-0 and 1 other trial may"));
     }
 }

@@ -1,6 +1,6 @@
 //! What the page's scripts are given. Columns are addressed by index, so that no user's name becomes a key there.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use cultivar_api::{
     Algorithm, BestResult, Experiment, ExperimentPhase, ExperimentSpec, Objective, TrialPhase, TrialStatus,
@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::{
     Report, TrialHistory,
     columns::{self, ParameterColumn},
-    curves::{self, Point},
+    curves::{self, Curve, Point},
     lineage::{self, Branch},
 };
 use crate::provenance::{self, Standing, is_mixed, mixed_revisions, reported_with, state};
@@ -80,17 +80,14 @@ struct Later {
     metrics: Vec<Value>,
 }
 
-type Curves = BTreeMap<String, Vec<Point>>;
-
 impl<'a> Page<'a> {
     pub fn new(report: &'a Report) -> Self {
         let Report { experiment, made_at, .. } = report;
         let (spec, status) = (&experiment.spec, experiment.status.as_ref());
         let trials = ranked(experiment, &report.trials);
         let parameters = columns::parameters(spec, trials.iter().map(|history| provenance::parameters(&history.trial)));
-        let curves: Vec<_> = trials.iter().map(|history| curves::by_metric(&history.rows)).collect();
 
-        let mut metrics = metric_names(spec, &trials, &curves);
+        let mut metrics = metric_names(spec, &trials);
         let mut warnings = report.warnings.clone();
         warnings.extend(mixed_revisions(experiment).map(|(present, others)| {
             format!("There are results of other code: revision {}. The present one is {present}.", others.join(", "))
@@ -100,13 +97,13 @@ impl<'a> Page<'a> {
             warnings.push(format!("This shows {MOST_METRICS} of {count} metrics. `kubectl cultivar export` has all."));
             metrics.truncate(MOST_METRICS);
         }
-        let shown = curves.iter().flat_map(|curves| metrics.iter().filter_map(|name| curves.get(name)));
-        let lengths: Vec<_> = shown.map(Vec::len).collect();
+        let shown = trials.iter().flat_map(|history| metrics.iter().filter_map(|name| history.curves.get(name)));
+        let lengths: Vec<_> = shown.map(Curve::length).collect();
         let allowance = curves::allowance(&lengths);
         let thinned = lengths.iter().any(|&length| length > allowance);
 
-        let rows = trials.iter().zip(&curves).map(|(history, curves)| {
-            let thin = |name| curves.get(name).map(|curve| curves::thin(curve, allowance)).unwrap_or_default();
+        let rows = trials.iter().map(|history| {
+            let thin = |name: &String| history.curves.get(name).map(|curve| curve.thin(allowance)).unwrap_or_default();
             TrialRow::new(report, history, &parameters, &metrics, metrics.iter().map(thin).collect())
         });
         Self {
@@ -198,11 +195,11 @@ fn ranked<'a>(experiment: &Experiment, trials: &'a [TrialHistory]) -> Vec<&'a Tr
 }
 
 /// The objective's metric, then the others that have a number somewhere.
-fn metric_names(spec: &ExperimentSpec, trials: &[&TrialHistory], curves: &[Curves]) -> Vec<String> {
+fn metric_names(spec: &ExperimentSpec, trials: &[&TrialHistory]) -> Vec<String> {
     let statuses = trials.iter().filter_map(|history| history.trial.status.as_ref());
     let latest = statuses.flat_map(|status| flatten(&status.metrics));
     let mut names: BTreeSet<_> = latest.filter_map(|(name, value)| curves::number(value).and(Some(name))).collect();
-    names.extend(curves.iter().flat_map(Curves::keys).cloned());
+    names.extend(trials.iter().flat_map(|history| history.curves.names()).cloned());
     let objective = spec.objective.as_ref().map(|objective| objective.metric.clone());
     names.retain(|name| Some(name) != objective.as_ref());
     objective.into_iter().chain(names).collect()

@@ -12,8 +12,9 @@ mod data;
 mod lineage;
 
 use cultivar_api::{Experiment, Trial};
-use cultivar_protocol::{CloneEntry, Metrics, Params};
+use cultivar_protocol::{CloneEntry, Params};
 
+pub use self::curves::Curves;
 use crate::provenance::{parameters, reported_with, state};
 
 /// All that the page is made from.
@@ -28,9 +29,9 @@ pub struct Report {
 
 pub struct TrialHistory {
     pub trial: Trial,
-    /// Each iteration and its metrics, in rising order. Empty without storage.
-    pub rows: Vec<(u64, Metrics)>,
-    /// What the last of those rows was trained with.
+    /// Empty without storage.
+    pub curves: Curves,
+    /// What its last row was trained with.
     pub last_parameters: Option<Params>,
     /// The records in the trial's `clones/`, in any order.
     pub clones: Vec<CloneEntry>,

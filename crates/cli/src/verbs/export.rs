@@ -1,11 +1,13 @@
 //! `export`: every trial's history in one table.
 //!
 //! The rows wait in a temporary file. A header needs all of them seen, and a failure mustn't leave half a table.
+//! They arrive a page at a time, from many trials at once, and leave trial by trial.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs::File,
-    io::{self, BufRead, BufReader, BufWriter, Seek, Write},
+    io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write},
+    ops::Range,
 };
 
 use anyhow::Context;
@@ -24,7 +26,7 @@ use crate::{
     cluster::{Cluster, Kind, Name, name},
     output::{self, CsvWriter, json_line},
     provenance::{is_mixed, reported_with, revision_name},
-    reader::{Reader, readable_rows},
+    reader::{Reader, Rows},
     terminal::warn,
 };
 
@@ -56,19 +58,15 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
     let trials = cluster.trials_in(&scope).await?;
     let mut spool = Spool::new(is_mixed(&scope.experiment))?;
     if scope.experiment.spec.storage.is_some() {
-        let mut warnings = Vec::new();
-        let take = |index: usize, file: &[u8]| {
-            let (rows, warning) = readable_rows(name(&trials[index]), file);
-            warnings.extend(warning);
-            rows.into_iter().try_for_each(|(iteration, row)| spool.push_of(&trials[index], iteration, row))
+        let take = |index: usize, rows: Rows| {
+            rows.into_iter().try_for_each(|(iteration, row)| spool.push_of(index, &trials[index], iteration, row))
         };
-        let damaged = Reader::new(cluster, &scope.experiment)?.results(&trials, take).await?;
-        damaged.iter().chain(&warnings).for_each(warn);
+        Reader::new(cluster, &scope.experiment)?.results(&trials, take).await?.iter().for_each(warn);
     } else {
         warn(format_args!("{} has no storage, so each trial has only its latest report", name(&scope.experiment)));
-        for trial in trials.iter().filter(|trial| state(trial).iteration > 0) {
+        for (index, trial) in trials.iter().enumerate().filter(|(_, trial)| state(trial).iteration > 0) {
             match latest_report(trial) {
-                Some(row) => spool.push_of(trial, state(trial).iteration, row)?,
+                Some(row) => spool.push_of(index, trial, state(trial).iteration, row)?,
                 None => warn(format_args!("{} is left out: it hasn't reported since it was edited", name(trial))),
             }
         }
@@ -127,6 +125,8 @@ fn cells(row: &StoredRow, has_revisions: bool) -> BTreeMap<Field, &Value> {
 
 struct Spool {
     file: BufWriter<File>,
+    /// Which bytes of the file belong to which trial, by its index.
+    pieces: Vec<(usize, Range<u64>)>,
     fields: BTreeSet<Field>,
     has_revisions: bool,
 }
@@ -136,33 +136,42 @@ impl Spool {
         let file = BufWriter::new(tempfile::tempfile().context("cannot make a temporary file")?);
         Ok(Self {
             file,
+            pieces: Vec::new(),
             fields: [TRIAL, ITERATION].map(|name| Field::named(name.to_owned(), false)).into(),
             has_revisions,
         })
     }
 
-    fn push_of(&mut self, trial: &Trial, iteration: u64, row: StoredRow) -> anyhow::Result<()> {
+    fn push_of(&mut self, index: usize, trial: &Trial, iteration: u64, row: StoredRow) -> anyhow::Result<()> {
         if !self.has_revisions {
-            return self.push(&row);
+            return self.push(index, &row);
         }
         let escape =
             |name: String| if name.trim_start_matches(ESCAPE) == REVISION { format!("{ESCAPE}{name}") } else { name };
         let revision = (REVISION.to_owned(), revision_name(revision_at(&state(trial).revisions, iteration)).into());
-        self.push(&row.into_iter().map(|(name, value)| (escape(name), value)).chain([revision]).collect())
+        self.push(index, &row.into_iter().map(|(name, value)| (escape(name), value)).chain([revision]).collect())
     }
 
-    fn push(&mut self, row: &StoredRow) -> anyhow::Result<()> {
+    fn push(&mut self, index: usize, row: &StoredRow) -> anyhow::Result<()> {
         self.fields.extend(cells(row, self.has_revisions).into_keys());
         let mut line = serde_json::to_vec(row)?;
         line.push(b'\n');
+        let start = self.pieces.last().map_or(0, |(_, bytes)| bytes.end);
+        let end = start + line.len() as u64;
+        match self.pieces.last_mut() {
+            Some((last, bytes)) if *last == index => bytes.end = end,
+            _ => self.pieces.push((index, start..end)),
+        }
         self.file.write_all(&line).context("cannot write a temporary file")
     }
 
-    fn write(self, format: Format, header: bool, mut out: impl Write) -> io::Result<()> {
-        let mut file = self.file.into_inner()?;
-        file.rewind()?;
-        let mut rows = BufReader::new(file)
-            .lines()
+    fn write(mut self, format: Format, header: bool, mut out: impl Write) -> io::Result<()> {
+        let file = self.file.into_inner()?;
+        self.pieces.sort_by_key(|(index, _)| *index);
+        let mut rows = self
+            .pieces
+            .iter()
+            .flat_map(|(_, bytes)| lines_in(&file, bytes))
             .map(|line| io::Result::Ok(serde_json::from_str::<StoredRow>(&line?)?))
             .peekable();
         match format {
@@ -194,6 +203,11 @@ impl Spool {
     }
 }
 
+fn lines_in<'a>(mut file: &'a File, bytes: &Range<u64>) -> impl Iterator<Item = io::Result<String>> + use<'a> {
+    let failure = file.seek(SeekFrom::Start(bytes.start)).err().map(Err);
+    failure.into_iter().chain(BufReader::new(file.take(bytes.end - bytes.start)).lines())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -201,7 +215,7 @@ mod tests {
 
     fn export(rows: &Value, format: Format) -> String {
         let (mut spool, mut text) = (Spool::new(false).unwrap(), Vec::new());
-        rows.as_array().unwrap().iter().for_each(|row| spool.push(row.as_object().unwrap()).unwrap());
+        rows.as_array().unwrap().iter().for_each(|row| spool.push(0, row.as_object().unwrap()).unwrap());
         spool.write(format, true, &mut text).unwrap();
         String::from_utf8(text).unwrap()
     }
@@ -233,13 +247,25 @@ mod tests {
     }
 
     #[test]
+    fn pages_that_arrive_among_other_trials_leave_trial_by_trial() {
+        let (mut spool, mut text) = (Spool::new(false).unwrap(), Vec::new());
+        for (index, iteration) in [(0, 1), (0, 2), (1, 1), (2, 1), (0, 3), (2, 2), (2, 3), (0, 4)] {
+            spool.push(index, json!({TRIAL: index, ITERATION: iteration}).as_object().unwrap()).unwrap();
+        }
+        assert_eq!(spool.pieces.len(), 6, "one for each page, however many rows it has");
+        spool.write(Format::Csv, false, &mut text).unwrap();
+        let expected = ["0,1", "0,2", "0,3", "0,4", "1,1", "2,1", "2,2", "2,3"];
+        assert_eq!(String::from_utf8(text).unwrap().lines().collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
     fn mixed_rows_name_their_code_and_no_metric_is_lost_to_that() {
         let exported = |is_mixed| {
             let (mut spool, mut text) = (Spool::new(is_mixed).unwrap(), Vec::new());
             for iteration in [4, 5] {
                 let row =
                     json!({TRIAL: "a", ITERATION: iteration, "acc": 1, REVISION: 2, "metrics/cultivar/revision": 3});
-                spool.push_of(&trial(json!({})), iteration, serde_json::from_value(row).unwrap()).unwrap();
+                spool.push_of(0, &trial(json!({})), iteration, serde_json::from_value(row).unwrap()).unwrap();
             }
             spool.write(Format::Csv, true, &mut text).unwrap();
             String::from_utf8(text).unwrap()

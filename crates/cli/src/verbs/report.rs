@@ -4,14 +4,14 @@ use std::{fs, path::PathBuf};
 
 use anyhow::{Context, ensure};
 use cultivar_api::{Experiment, Trial};
-use cultivar_model::{CloneEntry, Metrics, Params, results::json};
+use cultivar_model::{CloneEntry, Params, results::json};
 use jiff::Timestamp;
 
 use crate::{
     cluster::{Cluster, Kind, Name, name},
     output::print,
-    reader::{Reader, readable_rows},
-    report::{Report, TrialHistory, render},
+    reader::{Reader, Rows},
+    report::{Curves, Report, TrialHistory, render},
     terminal::{say, warn},
 };
 
@@ -27,7 +27,7 @@ pub struct Args {
 /// What the store adds to the Trials, in their order.
 #[derive(Default)]
 struct Stored {
-    rows: Vec<Vec<(u64, Metrics)>>,
+    curves: Vec<Curves>,
     last_parameters: Vec<Option<Params>>,
     clones: Vec<Vec<CloneEntry>>,
     warnings: Vec<String>,
@@ -50,11 +50,11 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
     };
     stored.warnings.iter().for_each(warn);
 
-    let (mut rows, mut clones) = (stored.rows.into_iter(), stored.clones.into_iter());
+    let (mut curves, mut clones) = (stored.curves.into_iter(), stored.clones.into_iter());
     let mut last_parameters = stored.last_parameters.into_iter();
     let history = |trial| TrialHistory {
         trial,
-        rows: rows.next().unwrap_or_default(),
+        curves: curves.next().unwrap_or_default(),
         last_parameters: last_parameters.next().flatten(),
         clones: clones.next().unwrap_or_default(),
     };
@@ -70,18 +70,22 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
 
 async fn read(cluster: &Cluster, experiment: &Experiment, trials: &[Trial]) -> anyhow::Result<Stored> {
     let mut reader = Reader::new(cluster, experiment)?;
-    let mut stored =
-        Stored { rows: vec![Vec::new(); trials.len()], last_parameters: vec![None; trials.len()], ..Stored::default() };
-    let take = |index: usize, file: &[u8]| {
-        let (rows, warning) = readable_rows(name(&trials[index]), file);
-        let last = rows.last().and_then(|(_, row)| row.get(json::CONFIG));
-        stored.last_parameters[index] = last.and_then(|config| serde_json::from_value(config.clone()).ok());
-        stored.rows[index] = rows.into_iter().map(|(iteration, row)| (iteration, json::metrics(row))).collect();
-        stored.warnings.extend(warning);
+    let mut stored = Stored {
+        curves: vec![Curves::default(); trials.len()],
+        last_parameters: vec![None; trials.len()],
+        ..Stored::default()
+    };
+    let take = |index: usize, rows: Rows| {
+        if let Some((_, last)) = rows.last() {
+            let config = last.get(json::CONFIG);
+            stored.last_parameters[index] = config.and_then(|config| serde_json::from_value(config.clone()).ok());
+        }
+        for (iteration, row) in rows {
+            stored.curves[index].push(iteration, &json::metrics(row));
+        }
         Ok(())
     };
-    let damaged = reader.results(trials, take).await?;
-    stored.warnings.extend(damaged);
+    stored.warnings = reader.results(trials, take).await?;
     let (clones, damaged) = reader.clones(trials).await?;
     stored.clones = clones;
     stored.warnings.extend(damaged);

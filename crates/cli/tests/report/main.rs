@@ -6,7 +6,7 @@ mod browser;
 mod samples;
 
 use cultivar_model::Revision;
-use kubectl_cultivar::report::{Report, render};
+use kubectl_cultivar::report::{Curves, Report, render};
 use serde_json::json;
 
 use self::{browser::Browser, samples::MARKUP};
@@ -187,7 +187,7 @@ fn an_experiment_without_an_objective_storage_reports_or_trials_shows_what_it_ha
     let trial = |index, reports| samples::trial(index, &json!({"size": index}), reports, json!({}));
     let mut plain =
         samples::report(json!({"storage": null}), [2, 1].map(|index| trial(index, vec![json!({"f1": index})])).into());
-    plain.trials.iter_mut().for_each(|trial| trial.rows.clear());
+    plain.trials.iter_mut().for_each(|trial| trial.curves = Curves::default());
     let mut browser = open("plain", &plain);
     assert_eq!(
         browser.texts(".empty, #scatter h2 span"),

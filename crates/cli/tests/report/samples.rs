@@ -1,7 +1,7 @@
 //! Experiments to report on.
 
 use cultivar_protocol::{CloneEntry, Metrics, metric_value};
-use kubectl_cultivar::report::{Report, TrialHistory};
+use kubectl_cultivar::report::{Curves, Report, TrialHistory};
 use serde_json::{Value, from_value, json};
 
 /// Would end a script or a comment, run code, fetch a file or fill in a template, if it were taken for more than text.
@@ -28,8 +28,11 @@ pub fn trial(index: u32, parameters: &Value, reports: Vec<Value>, status: Value)
     });
     let metadata = json!({"name": format!("tour-{index}")});
     let trial = json!({"metadata": metadata, "spec": {"parameters": parameters}, "status": overlaid(base, status)});
-    let rows = (1..).zip(reports.into_iter().map(|report| from_value::<Metrics>(report).unwrap())).collect();
-    TrialHistory { trial: from_value(trial).unwrap(), rows, last_parameters: None, clones: Vec::new() }
+    let mut curves = Curves::default();
+    for (iteration, report) in (1..).zip(reports) {
+        curves.push(iteration, &from_value::<Metrics>(report).unwrap());
+    }
+    TrialHistory { trial: from_value(trial).unwrap(), curves, last_parameters: None, clones: Vec::new() }
 }
 
 fn scored(value: f64, iteration: usize, parameters: &Value) -> Value {

@@ -1,5 +1,6 @@
 //! `kubectl cultivar`, as kubectl finds it on PATH.
 
+mod history;
 mod results;
 mod steering;
 

@@ -17,7 +17,7 @@ use anyhow::Context;
 use backon::{ConstantBuilder, Retryable};
 use cultivar_protocol::{
     pod::{SETUP_VAR, Setup},
-    reader::{Reply, Request, output_folder},
+    reader::{Reply, Request, TOO_OLD, output_folder},
 };
 use cultivar_storage::{Error, Store};
 use futures::{Stream, StreamExt, channel::mpsc};
@@ -94,7 +94,7 @@ impl Reader {
     async fn answer(&self, line: &str) -> Answer {
         let outcome = match serde_json::from_str(line) {
             Ok(request) => self.look_up_patiently(&request).await,
-            Err(error) => Err(Error::Refused(format!("the pod's agent is too old for this plugin: {error}"))),
+            Err(error) => Err(Error::Refused(format!("{TOO_OLD}: {error}"))),
         };
         outcome.unwrap_or_else(|error| match error {
             Error::Damaged(cause) => (Reply::Damaged(cause), Vec::new()),
@@ -118,6 +118,7 @@ impl Reader {
                 return read.map_err(|error| Error::Local(format!("can't read {}: {error}", path.display())));
             }
             Request::File { key, range } => return stored::file(store()?, &key, range).await,
+            Request::History { trial_folder, cursor } => return stored::history(store()?, &trial_folder, cursor).await,
             Request::Checkpoints { trial_folder } => stored::checkpoints(store()?, &trial_folder).await?,
             Request::Contents { checkpoint, rank, mode } => stored::contents(store()?, &checkpoint, rank, mode).await?,
             Request::Clones { trial_folder } => stored::clones(store()?, &trial_folder).await?,

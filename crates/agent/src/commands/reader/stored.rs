@@ -5,10 +5,12 @@ use std::{collections::HashSet, ops::Range};
 use cultivar_model::{RestoreMode, StoredFile};
 use cultivar_protocol::reader::{CheckpointSummary, Reply, Stretch};
 use cultivar_storage::{
-    Result, Store,
+    Error, Result, Store,
     checkpoint::{self, Manifest},
+    history::{Log, Page},
     lineage,
 };
+use serde_json::{Value, json};
 
 use super::answer::Answer;
 
@@ -18,6 +20,13 @@ pub async fn file(store: &Store, key: &str, range: Option<Range<u64>>) -> Result
         None => store.get(key).await?,
     };
     Ok(bytes.map_or((Reply::Missing, Vec::new()), |bytes| (Reply::File { length: bytes.len() as u64 }, bytes.into())))
+}
+
+pub async fn history(store: &Store, trial_folder: &str, cursor: Option<Value>) -> Result<Answer> {
+    let cursor = cursor.map(serde_json::from_value).transpose();
+    let cursor = cursor.map_err(|error| Error::Refused(format!("the cursor is not one of this agent's: {error}")))?;
+    let Page { lines, next, damage } = Log::open(store, trial_folder).await?.page(cursor.unwrap_or_default()).await?;
+    Ok((Reply::History { length: lines.len() as u64, next: next.map(|cursor| json!(cursor)), damage }, lines))
 }
 
 pub async fn checkpoints(store: &Store, trial_folder: &str) -> Result<Reply> {
