@@ -141,7 +141,7 @@ def busy(bench: Bench) -> Iterator[Line]:
             raise BenchError(f"{rounds} rounds made only {clones} clones")
         share = journal.training_share(entries, rounds * INTERVAL)
         measure = f"Share of time that workers train, with `reuse: {reuse}`"
-        yield Line(measure, f"{share:.3f}", f"{rounds} rounds, {clones} clones", None, "0.93 or more", share >= 0.93)
+        yield Line(measure, f"{share:.3f}", f"Rounds: {rounds}, clones: {clones}", None, "0.93 or more", share >= 0.93)
 
 
 ROWS: table.Rows = {"written": written, "memory": agent_memory, "requests": requests, "busy": busy}

@@ -48,7 +48,9 @@ SEARCHES: dict[str, tuple[int, Object]] = {
 
 class Soak:
     def __init__(self, bench: Bench, proxy: Proxy, seed: int) -> None:
-        self.bench, self.proxy, self.dice = bench, proxy, Random(seed)
+        self.bench, self.proxy = bench, proxy
+        # Apart, because how many faults a wave takes is a matter of timing.
+        self.dice, self.search_dice = Random(seed), Random(f"searches {seed}")
         self.faults = Faults(proxy)
         self.deck: list[str] = []
         self.struck: Counter[str] = Counter()
@@ -62,7 +64,11 @@ class Soak:
             stores: list[Store] = [Volume(), Bucket(self.proxy.url)]
             for store in stores:
                 for kind, (samples, spec) in SEARCHES.items():
-                    spec = {**COMMON, **spec, "search": {"samples": samples, "seed": self.dice.randrange(1 << 31)}}
+                    spec = {
+                        **COMMON,
+                        **spec,
+                        "search": {"samples": samples, "seed": self.search_dice.randrange(1 << 31)},
+                    }
                     experiment = Experiment(
                         self.bench, f"soak-{kind}-{type(store).__name__.lower()}", "chain", spec, store
                     )
@@ -86,7 +92,9 @@ class Soak:
                     time.sleep(self.dice.uniform(*PAUSE_SECONDS))
                     # Dealt like cards, so that even a short soak has every kind.
                     self.deck = self.deck or self.dice.sample(list(self.faults.kinds), len(self.faults.kinds))
-                    kind, target, dice = self.deck.pop(), self.dice.choice(experiments), Random(self.dice.random())
+                    kind, dice = self.deck.pop(), Random(self.dice.random())
+                    # One that is training has something to lose.
+                    target = dice.choice(list(filter(is_training, experiments)) or experiments)
                     strikes.append((kind, threads.submit(self.faults.kinds[kind], target, dice)))
             except BaseException:
                 self.faults.over.set()
@@ -120,6 +128,10 @@ class Soak:
 
 def has_ended(experiment: Experiment) -> bool:
     return experiment.status().get("phase") in ("Succeeded", "Failed")
+
+
+def is_training(experiment: Experiment) -> bool:
+    return any(entry.event == "answered" and entry.at > time.monotonic() - 0.5 for entry in experiment.entries())
 
 
 def events_of(trials: list[Object]) -> list[Object]:
