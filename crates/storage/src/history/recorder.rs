@@ -9,11 +9,11 @@ use cultivar_model::{
 };
 
 use super::{
-    Log, RESULT,
+    FOLDER, Log, RESULT,
     events::LiveFile,
     files::Files,
     lines,
-    segment::{self, FULL_BYTES, MERGED_AT_ONCE, Segment},
+    segment::{self, FULL_BYTES, Segment},
 };
 use crate::{
     Result, Store,
@@ -22,7 +22,8 @@ use crate::{
 
 /// Up to here the result files are cheap enough to keep current. Beyond, they are made each time the log has doubled.
 const SHORT_BYTES: u64 = 256 << 10;
-/// Segments up to this size are remembered, so that most merges and short trials read nothing back.
+/// So many segments up to this size are remembered, so that most merges and short trials read nothing back.
+const REMEMBERED: usize = 12;
 const REMEMBERED_BYTES: u64 = 64 << 10;
 
 /// Every method is safe to repeat after an error.
@@ -54,7 +55,14 @@ enum Shortcut {
 
 impl Recorder {
     pub async fn open(store: &Store, trial_folder: &str, run: Run) -> Result<Self> {
-        Ok(Self::new(Log::open(store, trial_folder).await?, run, Shortcut::Closed))
+        let mut log = Log::open(store, trial_folder).await?;
+        // Read now, while the run surveys its checkpoints, they needn't hold it up later.
+        let last = log.segments.iter().rev().take(REMEMBERED).take_while(|segment| segment.size <= REMEMBERED_BYTES);
+        let listed = &log;
+        let reads =
+            last.map(|&segment| async move { Ok(listed.fetch(segment).await?.map(|content| (segment, content))) });
+        log.recent = in_parallel(REMEMBERED, reads).await?.into_iter().flatten().collect();
+        Ok(Self::new(log, run, Shortcut::Closed))
     }
 
     /// For a trial's first run, in a folder that it has found empty.
@@ -79,8 +87,26 @@ impl Recorder {
 
     /// Forgets what it knew of the store, in which somebody has deleted files.
     pub async fn look_again(&mut self) -> Result<()> {
-        (self.shortcut, self.has_current_files) = (Shortcut::Closed, false);
-        self.log.list().await
+        self.log.list().await?;
+        if matches!(self.shortcut, Shortcut::Open) {
+            self.shortcut = Shortcut::Closed;
+        }
+        self.has_current_files = false;
+        Ok(())
+    }
+
+    /// For a folder that has lost its record and has no rows, where the runs are counted from 1 again.
+    pub async fn clear_later_runs(&mut self) -> Result<()> {
+        if self.log.last_run() >= Some(self.run) {
+            self.log.store.delete_folder(&self.log.key(FOLDER)).await?;
+            self.log.segments.clear();
+        }
+        Ok(())
+    }
+
+    /// The run has overwritten nothing so far, and may not need to.
+    pub fn is_in_new_folder(&self) -> bool {
+        !matches!(self.shortcut, Shortcut::Closed)
     }
 
     /// What has been found damaged since this was last asked.
@@ -174,7 +200,7 @@ impl Recorder {
         self.log.segments.insert(self.log.segments.partition_point(|other| *other < segment), segment);
         self.shortcut = Shortcut::Closed;
         self.log.recent.extend((segment.size <= REMEMBERED_BYTES).then_some((segment, content)));
-        if self.log.recent.len() > MERGED_AT_ONCE {
+        if self.log.recent.len() > REMEMBERED {
             self.log.recent.pop_first();
         }
         Ok(())
@@ -231,7 +257,11 @@ impl Recorder {
 
     /// `params` are the trial's present values.
     pub async fn write_files(&mut self, params: &Params) -> Result<()> {
-        let (files, damage) = Files::of(&mut self.log, self.live_events.is_none()).await?;
+        let with_events = self.live_events.is_none();
+        let (files, damage) = match &self.shortcut {
+            Shortcut::Taken(lines) => (Files::of_lines(&self.log.store, lines, with_events)?, Vec::new()),
+            _ => Files::of(&mut self.log, with_events).await?,
+        };
         self.damage.extend(damage);
         files.write(&self.log, params).await?;
         (self.has_current_files, self.bytes_in_files) = (true, self.bytes);
