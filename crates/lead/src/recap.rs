@@ -5,8 +5,6 @@ use std::collections::BTreeSet;
 use cultivar_model::{Best, Metrics, Objective, Score, StopRules, results::Row, score};
 use cultivar_tuning::stopping::{Rules, Watch};
 
-use crate::effects::Millis;
-
 /// Where the run is about to start, and what it will ask.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Query {
@@ -33,8 +31,8 @@ pub struct Recap {
     pub watch: Watch,
 }
 
-/// An iteration, and the time that it and all before it took.
-pub type Tick = (u64, Millis);
+/// An iteration, and the milliseconds that it and all before it took.
+pub type Tick = (u64, u64);
 
 /// What the rows add up to.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -167,7 +167,7 @@ fn results_of_other_code_draw_one_warning() {
         let status = json!({"message": message, "revision": revision(), "best": {"revision": other}});
         [
             shows(status.with(Value::from_iter([("otherRevisions", vec![other])]))),
-            event(&format!("Warning RevisionChanged on tour: *{name}*IfUnchanged")),
+            event(&format!("Warning RevisionChanged on tour: *{name}*IfUnchanged*")),
         ]
     };
     let reapplied = |other: Value| {
