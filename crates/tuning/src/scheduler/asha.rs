@@ -2,7 +2,10 @@
 
 use std::iter::successors;
 
-use super::pruner::{Contender, Point, diverged, quantile};
+use super::{
+    Standings,
+    pruner::{Contender, Point, diverged},
+};
 use crate::{
     Mode,
     dice::{Dice, Stream},
@@ -34,12 +37,19 @@ impl Asha {
         }
     }
 
+    pub(super) fn file(&self, mode: Mode, seed: u64, ended: &mut Standings, (index, points): Contender) {
+        let bracket = self.bracket(seed, index);
+        for (rung, score) in self.rungs().filter_map(|rung| Some((rung, self.score_at(rung, points)?))) {
+            ended.rank((bracket, rung), self.share_below_cutoff(mode), score);
+        }
+    }
+
     pub(super) fn judge<'a>(
         &self,
         mode: Mode,
         seed: u64,
-        index: u64,
-        latest: &Point,
+        (index, latest): (u64, &Point),
+        ended: &Standings,
         others: impl Iterator<Item = Contender<'a>>,
     ) -> Option<String> {
         let bracket = self.bracket(seed, index);
@@ -49,25 +59,31 @@ impl Asha {
         }
         let Some(score) = latest.score else { return Some(diverged(latest)) };
 
-        let this_rung = rung..rung.saturating_mul(self.factor());
-        let mut rivals: Vec<f64> = others
-            .filter_map(|(other, points)| {
-                let score = points.iter().find(|point| this_rung.contains(&point.iteration))?.score?;
-                (self.bracket(seed, other) == bracket).then_some(score)
-            })
+        let rivals: Vec<f64> = others
+            .filter_map(|(other, points)| self.score_at(rung, points).filter(|_| self.bracket(seed, other) == bracket))
             .collect();
-        let passing = 1.0 / f64::from(self.reduction_factor.max(2));
-        let cutoff = quantile(&mut rivals, if mode == Mode::Maximize { 1.0 - passing } else { passing })?;
+        let ranking = ended.ranking((bracket, rung));
+        let (cutoff, count) = (ranking.quantile(self.share_below_cutoff(mode), &rivals)?, ranking.len() + rivals.len());
         mode.compare(Some(score), Some(cutoff)).is_lt().then(|| {
             format!(
                 "its score at iteration {} is {}, and ASHA's cutoff there is {} after {} other trial{}",
                 latest.iteration,
                 brief(score),
                 brief(cutoff),
-                rivals.len(),
-                if rivals.len() == 1 { "" } else { "s" }
+                count,
+                if count == 1 { "" } else { "s" }
             )
         })
+    }
+
+    fn score_at(&self, rung: u64, points: &[Point]) -> Option<f64> {
+        let this_rung = rung..rung.saturating_mul(self.factor());
+        points.iter().find(|point| this_rung.contains(&point.iteration))?.score
+    }
+
+    fn share_below_cutoff(&self, mode: Mode) -> f64 {
+        let passing = 1.0 / f64::from(self.reduction_factor.max(2));
+        if mode == Mode::Maximize { 1.0 - passing } else { passing }
     }
 
     fn factor(&self) -> u64 {

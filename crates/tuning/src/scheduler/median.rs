@@ -1,9 +1,17 @@
 //! The median stopping rule (Golovin et al. 2017).
 
-use super::pruner::{Contender, Point, between, diverged, quantile};
+use std::iter::successors;
+
+use super::{
+    Standings,
+    pruner::{Contender, Point, between, diverged},
+};
 use crate::{Mode, stopping::brief};
 
 const MAX_POINTS: usize = 64;
+/// An ended trial's means are ranked in advance for this many decisions, so that its memory is bounded too.
+const RANKED_DECISIONS: usize = 256;
+const HALF: f64 = 0.5;
 
 /// Stops a trial whose best score is worse than the median of the others' mean scores up to the same iteration.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,10 +50,25 @@ impl Median {
         }
     }
 
+    pub(super) fn file(&self, ended: &mut Standings, points: &[Point]) {
+        let reached = points.last().map_or(0, |last| last.iteration);
+        for iteration in self.ranked_iterations().take_while(|iteration| *iteration <= reached) {
+            if let Some(mean) = mean_at(points, iteration) {
+                ended.rank((0, iteration), HALF, mean);
+            }
+        }
+        ended.keep(points);
+    }
+
+    fn ranked_iterations(&self) -> impl Iterator<Item = u64> {
+        successors(self.next_decision(0), |after| self.next_decision(*after)).take(RANKED_DECISIONS)
+    }
+
     pub(super) fn judge<'a>(
         &self,
         mode: Mode,
         latest: &Point,
+        ended: &Standings,
         others: impl Iterator<Item = Contender<'a>>,
     ) -> Option<String> {
         if self.max_iterations.is_some_and(|limit| latest.iteration >= limit) {
@@ -53,10 +76,14 @@ impl Median {
         }
         let Some(best) = latest.best else { return Some(diverged(latest)) };
         let mut means: Vec<f64> = others.filter_map(|(_, points)| mean_at(points, latest.iteration)).collect();
-        if means.len() < self.min_samples as usize {
+        if !self.ranked_iterations().any(|iteration| iteration == latest.iteration) {
+            means.extend(ended.reaching(latest.iteration).filter_map(|points| mean_at(points, latest.iteration)));
+        }
+        let ranking = ended.ranking((0, latest.iteration));
+        if ranking.len() + means.len() < self.min_samples as usize {
             return None;
         }
-        let median = quantile(&mut means, 0.5)?;
+        let median = ranking.quantile(HALF, &means)?;
         mode.compare(Some(best), Some(median)).is_lt().then(|| {
             format!(
                 "its best score up to iteration {} is {}, and the median of the other trials' means is {}",

@@ -14,13 +14,15 @@ mod pb2;
 mod pbt;
 mod population;
 mod pruner;
+mod standings;
 
 pub use asha::Asha;
 pub use median::Median;
 pub use pb2::Step;
 pub use pbt::Pbt;
-pub use population::{Due, Exploit, Explore, Member, Population, Span};
+pub use population::{Due, Exploit, Explore, Member, Newcomer, Population, Span};
 pub use pruner::{Contender, Point, Pruner};
+pub use standings::Standings;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Scheduler {

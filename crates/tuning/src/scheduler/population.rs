@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{
     Pbt,
     pb2::{self, Bandit, Step},
+    pbt::mutable,
 };
 use cultivar_model::is_rankable;
 
@@ -60,6 +61,14 @@ pub struct Member<'a> {
     pub trail: &'a [Step],
 }
 
+/// A trial that joins a synchronous round without having trained.
+#[derive(Clone, Copy, Debug)]
+pub struct Newcomer<'a> {
+    pub index: u64,
+    /// The parameters that a person gave it, if it isn't the search's.
+    pub chosen: Option<&'a Params>,
+}
+
 /// `loser` goes on from `donor`'s checkpoint, with `params`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Exploit {
@@ -107,7 +116,36 @@ impl Population {
     /// Only when the whole population is level does an equal score suffice, because it might otherwise stay level for
     /// good. The paper's own toy problem starts that way.
     pub fn plan_round(&self, space: &Space, mode: Mode, seed: u64, round: u64, members: &[Member]) -> Vec<Exploit> {
-        self.explore(space, mode, members, self.pair(mode, seed, round, members))
+        self.plan_round_with(space, mode, seed, round, members, &[])
+    }
+
+    /// As [`Self::plan_round`], followed by a clone for each newcomer if any member can donate. They change nothing for
+    /// the members.
+    pub fn plan_round_with(
+        &self,
+        space: &Space,
+        mode: Mode,
+        seed: u64,
+        round: u64,
+        members: &[Member],
+        newcomers: &[Newcomer],
+    ) -> Vec<Exploit> {
+        let (mut pairings, donors) = self.pair(mode, seed, round, members);
+        let mut newcomers = newcomers.to_vec();
+        newcomers.sort_by_key(|newcomer| newcomer.index);
+        let mut with_chosen = Vec::new();
+        for Newcomer { index, chosen } in newcomers {
+            let mut dice = Dice::new(seed, Stream::Exploit { round, member: index });
+            let Some(&donor) = dice.pick(&donors) else { break };
+            match chosen {
+                None => pairings.push(Pairing { loser: index, donor, dice }),
+                Some(chosen) => {
+                    let params = fit_to_donor(space, chosen, donor.params, &mut dice);
+                    with_chosen.push(Exploit { loser: index, donor: donor.index, params });
+                }
+            }
+        }
+        [self.explore(space, mode, members, pairings), with_chosen].concat()
     }
 
     /// The clone of member `index`, if it would lose a round against the others' last entries.
@@ -124,11 +162,18 @@ impl Population {
     ) -> Option<Exploit> {
         // Another's entry without a score has been dealt with, and mustn't take up one of the losers' places.
         let ranked: Vec<_> = members.iter().copied().filter(|m| m.index == index || is_rankable(m.score)).collect();
-        let own = self.pair(mode, seed, round, &ranked).into_iter().find(|pairing| pairing.loser == index)?;
+        let own = self.pair(mode, seed, round, &ranked).0.into_iter().find(|pairing| pairing.loser == index)?;
         self.explore(space, mode, members, vec![own]).pop()
     }
 
-    fn pair<'a>(&self, mode: Mode, seed: u64, round: u64, members: &[Member<'a>]) -> Vec<Pairing<'a>> {
+    /// The losers with their donors, and all who may donate.
+    fn pair<'a>(
+        &self,
+        mode: Mode,
+        seed: u64,
+        round: u64,
+        members: &[Member<'a>],
+    ) -> (Vec<Pairing<'a>>, Vec<Member<'a>>) {
         let mut ranked = members.to_vec();
         // Ties fall differently each round, so that no index is always the one to go.
         ranked.sort_by_cached_key(|m| (Dice::new(seed, Stream::TieBreak { round, member: m.index }).bits(), m.index));
@@ -137,18 +182,20 @@ impl Population {
         let quantile = self.quantile_size(ranked.len());
         let unscored = ranked.iter().filter(|member| !is_rankable(member.score)).count();
         let (losers, survivors) = ranked.split_at(quantile.max(unscored));
-        let donors: Vec<_> = survivors.iter().rev().filter(|member| member.has_checkpoint).take(quantile).collect();
+        // A lone member has no loser to donate to, but may have a newcomer.
+        let donors: Vec<_> =
+            survivors.iter().rev().filter(|member| member.has_checkpoint).take(quantile.max(1)).copied().collect();
         let is_level = ranked.is_sorted_by(|a, b| mode.compare(a.score, b.score).is_eq());
 
         let pair = |loser: &Member| {
             let mut dice = Dice::new(seed, Stream::Exploit { round, member: loser.index });
             let is_better = |donor: &&Member| is_level || mode.compare(donor.score, loser.score).is_gt();
-            let better: Vec<_> = donors.iter().copied().filter(is_better).collect();
+            let better: Vec<_> = donors.iter().take(quantile).filter(is_better).collect();
             Some(Pairing { loser: loser.index, donor: **dice.pick(&better)?, dice })
         };
         let mut pairings: Vec<_> = losers.iter().filter_map(pair).collect();
         pairings.sort_by_key(|pairing| pairing.loser);
-        pairings
+        (pairings, donors)
     }
 
     fn explore(&self, space: &Space, mode: Mode, members: &[Member], pairings: Vec<Pairing>) -> Vec<Exploit> {
@@ -176,4 +223,13 @@ impl Population {
         let size = (population as f64 * self.quantile * (1.0 - 1e-12)).ceil() as usize;
         size.min(population / 2)
     }
+}
+
+/// A person's values stand, except those that a clone must have from its donor along with the weights.
+fn fit_to_donor(space: &Space, chosen: &Params, donor: &Params, dice: &mut Dice) -> Params {
+    let mut params = space.normalize(donor);
+    let is_free = |name: &String| space.domain(name).is_none() || mutable(space).any(|it| it.name == *name);
+    params.extend(space.normalize(chosen).into_iter().filter(|(name, _)| is_free(name)));
+    space.settle(&mut params, dice);
+    params
 }

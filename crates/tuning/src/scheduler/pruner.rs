@@ -1,6 +1,6 @@
 //! Schedulers that stop the trials that lag behind the others.
 
-use super::{Asha, Median};
+use super::{Asha, Median, Standings};
 use crate::Mode;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,34 +56,40 @@ impl Pruner {
         &self,
         mode: Mode,
         seed: u64,
+        trial: Contender,
+        others: impl IntoIterator<Item = Contender<'a>>,
+    ) -> Option<String> {
+        self.judge_after(mode, seed, trial, &Standings::default(), others)
+    }
+
+    /// Adds a record that won't change. Every call, and every verdict from `ended`, must have the same pruner, mode and seed.
+    pub fn file(&self, mode: Mode, seed: u64, ended: &mut Standings, trial: Contender) {
+        match self {
+            Self::Asha(asha) => asha.file(mode, seed, ended, trial),
+            Self::Median(median) => median.file(ended, trial.1),
+        }
+    }
+
+    /// As [`Self::judge`], with any of the other trials [filed](Self::file) in `ended` and the rest in `others`.
+    pub fn judge_after<'a>(
+        &self,
+        mode: Mode,
+        seed: u64,
         (index, points): Contender,
+        ended: &Standings,
         others: impl IntoIterator<Item = Contender<'a>>,
     ) -> Option<String> {
         let latest = points.last()?;
         let others = others.into_iter().filter(|(other, _)| *other != index);
         match self {
-            Self::Asha(asha) => asha.judge(mode, seed, index, latest, others),
-            Self::Median(median) => median.judge(mode, latest, others),
+            Self::Asha(asha) => asha.judge(mode, seed, (index, latest), ended, others),
+            Self::Median(median) => median.judge(mode, latest, ended, others),
         }
     }
 }
 
 pub(super) fn diverged(point: &Point) -> String {
     format!("its score at iteration {} is not finite", point.iteration)
-}
-
-/// The value that this share of the values lie below, interpolated as NumPy's `percentile` does.
-#[expect(
-    clippy::cast_precision_loss,
-    clippy::cast_possible_truncation,
-    clippy::cast_sign_loss,
-    reason = "the position lies within the list"
-)]
-pub(super) fn quantile(values: &mut [f64], share: f64) -> Option<f64> {
-    let position = values.len().checked_sub(1)? as f64 * share;
-    let (_, &mut below, rest) = values.select_nth_unstable_by(position as usize, f64::total_cmp);
-    let above = rest.iter().copied().reduce(f64::min).unwrap_or(below);
-    Some(between(below, above, position.fract()))
 }
 
 /// Stays between the two whatever the rounding, so that equal values tie and huge ones don't overflow.

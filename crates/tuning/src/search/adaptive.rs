@@ -1,7 +1,7 @@
 //! Suggestions that learn from earlier trials.
 
 use super::{
-    Algorithm, Search, Slot, bayesian,
+    Algorithm, History, Search, Slot, bayesian,
     frame::{Candidate, Coordinates, Frame, same},
     tpe,
 };
@@ -43,7 +43,7 @@ pub(super) struct Evidence<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    fn new(at: &'a [f64], outcome: Outcome, mode: Mode) -> Option<Self> {
+    pub fn new(at: &'a [f64], outcome: Outcome, mode: Mode) -> Option<Self> {
         let loss = match outcome {
             Outcome::Stopped(None) => return None,
             Outcome::Running => None,
@@ -102,17 +102,28 @@ impl Search {
     /// They differ from those of every other trial, as long as the cell has a point left. The history is read once
     /// for that; models fit only a bounded part of it.
     pub fn suggest_from(&self, seed: u64, index: u64, mode: Mode, history: &[Observation]) -> Params {
+        self.suggest_after(seed, index, mode, &History::default(), history)
+    }
+
+    /// As [`Self::suggest_from`], with any of the ended trials in `ended` and the rest in `others`. The cost doesn't
+    /// grow with the first.
+    pub fn suggest_after(&self, seed: u64, index: u64, mode: Mode, ended: &History, others: &[Observation]) -> Params {
         let (cell, slot) = self.locate(index);
         if !self.is_adaptive() || matches!(slot, Slot::Point(_)) || self.grid.block(cell).draws.size() == 1 {
             return self.draw(seed, index, cell, slot);
         }
-        let mut history: Vec<_> = history.iter().collect();
-        history.sort_by_key(|trial| trial.index);
         let frame = Frame::new(&self.space, self.grid_values(cell));
-        let tried: Vec<_> = history.iter().map(|trial| frame.encode(trial.params)).collect();
-        let is_new = |at: &Coordinates| !tried.iter().any(|other| at.iter().zip(other).all(|(a, b)| same(*a, *b)));
-        let evidence: Vec<_> =
-            history.iter().zip(&tried).filter_map(|(trial, at)| Evidence::new(at, trial.outcome, mode)).collect();
+        let tried: Vec<_> = others.iter().map(|trial| frame.encode(trial.params)).collect();
+        let is_new = |at: &Coordinates| {
+            !ended.has_tried(at) && !tried.iter().any(|other| at.iter().zip(other).all(|(a, b)| same(*a, *b)))
+        };
+        let of_others = others
+            .iter()
+            .zip(&tried)
+            .filter_map(|(trial, at)| Some((trial.index, Evidence::new(at, trial.outcome, mode)?)));
+        let mut evidence: Vec<_> = ended.evidence().chain(of_others).collect();
+        evidence.sort_by_key(|(index, _)| *index);
+        let evidence: Vec<_> = evidence.into_iter().map(|(_, evidence)| evidence).collect();
 
         let mut dice = Dice::new(seed, Stream::Model { trial: index });
         if evidence.iter().filter_map(Evidence::finite_loss).count() >= STARTUP_TRIALS
@@ -136,7 +147,7 @@ impl Search {
             self.space.settle(&mut params, &mut dice);
             params
         };
-        let ranks = 0..draws.size().min(tried.len() as u64 + 1);
+        let ranks = 0..draws.size().min((ended.len() + others.len()) as u64 + 1);
         ranks.map(deal).find(|params| is_new(&frame.encode(params))).unwrap_or(plain)
     }
 }

@@ -6,6 +6,7 @@
 use super::{
     adaptive::{Evidence, latest, split_best},
     frame::{Candidate, Coordinates, Frame},
+    history::BEST_KEPT,
 };
 use crate::{
     dice::Dice,
@@ -15,7 +16,7 @@ use crate::{
 };
 
 /// Fitting takes cubic time, so it sees the best trials and the latest of the others.
-const BEST_FITTED: usize = 64;
+const BEST_FITTED: usize = BEST_KEPT;
 const OTHERS_FITTED: usize = 64;
 const RUNNING_FITTED: usize = 64;
 

@@ -14,6 +14,7 @@ mod branches;
 mod draw;
 mod frame;
 mod grid;
+mod history;
 mod sobol;
 mod tpe;
 
@@ -21,7 +22,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-pub use self::adaptive::{Observation, Outcome};
+pub use self::{
+    adaptive::{Observation, Outcome},
+    history::History,
+};
 use self::{
     branches::Picks,
     grid::{Block, Grid},

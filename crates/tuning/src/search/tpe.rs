@@ -11,6 +11,7 @@
 use super::{
     adaptive::{Evidence, latest, split_best},
     frame::{Candidate, Coordinates, Dimension, Frame, same},
+    history::LATEST_KEPT,
 };
 use crate::{Domain, dice::Dice, domain::Axis, normal};
 
@@ -18,7 +19,9 @@ const CANDIDATES: usize = 24;
 /// The best tenth of the trials count as good, up to this many.
 const MAX_GOOD: usize = 25;
 /// Only the latest of the other trials count.
-const MAX_OTHERS: usize = 2000;
+const MAX_OTHERS: usize = LATEST_KEPT;
+/// Beyond this many, a sample stands for them. Their kernels are most of a suggestion's cost.
+const OTHERS_FITTED: usize = 400;
 /// The newest trials weigh 1, and the weight of those before them falls off with age.
 const FULL_WEIGHT_TRIALS: usize = 25;
 
@@ -26,7 +29,8 @@ const FULL_WEIGHT_TRIALS: usize = 25;
 pub(super) fn propose(frame: &Frame, trials: &[Evidence], dice: &mut Dice) -> Vec<(f64, Candidate)> {
     let ended = trials.iter().filter(|trial| trial.loss.is_some()).count();
     let (good, others) = split_best(trials, ended.div_ceil(10).min(MAX_GOOD));
-    let (good, others) = (Parzen::fit(frame, &good), Parzen::fit(frame, latest(&others, MAX_OTHERS)));
+    let others = thin(latest(&others, MAX_OTHERS), dice);
+    let (good, others) = (Parzen::fit(frame, &good), Parzen::fit(frame, &others));
     let weights_in_cell: Vec<_> = good.log_terms(&frame.cell()).into_iter().map(f64::exp).collect();
     let candidate = |_| {
         let near = good.sample(dice.pick_weighted(&weights_in_cell), dice);
@@ -34,6 +38,21 @@ pub(super) fn propose(frame: &Frame, trials: &[Evidence], dice: &mut Dice) -> Ve
         (good.log_density(&candidate.at) - others.log_density(&candidate.at), candidate)
     };
     (0..CANDIDATES).map(candidate).collect()
+}
+
+/// The newest, and one at random from each stretch of those before. A fixed stride could fall in step with a grid.
+fn thin<'a>(trials: &[Evidence<'a>], dice: &mut Dice) -> Vec<Evidence<'a>> {
+    const STRETCHES: usize = OTHERS_FITTED - FULL_WEIGHT_TRIALS;
+    if trials.len() <= OTHERS_FITTED {
+        return trials.to_vec();
+    }
+    let (old, newest) = trials.split_at(trials.len() - FULL_WEIGHT_TRIALS);
+    let start = |stretch: usize| stretch * old.len() / STRETCHES;
+    (0..STRETCHES)
+        .filter_map(|stretch| dice.pick(&old[start(stretch)..start(stretch + 1)]))
+        .chain(newest)
+        .copied()
+        .collect()
 }
 
 /// A mixture with a kernel for each trial, and a last one for the prior.

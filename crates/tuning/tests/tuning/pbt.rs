@@ -2,7 +2,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use cultivar_tuning::{
     Domain, Mode, Parameter, Params, Space,
-    scheduler::{Due, Explore, Member, Pbt, Population, Span},
+    scheduler::{Due, Explore, Member, Newcomer, Pbt, Population, Span},
 };
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -260,4 +260,41 @@ proptest! {
             prop_assert!(exploits.iter().all(|other| other.loser != donor.index));
         }
     }
+}
+
+#[test]
+fn newcomers_clone_the_best_and_change_nothing_for_the_members() {
+    let (space, donor) = (space([("x", float(0.0, 1.0))]), params(json!({"x": 0.5})));
+    let members: Vec<_> =
+        members([3.0, 0.0, 5.0, 1.0, 4.0, 2.0]).into_iter().map(|it| Member { params: &donor, ..it }).collect();
+    let newcomers = [7, 6].map(|index| Newcomer { index, chosen: None });
+    for explore in [pbt(0.25, 0.0, &[0.5]).explore, Explore::Pb2] {
+        let population = Population { explore, ..pbt(0.25, 0.0, &[]) };
+        for round in 1..20 {
+            let mut clones = population.plan_round_with(&space, Mode::Maximize, 1, round, &members, &newcomers);
+            let joined = clones.split_off(2);
+            assert_eq!(clones, population.plan_round(&space, Mode::Maximize, 1, round, &members));
+            assert_eq!(joined.iter().map(|clone| clone.loser).collect::<Vec<_>>(), [6, 7]);
+            assert!(joined.iter().all(|clone| [2, 4].contains(&clone.donor) && clone.params != donor), "{joined:?}");
+        }
+    }
+}
+
+#[test]
+fn a_newcomer_keeps_the_mutable_values_that_a_person_chose_and_needs_a_donor_with_a_score() {
+    let space = Space::new(vec![
+        Parameter::new("lr", float(0.0, 1.0)),
+        Parameter { mutable: false, ..Parameter::new("width", int(1, 9)) },
+        Parameter::new("both", Domain::expression("lr * width").unwrap()),
+    ])
+    .unwrap();
+    let donor = params(json!({"lr": 0.5, "width": 2, "both": 1}));
+    let chosen = params(json!({"lr": 0.25, "width": 8, "both": 2}));
+    let plan = |score| {
+        let lone = Member { params: &donor, ..members([score])[0] };
+        let newcomer = Newcomer { index: 1, chosen: Some(&chosen) };
+        pbt(0.25, 0.0, &[]).plan_round_with(&space, Mode::Maximize, 1, 2, &[lone], &[newcomer])
+    };
+    assert_eq!(plan(1.0)[0].params, params(json!({"lr": 0.25, "width": 2, "both": 0.5})));
+    assert_eq!(plan(f64::NAN), []);
 }

@@ -1,6 +1,6 @@
 use cultivar_tuning::{
     Mode,
-    scheduler::{Asha, Median, Point, Pruner},
+    scheduler::{Asha, Median, Point, Pruner, Standings},
 };
 use proptest::prelude::*;
 
@@ -163,5 +163,40 @@ proptest! {
             prop_assert_eq!(points.last().unwrap().iteration, iteration);
         }
         prop_assert!(points.iter().flat_map(|p| [p.score, p.mean, p.best]).flatten().all(f64::is_finite));
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    /// Few distinct scores make ties. Long and sparse records are judged at iterations that are not ranked in advance.
+    #[test]
+    fn filing_ended_trials_changes_no_verdict(
+        trials in prop::collection::vec((any::<u64>(), prop_oneof![1..20u64, 250..300u64], 1..4usize, prop::bool::weighted(0.8)), 1..40),
+        pruner in prop::sample::select(vec![
+            Pruner::Asha(Asha { max_iterations: 400, ..ASHA }),
+            Pruner::Asha(Asha { reduction_factor: 3, brackets: 2, ..ASHA }),
+            Pruner::Median(MEDIAN),
+            Pruner::Median(Median { grace: 2, interval: 3, ..MEDIAN }),
+        ]),
+        mode in prop::sample::select(vec![Mode::Minimize, Mode::Maximize]),
+    ) {
+        let curve = |&(salt, length, stride, _): &(u64, u64, usize, bool)| {
+            let score = |iteration: u64| match salt.wrapping_mul(iteration).to_be_bytes()[0] % 32 {
+                0 => f64::NAN,
+                score => f64::from(score),
+            };
+            record(&pruner, mode, (1..=length).step_by(stride).map(|iteration| (iteration, score(iteration))))
+        };
+        let records: Vec<_> = trials.iter().map(curve).collect();
+        let all: Vec<_> = (0u64..).zip(records.iter().map(Vec::as_slice)).collect();
+        let (mut ended, mut current) = (Standings::default(), Vec::new());
+        for (trial, (.., has_ended)) in all.iter().zip(&trials) {
+            if *has_ended { pruner.file(mode, 1, &mut ended, *trial) } else { current.push(*trial) }
+        }
+        for trial in &current {
+            let verdict = pruner.judge_after(mode, 1, *trial, &ended, current.iter().copied());
+            prop_assert_eq!(verdict, pruner.judge(mode, 1, *trial, all.iter().copied()));
+        }
     }
 }

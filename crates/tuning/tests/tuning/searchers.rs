@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cultivar_tuning::{Algorithm, Domain, Mode, Observation, Outcome, Parameter, Params, Search, Space};
+use cultivar_tuning::{Algorithm, Domain, History, Mode, Observation, Outcome, Parameter, Params, Search, Space};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -348,6 +348,39 @@ fn the_best_trials_of_a_long_history_are_not_forgotten() {
         }
         assert!(bowl(&study.next()) < 0.1, "{algorithm:?}");
     }
+}
+
+#[test]
+fn a_summed_up_history_gives_the_same_suggestion_in_any_order_and_at_any_length() {
+    let odd = [Outcome::Running, Outcome::Failed, Outcome::Stopped(None)];
+    for (algorithm, length) in ADAPTIVE.into_iter().flat_map(|it| [5, 300, 700, 3000].map(|length| (it, length))) {
+        let mut study = Study::new(algorithm, every_kind(), 10_000, 1);
+        for index in 0..length {
+            let params = study.search.suggest(2, index);
+            let outcome = odd.get(study.trials.len() % 40).copied().unwrap_or_else(|| scored(scrambled)(&params));
+            study.record(params, outcome);
+        }
+        let is_current = |trial: &Observation| trial.outcome == Outcome::Running || trial.index % 100 == 7;
+        let (others, mut rest): (Vec<_>, Vec<_>) = study.history().into_iter().partition(is_current);
+        rest.sort_by_key(|trial| trial.index.reverse_bits());
+        let mut ended = History::default();
+        for trial in rest {
+            ended.add(&study.search, Mode::Minimize, trial);
+        }
+        let suggested = study.search.suggest_after(1, length, Mode::Minimize, &ended, &others);
+        assert_eq!(suggested, study.next(), "{algorithm:?} after {length}");
+    }
+}
+
+#[test]
+fn no_point_of_a_long_summed_up_history_is_tried_again() {
+    let search = Search::new(space([("a", int(1, 50)), ("b", int(1, 50))]), 2500, &[], false).unwrap();
+    let (mut trials, search) = (crate::trials(&search, 1), search.with_algorithm(Algorithm::Tpe));
+    let (last, mut ended) = (trials.pop().unwrap(), History::default());
+    for (index, params) in (0..).zip(&trials) {
+        ended.add(&search, Mode::Minimize, Observation { index, params, outcome: scored(scrambled)(params) });
+    }
+    assert_eq!(search.suggest_after(1, 2499, Mode::Minimize, &ended, &[]), last);
 }
 
 /// Parameter `i` has `len` values, and may be active only for the first value of an earlier one.

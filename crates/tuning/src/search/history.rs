@@ -1,0 +1,70 @@
+//! Ended trials, summed up as they come, so that a suggestion costs the same however many there are.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    Observation, Search,
+    adaptive::Evidence,
+    frame::{Coordinates, Frame},
+};
+use crate::{Mode, Params, ordered::Ordered};
+
+/// No model asks for more of the best trials than this.
+pub(super) const BEST_KEPT: usize = 64;
+/// Nor for more of the latest, beside those.
+pub(super) const LATEST_KEPT: usize = 2000;
+
+/// A trial's index, and a number that keeps apart two of one index.
+type Key = (u64, usize);
+
+/// What [`Search::suggest_after`] needs to know of trials that won't change. The order of adding them plays no part.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    len: usize,
+    tried: BTreeSet<Vec<Ordered>>,
+    /// Both with their losses.
+    best: BTreeMap<(Ordered, Key), Coordinates>,
+    latest: BTreeMap<Key, (Option<f64>, Coordinates)>,
+}
+
+impl History {
+    /// Every call, and every suggestion from it, must be given the same space and mode.
+    pub fn add(&mut self, search: &Search, mode: Mode, trial: Observation) {
+        let at = Frame::new(search.space(), Params::new()).encode(trial.params);
+        self.len += 1;
+        self.tried.insert(identity(&at));
+        let (key, Some(evidence)) = ((trial.index, self.len), Evidence::new(&at, trial.outcome, mode)) else { return };
+        if let Some(loss) = evidence.finite_loss() {
+            self.best.insert((Ordered(loss), key), at.clone());
+            if self.best.len() > BEST_KEPT {
+                self.best.pop_last();
+            }
+        }
+        self.latest.insert(key, (evidence.loss, at));
+        if self.latest.len() > LATEST_KEPT + BEST_KEPT {
+            self.latest.pop_first();
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn has_tried(&self, at: &[f64]) -> bool {
+        self.tried.contains(&identity(at))
+    }
+
+    /// All that a model may ask for, with the trials' indexes, in their order.
+    pub(super) fn evidence(&self) -> impl Iterator<Item = (u64, Evidence<'_>)> {
+        let older = self.best.iter().filter(|((_, key), _)| !self.latest.contains_key(key));
+        let mut older: Vec<_> = older.map(|((loss, key), at)| (*key, Evidence { at, loss: Some(loss.0) })).collect();
+        older.sort_unstable_by_key(|(key, _)| *key);
+        let latest = self.latest.iter().map(|(key, (loss, at))| (*key, Evidence { at, loss: *loss }));
+        older.into_iter().chain(latest).map(|((index, _), evidence)| (index, evidence))
+    }
+}
+
+/// Equal for the same point: NaN has many spellings, and zero has two.
+fn identity(at: &[f64]) -> Vec<Ordered> {
+    at.iter().map(|x| Ordered(if x.is_nan() { f64::NAN } else { x + 0.0 })).collect()
+}
