@@ -149,6 +149,10 @@ pub struct TrialStatus {
     /// The worker group that has the trial now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worker: Option<Worker>,
+    /// The highest version of the agents' protocol among the groups that have had the trial. An agent of a lower one
+    /// might not understand its folder, and never gets it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protocol_version: Option<u32>,
     /// The last failure or disruption, until the trial has started again and reported.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restart: Option<Restart>,

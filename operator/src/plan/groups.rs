@@ -12,7 +12,7 @@ use kube::ResourceExt;
 use super::{
     gang, halt, placement, population,
     step::{Step, Write, delete_group},
-    store_tasks,
+    store_tasks, task_lead,
 };
 use crate::{
     names,
@@ -30,7 +30,9 @@ pub fn scale(view: &View) -> Vec<Step> {
     let groups = view.groups();
     let mut lacking = demand(view);
     let needs_store_pod = lacking.is_empty() && needs_store(view);
-    let (mut useful, mut dropped): (Vec<&Group>, Vec<&Group>) = groups.iter().partition(|group| is_of_use(view, group));
+    let outgrown = placement::outgrown(view);
+    let (mut useful, mut dropped): (Vec<&Group>, Vec<&Group>) =
+        groups.iter().partition(|group| is_of_use(view, group) && !outgrown.contains(group.name));
     let helpers: Vec<_> = useful.extract_if(.., |group| group.is_helper()).collect();
     // Busy groups first, then those that are ready, so that what is cut off is the least useful.
     useful.sort_by_key(|group| (group.trials.is_empty(), group.may_be_spent(), !group.is_reachable()));
@@ -45,7 +47,9 @@ pub fn scale(view: &View) -> Vec<Step> {
     }
     // A reader stays with the helper that it has, though workers have come since.
     let unreadable = !helpers.is_empty() || kept.iter().all(|group| !group.is_in_touch());
-    let needs_helper = (needs_store_pod && kept.is_empty()) || (unreadable && is_being_read(view));
+    let needs_helper = (needs_store_pod && kept.is_empty())
+        || are_too_old_for_task(view, &kept)
+        || (unreadable && is_being_read(view));
     dropped.extend(helpers.iter().skip(needs_helper.into()));
 
     let mut steps: Vec<Step> = dropped.into_iter().flat_map(delete_group).collect();
@@ -102,6 +106,12 @@ fn needs_store(view: &View) -> bool {
     may_run_pods && store_tasks::wanted(view).is_some()
 }
 
+fn are_too_old_for_task(view: &View, groups: &[&Group]) -> bool {
+    let (too_old, others): (Vec<&Group>, Vec<&Group>) =
+        groups.iter().partition(|group| task_lead::is_too_old(view, group));
+    !too_old.is_empty() && !others.iter().any(|group| group.is_reachable() || group.is_starting()) && needs_store(view)
+}
+
 fn is_being_read(view: &View) -> bool {
     let until =
         view.experiment.annotations().get(READ_UNTIL_ANNOTATION).and_then(|time| time.parse::<Timestamp>().ok());
@@ -119,6 +129,9 @@ fn is_of_use(view: &View, group: &Group) -> bool {
         // Deleting the other pods now would hide which was the first to go. The lead ends the run in any case.
         let mid_run = group.trials.iter().any(|trial| group.is_mid_run(trial));
         return mid_run || (!terminating && group.pods.iter().any(died_young));
+    }
+    if group.is_helper() && task_lead::is_too_old(view, group) {
+        return false;
     }
     // A running trial is not disturbed for the sake of an edited template.
     (group.is_current() && !group.is_spent()) || !group.trials.is_empty()

@@ -7,7 +7,7 @@
 //! ```text
 //! stages    resume, progress, settlement, lifecycle, population, scheduling, parameters, placement, groups, gang,
 //!           reclaim, summary
-//! queries   claim, halt, pins, store_tasks, diagnosis, revisions, settings      what they ask of a view
+//! queries   claim, halt, pins, store_tasks, task_lead, diagnosis, revisions, settings      what they ask of a view
 //! changes   recall, run_report, failure_policy, transitions, step               what they do to a Trial
 //! ```
 
@@ -35,6 +35,7 @@ mod settlement;
 mod step;
 mod store_tasks;
 mod summary;
+mod task_lead;
 mod time;
 mod transitions;
 
@@ -60,6 +61,7 @@ pub const STAGES: &[(&str, Stage)] = &[
     ("lifecycle::follow_edits", lifecycle::follow_edits),
     ("population::adopt_strays", population::adopt_strays),
     ("population::create_trials", population::create_trials),
+    ("joining::enrol", scheduling::joining::enrol),
     ("cloning::write_clones", scheduling::cloning::write_clones),
     ("cloning::release", scheduling::cloning::release),
     ("pruning::judge", scheduling::pruning::judge),

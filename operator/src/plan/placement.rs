@@ -7,6 +7,7 @@ use std::{
 };
 
 use cultivar_api::{Trial, Worker};
+use cultivar_protocol::control::VERSION;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{
@@ -57,7 +58,8 @@ impl<'a> Vacancies<'a> {
             view.groups().into_iter().map(|group| (group.free_slots(), group.variant(), group)).collect();
         groups.retain(|(free, ..)| *free > 0);
         // The fullest group first, so that one which isn't needed falls idle and can go.
-        groups.sort_by_key(|(free, ..)| *free);
+        // Of equals the older, since the newer can take any trial.
+        groups.sort_by_key(|(free, _, group)| (*free, group.protocol_version()));
         Self { view, groups, room, departing: view.departing() }
     }
 
@@ -66,7 +68,18 @@ impl<'a> Vacancies<'a> {
             return None;
         }
         let (room, wanted) = (self.room.checked_sub(1)?, self.view.variant(trial));
-        let (free, _, group) = self.groups.iter_mut().find(|(free, variant, _)| *free > 0 && *variant == wanted)?;
+        let needed = self.view.protocol_needed(trial);
+        let suitable =
+            || self.groups.iter().enumerate().filter(|(_, (free, variant, _))| *free > 0 && *variant == wanted);
+        let Some((position, _)) = suitable().find(|(_, (.., group))| !group.is_older_than(needed)) else {
+            // An older agent's group must fall idle to be replaced, so the trials behind this one keep out of it.
+            let (emptiest, _) = suitable().next_back()?;
+            if !self.view.groups().iter().any(Group::is_starting) {
+                self.groups.remove(emptiest);
+            }
+            return None;
+        };
+        let (free, _, group) = &mut self.groups[position];
         (*free, self.room) = (*free - 1, room);
         let worker = Worker {
             group: group.name.to_owned(),
@@ -74,7 +87,12 @@ impl<'a> Vacancies<'a> {
             setup: self.view.compiled.setup.clone(),
             iteration_limit: self.view.spec().iteration_limit(),
         };
-        Some(Start { worker, parameters: Some(trial.parameters().clone()), revision: group.revision() })
+        Some(Start {
+            worker,
+            parameters: Some(trial.parameters().clone()),
+            revision: group.revision(),
+            protocol_version: group.protocol_version(),
+        })
     }
 }
 
@@ -92,6 +110,7 @@ pub fn assign(view: &View) -> Vec<Step> {
         let status = edit.trial.state_mut();
         "waiting for a worker group".clone_into(&mut status.message);
         status.parameters = Some(trial.spec.parameters.clone());
+        status.protocol_version = view.protocol_needed(trial);
         steps.entry(trial.name()).or_insert_with(|| edit.into_step().expect("it has gained a status"));
     }
     steps.into_values().collect()
@@ -110,6 +129,21 @@ fn left_waiting(view: &View) -> Vec<&Arc<Trial>> {
     queue(view).skip(starting * view.spec().workers.trials_per_group as usize).collect()
 }
 
+/// The idle groups that stand where a newer agent is needed: one for each trial that is left waiting for such.
+pub fn outgrown(view: &View) -> BTreeSet<&str> {
+    let mut idle = view.groups();
+    idle.retain(|group| group.is_older_than(Some(VERSION)) && group.trials.is_empty() && group.free_slots() > 0);
+    if idle.is_empty() {
+        return BTreeSet::new();
+    }
+    let make_way = |trial: &Arc<Trial>| {
+        let (needed, variant) = (view.protocol_needed(trial), view.variant(trial));
+        let position = idle.iter().position(|group| group.is_older_than(needed) && group.variant() == variant)?;
+        Some(idle.remove(position).name)
+    };
+    left_waiting(view).into_iter().filter_map(make_way).collect()
+}
+
 /// The running trials that should save and give up their group.
 pub fn leavers(view: &View) -> BTreeSet<&str> {
     if !halt::is_active(view) {
@@ -118,7 +152,7 @@ pub fn leavers(view: &View) -> BTreeSet<&str> {
     let (ending, staying): (Vec<_>, Vec<_>) = running(view).partition(|trial| trial.is_to_stop() || trial.is_edited());
     let (mut waiting, working): (Vec<_>, Vec<_>) = staying.into_iter().partition(|trial| trial.entry().is_some());
     // A member at the barrier yields to one that has no group, or the round could never be complete.
-    waiting.sort_by_key(|trial| trial.state().checkpoint.is_none());
+    waiting.sort_by_key(|trial| (!trial.record().joining, trial.state().checkpoint.is_none()));
     waiting.truncate(if waiting.is_empty() { 0 } else { left_waiting(view).len() });
     if barrier::takes_turns_unasked(view) {
         let mut fresh: Vec<_> = working.iter().filter(|trial| trial.state().iteration == trial.decided_at()).collect();

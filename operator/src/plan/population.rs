@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cultivar_api::{EXPERIMENT_LABEL, Trial, TrialPhase, TrialSpec, TrialStatus};
+use cultivar_api::{EXPERIMENT_LABEL, Trial, TrialSpec};
 use cultivar_tuning::{Observation, Outcome, Params, Search, scheduler::Scheduler};
 use kube::{Resource, ResourceExt};
 
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     names,
-    view::{TrialExt, View, head_start},
+    view::{TrialExt, View, evidence, head_start},
 };
 
 /// A large population is made over several passes, so that reports are not kept waiting.
@@ -73,43 +73,25 @@ pub fn create_trials(view: &View) -> Vec<Step> {
 /// A trial with a head start shows no status for a moment, which is worth it only where trials are over as quickly.
 fn deserves_head_start(view: &View) -> bool {
     let lasted = |trial: &Arc<Trial>| Some(trial.end()?.time.0.duration_since(trial.state().start_time.as_ref()?.0));
-    view.trials.iter().filter_map(lasted).any(|lasted| lasted < BRIEF) && placement::unplaced(view).is_empty()
+    // A member may have to be enrolled in a round before it starts.
+    !matches!(view.scheduler(), Some(Scheduler::Population(_)))
+        && view.trials.iter().filter_map(lasted).any(|lasted| lasted < BRIEF)
+        && placement::unplaced(view).is_empty()
 }
 
 fn suggestions(view: &View, search: &Search, indexes: impl Iterator<Item = u64>) -> Vec<(u64, Params)> {
     let Some(mode) = view.mode().filter(|_| search.is_adaptive()) else {
         return indexes.map(|index| (index, search.suggest(view.seed(), index))).collect();
     };
-    let known: Vec<_> = view.all_trials().into_iter().map(|trial| observation(view, trial)).collect();
+    let known: Vec<_> = view.trials.iter().map(|trial| evidence::of(&view.compiled, trial)).collect();
     let mut planned: Vec<(u64, Params)> = Vec::new();
     for index in indexes.take(SUGGESTIONS_PER_PASS) {
         let earlier =
             planned.iter().map(|(index, params)| Observation { index: *index, params, outcome: Outcome::Running });
-        let history: Vec<_> = known.iter().copied().chain(earlier).collect();
-        planned.push((index, search.suggest_from(view.seed(), index, mode, &history)));
+        let others: Vec<_> = known.iter().copied().chain(earlier).collect();
+        planned.push((index, search.suggest_after(view.seed(), index, mode, view.history(), &others)));
     }
     planned
-}
-
-fn observation<'a>(view: &View, trial: &'a Trial) -> Observation<'a> {
-    let objective = view.spec().objective.as_ref().map_or("", |objective| &objective.metric);
-    Observation {
-        index: view.ordinal(trial),
-        // After an edit, the score may have been reached with earlier values.
-        params: trial.state().best.as_ref().map_or(trial.parameters(), |best| &best.parameters),
-        outcome: outcome(trial.state(), objective),
-    }
-}
-
-fn outcome(status: &TrialStatus, objective: &str) -> Outcome {
-    // An objective that was reported and gave no score has diverged, and the searcher should keep away.
-    let score = status.best.as_ref().map(|best| best.value).or(status.metrics.get(objective).map(|_| f64::NAN));
-    match status.phase {
-        TrialPhase::Pending | TrialPhase::Running | TrialPhase::Paused => Outcome::Running,
-        TrialPhase::Succeeded => Outcome::Finished(score),
-        TrialPhase::Stopped => Outcome::Stopped(score),
-        TrialPhase::Failed => Outcome::Failed,
-    }
 }
 
 /// Applies `checkpoints.keepTrials`. Status stops naming the checkpoints here, and a settlement deletes them later.
@@ -130,17 +112,4 @@ pub fn discard_losers(view: &View) -> Vec<Step> {
         edit.into_step()
     };
     keepers.into_iter().skip(keep as usize).filter_map(discard).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_trial_that_was_stopped_for_diverging_counts_against_its_parameters() {
-        let metrics = [("loss".to_owned(), "NaN".into())].into();
-        let status = TrialStatus { phase: TrialPhase::Stopped, metrics, ..TrialStatus::default() };
-        assert!(matches!(outcome(&status, "loss"), Outcome::Stopped(Some(score)) if score.is_nan()));
-        assert_eq!(outcome(&status, "accuracy"), Outcome::Stopped(None));
-    }
 }

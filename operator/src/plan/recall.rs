@@ -22,6 +22,10 @@ use crate::{
 pub fn restored(view: &View, stored: &StoredTrial) -> Option<Trial> {
     let Record { spec, mut status } = Record::deserialize(&stored.record).ok()?;
     infer_revision(view, &mut status);
+    // Nothing tells which agents have written its folder.
+    if stored.typed_record().is_ok_and(|record| record.salvaged) {
+        status.protocol_version = Some(cultivar_protocol::control::VERSION);
+    }
     let trial = Trial { status: Some(status), ..population::new_trial(view, &stored.trial, spec) };
     let mut edit = Edit::of(&Arc::new(trial));
     let ended_run = stored.report.as_ref().filter(|report| matches!(report.state, RunState::Ended { .. }));
@@ -94,6 +98,7 @@ pub fn take_over(view: &View, edit: &mut Edit, stored: &StoredTrial) {
     let status = known.state_mut();
     // A lead starts each run of a Trial only once.
     status.run = status.run.max(edit.trial.state().run);
+    status.protocol_version = status.protocol_version.max(edit.trial.state().protocol_version);
     // Deleting a failed Trial is a way to ask for another try.
     if let Some(end) = status.end.as_mut().filter(|_| status.phase == TrialPhase::Failed) {
         (status.failures, end.no_retry) = (0, None);

@@ -18,13 +18,11 @@ use tokio::{sync::watch::Sender, task::block_in_place, time::Instant};
 use super::{
     Error, Operator,
     cache::ExperimentKey,
+    threads,
     warnings::kubelet_warning,
     watch::{News, Scope, feed},
 };
-use crate::{
-    pass::{self, WriteError},
-    plan,
-};
+use crate::{pass::WriteError, plan};
 
 /// Back-offs and deadlines are noticed within this time. A pass that finds nothing to do writes nothing.
 const TICK: Duration = Duration::from_secs(1);
@@ -115,7 +113,7 @@ async fn reconcile(handle: Arc<Handle>, operator: Arc<Operator>) -> Result<Actio
     let Some(mut view) = view else { return Ok(Action::await_change()) };
     let (namespace, name) = &key;
     let started = Instant::now();
-    let outcome = pass::run(&*operator, &mut view).await;
+    let outcome = threads::run_pass(&*operator, &mut view).await;
     operator.metrics.pass(outcome.as_ref().err(), started.elapsed());
     Ok(match outcome {
         Ok(messages) => {

@@ -89,11 +89,13 @@ impl Memory {
         experiment: &Arc<Experiment>,
         now: Timestamp,
     ) -> Memo {
-        let Some(mut memo) = earlier.filter(|memo| memo.roster.compiled().is_of(experiment)) else {
-            let roster = Roster::new(Arc::new(Compiled::new(experiment)), self.trials.follow(key));
-            return Memo { roster, seen: (experiment.clone(), now) };
-        };
+        let sort_afresh = || Roster::new(Arc::new(Compiled::new(experiment)), self.trials.follow(key));
+        let Some(mut memo) = earlier else { return Memo { roster: sort_afresh(), seen: (experiment.clone(), now) } };
         memo.roster.update(self.trials.changes(key));
+        if !memo.roster.compiled().is_of(experiment) {
+            let earlier = std::mem::replace(&mut memo.roster, sort_afresh());
+            memo.roster.succeed(earlier);
+        }
         if !Arc::ptr_eq(&memo.seen.0, experiment) {
             memo.seen = (experiment.clone(), now);
         }

@@ -5,6 +5,7 @@
 pub mod cache;
 pub mod links;
 pub mod memory;
+pub mod threads;
 
 mod admission;
 mod config;

@@ -9,8 +9,12 @@ use std::{
 
 use cultivar_api::{Trial, TrialCounts, TrialPhase};
 use cultivar_model::Revision;
+use cultivar_tuning::{
+    History,
+    scheduler::{Scheduler, Standings},
+};
 
-use super::{Compiled, TrialExt};
+use super::{Compiled, TrialExt, evidence};
 
 #[derive(Clone, Default)]
 pub struct Archive {
@@ -20,13 +24,17 @@ pub struct Archive {
     pub searched: u64,
     /// The code behind their results.
     pub revisions: BTreeSet<Revision>,
+    /// Empty unless the searcher learns from results.
+    pub history: History,
+    /// Empty unless there is a pruner.
+    pub standings: Standings,
     /// For each of [`QUESTIONS`], the trial that answers it.
     notables: [Option<Arc<Trial>>; QUESTIONS.len()],
 }
 
 /// Each puts a trial above those that it outdoes. Whatever a pass asks about "the best", "the first" or "any" of an
 /// Experiment's Trials has the same answer among the winners of these as among the whole archive.
-const QUESTIONS: [fn(&Compiled, &Trial, &Trial) -> Ordering; 6] = [
+const QUESTIONS: [fn(&Compiled, &Trial, &Trial) -> Ordering; 5] = [
     Compiled::compare,
     |compiled, a, b| compiled.reaches_goal(a).cmp(&compiled.reaches_goal(b)).then_with(|| b.name().cmp(a.name())),
     |compiled, a, b| {
@@ -34,7 +42,6 @@ const QUESTIONS: [fn(&Compiled, &Trial, &Trial) -> Ordering; 6] = [
     },
     |_, a, b| a.shows_life().cmp(&b.shows_life()),
     |_, a, b| a.state().attempts.cmp(&b.state().attempts),
-    |_, a, b| a.decisions().cmp(&b.decisions()),
 ];
 
 impl Archive {
@@ -50,6 +57,12 @@ impl Archive {
         count(&mut self.counts, &trial);
         self.revisions.extend(trial.result_revisions());
         self.searched += u64::from(compiled.is_searched(&trial));
+        if let (Some(search), Some(mode)) = (compiled.search.as_ref().filter(|it| it.is_adaptive()), compiled.mode()) {
+            self.history.add(search, mode, evidence::of(compiled, &trial));
+        }
+        if let (Some(Scheduler::Pruner(pruner)), Some(mode)) = (&compiled.scheduler, compiled.mode()) {
+            pruner.file(mode, compiled.seed, &mut self.standings, (compiled.ordinal(&trial), &trial.record().curve()));
+        }
         for (notable, question) in self.notables.iter_mut().zip(QUESTIONS) {
             if notable.as_ref().is_none_or(|known| question(compiled, &trial, known).is_gt()) {
                 *notable = Some(trial.clone());

@@ -5,7 +5,10 @@ use std::cmp::Ordering;
 
 use cultivar_api::{Experiment, ExperimentSpec, NoRetry, Trial, TrialPhase};
 use cultivar_model::{Cause, fingerprint};
-use cultivar_tuning::{Mode, Search, scheduler::Scheduler};
+use cultivar_tuning::{
+    Mode, Search,
+    scheduler::{Explore, Scheduler},
+};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
@@ -16,6 +19,8 @@ pub struct Compiled {
     pub uid: String,
     pub generation: Option<i64>,
     pub label: String,
+    /// The archive depends on it. A resume may bring another within one generation.
+    pub(super) seed: u64,
     pub spec: ExperimentSpec,
     /// The digest that up-to-date pods carry.
     pub pods: String,
@@ -40,6 +45,7 @@ impl Compiled {
             uid: experiment.uid().unwrap_or_default(),
             generation: experiment.metadata.generation,
             label: names::experiment_label(&experiment.name_any()),
+            seed: seed_of(experiment),
             spec: spec.clone(),
             setup: spec.setup_digest(),
             pods: spec.pods_digest(),
@@ -57,7 +63,16 @@ impl Compiled {
 
     pub fn is_of(&self, experiment: &Experiment) -> bool {
         let metadata = &experiment.metadata;
-        metadata.uid.as_deref().unwrap_or_default() == self.uid && metadata.generation == self.generation
+        metadata.uid.as_deref().unwrap_or_default() == self.uid
+            && metadata.generation == self.generation
+            && seed_of(experiment) == self.seed
+    }
+
+    /// Whether a pass may have to fit a model, or work out expressions for many trials.
+    pub fn computes_much(&self) -> bool {
+        let is_pb2 = matches!(&self.scheduler, Some(Scheduler::Population(it)) if it.explore == Explore::Pb2);
+        let has_expressions = self.spec.parameters.iter().any(|it| it.when.is_some() || it.expression.is_some());
+        is_pb2 || has_expressions || self.search.as_ref().is_some_and(Search::is_adaptive)
     }
 
     pub fn mode(&self) -> Option<Mode> {
@@ -130,4 +145,9 @@ impl Compiled {
             _ => None,
         }
     }
+}
+
+pub(super) fn seed_of(experiment: &Experiment) -> u64 {
+    let chosen = experiment.status.as_ref().and_then(|status| status.seed).or(experiment.spec.search.seed);
+    chosen.unwrap_or_else(|| names::number_from(experiment.metadata.uid.as_deref().unwrap_or_default()))
 }

@@ -60,6 +60,15 @@ impl<'a> Group<'a> {
         self.link()?.report.as_deref()
     }
 
+    /// Of the protocol that its lead speaks, once that has called.
+    pub fn protocol_version(&self) -> Option<u32> {
+        Some(self.link()?.version)
+    }
+
+    pub fn is_older_than(&self, needed: Option<u32>) -> bool {
+        self.protocol_version().zip(needed).is_some_and(|(own, needed)| own < needed)
+    }
+
     pub fn is_helper(&self) -> bool {
         self.pods[0].labels().contains_key(HELPER_LABEL)
     }

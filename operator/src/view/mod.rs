@@ -1,5 +1,6 @@
 //! Everything that one pass knows about one Experiment. Decisions are functions of this alone.
 
+pub mod evidence;
 pub mod head_start;
 pub mod stored;
 
@@ -13,7 +14,7 @@ mod start;
 mod trial;
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::{Arc, LazyLock},
     time::Duration,
 };
@@ -25,7 +26,10 @@ use cultivar_protocol::{
     control::{LeadAddress, Report},
     store_task::{Outcome, StoreTask, StoreTaskReport},
 };
-use cultivar_tuning::{Mode, Params, Search, scheduler::Scheduler};
+use cultivar_tuning::{
+    History, Mode, Params, Search,
+    scheduler::{Scheduler, Standings},
+};
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::Resource;
 
@@ -121,6 +125,7 @@ pub struct View {
     archive: Arc<Archive>,
     /// Every index of the search below this one has a Trial.
     first_gap: u64,
+    bequeathed: Arc<BTreeMap<String, u32>>,
     /// Trials that a person applied with the Experiment's label, and that have no owner yet.
     pub strays: Vec<Arc<Trial>>,
     pub pods: Vec<Arc<Pod>>,
@@ -147,6 +152,7 @@ impl View {
             trials,
             archive: roster.archive.clone(),
             first_gap: roster.first_gap,
+            bequeathed: roster.bequeathed.clone(),
             strays,
             pods,
             links,
@@ -202,7 +208,7 @@ impl View {
     }
 
     pub fn seed(&self) -> u64 {
-        self.status().seed.or(self.spec().search.seed).unwrap_or_else(|| names::number_from(self.uid()))
+        compiled::seed_of(&self.experiment)
     }
 
     /// The store has been read, so the Trials are all that there are and new ones may be made.
@@ -222,13 +228,23 @@ impl View {
         self.trials.iter().filter(|trial| !trial.has_ended())
     }
 
-    /// Enough of the Trials to find the best, the first to fail or reach the goal, and whether any has started, shown
-    /// life or passed a round. Some may come twice.
+    /// Enough of the Trials to find the best, the first to fail or reach the goal, and whether any has started or shown
+    /// life. Some may come twice.
     pub fn notable_trials(&self) -> impl Iterator<Item = &Arc<Trial>> {
         self.trials.iter().chain(self.archive.notables())
     }
 
-    /// Sorted by name. This alone costs more as an Experiment grows, so it is for decisions that weigh every result.
+    /// The archive, as a searcher that learns sees it.
+    pub fn history(&self) -> &History {
+        &self.archive.history
+    }
+
+    /// The archive, as a pruner sees it.
+    pub fn standings(&self) -> &Standings {
+        &self.archive.standings
+    }
+
+    /// Sorted by name. This alone costs more as an Experiment grows, so it is not for every pass or every trial.
     pub fn all_trials(&self) -> Vec<&Arc<Trial>> {
         let mut all: Vec<_> = self.archive.trials().chain(&self.trials).collect();
         all.sort_by_key(|trial| trial.name());
@@ -262,6 +278,11 @@ impl View {
             [] => Variant::default(),
             names => Variant::new(names, self.typed(trial.parameters())),
         }
+    }
+
+    /// The lowest version of the protocol whose agents are sure to understand the trial's folder.
+    pub fn protocol_needed(&self, trial: &Trial) -> Option<u32> {
+        trial.state().protocol_version.max(self.bequeathed.get(trial.name()).copied())
     }
 
     /// For a helper pod, which needs only an image that can be had.

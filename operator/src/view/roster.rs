@@ -16,17 +16,32 @@ pub struct Roster {
     pub(super) archive: Arc<Archive>,
     /// Every index of the search below this one has a Trial.
     pub(super) first_gap: u64,
+    /// The `status.protocolVersion` of deleted Trials, whose folders remain, until their namesakes have it.
+    pub(super) bequeathed: Arc<BTreeMap<String, u32>>,
 }
 
 impl Roster {
     /// `trials` are those with the Experiment's label.
     pub fn new(compiled: Arc<Compiled>, trials: Vec<Arc<Trial>>) -> Self {
-        let mut roster = Self { compiled, current: BTreeMap::new(), archive: Arc::default(), first_gap: 0 };
+        let mut roster = Self {
+            compiled,
+            current: BTreeMap::new(),
+            archive: Arc::default(),
+            first_gap: 0,
+            bequeathed: Arc::default(),
+        };
         for trial in trials {
             roster.insert(trial);
         }
         roster.close_gap();
         roster
+    }
+
+    /// Keeps what only the roster of an earlier generation has seen.
+    pub fn succeed(&mut self, earlier: Self) {
+        if earlier.compiled.uid == self.compiled.uid {
+            self.bequeathed = earlier.bequeathed;
+        }
     }
 
     pub fn compiled(&self) -> &Arc<Compiled> {
@@ -42,7 +57,8 @@ impl Roster {
             self.archive = Arc::default();
         }
         for (name, trial) in changes {
-            self.current.remove(&name);
+            let old = self.current.remove(&name);
+            self.note_bequest(&name, old.as_deref(), trial.as_deref());
             if trial.as_ref().is_none_or(|trial| !self.owns(trial)) {
                 let index = names::trial_index(&self.compiled.label, &name);
                 self.first_gap = self.first_gap.min(index.unwrap_or(u64::MAX));
@@ -53,6 +69,16 @@ impl Roster {
             self.insert(trial);
         }
         self.close_gap();
+    }
+
+    fn note_bequest(&mut self, name: &str, old: Option<&Trial>, new: Option<&Trial>) {
+        let [old, new] = [old, new].map(|trial| trial?.state().protocol_version);
+        let known = self.bequeathed.get(name).copied();
+        match old.max(known).filter(|owed| Some(*owed) > new) {
+            Some(owed) => _ = Arc::make_mut(&mut self.bequeathed).insert(name.to_owned(), owed),
+            None if known.is_some() => _ = Arc::make_mut(&mut self.bequeathed).remove(name),
+            None => {}
+        }
     }
 
     fn owns(&self, trial: &Trial) -> bool {

@@ -10,12 +10,14 @@ const REVISIONS_KEPT: usize = 8;
 
 /// A slot of a group, and what is to run there.
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Start {
     #[serde(flatten)]
     pub worker: Worker,
-    /// This and the revision are absent from a head start that 0.1.0 gave.
+    /// This and those below are absent from a head start that 0.1.0 gave.
     pub parameters: Option<Params>,
     pub revision: Option<Revision>,
+    pub protocol_version: Option<u32>,
 }
 
 impl Start {
@@ -32,6 +34,7 @@ impl Start {
             status.attempts += 1;
         }
         (status.worker, status.parameters) = (Some(self.worker), self.parameters);
+        status.protocol_version = status.protocol_version.max(self.protocol_version);
         let spans = &mut status.revisions;
         if let Some(revision) = self.revision.filter(|new| spans.last().is_none_or(|span| span.revision != *new)) {
             // The run says where it really begins, once it has restored.

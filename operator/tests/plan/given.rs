@@ -12,6 +12,7 @@ use cultivar_operator::{
     view::{Compiled, Link, Observation, Obstacle, Rival, Roster, Seniority, Standing, View},
 };
 use cultivar_protocol::control::{Down, VERSION};
+use kube::ResourceExt;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -21,6 +22,8 @@ use crate::parts::{Patch, at, container, template, time};
 pub struct Given {
     experiment: Value,
     trials: Vec<Value>,
+    /// The names of those that the operator has seen go since.
+    deleted: Vec<String>,
     pods: Vec<Value>,
     /// What each group's lead has said.
     leads: Vec<Value>,
@@ -49,6 +52,7 @@ pub fn given() -> Given {
     Given {
         experiment,
         trials: Vec::new(),
+        deleted: Vec::new(),
         pods: Vec::new(),
         leads: Vec::new(),
         rivals: Vec::new(),
@@ -148,6 +152,12 @@ impl Given {
 
     pub fn trial_status(mut self, patch: Value) -> Self {
         last(&mut self.trials)["status"].merge(patch);
+        self
+    }
+
+    /// The operator has seen it deleted and made again, with no status.
+    pub fn made_again(mut self) -> Self {
+        self.deleted.push(parse(&last(&mut self.trials)["metadata"]["name"]));
         self
     }
 
@@ -282,7 +292,11 @@ impl Given {
             recorded: parse(&lead["recorded"]),
         };
         let leads = self.leads.iter().enumerate();
-        let roster = Roster::new(Arc::new(Compiled::new(&experiment)), trials);
+        let mut roster = Roster::new(Arc::new(Compiled::new(&experiment)), trials.clone());
+        for trial in trials.iter().filter(|trial| self.deleted.contains(&trial.name_any())) {
+            roster.update(vec![(trial.name_any(), None)]);
+            roster.update(vec![(trial.name_any(), Some(Arc::new(Trial { status: None, ..Trial::clone(trial) })))]);
+        }
         let seen = Observation {
             now: time(0),
             experiment,

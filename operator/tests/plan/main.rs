@@ -8,6 +8,7 @@ mod failure_policy;
 mod gang;
 mod given;
 mod groups;
+mod joining;
 mod lifecycle;
 mod orders;
 mod parameters;
@@ -24,6 +25,8 @@ mod revisions;
 mod settlement;
 mod summary;
 mod table;
+mod threads;
+mod upgrade;
 
 /// Makes a test of each table, which has the name of its stage.
 macro_rules! tables {
@@ -46,6 +49,7 @@ tables! {
     cloning: write_clones, release;
     gang: make_way;
     groups: scale;
+    joining: enrol;
     lifecycle: stop_all_if_done, follow_edits;
     parameters: follow_edits;
     placement: assign;

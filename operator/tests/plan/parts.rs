@@ -165,6 +165,18 @@ pub fn arrived(trial: u32, score: f64) -> Value {
     json!({"scheduler": {"decisions": 0, "entry": entry}})
 }
 
+/// A member on `g0` that has passed four rounds, and trains with `lr` 0.5.
+pub fn veteran() -> Value {
+    let scheduler = json!({"decisions": 4, "last": {"iteration": 12, "score": 0.5}});
+    running().with(json!({"iteration": 13, "parameters": {"lr": 0.5}, "scheduler": scheduler}))
+}
+
+/// A member on `g1` that has arrived untrained at the fifth round.
+pub fn newcomer() -> Value {
+    let scheduler = json!({"decisions": 4, "joining": true, "entry": {"iteration": 0}});
+    running_on(1).with(json!({"iteration": 0, "scheduler": scheduler}))
+}
+
 /// A patch for the spec of a trial that had `lr` 0.1, and lost the first round to `tour-1`.
 pub fn cloned() -> Value {
     json!({"parameters": {"lr": 0.6}, "clone": {

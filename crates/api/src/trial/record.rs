@@ -17,6 +17,9 @@ pub struct SchedulerRecord {
     /// Where it stands for the next one, frozen until that is taken.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub entry: Option<Entry>,
+    /// It was added to a synchronous population that was under way, and waits untrained for the next round.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub joining: bool,
     /// Present from a clone until the trial has a checkpoint of its own again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unsaved_clone: Option<UnsavedClone>,

@@ -86,6 +86,40 @@ fn asynchronous_pbt_takes_turns_and_clones_from_members_that_have_moved_on() {
 }
 
 #[test]
+fn a_member_that_is_added_joins_the_present_round_as_a_clone_and_trains_nothing_before() {
+    let sandbox = Sandbox::new("late");
+    let script = r#"
+        while next; do
+          [ "$i" != 6 ] || gate "sixth-$index"
+          note "ran-$index" "$i"
+          echo "$PARAM_gain" >>"$state/gains"
+          report --checkpoint "$state" score="$(awk '{ sum += $1 } END { print sum }' "$state/gains")"
+        done
+    "#;
+    let experiment = sandbox.start("late", &spec("{pbt: {interval: 2}}", 8, 4), script);
+    let gates = ["sixth-0", "sixth-1", "sixth-2"];
+    for gate in gates {
+        experiment.wait_for_gate(gate);
+    }
+    experiment.patch("search: {samples: 4}");
+    experiment.wait_for("the newcomer to arrive", || {
+        experiment.trials().get(3).is_some_and(|trial| trial["status"]["scheduler"]["entry"].is_object())
+    });
+    assert_eq!(experiment.trial(3)["status"]["message"], "waiting for round 3, which it joins as a clone");
+    for gate in gates {
+        sandbox.gates.open(gate);
+    }
+
+    assert_eq!(experiment.succeeds()["trials"]["succeeded"], 4);
+    assert_eq!(sandbox.gates.notes("ran-3"), ["7", "8"]);
+    check_population(&sandbox, &experiment, 8);
+    let record = &clones(&sandbox, &experiment, 3)[0];
+    assert_eq!((record["iteration"].count(), &record["score"], record["donorIteration"].count()), (0, &Value::Null, 6));
+    let event = &experiment.wait_for_trial_event(3, "Cloned")[0];
+    assert!(event.contains(&format!("joined round 3 as a clone of {}", record["donor"]["trial"].text())), "{event}");
+}
+
+#[test]
 fn pb2_runs_rounds_that_are_measured_in_training_time() {
     let sandbox = Sandbox::new("pb2");
     let experiment = sandbox.start("pb2", &spec("{pb2: {interval: 200ms}}", 24, 3), SCRIPT);

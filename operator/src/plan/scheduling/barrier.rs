@@ -7,6 +7,7 @@ use cultivar_protocol::{
 };
 use cultivar_tuning::scheduler::{self, Scheduler, Step};
 
+use super::joining;
 use crate::{
     plan::time::milliseconds,
     view::{TrialExt, View},
@@ -16,6 +17,7 @@ use crate::{
 pub fn next(view: &View, trial: &Trial) -> Option<Barrier> {
     let since = trial.decided_at();
     let (due, need) = match view.scheduler()? {
+        Scheduler::Population(_) if trial.record().joining => (Due::Iteration(0), Need::Checkpoint),
         Scheduler::Population(population) => match population.next_decision(trial.decisions(), since) {
             scheduler::Due::Iteration(iteration) => (Due::Iteration(iteration), Need::Checkpoint),
             scheduler::Due::After(time) => (Due::TrainingTime { since, ms: milliseconds(time) }, Need::Checkpoint),
@@ -35,6 +37,9 @@ pub fn is_waiting(view: &View, trial: &Trial) -> bool {
 
 /// Freezes the trial's arrival at its barrier.
 pub fn enter(view: &View, trial: &mut Trial, entry: Entry) {
+    if trial.record().joining && trial.state().message.is_empty() {
+        trial.state_mut().message = joining::message(trial.decisions());
+    }
     if trial.entry().is_some() || trial.state().stop_reason.is_some() {
         return;
     }
@@ -57,7 +62,11 @@ pub fn enter(view: &View, trial: &mut Trial, entry: Entry) {
 pub fn pass(trial: &mut Trial, last: Entry) {
     let record = trial.record_mut();
     (record.decisions, record.last, record.entry) = (record.decisions + 1, Some(last), None);
+    let has_joined = std::mem::take(&mut record.joining);
     let status = trial.state_mut();
+    if has_joined {
+        status.message.clear();
+    }
     // A clone may go back in iterations, so a decision is progress too.
     status.stall = None;
     if status.worker.is_none() && status.restart.is_none() {

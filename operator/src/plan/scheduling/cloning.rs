@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use cultivar_api::{CloneRecord, Entry, Trial, UnsavedClone};
+use cultivar_model::same_parameters;
 use cultivar_tuning::{
     Params,
-    scheduler::{self, Exploit, Member, Population, Scheduler},
+    scheduler::{self, Exploit, Member, Newcomer, Population, Scheduler},
 };
 
-use super::barrier;
+use super::{barrier, joining};
 use crate::{
     plan::{
         population::still_to_create,
@@ -43,6 +44,11 @@ impl<'a> Contestant<'a> {
         let Self { index, entry, params, trail, .. } = self;
         Member { index: *index, score: entry.score, has_checkpoint: entry.checkpoint.is_some(), params, trail }
     }
+
+    fn newcomer(&self, view: &View) -> Newcomer<'_> {
+        let is_chosen = !view.compiled.is_searched(self.trial) || self.trial.state().edit.is_some();
+        Newcomer { index: self.index, chosen: is_chosen.then_some(&self.params) }
+    }
 }
 
 fn population(view: &View) -> Option<&Population> {
@@ -73,18 +79,20 @@ pub fn write_clones(view: &View) -> Vec<Step> {
     let Some(round) = due.first().map(|trial| trial.decisions() + 1) else { return Vec::new() };
     let field = if population.synchronous { due.clone() } else { view.live_trials().collect() };
     let field: Vec<_> = field.into_iter().filter_map(|trial| Contestant::of(view, trial)).collect();
-    let members: Vec<_> = field.iter().map(Contestant::member).collect();
+    let (newcomers, members): (Vec<_>, Vec<_>) = field.iter().partition(|it| joining::is_newcomer(it.trial));
+    let members: Vec<_> = members.into_iter().map(Contestant::member).collect();
     let (space, seed) = (search.space(), view.seed());
     let exploits = if !population.synchronous {
         let alone = |trial: &&Arc<Trial>| {
             population.decide_alone(space, mode, seed, trial.decisions() + 1, view.ordinal(trial), &members)
         };
         due.iter().filter_map(alone).collect()
-    } else if view.notable_trials().any(|trial| trial.decisions() >= round) {
-        // Someone has left, so the round was decided. Whoever is still here is the rest of it, or has joined late.
+    } else if view.trials.iter().any(|trial| has_left(trial, round)) {
+        // The round was decided. Whoever is still here is the rest of it, or is catching up.
         Vec::new()
     } else {
-        population.plan_round(space, mode, seed, round, &members)
+        let newcomers: Vec<_> = newcomers.into_iter().map(|it| it.newcomer(view)).collect();
+        population.plan_round_with(space, mode, seed, round, &members, &newcomers)
     };
     let find = |index| field.iter().find(|contestant| contestant.index == index);
     let write = |Exploit { loser, donor, params }| {
@@ -93,6 +101,12 @@ pub fn write_clones(view: &View) -> Vec<Step> {
         clone_into(view, loser, find(donor)?, params)
     };
     exploits.into_iter().filter_map(write).collect()
+}
+
+/// One that has come to rest left in a pass that finished, and so released all of its round. A later population may
+/// have that round again.
+fn has_left(trial: &Trial, round: u64) -> bool {
+    trial.decisions() >= round && (!trial.has_ended() || trial.is_unsettled())
 }
 
 fn clone_into(view: &View, loser: &Contestant, donor: &Contestant, params: Params) -> Option<Step> {
@@ -111,20 +125,30 @@ fn clone_into(view: &View, loser: &Contestant, donor: &Contestant, params: Param
         previous_parameters: loser.params.clone(),
         abandoned: None,
     };
-    let score = |score: Option<f64>| score.map_or_else(|| "no finite score".to_owned(), rounded);
-    let note = format!(
-        "cloned from {} at iteration {} ({} against {}), with {}",
-        record.donor,
-        record.donor_iteration,
-        score(record.donor_score),
-        score(record.score),
-        describe_changes(&donor.params, &params)
-    );
+    let note = tell(view, loser, &record, &params);
     let mut edit = Edit::of(loser.trial);
     edit.announce(Event::normal("Cloned", note));
     edit.set_parameters(params);
     edit.trial.spec.clone = Some(record);
     edit.into_step()
+}
+
+fn tell(view: &View, loser: &Contestant, record: &CloneRecord, params: &Params) -> String {
+    let CloneRecord { round, donor, donor_iteration, .. } = record;
+    let [own, donors] =
+        [record.score, record.donor_score].map(|it| it.map_or_else(|| "no finite score".to_owned(), rounded));
+    let changes = describe_changes(&record.donor_parameters, params);
+    if !joining::is_newcomer(loser.trial) {
+        return format!("cloned from {donor} at iteration {donor_iteration} ({donors} against {own}), with {changes}");
+    }
+    let note =
+        format!("joined round {round} as a clone of {donor} at iteration {donor_iteration} ({donors}), with {changes}");
+    match loser.newcomer(view).chosen.filter(|chosen| !same_parameters(chosen, params)) {
+        Some(chosen) => {
+            format!("{note}; to fit the donor, its own values changed: {}", describe_changes(chosen, params))
+        }
+        None => note,
+    }
 }
 
 pub fn release(view: &View) -> Vec<Step> {
@@ -140,6 +164,8 @@ pub fn release(view: &View) -> Vec<Step> {
             (status.clones, status.run, status.iteration) = (status.clones + 1, status.run + 1, last.iteration);
             status.parameters = Some(trial.spec.parameters.clone());
             edit.trial.record_mut().unsaved_clone = Some(UnsavedClone::default());
+        } else if joining::is_newcomer(trial) {
+            edit.announce(joining::not_cloned("no member had both a score and a checkpoint at its round"));
         }
         barrier::pass(&mut edit.trial, last);
         edit.into_step()

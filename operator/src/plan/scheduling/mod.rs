@@ -3,5 +3,6 @@
 
 pub mod barrier;
 pub mod cloning;
+pub mod joining;
 pub mod pruning;
 pub mod replay;

@@ -14,12 +14,12 @@ pub fn judge(view: &View) -> Vec<Step> {
     if view.trials.iter().all(|trial| trial.entry().is_none()) {
         return Vec::new();
     }
-    let trials = view.all_trials();
+
     // Those that arrive together are judged in turn, each against the ones before.
     let mut curves: Vec<(u64, Vec<Point>)> =
-        trials.iter().map(|trial| (view.ordinal(trial), trial.record().curve())).collect();
+        view.trials.iter().map(|trial| (view.ordinal(trial), trial.record().curve())).collect();
     let mut steps = Vec::new();
-    for (position, trial) in trials.into_iter().enumerate() {
+    for (position, trial) in view.trials.iter().enumerate() {
         let Some(entry) = trial.entry() else { continue };
         // Its run was lost at the barrier, perhaps unsaved. Stopped now, it might have nothing to show for its score.
         if trial.state().restart.is_some() {
@@ -33,7 +33,7 @@ pub fn judge(view: &View) -> Vec<Step> {
         let others = curves.iter().map(|(ordinal, curve)| (*ordinal, curve.as_slice()));
         let mut edit = Edit::of(trial);
         edit.trial.record_mut().set_curve(curve);
-        match pruner.judge(mode, view.seed(), (*ordinal, curve), others) {
+        match pruner.judge_after(mode, view.seed(), (*ordinal, curve), view.standings(), others) {
             // The barrier stays, so the trial saves where it stands.
             Some(reason) => {
                 edit.trial.record_mut().entry = None;
