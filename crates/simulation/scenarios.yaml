@@ -247,3 +247,24 @@ scenarios:
     workers: {replicas: 2, template: *pod}
   quota: 3
   expect: {trials: 2, spareRetries: 3, podsVary: true}
+
+- name: pbt-gaining-a-member
+  spec:
+    <<: *defaults
+    search: {samples: 3, seed: 24}
+    scheduler: {pbt: {interval: 2}}
+    parallelism: 3
+    stop: {iterations: 10}
+    checkpoints: {every: 0, keepBest: 0, keepLatest: 1}
+  addTrialAfter: 5
+  expect: {trials: 3, clones: true, decisionsAt: [2, 4, 6, 8], spareRetries: 1, races: true}
+
+- name: pb2-gaining-a-member-in-turns
+  spec:
+    <<: *defaults
+    search: {samples: 3, seed: 25}
+    scheduler: {pb2: {interval: 1}}
+    parallelism: 1
+    stop: {iterations: 5}
+  addTrialAfter: 3
+  expect: {trials: 3, clones: true, decisionsAt: [1, 2, 3, 4], spareRetries: 1, races: true}

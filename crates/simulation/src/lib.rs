@@ -11,10 +11,12 @@
 
 mod case;
 mod cluster;
+mod cost;
 mod fault;
 mod network;
 mod outcome;
 mod promises;
+mod rig;
 #[cfg(test)]
 mod scale;
 mod scenario;
@@ -24,6 +26,7 @@ mod worker;
 mod world;
 
 pub use case::{Bug, Case, Failure, first_of};
+pub use cost::operator_cost;
 pub use fault::{Fault, Moment};
 pub use outcome::Outcome;
 pub use promises::Promise;

@@ -3,11 +3,11 @@
 use std::{
     process::ExitCode,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use clap::{Parser, builder::PossibleValuesParser};
-use cultivar_simulation::{Case, Scenario, first_of};
+use cultivar_simulation::{Case, Scenario, first_of, operator_cost};
 
 /// Much of a seed's time goes into small allocations.
 #[global_allocator]
@@ -32,12 +32,32 @@ struct Arguments {
     /// Play this seed alone and print its trace
     #[arg(long, value_name = "SEED", conflicts_with_all = ["count", "from", "keep_going", "scenario"])]
     replay: Option<u64>,
+    /// Instead, compare the operator's CPU time for a trial in a search of 10,000 with that in one of 1,000
+    #[arg(long, exclusive = true)]
+    operator_cost: bool,
 }
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let passed = arguments.replay.map_or_else(|| sweep(&arguments), replay);
+    let passed = if arguments.operator_cost {
+        compare_costs()
+    } else {
+        arguments.replay.map_or_else(|| sweep(&arguments), replay)
+    };
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn compare_costs() -> bool {
+    const BOUND: f64 = 1.5;
+    // The kernel counts in ticks, of which one short search has too few.
+    let [short, long] = [(1000, 3), (10_000, 1)].map(|(trials, times)| {
+        let cost = (0..times).map(|_| operator_cost(trials)).sum::<Duration>() / times;
+        println!("Operator CPU for each of {trials} trials under TPE with ASHA: {cost:.2?}");
+        cost
+    });
+    let ratio = long.div_duration_f64(short);
+    println!("Ratio: {ratio:.2} (at most {BOUND})");
+    ratio <= BOUND
 }
 
 fn replay(seed: u64) -> bool {

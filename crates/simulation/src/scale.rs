@@ -1,70 +1,21 @@
-//! Nothing grows with history: no object, and no cost for each event. These tests steer the world by hand.
+//! Nothing grows with history: no object, and no cost for each event.
 
-use cultivar_api::{ExperimentPhase, ExperimentStatus, Trial, TrialPhase, TrialStatus};
+use cultivar_api::{Trial, TrialPhase, TrialStatus};
 use kube::ResourceExt;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
-    Case,
-    world::{Millis, World},
+    rig::{spec, start},
+    world::World,
 };
-
-const PATIENCE: Millis = 3_600_000;
-
-/// `scenario` needs no more than a part of a spec.
-fn start(mut scenario: Value) -> World {
-    let spec = &mut scenario["spec"];
-    spec["objective"] = json!({"metric": "score", "mode": "Maximize"});
-    spec["storage"] = json!({"pvc": {"claimName": "checkpoints"}});
-    spec["workers"]["template"] = json!({"spec": {"containers": [{"name": "t", "image": "toy", "command": ["t"]}]}});
-    scenario["expect"]["trials"] = spec["search"]["samples"].clone();
-    (scenario["name"], scenario["instant"]) = (json!("scale"), json!(true));
-    let scenario = Box::leak(serde_json::from_value(scenario).unwrap());
-    let mut world = World::new(&Case::new(scenario, Vec::new()), false);
-    world.start_operator();
-    world.apply_experiment();
-    world
-}
-
-fn spec(samples: u64, parameters: usize, iterations: u64) -> Value {
-    let parameter = |index| json!({"name": format!("x{index}"), "float": {"min": 0, "max": 1}});
-    let parameters: Value = (0..parameters).map(parameter).collect();
-    json!({"parameters": parameters, "search": {"samples": samples, "seed": 1}, "stop": {"iterations": iterations}})
-}
 
 fn search(samples: u64, parameters: usize) -> World {
     start(json!({"spec": spec(samples, parameters, 1)}))
 }
 
 impl World {
-    fn status(&self) -> &ExperimentStatus {
-        static NONE: std::sync::LazyLock<ExperimentStatus> = std::sync::LazyLock::new(ExperimentStatus::default);
-        self.api.experiment().and_then(|experiment| experiment.status.as_ref()).unwrap_or(&NONE)
-    }
-
-    fn succeeded(&self) -> u64 {
-        self.status().trials.map_or(0, |counts| counts.succeeded)
-    }
-
     fn trial_status(&self, name: &str) -> TrialStatus {
         self.api.trials.get(name).and_then(|trial| trial.status.clone()).unwrap_or_default()
-    }
-
-    #[track_caller]
-    fn reach(&mut self, state: impl Fn(&Self) -> bool) {
-        assert!(self.run_until(PATIENCE, state), "{:?}, {}", self.broken, self.status().message);
-    }
-
-    #[track_caller]
-    fn pass_time(&mut self, time: Millis) {
-        self.run_until(time, |_| false);
-        assert_eq!(self.broken, None);
-    }
-
-    #[track_caller]
-    fn succeed(&mut self) {
-        self.pass_time(1000);
-        self.reach(|world| world.status().phase == Some(ExperimentPhase::Succeeded) && world.has_no_pods());
     }
 }
 

@@ -22,6 +22,8 @@ pub struct Scenario {
     pub(crate) quota: Option<usize>,
     /// The Experiment is suspended once its trials have done this many iterations, and resumed when its pods are gone.
     pub(crate) suspend_after: Option<u64>,
+    /// The last of `samples` is added once the trials have done this many iterations.
+    pub(crate) add_trial_after: Option<u64>,
     /// Iterations and the store take no time.
     #[serde(default)]
     instant: bool,

@@ -54,8 +54,14 @@ impl World {
         Some(())
     }
 
+    pub fn add_trial(&mut self) {
+        let samples = self.scenario.spec.search.samples;
+        self.api.edit_spec(|spec| spec.search.samples = samples);
+    }
+
     pub fn apply_experiment(&mut self) {
-        let now = self.timestamp();
-        self.api.apply(self.scenario.spec.clone(), now);
+        let (mut spec, now) = (self.scenario.spec.clone(), self.timestamp());
+        spec.search.samples -= u64::from(self.scenario.add_trial_after.is_some_and(|it| self.counts.iterations < it));
+        self.api.apply(spec, now);
     }
 }

@@ -49,6 +49,18 @@ fn each_clone_is_made_once_whichever_reply_is_lost() {
 }
 
 #[test]
+fn a_late_member_joins_as_a_clone_whichever_write_the_operator_dies_after() {
+    // It is added during the second round, and so need train for neither that nor the first.
+    for (name, most) in [("pbt-gaining-a-member", 30 - 4), ("pb2-gaining-a-member-in-turns", 15 - 2)] {
+        let scenario = Scenario::named(name);
+        expect_none(first_of(1..scenario.undisturbed().unwrap().counts.writes + 1, |write| {
+            let outcome = Case::new(scenario, vec![(Moment::Write(write), Fault::OperatorCrash)]).play();
+            outcome.map(|it| assert!(it.counts.iterations <= most, "{name}, write {write}: {:?}", it.counts)).err()
+        }));
+    }
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     for seed in 0..3 {
         let case = Case::from_seed(seed).unwrap();

@@ -26,6 +26,7 @@ use super::{
 };
 use crate::{
     Bug, Fault, Moment,
+    cost::metered,
     network::{ConnectionId, End, over_the_wire},
     worker::PodId,
     world::{Millis, World, poll},
@@ -127,7 +128,7 @@ impl World {
             if change.deleted {
                 cache(&memory).deleted(&*change.object);
             } else {
-                cache(&memory).watched(K::clone(&change.object));
+                metered(|| cache(&memory).watched(K::clone(&change.object)));
             }
             world.wake_operator();
         });
@@ -146,7 +147,7 @@ impl World {
         operator.woken = false;
         operator.passes += 1;
         let memory = operator.memory.clone();
-        let Some(mut view) = memory.observe(&key(), now, None) else {
+        let Some(mut view) = metered(|| memory.observe(&key(), now, None)) else {
             memory.forget_departed(&key());
             return self.relay();
         };
@@ -163,7 +164,7 @@ impl World {
 
     fn continue_pass(&mut self) {
         let Some(pass) = &mut self.running().pass else { return };
-        let progress = poll(pass.future.as_mut());
+        let progress = metered(|| poll(pass.future.as_mut()));
         for request in pass.requests.try_iter().collect::<Vec<_>>() {
             match request {
                 Request::Write(write, answer) => self.send_write(write, answer),
@@ -212,7 +213,7 @@ impl World {
     fn end_pass(&mut self, view: &View, messages: Messages) {
         let at_rest = messages.is_ok() && plan::is_at_rest(view);
         match messages {
-            Ok(messages) => self.running().memory.deliver(&key(), view, messages),
+            Ok(messages) => metered(|| self.running().memory.deliver(&key(), view, messages)),
             Err(error) => self.note("operator", format_args!("gives up a pass: {error}")),
         }
         self.relay();

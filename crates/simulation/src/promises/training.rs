@@ -112,6 +112,9 @@ impl World {
         if self.scenario.suspend_after == Some(self.counts.iterations) {
             self.suspend_fully();
         }
+        if self.scenario.add_trial_after == Some(self.counts.iterations) {
+            self.add_trial();
+        }
         self.ledger.parents.insert(after, before);
         // The warning that a run was given up covers whatever its pod trains afterwards.
         let status = self.api.trials.get(trial).and_then(|trial| trial.status.as_ref());
