@@ -268,3 +268,11 @@ scenarios:
     stop: {iterations: 5}
   addTrialAfter: 3
   expect: {trials: 3, clones: true, decisionsAt: [1, 2, 3, 4], spareRetries: 1, races: true}
+
+- name: brief-trials-in-a-queue
+  spec:
+    <<: *defaults
+    search: {samples: 30, seed: 26}
+    stop: {iterations: 1}
+  instant: true
+  expect: {trials: 30, spareRetries: 3}

@@ -7,7 +7,7 @@
 //! ```text
 //! stages    resume, progress, settlement, lifecycle, population, scheduling, parameters, placement, groups, gang,
 //!           reclaim, summary
-//! queries   claim, halt, pins, store_tasks, task_lead, diagnosis, revisions, settings      what they ask of a view
+//! queries   claim, halt, pins, queueing, store_tasks, task_lead, diagnosis, revisions, settings      what they ask of a view
 //! changes   recall, run_report, failure_policy, transitions, step               what they do to a Trial
 //! ```
 
@@ -24,6 +24,7 @@ mod pins;
 mod placement;
 mod population;
 mod progress;
+mod queueing;
 mod recall;
 mod reclaim;
 mod resume;

@@ -41,6 +41,21 @@ fn running(view: &View) -> impl Iterator<Item = &Arc<Trial>> {
     view.trials.iter().filter(|trial| trial.worker().is_some())
 }
 
+pub fn slots_taken(view: &View) -> usize {
+    running(view).count() - view.queued().len()
+}
+
+pub fn start_on(view: &View, group: &Group, trial: &Trial) -> Option<Start> {
+    let worker = Worker {
+        group: group.name.to_owned(),
+        lead_uid: group.lead()?.id().to_owned(),
+        setup: view.compiled.setup.clone(),
+        iteration_limit: view.spec().iteration_limit(),
+    };
+    let (revision, protocol_version) = (group.revision(), group.protocol_version());
+    Some(Start { worker, parameters: Some(trial.parameters().clone()), revision, protocol_version })
+}
+
 /// The slots that are free, in the order in which they are filled.
 pub struct Vacancies<'a> {
     view: &'a View,
@@ -53,7 +68,7 @@ pub struct Vacancies<'a> {
 
 impl<'a> Vacancies<'a> {
     pub fn of(view: &'a View) -> Self {
-        let room = if halt::is_active(view) { view.parallelism().saturating_sub(running(view).count()) } else { 0 };
+        let room = if halt::is_active(view) { view.parallelism().saturating_sub(slots_taken(view)) } else { 0 };
         let mut groups: Vec<_> =
             view.groups().into_iter().map(|group| (group.free_slots(), group.variant(), group)).collect();
         groups.retain(|(free, ..)| *free > 0);
@@ -81,18 +96,11 @@ impl<'a> Vacancies<'a> {
         };
         let (free, _, group) = &mut self.groups[position];
         (*free, self.room) = (*free - 1, room);
-        let worker = Worker {
-            group: group.name.to_owned(),
-            lead_uid: group.lead()?.id().to_owned(),
-            setup: self.view.compiled.setup.clone(),
-            iteration_limit: self.view.spec().iteration_limit(),
-        };
-        Some(Start {
-            worker,
-            parameters: Some(trial.parameters().clone()),
-            revision: group.revision(),
-            protocol_version: group.protocol_version(),
-        })
+        start_on(self.view, group, trial)
+    }
+
+    pub fn is_full(&self, group: &Group) -> bool {
+        self.groups.iter().all(|(free, _, other)| *free == 0 || other.name != group.name)
     }
 }
 
@@ -150,7 +158,7 @@ pub fn leavers(view: &View) -> BTreeSet<&str> {
         return running(view).map(|trial| trial.name()).collect();
     }
     let (ending, staying): (Vec<_>, Vec<_>) = running(view).partition(|trial| trial.is_to_stop() || trial.is_edited());
-    let (mut waiting, working): (Vec<_>, Vec<_>) = staying.into_iter().partition(|trial| trial.entry().is_some());
+    let (mut waiting, mut working): (Vec<_>, Vec<_>) = staying.into_iter().partition(|trial| trial.entry().is_some());
     // A member at the barrier yields to one that has no group, or the round could never be complete.
     waiting.sort_by_key(|trial| (!trial.record().joining, trial.state().checkpoint.is_none()));
     waiting.truncate(if waiting.is_empty() { 0 } else { left_waiting(view).len() });
@@ -163,6 +171,8 @@ pub fn leavers(view: &View) -> BTreeSet<&str> {
     }
     // After `parallelism` is lowered the last ones make way, once they have shown that they can save. The choice must
     // not depend on who has saved so far, because an order to leave can't be taken back.
+    let queued = view.queued();
+    working.retain(|trial| !queued.contains(trial.name()));
     let excess = working.len().saturating_sub(view.parallelism());
     let excess = working.into_iter().rev().take(excess).filter(|trial| trial.state().checkpoint.is_some());
     ending.into_iter().chain(waiting).chain(excess).chain(misplaced(view)).map(|trial| trial.name()).collect()
@@ -172,7 +182,8 @@ pub fn leavers(view: &View) -> BTreeSet<&str> {
 fn misplaced(view: &View) -> Vec<&Arc<Trial>> {
     let groups = view.groups().into_iter().filter(Group::is_current);
     let strangers = groups.flat_map(|group| {
-        let (variant, overbooked) = (group.variant(), group.overbooked());
+        let (variant, queued, mut overbooked) = (group.variant(), group.queued(), group.overbooked());
+        overbooked.retain(|trial| queued.iter().all(|other| other.name() != trial.name()));
         group.trials.into_iter().filter(move |trial| view.variant(trial) != variant).chain(overbooked)
     });
     strangers.collect()

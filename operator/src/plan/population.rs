@@ -9,6 +9,7 @@ use kube::{Resource, ResourceExt};
 use super::{
     halt, parameters,
     placement::{self, Vacancies},
+    queueing::Places,
     step::{Edit, Step, Write},
     time::BRIEF,
 };
@@ -54,20 +55,26 @@ pub fn create_trials(view: &View) -> Vec<Step> {
     // A population exists all at once, because its members are compared with each other.
     let room = match view.scheduler() {
         Some(Scheduler::Population(_)) => CREATES_PER_PASS,
-        _ => view.parallelism().saturating_sub(view.live_trials().count()).min(CREATES_PER_PASS),
+        _ => view.parallelism().saturating_sub(view.live_trials().count() - view.queued().len()),
     };
-    let due = room > 0 && view.is_open() && halt::is_active(view) && still_to_create(view) > 0;
+    let mut starts = deserves_head_start(view).then(|| (Vacancies::of(view), Places::of(view)));
+    let most = (room + starts.as_ref().map_or(0, |(_, places)| places.count())).min(CREATES_PER_PASS);
+    let due = most > 0 && view.is_open() && halt::is_active(view) && still_to_create(view) > 0;
     let Some(search) = view.search().filter(|_| due) else { return Vec::new() };
-    let mut vacancies = deserves_head_start(view).then(|| Vacancies::of(view));
-    let create = |(index, parameters)| {
+    let create = |(position, (index, parameters))| {
         let spec = TrialSpec { parameters, ..TrialSpec::default() };
         let mut trial = new_trial(view, &names::trial(&view.compiled.label, index), spec);
-        if let Some(start) = vacancies.as_mut().and_then(|vacancies| vacancies.fill(&trial)) {
+        let start = match &mut starts {
+            Some((vacancies, _)) if position < room => vacancies.fill(&trial),
+            Some((vacancies, places)) => Some(places.take(&trial, |group| vacancies.is_full(group))?),
+            None => None,
+        };
+        if let Some(start) = start {
             head_start::give(&mut trial, &start);
         }
-        Write::CreateTrial(Box::new(trial)).into()
+        Some(Write::CreateTrial(Box::new(trial)).into())
     };
-    suggestions(view, search, view.uncreated().take(room)).into_iter().map(create).collect()
+    suggestions(view, search, view.uncreated().take(most)).into_iter().enumerate().map_while(create).collect()
 }
 
 /// A trial with a head start shows no status for a moment, which is worth it only where trials are over as quickly.

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use cultivar_model::TrialReport;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use cultivar_model::{RunState, TrialReport};
 
 use super::{
     failure_policy::lose,
@@ -17,6 +16,7 @@ use crate::view::{Group, PodExt, PodLoss, TrialExt, View, head_start};
 pub fn record(view: &View) -> Vec<Step> {
     let groups = view.groups();
     let by_lead: HashMap<_, _> = groups.iter().filter_map(|group| Some((group.lead()?.id(), group))).collect();
+    let queued = view.queued();
     let (mut steps, mut departed) = (Vec::new(), BTreeMap::new());
     for trial in &view.trials {
         let Some(worker) = trial.worker() else { continue };
@@ -40,8 +40,16 @@ pub fn record(view: &View) -> Vec<Step> {
             Some(group) => group.lead().and_then(|lead| group.loss(lead)).and_then(|_| group.first_loss()),
             None => Some(PodLoss::Disrupted(format!("the pods of {} were deleted", worker.group))),
         };
-        let is_old = |created: &Time| view.now.duration_since(created.0) >= BRIEF;
-        let unconfirmed = trial.state().start_time.is_none() && trial.metadata.creation_timestamp.iter().any(is_old);
+        // A lead starts a queued trial unasked, so there is no telling which one brought the pod down. Each runs again alone.
+        let loss = loss.map(|loss| match loss {
+            PodLoss::Crashed(cause) if group.is_some_and(|group| !group.overbooked().is_empty()) => {
+                PodLoss::Disrupted(cause)
+            }
+            loss => loss,
+        });
+        let is_implied = trial.state().start_time.is_none();
+        let unconfirmed = is_implied && !trial.is_younger_than(BRIEF, view.now) && !queued.contains(trial.name());
+        let report = report.filter(|report| !is_implied || tells_more_than_its_start(report));
         if report.is_none() && loss.is_none() && !unconfirmed {
             continue;
         }
@@ -62,4 +70,11 @@ pub fn record(view: &View) -> Vec<Step> {
         notices.flat_map(|notice| Event::warning(&notice.reason, &notice.message).on_both(&notice.trial)).collect();
     steps.extend((!events.is_empty()).then_some(Step { write: None, events }));
     steps
+}
+
+/// The report of one trial's ending lists the next as running. A write for that would cost each trial half as much again.
+fn tells_more_than_its_start(report: &TrialReport) -> bool {
+    let has_trained = report.progress.as_ref().is_some_and(|it| it.iteration > 0 || it.latest.is_some());
+    let has_trouble = report.problem.is_some() || report.setback.is_some() || report.found.is_some();
+    report.state != RunState::Running || has_trained || has_trouble
 }

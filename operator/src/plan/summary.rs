@@ -112,7 +112,8 @@ fn best(view: &View) -> Option<BestTrial> {
 }
 
 fn counts(view: &View) -> TrialCounts {
-    let existing = view.counts();
+    let (mut existing, queued) = (view.counts(), view.queued().len() as u64);
+    (existing.running, existing.pending) = (existing.running - queued, existing.pending + queued);
     TrialCounts { total: existing.total + population::still_to_create(view), ..existing }
 }
 

@@ -19,6 +19,9 @@ const FORMING_TIME: SignedDuration = SignedDuration::from_secs(30);
 /// How long the kubelet gets to say what became of a pod that the lead has lost.
 const EXPLANATION_TIME: SignedDuration = SignedDuration::from_secs(5);
 
+/// How long a trial may be queued behind others before it is taken back. Doing so may interrupt one that has just begun.
+const QUEUE_TIME: SignedDuration = SignedDuration::from_secs(10);
+
 /// Nodes may have different images under one tag. This many are enough to show it.
 const DIGESTS_SHOWN: usize = 4;
 
@@ -171,17 +174,24 @@ impl<'a> Group<'a> {
         started && self.report().is_some_and(|report| report.ready) && self.is_reachable()
     }
 
+    pub fn takes_trials(&self) -> bool {
+        self.is_ready() && !self.is_helper() && !self.is_spent()
+    }
+
     /// How many more trials it could start now.
     pub fn free_slots(&self) -> usize {
         let slots = self.view.spec().workers.trials_per_group as usize;
-        if self.is_ready() && !self.is_helper() && !self.is_spent() {
-            slots.saturating_sub(self.trials.len())
-        } else {
-            0
-        }
+        if self.takes_trials() { slots.saturating_sub(self.trials.len()) } else { 0 }
     }
 
-    /// The trials beyond its slots. A slot is given out twice if the reply to the first write is lost, and the watch
+    /// Those of the trials beyond its slots that were given to it as they were made, and may still wait for one.
+    pub fn queued(&self) -> Vec<&'a Arc<Trial>> {
+        let mut trials = self.overbooked();
+        trials.retain(|trial| trial.state().start_time.is_none() && trial.is_younger_than(QUEUE_TIME, self.view.now));
+        trials
+    }
+
+    /// The trials beyond its slots. Besides those that are queued, a slot is given out twice if the reply to the first write is lost, and the watch
     /// has yet to bring it. Left to queue, the second would hold up for ever a round that the first waits for.
     pub fn overbooked(&self) -> Vec<&'a Arc<Trial>> {
         let slots = self.view.spec().workers.trials_per_group as usize;
@@ -189,7 +199,7 @@ impl<'a> Group<'a> {
             return Vec::new();
         }
         let mut trials = self.trials.clone();
-        trials.sort_by_cached_key(|trial| !self.is_mid_run(trial));
+        trials.sort_by_cached_key(|trial| (!self.is_mid_run(trial), self.view.ordinal(trial)));
         trials.split_off(slots)
     }
 

@@ -302,6 +302,11 @@ impl View {
         Group::collect(self)
     }
 
+    /// The names of the Trials that have a group, and wait there for a slot.
+    pub fn queued(&self) -> BTreeSet<&str> {
+        self.groups().iter().flat_map(Group::queued).map(|trial| trial.name()).collect()
+    }
+
     /// The code in the newest pods that have started from the present template.
     pub fn observed_revision(&self) -> Option<Revision> {
         let mut groups = self.groups();

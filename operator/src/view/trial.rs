@@ -6,6 +6,7 @@ use cultivar_api::{
     CloneRecord, Entry, SchedulerRecord, Trial, TrialEnd, TrialPhase, TrialStatus, UnsavedClone, Worker,
 };
 use cultivar_model::{CheckpointRef, Params, Revision, revision_at, same_parameters};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 pub trait TrialExt {
     fn name(&self) -> &str;
@@ -24,6 +25,7 @@ pub trait TrialExt {
     fn is_edited(&self) -> bool;
     /// A person or the operator has decided that it should end early.
     fn is_to_stop(&self) -> bool;
+    fn is_younger_than(&self, age: SignedDuration, now: Timestamp) -> bool;
 
     fn has_ended(&self) -> bool {
         self.state().phase.has_ended()
@@ -112,6 +114,10 @@ impl TrialExt for Trial {
 
     fn is_to_stop(&self) -> bool {
         self.spec.stop || self.state().stop_reason.is_some()
+    }
+
+    fn is_younger_than(&self, age: SignedDuration, now: Timestamp) -> bool {
+        self.metadata.creation_timestamp.as_ref().is_none_or(|created| now.duration_since(created.0) < age)
     }
 
     fn written_clone(&self) -> Option<&CloneRecord> {

@@ -17,6 +17,7 @@ mod placement;
 mod population;
 mod progress;
 mod pruning;
+mod queueing;
 mod recall;
 mod reclaim;
 mod replay;

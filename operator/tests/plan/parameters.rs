@@ -289,7 +289,7 @@ fn an_edit_that_a_scheduler_replaces_is_told() {
     let round = lowered(running().with(arrived(0, 0.1))).spec(pbt()).trial(paused().with(arrived(1, 0.9)));
     check(
         "cloning::write_clones",
-        [row("by a clone", round, [updates(0, json!({"status": null})), told(), event("Normal Cloned *")])],
+        [row("by a clone", round, [updates(0, json!({"status": null})), event("Normal Cloned *"), told()])],
     );
 
     let unusable = ended(json!({"cloneUnusable": {"cause": "gone"}})).with(numbered(2));
