@@ -345,6 +345,13 @@ spec:
                 - Stopped
                 - Failed
                 type: string
+              protocolVersion:
+                description: The highest version of the agents' protocol among the groups that have had the trial. An agent of a lower one might not understand its folder, and never gets it.
+                format: int32
+                maximum: 2147483647
+                minimum: 0.0
+                nullable: true
+                type: integer
               restart:
                 description: The last failure or disruption, until the trial has started again and reported.
                 nullable: true
@@ -457,6 +464,9 @@ spec:
                     required:
                     - iteration
                     type: object
+                  joining:
+                    description: It was added to a synchronous population that was under way, and waits untrained for the next round.
+                    type: boolean
                   last:
                     description: Where the last of them left it. After a clone, that is where the donor stood.
                     nullable: true
