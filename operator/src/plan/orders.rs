@@ -58,7 +58,7 @@ fn assignment(view: &View, trial: &Trial, leave: bool) -> Assignment {
         directive: if leave { Directive::Leave } else { Directive::Continue },
         reached: status.iteration,
         restart_cause: status.restart.as_ref().map(|restart| restart.cause.clone()).or_else(paused),
-        record: stored::record_of(trial),
+        record: stored::record_of(view, trial),
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{
         Patch, arrived, checkpoint, completed, ended, exit, failed, page, paused, pbt, released, running, stored,
         succeeded,
     },
-    table::{Row, check, event, row, shows, updates},
+    table::{ORDERS, Row, check, event, row, shows, updates},
 };
 
 fn opened(incarnation: u32) -> Value {
@@ -49,6 +49,16 @@ pub fn open_folder() -> Vec<Row> {
             [shows(json!({"incarnation": 2, "seed": 7, "resumingAfter": ""}))],
         ),
         row(
+            "a store that ignores conditions",
+            asked().answer(opened(2).with(json!({"opened": {"unfenced": true}}))),
+            [shows(json!({"store": {"unfenced": true}})), event("Warning StoreUnfenced on tour: *If-Match*")],
+        ),
+        row(
+            "a record that was rebuilt",
+            asked().answer(opened(2).with(json!({"opened": {"mended": "x is missing"}}))),
+            [shows(json!({"incarnation": 2})), event("Warning StoreDamaged on tour: x is missing, so *rebuilt*")],
+        ),
+        row(
             "no storage",
             given().unopened().without_storage(),
             [shows(json!({"incarnation": 1, "folder": null})), event("Normal Started on tour: *no storage*")],
@@ -65,6 +75,7 @@ pub fn open_folder() -> Vec<Row> {
 
 pub fn restore_trials() -> Vec<Row> {
     let after = |report: Value| stored(running()).with(json!({"report": report}));
+    let terminated = || ended(json!({"disrupted": {"cause": "its pod was terminated"}}));
     let lost = running().with(json!({"checkpoint": checkpoint(0, 1, 1)}));
     let edited = stored(paused()).with(json!({"record": {"spec": {"parameters": {"lr": 0.05}}}}));
     let finished = || reading(&[stored(succeeded())]);
@@ -91,6 +102,16 @@ pub fn restore_trials() -> Vec<Row> {
             [restores(json!({"phase": "Paused", "worker": null}))],
         ),
         row(
+            "so does one whose pods were told to go, with no warning",
+            reading(&[after(terminated().with(json!({"progress": {"iteration": 3, "metrics": {}}})))]),
+            [restores(json!({"phase": "Paused", "failures": 0, "restart": {"cause": "its pod was terminated"}}))],
+        ),
+        row(
+            "if it had yet to start, it has lost nothing",
+            reading(&[after(terminated())]),
+            [restores(json!({"phase": "Paused", "restart": null}))],
+        ),
+        row(
             "a failure that the cluster never heard of is counted",
             reading(&[after(ended(exit(3, "")))]),
             [restores(json!({"phase": "Paused", "failures": 1})), event("Warning *code 3*")],
@@ -99,7 +120,7 @@ pub fn restore_trials() -> Vec<Row> {
             "a run that never ended names no checkpoint",
             reading(&[stored(lost)]),
             [
-                restores(json!({"phase": "Paused", "checkpoint": null, "worker": null, "failures": 0})),
+                restores(json!({"phase": "Paused", "checkpoint": null, "worker": null, "failures": 0, "cutOff": true})),
                 event("Warning Disrupted on tour and tour-0: *lost without a save*"),
             ],
         ),
@@ -180,7 +201,7 @@ pub fn turn_page() -> Vec<Row> {
             "the last",
             reading(&[]).trial(succeeded()).trial(paused()).trial(paused()),
             [
-                shows(json!({"resumingAfter": null})),
+                shows(json!({"resumingAfter": null, "store": {"unaudited": true, "audit": {"after": ""}}})),
                 event("Normal Resumed on tour: found 1 finished trial and 2 unfinished in the folder team/tour"),
             ],
         ),
@@ -191,10 +212,16 @@ pub fn turn_page() -> Vec<Row> {
 
 pub fn record_correction() -> Vec<Row> {
     let corrected = || given().spec(json!({"objective": {"metric": "loss"}})).group();
+    let old_agent = corrected().link(json!({"version": 1}));
+    for (given, incarnation) in [(corrected(), json!(1)), (old_agent.clone(), Value::Null)] {
+        let claim = json!({"orders": {"chore": {"open": {"incarnation": incarnation}}}});
+        check(ORDERS, [row("a correction takes nothing from a successor", given, [claim])]);
+    }
     let noted = || [shows(json!({"storedMetric": "loss"}))];
     vec![
         row("the folder has the new metric", corrected().answer(opened(1)), noted()),
         row("the folder is another's by now", corrected().answer(json!({"refused": "taken over"})), noted()),
+        row("an agent of version 1 is asked what it can repeat", old_agent.answer(opened(1)), noted()),
         row("no answer yet", corrected(), []),
         row("a store that fails", corrected().answer(json!({"failed": "timed out"})), []),
         row("nothing was corrected", given().group(), []),

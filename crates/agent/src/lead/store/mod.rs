@@ -4,7 +4,9 @@ pub mod place;
 pub mod tasks;
 pub mod trial;
 
+mod audit;
 mod claim;
+mod opening;
 #[cfg(test)]
 mod place_tests;
 mod record;
