@@ -65,7 +65,7 @@ fn a_thousand_rounds_leave_objects_as_small_as_a_hundred_do() {
 
 #[test]
 fn nothing_is_written_while_trials_are_quiet_or_once_they_have_ended() {
-    let [mut world, mut undisturbed] = [search(20, 1), search(20, 1)];
+    let [mut world, mut undisturbed] = [search(200, 1), search(20, 1)];
     undisturbed.succeed();
     let has_head_start = |world: &World, name: &str| !world.api.trials.get(name).unwrap().annotations().is_empty();
     let name = (0..20).map(|index| format!("tour-{index}")).find(|name| has_head_start(&undisturbed, name)).unwrap();
@@ -77,7 +77,7 @@ fn nothing_is_written_while_trials_are_quiet_or_once_they_have_ended() {
         assert_eq!(world.counts.writes, writes);
     };
     assert_quiet(&mut world);
-    assert_eq!(world.status().trials.map(|counts| (counts.running, counts.succeeded)), Some((1, 19)));
+    assert_eq!(world.status().trials.map(|counts| (counts.running, counts.succeeded)), Some((1, 199)));
     // It had a head start, as those before it were brief, and has never reported.
     assert!(has_head_start(&world, &name));
     let straggler = world.trial_status(&name);
