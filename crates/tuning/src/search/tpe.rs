@@ -29,8 +29,10 @@ const FULL_WEIGHT_TRIALS: usize = 25;
 pub(super) fn propose(frame: &Frame, trials: &[Evidence], dice: &mut Dice) -> Vec<(f64, Candidate)> {
     let ended = trials.iter().filter(|trial| trial.loss.is_some()).count();
     let (good, others) = split_best(trials, ended.div_ceil(10).min(MAX_GOOD));
-    let others = thin(latest(&others, MAX_OTHERS), dice);
-    let (good, others) = (Parzen::fit(frame, &good), Parzen::fit(frame, &others));
+    let others = latest(&others, MAX_OTHERS);
+    // A sample's kernels are widened to cover those left out, or candidates would win for falling in its holes.
+    let widening = (others.len() as f64 / OTHERS_FITTED as f64).max(1.0);
+    let (good, others) = (Parzen::fit(frame, &good, 1.0), Parzen::fit(frame, &thin(others, dice), widening));
     let weights_in_cell: Vec<_> = good.log_terms(&frame.cell()).into_iter().map(f64::exp).collect();
     let candidate = |_| {
         let near = good.sample(dice.pick_weighted(&weights_in_cell), dice);
@@ -76,13 +78,13 @@ enum Marginal<'a> {
 }
 
 impl<'a> Parzen<'a> {
-    fn fit(frame: &Frame<'a>, trials: &[Evidence]) -> Self {
+    fn fit(frame: &Frame<'a>, trials: &[Evidence], widening: f64) -> Self {
         let (old, least) = (trials.len().saturating_sub(FULL_WEIGHT_TRIALS), 1.0 / trials.len() as f64);
         let ramp = |i| least + (1.0 - least) * i as f64 / (old - 1).max(1) as f64;
         let weights: Vec<_> = (0..=trials.len()).map(|i| if i < old { ramp(i) } else { 1.0 }).collect();
         let total: f64 = weights.iter().sum();
         let marginal = |(d, dimension)| {
-            Marginal::fit(dimension, trials.iter().map(|trial| trial.at[d]).chain([f64::NAN]).collect())
+            Marginal::fit(dimension, trials.iter().map(|trial| trial.at[d]).chain([f64::NAN]).collect(), widening)
         };
         Self {
             log_weights: weights.iter().map(|weight| (weight / total).ln()).collect(),
@@ -112,9 +114,9 @@ impl<'a> Parzen<'a> {
 }
 
 impl<'a> Marginal<'a> {
-    fn fit(dimension: &Dimension<'a>, observed: Vec<f64>) -> Self {
+    fn fit(dimension: &Dimension<'a>, observed: Vec<f64>, widening: f64) -> Self {
         match dimension.axis {
-            Axis::Number => Self::Number { domain: dimension.domain, bells: Bell::around_each(&observed) },
+            Axis::Number => Self::Number { domain: dimension.domain, bells: Bell::around_each(&observed, widening) },
             Axis::Category(len) => {
                 let kernels = observed.iter().filter(|x| !x.is_nan()).count() as f64 + 1.0;
                 Self::Category { len, observed, loyalty: kernels / (kernels + len as f64) }
@@ -171,10 +173,10 @@ impl Bell {
     }
 
     /// Each is as wide as the larger gap to a neighbour. NaN gets the prior.
-    fn around_each(centres: &[f64]) -> Vec<Self> {
+    fn around_each(centres: &[f64], widening: f64) -> Vec<Self> {
         let mut sorted: Vec<_> = centres.iter().copied().zip(0..).filter(|(centre, _)| !centre.is_nan()).collect();
         sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        let narrowest = 1.0 / (sorted.len() + 2).min(100) as f64;
+        let narrowest = widening / (sorted.len() + 2).min(100) as f64;
         let mut bells = vec![Self::new(0.5, 1.0); centres.len()];
         for (rank, &(centre, kernel)) in sorted.iter().enumerate() {
             let neighbours = [rank.checked_sub(1), Some(rank + 1)].into_iter().filter_map(|rank| sorted.get(rank?));
