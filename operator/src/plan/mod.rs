@@ -7,8 +7,8 @@
 //! ```text
 //! stages    resume, progress, settlement, lifecycle, population, scheduling, parameters, placement, groups, gang,
 //!           reclaim, audit, damage, summary
-//! queries   claim, halt, pins, store_tasks, diagnosis, revisions, settings      what they ask of a view
-//! changes   recall, run_report, failure_policy, transitions, losses, step                  what they do to a Trial
+//! queries   claim, halt, pins, queueing, store_tasks, task_lead, diagnosis, revisions, settings   what they ask of a view
+//! changes   recall, run_report, failure_policy, transitions, losses, step                         what they do to a Trial
 //! ```
 
 mod audit;
@@ -27,6 +27,7 @@ mod pins;
 mod placement;
 mod population;
 mod progress;
+mod queueing;
 mod recall;
 mod reclaim;
 mod resume;
@@ -38,6 +39,7 @@ mod settlement;
 mod step;
 mod store_tasks;
 mod summary;
+mod task_lead;
 mod time;
 mod transitions;
 
@@ -68,6 +70,7 @@ pub const STAGES: &[(&str, Stage)] = &[
     ("lifecycle::follow_edits", lifecycle::follow_edits),
     ("population::adopt_strays", population::adopt_strays),
     ("population::create_trials", population::create_trials),
+    ("joining::enrol", scheduling::joining::enrol),
     ("cloning::write_clones", scheduling::cloning::write_clones),
     ("cloning::release", scheduling::cloning::release),
     ("pruning::judge", scheduling::pruning::judge),

@@ -10,6 +10,7 @@ mod failure_policy;
 mod gang;
 mod given;
 mod groups;
+mod joining;
 mod lifecycle;
 mod orders;
 mod parameters;
@@ -18,6 +19,7 @@ mod placement;
 mod population;
 mod progress;
 mod pruning;
+mod queueing;
 mod recall;
 mod reclaim;
 mod replay;
@@ -26,6 +28,8 @@ mod revisions;
 mod settlement;
 mod summary;
 mod table;
+mod threads;
+mod upgrade;
 
 /// Makes a test of each table, which has the name of its stage.
 macro_rules! tables {
@@ -50,6 +54,7 @@ tables! {
     damage: record_lost_output, record_findings, disown_checkpoints;
     gang: make_way;
     groups: scale;
+    joining: enrol;
     lifecycle: stop_all_if_done, follow_edits;
     parameters: follow_edits;
     placement: assign;

@@ -99,7 +99,7 @@ pub fn record() -> Vec<Row> {
 }
 
 #[test]
-fn a_head_start_gets_its_status_at_the_first_report_or_after_two_seconds() {
+fn a_head_start_gets_its_status_at_the_first_result_or_after_two_seconds() {
     let fresh = || given().head_start(&start()).group();
     check(
         "progress::record",
