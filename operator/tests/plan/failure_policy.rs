@@ -96,11 +96,11 @@ fn the_first_line_shows_the_exception() {
                     sets(
                         0,
                         json!({
-                            "message": format!("retry 1 of 3: {headline}. *"), "failure": failure,
+                            "message": format!("retry 1 of 3: {headline}\n*"), "failure": failure,
                             "restart": {"cause": headline},
                         }),
                     ),
-                    event(&format!("Warning Retrying on tour and tour-0: retry 1 of 3: {headline}. *")),
+                    event(&format!("Warning Retrying on tour and tour-0: retry 1 of 3: {headline}\n*")),
                 ],
             ),
             row(
@@ -111,17 +111,17 @@ fn the_first_line_shows_the_exception() {
             row(
                 "though the output is cut",
                 failing(3, exit(3, &long)),
-                gave_up(4, &format!("{headline}. *closing the log")),
+                gave_up(4, &format!("{headline}\n*closing the log")),
             ),
             row(
                 "from an agent that gives only words",
                 failing(3, exit(3, TRACEBACK).with(json!({"failed": {"reason": null}}))),
-                gave_up(4, &format!("{headline}. *")),
+                gave_up(4, &format!("{headline}\n*")),
             ),
             row(
                 "or else a program's last words",
                 failing(3, exit(3, "start\nno such file\n")),
-                gave_up(4, "rank 0 exited with code 3: no such file. *"),
+                gave_up(4, "rank 0 exited with code 3: no such file\n*"),
             ),
             row(
                 "but not those of one that was killed",
