@@ -85,7 +85,7 @@ impl Recorder {
         }
     }
 
-    /// Forgets what it knew of the store, in which somebody has deleted files.
+    /// Forgets what it knew of the store, which somebody else has changed.
     pub async fn look_again(&mut self) -> Result<()> {
         self.log.list().await?;
         if matches!(self.shortcut, Shortcut::Open) {
@@ -102,11 +102,6 @@ impl Recorder {
             self.log.segments.clear();
         }
         Ok(())
-    }
-
-    /// The run has overwritten nothing so far, and may not need to.
-    pub fn is_in_new_folder(&self) -> bool {
-        !matches!(self.shortcut, Shortcut::Closed)
     }
 
     /// What has been found damaged since this was last asked.
@@ -146,6 +141,11 @@ impl Recorder {
             self.bytes += change.lines.len() as u64;
             self.log.expected = 0;
         }
+        Ok(())
+    }
+
+    /// Shows the change to a TensorBoard that follows the trial. That believes whichever run has written last.
+    pub async fn show(&mut self, change: &Change) -> Result<()> {
         match &mut self.live_events {
             Some(file) => file.add(&self.log.store, change).await,
             None => Ok(()),
@@ -255,8 +255,11 @@ impl Recorder {
         Ok(())
     }
 
-    /// `params` are the trial's present values.
+    /// Makes the result files, unless they are current. `params` are the trial's present values.
     pub async fn write_files(&mut self, params: &Params) -> Result<()> {
+        if self.has_current_files {
+            return Ok(());
+        }
         let with_events = self.live_events.is_none();
         let (files, damage) = match &self.shortcut {
             Shortcut::Taken(lines) => (Files::of_lines(&self.log.store, lines, with_events)?, Vec::new()),

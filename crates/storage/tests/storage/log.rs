@@ -43,6 +43,7 @@ async fn open(rig: &Rig, number: u32) -> Recorder {
 async fn add_each(recorder: &mut Recorder, iterations: RangeInclusive<u64>, number: u32) {
     for at in iterations {
         recorder.append(&change(at..=at, number, 0)).await.unwrap();
+        recorder.show(&change(at..=at, number, 0)).await.unwrap();
         recorder.tidy().await;
     }
 }

@@ -12,7 +12,7 @@ use cultivar_lead::{
     job::{Answer, Delete, Loss, Snapshot, TrialFolder, Write},
     recap::Recapper,
 };
-use cultivar_model::{CheckpointId, RunState, StoredFile, StoredTrial, results::Change};
+use cultivar_model::{CheckpointId, RunState, StoredFile, StoredTrial, TrialReport, results::Change};
 use cultivar_storage::{
     Error, Result, Store,
     checkpoint::{self, Manifest},
@@ -103,7 +103,7 @@ impl Place {
                 Err(Stop::Obstacle(Obstacle::Fenced(cause))) => {
                     // A twin's uploads have the same names.
                     if state.record.written().is_some() {
-                        self.remove_own_debris().await?;
+                        self.remove_own_debris(&mut state.recorder).await?;
                     }
                     break Answer::Fenced(cause);
                 }
@@ -163,18 +163,17 @@ impl Place {
     ) -> Result<(), Stop> {
         let State { record, recorder, .. } = state;
         let look = async { unless(record.judge(ownership.await?, &self.trial)) };
-        match change {
-            None => look.await,
-            // Only this could take away rows that a successor goes on from.
-            Some(change) if change.rolls_back => {
-                look.await?;
-                Ok(recorder.append(change).await?)
-            }
-            Some(change) => {
-                let (looked, appended) = tokio::join!(look, recorder.append(change));
-                looked.and(Ok(appended?))
-            }
+        let Some(change) = change else { return look.await };
+        // Only a rollback could take away rows that a successor goes on from.
+        if change.rolls_back {
+            look.await?;
+            recorder.append(change).await?;
+        } else {
+            let (looked, appended) = tokio::join!(look, recorder.append(change));
+            looked?;
+            appended?;
         }
+        Ok(recorder.show(change).await?)
     }
 
     async fn commit(
@@ -201,29 +200,20 @@ impl Place {
     async fn seal(&self, change: Option<&Change>, stored: &StoredTrial, state: &mut State) -> Result<(), Stop> {
         let Self { store, folder, trial, .. } = self;
         let params = &trial.spec.parameters;
-        if state.recorder.is_in_new_folder() {
-            if let Some(change) = change {
-                state.recorder.append(change).await?;
-            }
-            state.recorder.try_create_files(params).await?;
-        }
-        let is_final = stored
-            .report
-            .as_ref()
-            .is_some_and(|it| matches!(&it.state, RunState::Ended { ending, .. } if ending.is_final()));
+        let is_final =
+            |report: &TrialReport| matches!(&report.state, RunState::Ended { ending, .. } if ending.is_final());
         // Only a pod that was killed leaves unfinished uploads, and a first run that has come to its end lost none.
-        let may_have_debris = trial.run.number > 1 || !is_final;
-        if change.is_some() && !state.recorder.is_in_new_folder()
-            || !state.recorder.has_current_files()
-            || may_have_debris
-        {
-            self.append(change, Ownership::read(store, &trial.experiment, folder), state).await?;
+        let may_have_debris = trial.run.number > 1 || !stored.report.as_ref().is_some_and(is_final);
+        let recorder = &mut state.recorder;
+        if change.is_none() && !may_have_debris {
+            recorder.try_create_files(params).await?;
+        }
+        if change.is_some() || may_have_debris || !recorder.has_current_files() {
+            self.append(change, Ownership::of_trial(store, folder), state).await?;
             if may_have_debris {
                 abort_uploads(store, folder, trial.run).await;
             }
-            if !state.recorder.has_current_files() {
-                state.recorder.write_files(params).await?;
-            }
+            state.recorder.write_files(params).await?;
             state.recorder.tidy().await;
         }
         self.confirm_checkpoints(stored, state).await?;
@@ -264,6 +254,7 @@ impl Place {
         | Write::Seal { history: Some(change), .. } = write
         {
             state.recorder.append(change).await?;
+            state.recorder.show(change).await?;
         }
         let mut left = BTreeSet::new();
         for manifest in checkpoint::list(store, folder).await?.committed {
@@ -275,8 +266,10 @@ impl Place {
         Ok(Answer::Mended(Loss { cause, left }))
     }
 
-    /// Only this run could have committed these, and the trial may have ended already, so that nobody else looks again.
-    async fn remove_own_debris(&self) -> Result<()> {
+    /// Its last segment and its uploads. The trial may have ended already, so that nobody else looks again.
+    async fn remove_own_debris(&self, recorder: &mut Recorder) -> Result<()> {
+        recorder.look_again().await?;
+        recorder.tidy().await;
         let unfinished = take_inventory(&self.store, &self.folder).await?.unfinished;
         for id in unfinished.into_iter().filter(|id| id.run == self.trial.run) {
             checkpoint::delete(&self.store, &checkpoint::folder(&self.folder, id)).await?;

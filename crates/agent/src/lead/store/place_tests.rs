@@ -196,3 +196,21 @@ async fn settling_a_trial_whose_pod_was_killed_makes_its_result_files_whole() {
     settle(&volume.1, "tour", &Settings::default(), &settlement).await.unwrap();
     assert_eq!((volume.lines("result.json"), volume.lines("progress.csv")), (3, 4));
 }
+
+#[tokio::test]
+async fn a_run_that_wakes_after_its_successor_has_finished_leaves_the_folder_as_it_was() {
+    let volume = Volume::new();
+    let (given_up, successor) = (volume.trained(2).await, volume.surveyed(2).await);
+    assert_written(&successor.record().await);
+    successor.upload(3).await;
+    assert_written(&successor.commit(3, true).await);
+    assert_written(&successor.seal(3).await);
+    let contents = async || {
+        let paths = volume.1.list_files("tour").await.unwrap().into_iter();
+        paths.map(|path| (fs::read(volume.0.path().join("tour").join(&path)).unwrap(), path)).collect::<Vec<_>>()
+    };
+    let before = contents().await;
+    given_up.upload(3).await;
+    assert!(matches!(given_up.commit(3, true).await[..], [Answer::Fenced(_)]));
+    assert_eq!(contents().await, before);
+}
