@@ -34,16 +34,18 @@ pub struct TrialFolder {
 /// Tried until it works. Any that would write where a later run has taken over is answered with [`Answer::Fenced`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum Write {
-    /// Read what the folder holds, and the donor's manifest.
-    Survey { donor: Option<CheckpointRef> },
+    /// Read what the folder holds, and the donor's manifest. The `likely` manifests needn't wait for the listing.
+    Survey { donor: Option<CheckpointRef>, likely: BTreeSet<CheckpointId> },
     /// Write `trial.json`, then put the clone on record.
     Record { stored: StoredTrial, clone: Option<CloneEntry> },
     /// Read the stored rows.
     Recall(Query),
     /// Add to the log, and make the result files if they are due.
     Results(Option<Change>),
-    /// Make the rows durable, then write the manifest.
-    Commit { history: Option<Change>, id: CheckpointId, state: Snapshot, files: Vec<StoredFile> },
+    /// Do a commit's first half while its files are on their way: make the rows durable, and look at `trial.json`.
+    Rows(Change),
+    /// Make the rows durable, then write the manifest. `follows_rows` if [`Write::Rows`] was begun a moment ago.
+    Commit { history: Option<Change>, id: CheckpointId, state: Snapshot, files: Vec<StoredFile>, follows_rows: bool },
     /// Add to the log, make the result files, then write `trial.json`.
     Seal { history: Option<Change>, stored: StoredTrial },
 }

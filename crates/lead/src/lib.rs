@@ -146,7 +146,7 @@ impl Lead {
         self.decline_departed();
         // Free slots first, so that no run hurries for the sake of one that has a slot to go to.
         for slot in 0..self.shape.slots {
-            if self.slots.is_free(slot) && !self.start_next(slot, |_| true, effects) {
+            if self.slots.is_free(slot) && !self.start_next(slot, None, effects) {
                 break;
             }
         }
@@ -172,8 +172,8 @@ impl Lead {
             }
             self.decline_departed();
             // The trial that has just left the slot comes first: its last run has left the tidying up to the next.
-            if !self.start_next(slot, |next| next.uid == run.assignment().uid, effects) {
-                self.start_next(slot, |_| true, effects);
+            if !self.start_next(slot, Some(&run), effects) {
+                self.start_next(slot, None, effects);
             }
         }
     }
@@ -195,12 +195,15 @@ impl Lead {
         }
     }
 
-    fn start_next(&mut self, slot: u32, suits: impl Fn(&Assignment) -> bool, effects: &mut Effects) -> bool {
+    /// With a `predecessor`, it starts only a run of the same trial.
+    fn start_next(&mut self, slot: u32, predecessor: Option<&TrialRun>, effects: &mut Effects) -> bool {
+        let suits = |next: &Assignment| predecessor.is_none_or(|run| run.assignment().uid == next.uid);
         let Some(assignment) = self.is_ready().then(|| self.take_startable(suits)).flatten() else { return false };
         let orders = self.orders.as_ref().expect("an assignment comes with orders");
         let hosts = self.pods.iter().flatten().map(|pod| pod.host).collect();
+        let likely = predecessor.map(TrialRun::committed).unwrap_or_default();
         let place = self.slots.enter(slot, effects);
-        *place = Some(TrialRun::new(assignment, orders, hosts, self.shape, self.grace, effects));
+        *place = Some(TrialRun::new(assignment, orders, hosts, self.shape, self.grace, likely, effects));
         true
     }
 

@@ -5,6 +5,22 @@ use cultivar_model::Arrival;
 use cultivar_protocol::control::{Barrier, Due, Need};
 
 use super::{history::History, orders::RunOrders, position::Position, saves::Saves};
+use crate::effects::{Effects, Millis};
+
+const LULL: Millis = 1_000;
+
+/// The first moment at a barrier, when most decisions come. Tidying up rests then, or a clone would wait for it to end.
+#[derive(Default)]
+pub struct Lull {
+    since: Option<Millis>,
+}
+
+impl Lull {
+    pub fn lasts(&mut self, is_at_barrier: bool, effects: &mut Effects) -> bool {
+        self.since = is_at_barrier.then(|| self.since.unwrap_or(effects.now));
+        self.since.is_some_and(|since| !effects.reached(since + LULL))
+    }
+}
 
 /// The barrier that keeps the trial where it stands. None keeps one that is ending anyway.
 pub fn at(position: &Position, orders: &RunOrders, history: &History) -> Option<Barrier> {

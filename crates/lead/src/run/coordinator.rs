@@ -13,6 +13,7 @@ use cultivar_protocol::{
 use super::{
     abort::Abort,
     advance::Advance,
+    barrier::Lull,
     collector::Collector,
     ending::{Closing, Phase},
     history::History,
@@ -44,6 +45,7 @@ pub struct TrialRun {
     writer: Writer,
     checkpoints: CheckpointSet,
     collector: Collector,
+    lull: Lull,
 }
 
 /// What the rest of the lead knows that bears on a run.
@@ -55,12 +57,14 @@ pub struct Surroundings {
 }
 
 impl TrialRun {
+    /// `likely` are the checkpoints that the trial's last run knew of, if that ran here.
     pub fn new(
         assignment: Assignment,
         orders: &Orders,
         hosts: Hosts,
         shape: Shape,
         grace: Millis,
+        likely: BTreeSet<CheckpointId>,
         effects: &mut Effects,
     ) -> Self {
         let mut run = Self {
@@ -74,11 +78,12 @@ impl TrialRun {
             writer: Writer::default(),
             checkpoints: CheckpointSet::default(),
             collector: Collector::default(),
+            lull: Lull::default(),
         };
         run.collector.take_pins(&run.orders.assignment().trial, &orders.holds);
         if let Some(folder) = run.orders.trial_folder() {
             effects.store(Job::Open(folder));
-            run.writer.survey(&run.orders, effects);
+            run.writer.survey(&run.orders, likely, effects);
         } else {
             run.take_survey(Survey::default(), effects);
         }
@@ -87,6 +92,10 @@ impl TrialRun {
 
     pub fn assignment(&self) -> &Assignment {
         self.orders.assignment()
+    }
+
+    pub fn committed(&self) -> BTreeSet<CheckpointId> {
+        self.checkpoints.committed().keys().copied().collect()
     }
 
     pub fn is_finishing(&self) -> bool {
@@ -297,6 +306,8 @@ impl TrialRun {
             self.writer.recall(query, effects);
         } else if let Some(save) = self.saves.committable() {
             self.writer.commit(save, &mut self.history, effects);
+        } else if self.saves.is_uploading() && self.history.has_unwritten_rows() && self.awaits_round() {
+            self.writer.prepare_commit(&mut self.history, effects);
         } else if let Stage::Closing(closing) = &self.stage
             && closing.phase() == Phase::Sealing
         {
@@ -309,12 +320,20 @@ impl TrialRun {
                 &mut self.history,
                 effects,
             );
-        } else if self.stage.is_flush_due(self.hands_over(), &self.history, effects) {
+        } else if self.stage.is_flush_due(self.hands_over(), &self.history, effects) && !self.is_in_lull(effects) {
             self.writer.flush_rows(&mut self.history, effects);
         } else {
             return Advance::Idle;
         }
         Advance::Progressed
+    }
+
+    fn awaits_round(&self) -> bool {
+        matches!(&self.stage, Stage::Iterating(iteration) if iteration.awaits_round(&self.orders, &self.history))
+    }
+
+    fn is_in_lull(&mut self, effects: &mut Effects) -> bool {
+        self.lull.lasts(self.awaits_round(), effects)
     }
 
     /// An abort takes over from an interrupt.
@@ -344,7 +363,7 @@ impl TrialRun {
                     *stage = Stage::Closing(Closing::at_once(ending, effects));
                 }
             }
-            Stage::Surveying if self.writer.is_idle() => self.writer.survey(orders, effects),
+            Stage::Surveying if self.writer.is_idle() => self.writer.survey(orders, BTreeSet::new(), effects),
             Stage::Surveying | Stage::Closing(_) => return Advance::Idle,
             Stage::Iterating(iteration) if !iteration.is_parked() => return Advance::Idle,
             _ if called_off => stage.close(ranks.disruption().unwrap_or(Ending::Left)),
@@ -392,7 +411,7 @@ impl TrialRun {
 
     fn advance_collector(&mut self, around: &Surroundings, effects: &mut Effects) -> Advance {
         // Until the restore has been verified, any older checkpoint may turn out to be the one to fall back on.
-        let may_delete = self.reportable_position().is_some() && !self.hands_over();
+        let may_delete = !self.is_in_lull(effects) && self.reportable_position().is_some() && !self.hands_over();
         let policy = may_delete.then(|| self.stage.retention(&self.orders));
         self.collector.advance(policy, self.stage.have_pods_finished(), &around.offered, &mut self.checkpoints, effects)
     }

@@ -145,6 +145,12 @@ impl Iteration {
         waiting.then(|| barrier::arrival(&self.position, orders, history, saves))?
     }
 
+    /// The ranks stand still for a decision that needs their checkpoint.
+    pub fn awaits_round(&self, orders: &RunOrders, history: &History) -> bool {
+        matches!(self.step, Step::Queued(_) | Step::Staging { .. } | Step::Deciding)
+            && barrier::needs_checkpoint(&self.position, orders, history)
+    }
+
     pub fn stragglers(&self, ranks: &RankSet) -> Option<String> {
         let overdue = matches!(self.step, Step::Gathering { overdue: true, .. });
         let silent = overdue.then(|| ranks.silent()).filter(|silent| !silent.is_empty())?;

@@ -101,6 +101,11 @@ impl Saves {
         }
     }
 
+    /// Whether the one save is staged, and only its files have yet to reach the store.
+    pub fn is_uploading(&self) -> bool {
+        self.queue.len() == 1 && self.staging().is_none() && self.committable().is_none()
+    }
+
     /// The oldest save, once every rank's files are durable.
     pub fn committable(&self) -> Option<&Pending> {
         self.queue.front().filter(|save| save.storing.is_empty() && save.failure.is_none())
@@ -157,8 +162,8 @@ impl Saves {
 
 impl Pending {
     /// The write that makes it a checkpoint.
-    pub fn commit(&self, history: Option<Change>) -> Write {
-        Write::Commit { history, id: self.id, state: self.state.clone(), files: self.files.clone() }
+    pub fn commit(&self, history: Option<Change>, follows_rows: bool) -> Write {
+        Write::Commit { history, id: self.id, state: self.state.clone(), files: self.files.clone(), follows_rows }
     }
 
     fn fail(&mut self, rank: usize, cause: String) {

@@ -1,6 +1,8 @@
 //! The run's writes to the store, one at a time, from the survey that opens its folder to the seal that ends it.
 
-use cultivar_model::{StoredTrial, TrialReport};
+use std::collections::BTreeSet;
+
+use cultivar_model::{CheckpointId, StoredTrial, TrialReport};
 use cultivar_protocol::control::Assignment;
 
 use super::{
@@ -9,14 +11,19 @@ use super::{
     saves::Pending,
 };
 use crate::{
-    effects::Effects,
+    effects::{Effects, Millis},
     job::{Job, Write},
     recap::Query,
 };
 
+/// For so long a look at `trial.json` is as good as a new one, which would itself be a round trip old.
+const FRESH_LOOK: Millis = 250;
+
 #[derive(Default)]
 pub struct Writer {
     in_flight: Option<Written>,
+    /// When the last write began, if it was the first half of a commit.
+    rows_begun: Option<Millis>,
     trouble: Option<String>,
     /// The survey must be made again before anything is written.
     outdated: bool,
@@ -78,10 +85,10 @@ impl Writer {
         *self = Self { fenced: true, found, ..Self::default() };
     }
 
-    pub fn survey(&mut self, orders: &RunOrders, effects: &mut Effects) {
+    pub fn survey(&mut self, orders: &RunOrders, likely: BTreeSet<CheckpointId>, effects: &mut Effects) {
         let donor = orders.assignment().clone.as_ref().map(|clone| clone.source.clone());
         self.outdated = false;
-        self.begin(Written::Survey, Write::Survey { donor }, effects);
+        self.begin(Written::Survey, Write::Survey { donor, likely }, effects);
     }
 
     pub fn record(&mut self, orders: &RunOrders, effects: &mut Effects) {
@@ -94,7 +101,15 @@ impl Writer {
     }
 
     pub fn commit(&mut self, save: &Pending, history: &mut History, effects: &mut Effects) {
-        self.begin(Written::Commit, save.commit(history.take_for_commit()), effects);
+        let follows_rows = self.rows_begun.is_some_and(|time| effects.now < time + FRESH_LOOK);
+        self.begin(Written::Commit, save.commit(history.take_for_commit(), follows_rows), effects);
+    }
+
+    pub fn prepare_commit(&mut self, history: &mut History, effects: &mut Effects) {
+        if let Some(change) = history.take_for_commit() {
+            self.begin(Written::Results, Write::Rows(change), effects);
+            self.rows_begun = Some(effects.now);
+        }
     }
 
     pub fn flush_rows(&mut self, history: &mut History, effects: &mut Effects) {
@@ -114,7 +129,7 @@ impl Writer {
     }
 
     fn begin(&mut self, what: Written, write: Write, effects: &mut Effects) {
-        self.in_flight = Some(what);
+        (self.in_flight, self.rows_begun) = (Some(what), None);
         effects.store(Job::Write(Box::new(write)));
     }
 }

@@ -1,10 +1,11 @@
-use cultivar_model::{Arrival, Ending, Metrics, RunState};
+use cultivar_model::{Arrival, Ending, Keep, Metrics, RunState};
 use cultivar_protocol::{
     control::{Assignment, Barrier, Directive, Due, Need},
     peer::Event,
 };
 
-use super::sim::{CONTINUE, Sim, assignment, id};
+use super::sim::{CONTINUE, Lane, Sim, Work, assignment, id, round_at};
+use crate::job::Write;
 
 /// The objective is missing from iteration 1, so the trial waits at iteration 2.
 fn waiting_for_a_pruner() -> Sim {
@@ -59,4 +60,42 @@ fn training_time_counts_the_iterations_that_a_restore_keeps_and_no_time_between_
     train(&mut sim, 2);
     let arrival = Arrival { barrier: 1, iteration: 4, score: Some(1.0), checkpoint: Some(id(2, 1)) };
     assert_eq!(sim.status().state, RunState::Waiting(arrival));
+}
+
+fn one_iteration_from_a_round() -> Sim {
+    let mut sim = Sim::new(1, |settings| settings.keep = Keep { best: 0, latest: 1 });
+    sim.assign(Assignment { barrier: Some(round_at(2)), ..assignment("a", 1) });
+    sim.train(&[1.0]);
+    sim
+}
+
+#[test]
+fn a_rounds_rows_are_written_during_its_upload_and_only_a_slow_one_needs_another_look() {
+    for (upload, is_prompt) in [(100, true), (300, false)] {
+        let mut sim = one_iteration_from_a_round();
+        sim.stall(Lane::Uploads(0));
+        sim.train(&[2.0]);
+        assert_eq!((sim.rows("a"), sim.saved("a")), (vec![1, 2], vec![1]));
+        sim.pass(upload);
+        sim.stall(Lane::Writes);
+        sim.unstall(Lane::Uploads(0));
+        let Some((_, Work::Write(_, write))) = sim.queue.front() else { panic!("nothing is written") };
+        assert!(matches!(**write, Write::Commit { history: None, follows_rows, .. } if follows_rows == is_prompt));
+    }
+}
+
+#[test]
+fn a_member_at_a_round_deletes_its_surplus_once_it_goes_on_or_has_waited_a_second() {
+    for is_decided in [true, false] {
+        let mut sim = one_iteration_from_a_round();
+        sim.train(&[2.0]);
+        sim.pass(900);
+        assert_eq!(sim.saved("a"), [1, 2]);
+        if is_decided {
+            sim.order(|orders| orders.assignments[0].barrier = Some(round_at(4)));
+        } else {
+            sim.pass(100);
+        }
+        assert_eq!(sim.saved("a"), [2]);
+    }
 }

@@ -82,6 +82,8 @@ fn a_clone_resumes_from_the_donor_until_it_has_a_commit_and_never_from_its_forme
 fn a_clone_whose_source_is_gone_or_damaged_ends_with_its_own_work_intact() {
     for sequence in [1, 2] {
         let mut sim = donor_and_loser();
+        // Long enough at the round to have tidied up.
+        sim.pass(1000);
         sim.store.trial("a").checkpoints.values_mut().for_each(|checkpoint| checkpoint.ranks.clear());
         sim.assign(clone_of(checkpoint("a", 1, sequence), 2));
         assert!(
@@ -133,4 +135,14 @@ fn a_clone_is_on_record_before_it_starts_and_is_not_written_again_each_round() {
     sim.unstall(Lane::Writes);
     sim.order(|orders| orders.assignments[0].barrier = Some(round_at(9)));
     assert_eq!((sim.starts(), &sim.store.trials["b"].clones), (2, &vec![entry]));
+}
+
+#[test]
+fn the_surplus_that_a_prompt_round_left_is_told_of_and_deleted_even_if_the_clone_fails() {
+    let mut sim = donor_and_loser();
+    sim.assign(clone_of(checkpoint("a", 1, 1), 2));
+    assert!(matches!(sim.status().state, RunState::Ended { ending: Ending::CloneUnusable { .. }, surplus: true }));
+    assert_eq!(sim.saved("b"), [2, 3]);
+    sim.assign(assignment("b", 3));
+    assert_eq!((sim.saved("b"), sim.rows("b")), (vec![3], vec![1, 2, 3]));
 }

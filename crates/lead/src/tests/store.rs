@@ -55,7 +55,7 @@ impl FakeStore {
         }
         let trial = self.trial(&folder.trial);
         match write {
-            Write::Survey { donor } => return Answer::Surveyed(Box::new(self.survey(&folder.trial, donor))),
+            Write::Survey { donor, .. } => return Answer::Surveyed(Box::new(self.survey(&folder.trial, donor))),
             Write::Record { stored, clone } => {
                 trial.clones.extend(clone);
                 trial.stored = Some(stored);
@@ -66,7 +66,8 @@ impl FakeStore {
                 return Answer::Recalled(Box::new(recapper.finish()));
             }
             Write::Results(change) => trial.apply(change),
-            Write::Commit { history, id, state, files } => {
+            Write::Rows(change) => trial.apply(Some(change)),
+            Write::Commit { history, id, state, files, .. } => {
                 trial.apply(history);
                 let covered = trial.rows.last().map_or(0, |row| row.iteration);
                 assert!(state.metrics.is_empty() || covered >= state.iteration, "a manifest before its rows");

@@ -10,6 +10,8 @@
 mod restore;
 mod upload;
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use cultivar_model::{CheckpointId, Metrics, Params, Revision, Run, StoredFile};
 use serde::{Deserialize, Serialize};
 
@@ -91,17 +93,25 @@ pub async fn commit_with_revision(
 
 /// Reads a trial's manifests. One in a newer format is [`Error::Refused`], so that it is never taken for debris.
 pub async fn list(store: &Store, trial_folder: &str) -> Result<Listing> {
-    let names = store.list_folders(&format!("{trial_folder}/checkpoints"), None, usize::MAX).await?;
-    let mut ids: Vec<CheckpointId> = names.iter().filter_map(|name| name.parse().ok()).collect();
-    ids.sort();
-    let reads = ids.into_iter().map(|id| async move {
+    list_expecting(store, trial_folder, &BTreeSet::new()).await
+}
+
+/// As [`list`], but it reads the `likely` manifests beside the listing, which saves a round trip if they are all.
+pub async fn list_expecting(store: &Store, trial_folder: &str, likely: &BTreeSet<CheckpointId>) -> Result<Listing> {
+    let read = |id: CheckpointId| async move {
         match document::read::<Manifest>(store, &manifest_key(&folder(trial_folder, id))).await {
             Err(Error::Damaged(cause)) => Ok((id, Err(cause))),
             read => Ok((id, Ok(read?))),
         }
-    });
+    };
+    let (parent, early) = (format!("{trial_folder}/checkpoints"), likely.clone().into_iter().map(read));
+    let (names, early) =
+        tokio::try_join!(store.list_folders(&parent, None, usize::MAX), in_parallel(PARALLEL_FILES, early))?;
+    let ids: BTreeSet<CheckpointId> = names.iter().filter_map(|name| name.parse().ok()).collect();
+    let mut reads: BTreeMap<_, _> = early.into_iter().filter(|(id, _)| ids.contains(id)).collect();
+    reads.extend(in_parallel(PARALLEL_FILES, (&ids - likely).into_iter().map(read)).await?);
     let mut listing = Listing::default();
-    for (id, read) in in_parallel(PARALLEL_FILES, reads).await? {
+    for (id, read) in reads {
         match read {
             // Callers find the folder by the id, so the name wins where someone has copied a checkpoint by hand.
             Ok(Some(manifest)) => listing.committed.push(Manifest { id, ..manifest }),

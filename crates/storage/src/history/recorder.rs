@@ -55,14 +55,16 @@ enum Shortcut {
 
 impl Recorder {
     pub async fn open(store: &Store, trial_folder: &str, run: Run) -> Result<Self> {
-        let mut log = Log::open(store, trial_folder).await?;
-        // Read now, while the run surveys its checkpoints, they needn't hold it up later.
+        Ok(Self::new(Log::open(store, trial_folder).await?, run, Shortcut::Closed))
+    }
+
+    /// Reads the last segments all at once, so that they needn't hold up the replay or a merge.
+    pub async fn read_ahead(&mut self) -> Result<()> {
+        let log = &self.log;
         let last = log.segments.iter().rev().take(REMEMBERED).take_while(|segment| segment.size <= REMEMBERED_BYTES);
-        let listed = &log;
-        let reads =
-            last.map(|&segment| async move { Ok(listed.fetch(segment).await?.map(|content| (segment, content))) });
-        log.recent = in_parallel(REMEMBERED, reads).await?.into_iter().flatten().collect();
-        Ok(Self::new(log, run, Shortcut::Closed))
+        let reads = last.map(|&segment| async move { Ok(log.fetch(segment).await?.map(|content| (segment, content))) });
+        self.log.recent = in_parallel(REMEMBERED, reads).await?.into_iter().flatten().collect();
+        Ok(())
     }
 
     /// For a trial's first run, in a folder that it has found empty.

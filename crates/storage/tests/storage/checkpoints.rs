@@ -75,6 +75,12 @@ async fn a_listing_tells_committed_from_unreadable_and_unfinished(rig: Rig) {
     assert_eq!(listing.committed, [manifest(older), manifest(newer)]);
     assert_eq!(listing.uncommitted, [id(1, 1)]);
     assert!(matches!(&listing.unreadable[..], [(bad, why)] if *bad == id(1, 2) && why.contains("is damaged")));
+
+    // A guess changes nothing, be it partial, wrong or of a checkpoint that isn't there.
+    for likely in [vec![older, newer], vec![newer, id(1, 1), id(1, 2), id(5, 5)]] {
+        let likely = likely.into_iter().collect();
+        assert_eq!(checkpoint::list_expecting(&rig.store, TRIAL, &likely).await.as_ref(), Ok(&listing));
+    }
 }
 
 async fn a_newer_format_is_refused_rather_than_taken_for_debris(rig: Rig) {

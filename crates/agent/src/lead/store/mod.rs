@@ -22,12 +22,15 @@ use cultivar_model::{Metrics, Run};
 use cultivar_storage::{Result, Store, checkpoint, history::Log};
 
 async fn take_inventory(store: &Store, trial_folder: &str) -> Result<Inventory> {
-    let listing = checkpoint::list(store, trial_folder).await?;
-    Ok(Inventory {
+    checkpoint::list(store, trial_folder).await.map(inventory)
+}
+
+fn inventory(listing: checkpoint::Listing) -> Inventory {
+    Inventory {
         committed: listing.committed.into_iter().map(|manifest| (manifest.id, snapshot(manifest))).collect(),
         damaged: listing.unreadable.into_iter().collect(),
         unfinished: listing.uncommitted.into_iter().collect(),
-    })
+    }
 }
 
 async fn last_row(store: &Store, trial_folder: &str) -> Result<Option<LastRow>> {

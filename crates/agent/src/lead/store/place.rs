@@ -6,7 +6,7 @@
 //! - Segments and checkpoints are named for the run, and rank below any later run's.
 //! - Whatever overwrites, deletes or commits follows a look at `trial.json`.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, mem};
 
 use cultivar_lead::{
     job::{Answer, Delete, Loss, Snapshot, TrialFolder, Write},
@@ -46,6 +46,8 @@ struct State {
     record: Record,
     recorder: Recorder,
     last_commit: Option<CheckpointId>,
+    /// The last try was a [`Write::Rows`] that worked.
+    has_looked: bool,
     /// Somebody has deleted files here, so an upload may have been undone.
     has_seen_loss: bool,
     /// A loss that the machine has yet to hear of.
@@ -76,6 +78,7 @@ impl Place {
             record: Record::default(),
             recorder: Recorder::in_new_folder(&store, &folder, trial.run),
             last_commit: None,
+            has_looked: false,
             has_seen_loss: false,
             untold_loss: None,
             told_damage: BTreeSet::new(),
@@ -116,9 +119,10 @@ impl Place {
 
     async fn write(&self, write: &Write, state: &mut State) -> Result<Answer, Stop> {
         let Self { store, folder, trial, .. } = self;
+        let has_looked = mem::take(&mut state.has_looked);
         match write {
-            Write::Survey { donor } => {
-                let Found { survey, version, recorder } = survey(store, trial, folder, donor.as_ref()).await?;
+            Write::Survey { donor, likely } => {
+                let Found { survey, version, recorder } = survey(store, trial, folder, donor.as_ref(), likely).await?;
                 state.record.note_survey(version);
                 state.recorder = recorder;
                 return Ok(Answer::Surveyed(Box::new(survey)));
@@ -132,8 +136,12 @@ impl Place {
                 // Some stores let the write bring back a record that was deleted, which would hide the loss.
                 if state.record.written().is_some() {
                     self.append(None, Ownership::of_trial(store, folder), state).await?;
+                    unless(state.record.write(store, trial, folder, stored).await?)?;
+                } else {
+                    // What isn't read now is read when it is needed.
+                    let record = state.record.write(store, trial, folder, stored);
+                    unless(tokio::join!(record, state.recorder.read_ahead()).0?)?;
                 }
-                unless(state.record.write(store, trial, folder, stored).await?)?;
                 if let Some(clone) = clone {
                     lineage::record(store, folder, clone).await?;
                 }
@@ -145,8 +153,14 @@ impl Place {
                 }
                 state.recorder.tidy().await;
             }
-            Write::Commit { history, id, state: saved, files } => {
-                self.append(history.as_ref(), Ownership::of_trial(store, folder), state).await?;
+            Write::Rows(change) => {
+                self.append(Some(change), Ownership::of_trial(store, folder), state).await?;
+                state.has_looked = true;
+            }
+            Write::Commit { history, id, state: saved, files, follows_rows } => {
+                if history.is_some() || !(has_looked && *follows_rows) {
+                    self.append(history.as_ref(), Ownership::of_trial(store, folder), state).await?;
+                }
                 return Ok(self.commit(*id, saved, files, state).await?);
             }
             Write::Seal { history, stored } => self.seal(history.as_ref(), stored, state).await?,
@@ -250,6 +264,7 @@ impl Place {
         state.recorder.look_again().await?;
         // The machine hands each row over only once.
         if let Write::Results(Some(change))
+        | Write::Rows(change)
         | Write::Commit { history: Some(change), .. }
         | Write::Seal { history: Some(change), .. } = write
         {

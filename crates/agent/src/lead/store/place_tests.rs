@@ -37,7 +37,8 @@ impl Volume {
         let spec = RunSpec { parameters: Params::new(), seed: 0, world_size: 1, revision: None };
         let trial = TrialFolder { experiment: "tour".into(), trial: "a".into(), run, spec, origin: None };
         let runner = Runner { store: self.1.clone(), place: Place::new(self.1.clone(), trial), run };
-        assert!(matches!(runner.write(Write::Survey { donor: None }).await[..], [Answer::Surveyed(_)]));
+        let survey = Write::Survey { donor: None, likely: BTreeSet::new() };
+        assert!(matches!(runner.write(survey).await[..], [Answer::Surveyed(_)]));
         runner
     }
 
@@ -83,16 +84,15 @@ impl Runner {
     }
 
     async fn commit(&self, iteration: u64, with_row: bool) -> Vec<Answer> {
-        let (metrics, params) = (Metrics::from([("score".into(), 1.into())]), Params::new());
-        let row = Row { iteration, metrics: metrics.clone(), params: params.clone(), at_ms: 0, duration_ms: 1 };
-        let (after, lines) = (iteration - 1, json::line("a", &row, iteration));
-        let history = with_row.then_some(Change { after, through: iteration, lines, rolls_back: false });
+        let Row { metrics, params, .. } = row(iteration);
+        let history = with_row.then(|| change(iteration));
         let files = vec![StoredFile { rank: 0, path: "w".into(), size: 0, checksum: String::new(), executable: false }];
         self.write(Write::Commit {
             history,
             id: self.id(iteration),
             state: Snapshot { iteration, metrics, params },
             files,
+            follows_rows: !with_row,
         })
         .await
     }
@@ -106,6 +106,16 @@ impl Runner {
         let stored = StoredTrial { report: serde_json::from_value(report).unwrap(), ..self.stored() };
         self.write(Write::Seal { history: None, stored }).await
     }
+}
+
+fn row(iteration: u64) -> Row {
+    let metrics = Metrics::from([("score".into(), 1.into())]);
+    Row { iteration, metrics, params: Params::new(), at_ms: 0, duration_ms: 1 }
+}
+
+fn change(iteration: u64) -> Change {
+    let lines = json::line("a", &row(iteration), iteration);
+    Change { after: iteration - 1, through: iteration, lines, rolls_back: false }
 }
 
 #[track_caller]
@@ -213,4 +223,16 @@ async fn a_run_that_wakes_after_its_successor_has_finished_leaves_the_folder_as_
     given_up.upload(3).await;
     assert!(matches!(given_up.commit(3, true).await[..], [Answer::Fenced(_)]));
     assert_eq!(contents().await, before);
+}
+
+#[tokio::test]
+async fn the_look_that_goes_with_early_rows_serves_one_commit() {
+    let volume = Volume::new();
+    let runner = volume.trained(2).await;
+    assert_written(&runner.write(Write::Rows(change(3))).await);
+    runner.upload(3).await;
+    assert_written(&runner.commit(3, false).await);
+    assert_written(&volume.surveyed(2).await.record().await);
+    assert!(matches!(runner.commit(3, false).await[..], [Answer::Fenced(_)]));
+    assert!(matches!(runner.write(Write::Rows(change(4))).await[..], [Answer::Fenced(_)]));
 }

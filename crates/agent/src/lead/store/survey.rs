@@ -1,10 +1,12 @@
 //! A run's first look at its trial's folder, in as few round trips as the folder allows.
 
+use std::collections::BTreeSet;
+
 use cultivar_lead::job::{Snapshot, Survey, TrialFolder};
-use cultivar_model::CheckpointRef;
+use cultivar_model::{CheckpointId, CheckpointRef};
 use cultivar_storage::{Error, Result, Store, Version, checkpoint, history::Recorder};
 
-use super::{abort_uploads, last_row, snapshot, take_inventory};
+use super::{abort_uploads, inventory, last_row, snapshot};
 use crate::links::ownership::Ownership;
 
 pub struct Found {
@@ -14,7 +16,13 @@ pub struct Found {
     pub recorder: Recorder,
 }
 
-pub async fn survey(store: &Store, trial: &TrialFolder, folder: &str, donor: Option<&CheckpointRef>) -> Result<Found> {
+pub async fn survey(
+    store: &Store,
+    trial: &TrialFolder,
+    folder: &str,
+    donor: Option<&CheckpointRef>,
+    likely: &BTreeSet<CheckpointId>,
+) -> Result<Found> {
     let run = trial.run;
     if run.number == 1 && donor.is_none() && store.list_files(folder).await?.is_empty() {
         return Ok(Found {
@@ -23,9 +31,9 @@ pub async fn survey(store: &Store, trial: &TrialFolder, folder: &str, donor: Opt
             recorder: Recorder::in_new_folder(store, folder, run),
         });
     }
-    let (ownership, inventory, mut recorder, donor) = tokio::try_join!(
+    let (ownership, listing, mut recorder, donor) = tokio::try_join!(
         Ownership::read(store, &trial.experiment, folder),
-        take_inventory(store, folder),
+        checkpoint::list_expecting(store, folder, likely),
         Recorder::open(store, folder, run),
         read_donor(store, &trial.experiment, donor),
     )?;
@@ -40,7 +48,11 @@ pub async fn survey(store: &Store, trial: &TrialFolder, folder: &str, donor: Opt
     if stored.is_none() && last_row.is_none() {
         recorder.clear_later_runs().await?;
     }
-    Ok(Found { survey: Survey { stored, incarnation, inventory, last_row, donor }, version, recorder })
+    Ok(Found {
+        survey: Survey { stored, incarnation, inventory: inventory(listing), last_row, donor },
+        version,
+        recorder,
+    })
 }
 
 async fn read_donor(
