@@ -62,18 +62,23 @@ impl<'a> Evidence<'a> {
 
 /// The `count` trials with the best scores, and the others, both still in their order. Ties favour the older.
 pub(super) fn split_best<'a>(trials: &[Evidence<'a>], count: usize) -> (Vec<Evidence<'a>>, Vec<Evidence<'a>>) {
-    let mut scored: Vec<_> =
-        trials.iter().enumerate().filter_map(|(i, trial)| Some((trial.finite_loss()?, i))).collect();
-    if count < scored.len() {
-        scored.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        scored.truncate(count);
+    // In order of loss. Few trials get in, so this is one comparison for most.
+    let mut best: Vec<(f64, usize)> = Vec::with_capacity(count + 1);
+    for (loss, i) in trials.iter().zip(0..).filter_map(|(trial, i)| Some((trial.finite_loss()?, i))) {
+        let leads = |(other, _): &(f64, usize)| other.total_cmp(&loss).is_le();
+        if best.len() < count || !best.last().is_none_or(leads) {
+            best.insert(best.partition_point(leads), (loss, i));
+            best.truncate(count);
+        }
     }
-    let mut is_best = vec![false; trials.len()];
-    for (_, i) in scored {
-        is_best[i] = true;
+    best.sort_unstable_by_key(|(_, i)| *i);
+    let (mut others, mut from) = (Vec::with_capacity(trials.len()), 0);
+    for &(_, i) in &best {
+        others.extend_from_slice(&trials[from..i]);
+        from = i + 1;
     }
-    let side = |best| trials.iter().zip(&is_best).filter(|(_, is)| **is == best).map(|(trial, _)| *trial).collect();
-    (side(true), side(false))
+    others.extend_from_slice(&trials[from..]);
+    (best.iter().map(|&(_, i)| trials[i]).collect(), others)
 }
 
 pub(super) fn latest<T>(items: &[T], count: usize) -> &[T] {
@@ -121,12 +126,10 @@ impl Search {
             .iter()
             .zip(&tried)
             .filter_map(|(trial, at)| Some((trial.index, Evidence::new(at, trial.outcome, mode)?)));
-        let mut evidence: Vec<_> = ended.evidence().chain(of_others).collect();
-        evidence.sort_by_key(|(index, _)| *index);
-        let evidence: Vec<_> = evidence.into_iter().map(|(_, evidence)| evidence).collect();
+        let evidence = ended.evidence_with(of_others.collect());
 
         let mut dice = Dice::new(seed, Stream::Model { trial: index });
-        if evidence.iter().filter_map(Evidence::finite_loss).count() >= STARTUP_TRIALS
+        if evidence.iter().filter_map(Evidence::finite_loss).nth(STARTUP_TRIALS - 1).is_some()
             && let Some(propose) = self.model()
         {
             let mut proposals = propose(&frame, &evidence, &mut dice);

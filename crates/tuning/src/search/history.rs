@@ -54,9 +54,24 @@ impl History {
         self.tried.contains(&identity(at))
     }
 
-    /// All that a model may ask for, with the trials' indexes, in their order.
-    pub(super) fn evidence(&self) -> impl Iterator<Item = (u64, Evidence<'_>)> {
-        let older = self.best.iter().filter(|((_, key), _)| !self.latest.contains_key(key));
+    /// All that a model may ask for, merged with `others` in the order of the trials' indexes.
+    pub(super) fn evidence_with<'a>(&'a self, mut others: Vec<(u64, Evidence<'a>)>) -> Vec<Evidence<'a>> {
+        others.sort_by_key(|(index, _)| *index);
+        let mut all = Vec::with_capacity(self.best.len() + self.latest.len() + others.len());
+        let mut others = others.into_iter().peekable();
+        for (index, evidence) in self.evidence() {
+            while let Some((_, other)) = others.next_if(|(other, _)| *other < index) {
+                all.push(other);
+            }
+            all.push(evidence);
+        }
+        all.extend(others.map(|(_, other)| other));
+        all
+    }
+
+    fn evidence(&self) -> impl Iterator<Item = (u64, Evidence<'_>)> {
+        let oldest = self.latest.keys().next();
+        let older = self.best.iter().filter(|((_, key), _)| Some(key) < oldest);
         let mut older: Vec<_> = older.map(|((loss, key), at)| (*key, Evidence { at, loss: Some(loss.0) })).collect();
         older.sort_unstable_by_key(|(key, _)| *key);
         let latest = self.latest.iter().map(|(key, (loss, at))| (*key, Evidence { at, loss: *loss }));
