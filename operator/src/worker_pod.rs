@@ -9,7 +9,10 @@ use std::collections::BTreeMap;
 use cultivar_api::{
     EXPERIMENT_LABEL, Experiment, ExperimentSpec, GROUP_LABEL, HELPER_LABEL, Launcher, Reuse, SpecError,
 };
-use cultivar_protocol::pod::{self, S3Location, Setup, Shape, StoreLocation};
+use cultivar_protocol::{
+    pod::{self, S3Location, Setup, Shape, StoreLocation},
+    variables,
+};
 use k8s_openapi::api::core::v1::{
     Capabilities, Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, LocalObjectReference, ObjectFieldSelector,
     PersistentVolumeClaimVolumeSource, Pod, PodSpec, ProjectedVolumeSource, ResourceFieldSelector,
@@ -113,6 +116,7 @@ pub fn build(
         staging: mount_staging(&mut spec, &experiment.spec),
         token_path: format!("{}/{}", pod::IDENTITY_DIR, pod::TOKEN_FILE),
         keep_working_dir: trainer(&mut spec).working_dir.is_some(),
+        own_rank_variables: workers.own_rank_variables(),
         grace_seconds: spec.termination_grace_period_seconds.get_or_insert(DEFAULT_GRACE_SECONDS).unsigned_abs(),
     };
     mount_identity(&mut spec);
@@ -171,6 +175,10 @@ fn inject_agent(spec: &mut PodSpec, installation: &Installation, setup: &Setup) 
     let is_root = spec.security_context.as_ref().is_some_and(|context| context.run_as_user == Some(0));
     mount(spec, pod::HOME, Volume { empty_dir: Some(EmptyDirVolumeSource::default()), ..volume(HOME_VOLUME) });
     let container = trainer(spec);
+    let values = container.env.iter_mut().flatten().filter_map(|variable| variable.value.as_mut());
+    for text in container.command.iter_mut().chain(&mut container.args).flatten().chain(values) {
+        *text = variables::protect(text);
+    }
     let agent = [pod::AGENT_PATH, "run", "--"].map(str::to_owned);
     container.command = Some(agent.into_iter().chain(container.command.take().unwrap_or_default()).collect());
     container.termination_message_policy.get_or_insert_with(|| "FallbackToLogsOnError".to_owned());

@@ -34,6 +34,7 @@ fn start(store: StoreLocation) -> Child {
         staging: None,
         token_path: String::new(),
         keep_working_dir: false,
+        own_rank_variables: Vec::new(),
         grace_seconds: 0,
     };
     let mut command = Command::new(env!("CARGO_BIN_EXE_cultivar-agent"));

@@ -6,7 +6,7 @@ pub use cultivar_model::RestoreMode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ByteSize, SpecError, TimeSpan};
+use crate::{ByteSize, SpecError, TimeSpan, storage::normalize_path};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -38,6 +38,11 @@ pub struct Checkpoints {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub staging_volume: Option<String>,
+    /// Globs, relative to the working directory, of the files and folders that a program which only prints saves as its
+    /// checkpoint. They are taken when they are whole, and put back before it starts. It needs metrics.stdout.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16), inner(length(min = 1, max = 512)))]
+    pub files: Vec<String>,
 }
 
 impl Default for Checkpoints {
@@ -52,6 +57,7 @@ impl Default for Checkpoints {
             restore: RestoreMode::Own,
             max_pending: 2,
             staging_volume: None,
+            files: Vec::new(),
         }
     }
 }
@@ -64,6 +70,22 @@ impl Checkpoints {
 
     pub fn period(&self) -> Duration {
         self.period.duration()
+    }
+
+    pub(crate) fn check_files(&self) -> Result<(), SpecError> {
+        let leaves = |glob: &String| {
+            glob.starts_with(['/', '~']) || glob.split('/').any(|part| part == "..") || normalize_path(glob).is_empty()
+        };
+        if let Some(index) = self.files.iter().position(leaves) {
+            let problem = "must name something inside the working directory; the container's workingDir sets that";
+            return Err(SpecError::new(format!("checkpoints.files[{index}]"), problem));
+        }
+        check_globs("checkpoints.files", &self.files)
+    }
+
+    /// `files`, without `./` and idle slashes.
+    pub fn files(&self) -> Vec<String> {
+        self.files.iter().map(|glob| normalize_path(glob)).collect()
     }
 }
 
@@ -94,13 +116,15 @@ impl Artifacts {
     }
 
     pub(crate) fn check_globs(&self) -> Result<(), SpecError> {
-        for (field, globs) in [("include", &self.include), ("exclude", &self.exclude)] {
-            for (index, glob) in globs.iter().enumerate() {
-                globset::Glob::new(glob).map_err(|error| {
-                    SpecError::new(format!("artifacts.{field}[{index}]"), format!("is not a glob: {}", error.kind()))
-                })?;
-            }
-        }
-        Ok(())
+        check_globs("artifacts.include", &self.include)?;
+        check_globs("artifacts.exclude", &self.exclude)
     }
+}
+
+fn check_globs(field: &str, globs: &[String]) -> Result<(), SpecError> {
+    for (index, glob) in globs.iter().enumerate() {
+        globset::Glob::new(glob)
+            .map_err(|error| SpecError::new(format!("{field}[{index}]"), format!("is not a glob: {}", error.kind())))?;
+    }
+    Ok(())
 }

@@ -5,6 +5,7 @@
 
 mod checkpoints;
 pub mod crd;
+mod doubts;
 mod experiment;
 mod fingerprint;
 pub mod guard;

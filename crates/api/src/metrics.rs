@@ -1,7 +1,7 @@
 //! How a program's reports are gathered.
 
+use cultivar_model::Pattern;
 pub use cultivar_model::Ranks;
-use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,15 +14,20 @@ pub struct MetricsSpec {
     /// count.
     pub ranks: Ranks,
     /// Reads reports from what rank 0 prints, for a program that knows nothing of Cultivar. A line that holds the
-    /// objective is a report. Such a program offers no checkpoints.
+    /// objective is a report. For its checkpoints, see checkpoints.files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stdout: Option<StdoutMetrics>,
+    /// The printed number that is the program's own counter, such as epoch. Lines with one value of it are one
+    /// iteration, and a program that resumes by itself keeps its earlier results. It needs stdout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 256))]
+    pub step: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct StdoutMetrics {
-    /// A regular expression. Each named group is a metric. If none is named, two groups are a name and its value, and
-    /// one is the objective. Without it, name=value pairs, JSON and printed Python dicts are read.
+    /// A regular expression. Each named group is a metric. If none is named, two outermost groups are a name and its
+    /// value, and one is the objective. Without it, name=value pairs, JSON and printed Python dicts are read.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 1024))]
     pub pattern: Option<String>,
@@ -35,14 +40,8 @@ impl ExperimentSpec {
             return Ok(());
         };
         let refuse = |problem: String| SpecError::new("metrics.stdout.pattern", problem);
-        let pattern = Regex::new(pattern).map_err(|error| {
-            // The lines before the last repeat the pattern and point into it.
-            let text = error.to_string();
-            let cause = text.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            refuse(format!("is not a regular expression: {cause}"))
-        })?;
-        let names: Vec<_> = pattern.capture_names().flatten().collect();
-        let groups = pattern.captures_len() - 1;
+        let pattern = Pattern::new(pattern).map_err(|cause| refuse(format!("is not a regular expression: {cause}")))?;
+        let (names, groups): (Vec<_>, _) = (pattern.names().collect(), pattern.outer_groups.len());
         match &self.objective {
             _ if names.is_empty() && !matches!(groups, 1 | 2) => Err(refuse(format!(
                 "needs named groups, one group for the objective, or two for a name and its value, but has {groups}"

@@ -38,6 +38,10 @@ pub struct Parameter {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_value")]
     pub value: Option<Value>,
+    /// Float or Int: what the numbers of a choice, grid or value are given as. Kubernetes stores 1.0 as 1, so without
+    /// Float the program gets an integer.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub type_: Option<NumberType>,
     /// A value computed from other parameters, in CEL, such as `6400 / batch_size`. It is computed again after a
     /// mutation, and is absent where it reads an inactive parameter.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,6 +55,27 @@ pub struct Parameter {
     /// False makes a PBT clone take its donor's value unchanged, as a parameter that shapes the model needs.
     #[serde(default = "default_mutable")]
     pub mutable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum NumberType {
+    Float,
+    Int,
+}
+
+impl NumberType {
+    /// Reaches into lists and maps. Fails with a number that an integer can't be.
+    fn apply(self, value: &Value) -> Result<Value, f64> {
+        Ok(match (value, value.as_f64()) {
+            (Value::Array(items), _) => items.iter().map(|item| self.apply(item)).collect::<Result<_, _>>()?,
+            (Value::Object(fields), _) => {
+                fields.iter().map(|(name, field)| Ok((name, self.apply(field)?))).collect::<Result<_, f64>>()?
+            }
+            (_, Some(number)) if self == Self::Float => number.into(),
+            (_, Some(number)) if value.is_f64() => number.to_string().parse::<i64>().map_err(|_| number)?.into(),
+            _ => value.clone(),
+        })
+    }
 }
 
 fn default_mutable() -> bool {
@@ -150,10 +175,13 @@ impl Default for SearchSpec {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Algorithm {
+    #[serde(alias = "random")]
     Random,
+    #[serde(alias = "sobol")]
     Sobol,
-    #[serde(rename = "TPE")]
+    #[serde(rename = "TPE", alias = "tpe")]
     Tpe,
+    #[serde(alias = "bayesian")]
     Bayesian,
 }
 
@@ -204,13 +232,22 @@ fn blame_search(error: &SearchError) -> SpecError {
 impl Parameter {
     fn to_tuning(&self) -> Result<tuning::Parameter, SpecError> {
         let field = format!("parameters[{}]", self.name);
+        let typed = |value: &Value| match self.type_ {
+            Some(kind) => kind.apply(value).map_err(|number| {
+                SpecError::new(format!("{field}.type"), format!("is Int, but {number} is not a whole number"))
+            }),
+            None => Ok(value.clone()),
+        };
+        let list = |values: &Option<Vec<Value>>| {
+            values.as_ref().map(|values| values.iter().map(typed).collect::<Result<Vec<_>, _>>()).transpose()
+        };
         let kinds = [
             self.float.as_ref().map(|r| ("float", Domain::float(r.min, r.max, r.log, r.step))),
             self.int.as_ref().map(|r| ("int", Domain::int(r.min, r.max, r.log, r.step))),
             self.normal.as_ref().map(|n| ("normal", Domain::normal(n.mean, n.std, n.step))),
-            self.choice.clone().map(|values| ("choice", Domain::choice(values))),
-            self.grid.clone().map(|values| ("grid", Domain::grid(values))),
-            self.value.clone().map(|value| ("value", Ok(Domain::value(value)))),
+            list(&self.choice)?.map(|values| ("choice", Domain::choice(values))),
+            list(&self.grid)?.map(|values| ("grid", Domain::grid(values))),
+            self.value.as_ref().map(typed).transpose()?.map(|value| ("value", Ok(Domain::value(value)))),
             self.expression.as_deref().map(|source| ("expression", Domain::expression(source))),
         ];
         let mut kinds = kinds.into_iter().flatten();

@@ -25,6 +25,10 @@ pub struct ExperimentStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+    /// What may make the results other than they seem: doubts about the present spec, up to eight, and the first of each
+    /// kind that the trials have raised.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
     /// How many trials are in each phase.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trials: Option<TrialCounts>,
@@ -70,6 +74,14 @@ pub struct ExperimentStatus {
     /// When the Experiment succeeded or failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub completion_time: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Warning {
+    /// One word, which its Event has too.
+    pub reason: String,
+    /// What was seen, and what to do about it.
+    pub message: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -29,6 +29,10 @@ pub struct Stop {
     /// A trial is stopped once it has trained for this long, such as 2h. Time spent waiting is not counted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trial_time: Option<TimeSpan>,
+    /// As trialTime, but without waiting for a report: the trial is interrupted, and stopped, even in its first
+    /// iteration.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trial_deadline: Option<TimeSpan>,
     /// The Experiment ends once it has run for this long, such as 1d. Time spent suspended is not counted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub experiment_time: Option<TimeSpan>,
@@ -37,6 +41,10 @@ pub struct Stop {
 impl Stop {
     pub fn trial_time(&self) -> Option<Duration> {
         self.trial_time.as_ref().map(TimeSpan::duration)
+    }
+
+    pub fn trial_deadline(&self) -> Option<Duration> {
+        self.trial_deadline.as_ref().map(TimeSpan::duration)
     }
 
     pub fn experiment_time(&self) -> Option<Duration> {

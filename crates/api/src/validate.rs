@@ -37,6 +37,7 @@ impl ExperimentSpec {
         self.check_stop_rules()?;
         self.check_stdout_pattern()?;
         self.artifacts.check_globs()?;
+        self.checkpoints.check_files()?;
         // The CRD refuses these too. They are checked again because what gets deleted depends on them.
         check_folder("storage.path", self.storage.as_ref().and_then(|storage| storage.path.as_deref()))?;
         check_folder("initialCheckpoint", self.initial_checkpoint.as_deref())?;
@@ -47,6 +48,11 @@ impl ExperimentSpec {
         {
             let problem = format!("the pod template has no volume named {name:?}");
             return Err(SpecError::new("checkpoints.stagingVolume", problem));
+        }
+        let shares_folder = self.workers.trials_per_group > 1 && pod.containers[0].working_dir.is_some();
+        if shares_folder && !self.checkpoints.files.is_empty() {
+            let problem = "would be the same files for all the trials in a pod; leave out workingDir or trialsPerGroup";
+            return Err(SpecError::new("checkpoints.files", problem));
         }
         self.check_placeholders(search.space())
     }

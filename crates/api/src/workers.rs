@@ -66,6 +66,12 @@ pub enum Placement {
 }
 
 impl Workers {
+    /// Those of `RANK` and `LOCAL_RANK` that the template's first container sets.
+    pub fn own_rank_variables(&self) -> Vec<String> {
+        let variables = self.template["spec"]["containers"][0]["env"].as_array().into_iter().flatten();
+        let names = variables.filter_map(|variable| variable["name"].as_str());
+        names.filter(|name| ["RANK", "LOCAL_RANK"].contains(name)).map(str::to_owned).collect()
+    }
     /// The template, which is sure to have a spec whose first container has a command.
     pub fn pod_template(&self) -> Result<PodTemplateSpec, SpecError> {
         let template: PodTemplateSpec = serde_path_to_error::deserialize(&self.template)

@@ -126,8 +126,8 @@ fn a_misspelling_is_placed_and_corrected() {
         ),
         (
             "Minimize",
-            "min",
-            r#"6: error: spec.objective.mode: must be one of Maximize, Minimize, not "min"; did you mean Minimize?"#,
+            "minimise",
+            r#"6: error: spec.objective.mode: must be one of Maximize, Minimize, not "minimise"; did you mean Minimize?"#,
         ),
         (
             "/ batch_size",
@@ -219,6 +219,70 @@ fn what_kubectl_would_silently_read_another_way_draws_a_warning() {
             "23: warning: spec.workers.template.spec.containers[0].command: has a parameter",
         ),
     ]);
+}
+
+#[test]
+fn what_people_type_from_other_tools_is_accepted_or_shown_its_form() {
+    let aliases = TOUR.replace("Minimize", "min").replace("parallelism: 5", "search: {algorithm: tpe}");
+    assert_eq!(objects(&aliases)[0]["problems"], json!([]));
+    let (old, grid) = ("parallelism: 5", "grid: [32, 64, 128]");
+    assert_problems(&[
+        (
+            old,
+            "stop: {experimentTime: 3600}",
+            "13: error: spec.stop.experimentTime: must be a duration with its unit; for 3600 seconds, write 1h",
+        ),
+        (old, "scheduler: asha", "13: error: spec.scheduler: must be a map; write scheduler: {asha: {}}"),
+        (
+            old,
+            "scheduler: {asha: }",
+            "13: error: spec.scheduler: asha has no value, so kubectl drops it; write asha: {}",
+        ),
+        (grid, "int: {low: 1, max: 2}", "9: error: spec.parameters[1].int.low: unknown field; did you mean min?"),
+        (grid, "loguniform: [1, 2]", "9: error: spec.parameters[1].loguniform: unknown field; write it as float: {min"),
+        (grid, "grid: [1.5], type: Int", "9: error: spec.parameters[batch_size].type: is Int, but 1.5 is not a whole"),
+        (grid, "int: {min: 1, max: 2}, type: Int", "9: error: spec.parameters[1].type: is only for a choice"),
+        (old, "metrics: {step: epoch}", "13: error: spec.metrics.step: needs spec.metrics.stdout"),
+    ]);
+    let fenced = validate(&["-"], &format!("Like this:\n```yaml\n{TOUR}```\n"));
+    assert!(fenced.stderr.starts_with("<stdin>:2: error: this is a Markdown fence"), "{}", fenced.stderr);
+}
+
+#[test]
+fn what_would_run_and_give_a_wrong_answer_draws_a_warning() {
+    let command = "23: warning: spec.workers.template.spec.containers[0].command";
+    let (value, grid) = ("${params.batch_size}", "32, 64, 128");
+    let left = |written: &str, instead| {
+        format!("{command}[1]: {written} is not filled in, so the program gets it as it stands; write {instead}")
+    };
+    assert_problems(&[
+        (value, "{{batch_size}}", &left("{{batch_size}}", value)),
+        (value, "${batch_size}", &left("${batch_size}", value)),
+        (value, "${param.batch_size}", &left("${param.batch_size}", value)),
+        (value, "${trialParameters.size}", &left("${trialParameters.size}", "${params.<name>}")),
+        (value, "${trialSpec.Name}", &left("${trialSpec.Name}", "$(CULTIVAR_TRIAL)")),
+        (value, "$(PARAM_size)", &format!("{command}[1]: $(PARAM_size) names no parameter")),
+        ("[train,", "[python train.py,", &format!("{command}[0]: is taken whole as the program's name")),
+        ("[train,", "[torchrun,", &format!("{command}: is a launcher")),
+        ("lion", "None", "8: warning: spec.parameters[optimizer].grid: has the text \"None\""),
+        ("lion", "'1e-4'", "8: warning: spec.parameters[optimizer].grid: has the text \"1e-4\""),
+        (grid, "0.5, 1.0", "9: warning: spec.parameters[batch_size].grid: gives the program the integer 1"),
+        (
+            "grid: [sgd, adam, lion]",
+            "value: sgd}\n  - {name: a, value: {lr: {float: {min: 0, max: 1}}}",
+            "9: warning: spec.parameters[a].value: is a constant, so the float in it is not searched; give that a parameter of its own, named a.lr",
+        ),
+        (
+            "parallelism: 5",
+            "scheduler: {asha: {gracePeriod: 5}}\n  stop: {iterations: 5}",
+            "13: warning: spec.scheduler: will never act",
+        ),
+    ]);
+    let harmless =
+        [("lion", "'3.10'"), ("128]", "0.5], type: Float"), (value, "x; batch_size=1; ${batch_size} ${HOME} $(date)")];
+    for (old, new) in harmless {
+        assert_eq!(objects(&TOUR.replace(old, new))[0]["problems"], json!([]), "{new}");
+    }
 }
 
 #[test]

@@ -17,6 +17,8 @@ pub struct Query {
     pub stop: StopRules,
     /// The iteration that a timed barrier counts from.
     pub since: Option<u64>,
+    /// The program's own counter, and its value that the run begins with. No row from there on stays.
+    pub first_step: Option<(String, f64)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -48,18 +50,21 @@ pub struct Recapper<'a> {
     query: &'a Query,
     rules: Rules,
     recap: Recap,
+    is_past_start: bool,
 }
 
 impl<'a> Recapper<'a> {
     pub fn new(query: &'a Query) -> Self {
         let rules = Rules::compile(&query.stop.when, query.stop.plateau.clone()).unwrap_or_default();
-        Self { query, rules, recap: Recap::default() }
+        Self { query, rules, recap: Recap::default(), is_past_start: false }
     }
 
     pub fn add(&mut self, row: Row) {
-        let Self { query, rules, recap } = self;
+        let Self { query, rules, recap, is_past_start } = self;
         recap.reached = row.iteration;
-        if row.iteration > query.iteration {
+        let is_repeated = |(name, first): &(String, f64)| score(&row.metrics, name).is_none_or(|step| step >= *first);
+        *is_past_start |= row.iteration > query.iteration || query.first_step.as_ref().is_some_and(is_repeated);
+        if *is_past_start {
             return recap.tally.note_names(&row.metrics);
         }
         recap.tally.add(&row, query.objective.as_ref());

@@ -91,13 +91,14 @@ fn digest(value: &impl Serialize, bytes: usize) -> String {
 }
 
 /// The fields of the spec that must be equal for a resume. A list stands for each of its items.
-pub const IDENTITY: [&str; 42] = [
+pub const IDENTITY: [&str; 43] = [
     "objective.metric",
     "objective.mode",
     "objective.score",
     "parameters.name",
     "parameters.mutable",
     "parameters.when",
+    "parameters.type",
     "parameters.choice",
     "parameters.grid",
     "parameters.value",

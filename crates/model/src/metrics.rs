@@ -28,6 +28,11 @@ pub fn score(metrics: &Metrics, name: &str) -> Option<f64> {
     metrics.get(name)?.as_f64()
 }
 
+/// Whether a reported value is a number, finite or not.
+pub fn is_number(value: &Value) -> bool {
+    value.is_number() || matches!(value.as_str(), Some("NaN" | "Infinity" | "-Infinity"))
+}
+
 /// The objective, and as many other metrics as a status shows. Lists and maps become text, so it is never deep.
 pub fn summarize_metrics(metrics: &Metrics, objective: Option<&str>) -> Metrics {
     let small = |value: &Value| match value {

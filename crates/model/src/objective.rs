@@ -33,7 +33,9 @@ impl Objective {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum Mode {
+    #[serde(alias = "maximize", alias = "max")]
     Maximize,
+    #[serde(alias = "minimize", alias = "min")]
     Minimize,
 }
 

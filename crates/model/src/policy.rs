@@ -33,6 +33,9 @@ pub struct StopRules {
     pub when: Vec<String>,
     pub plateau: Option<Plateau>,
     pub training_ms: Option<u64>,
+    /// As `training_ms`, but the iteration that is under way counts, and is interrupted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline_ms: Option<u64>,
     /// A value of the objective.
     pub goal: Option<f64>,
 }

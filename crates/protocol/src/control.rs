@@ -216,6 +216,29 @@ impl Notice {
     pub const STORE_DAMAGED: &str = "StoreDamaged";
     /// The reason when output files never reached the store. Every later run repeats it, and the operator tells it once.
     pub const ARTIFACTS_LOST: &str = "ArtifactsLost";
+
+    pub const OBJECTIVE_NOT_NUMERIC: &str = "ObjectiveNotNumeric";
+    pub const OBJECTIVE_AMBIGUOUS: &str = "ObjectiveAmbiguous";
+    pub const STEP_UNCLEAR: &str = "StepUnclear";
+    pub const SCORE_AND_SAVE_APART: &str = "ScoreAndSaveApart";
+    pub const FILES_NOT_TAKEN: &str = "FilesNotTaken";
+    pub const RESTORE_IGNORED: &str = "RestoreIgnored";
+    pub const SCHEDULER_IDLE: &str = "SchedulerIdle";
+    pub const POD_NOT_CLEAN: &str = "PodNotClean";
+    pub const LINK_SKIPPED: &str = "LinkSkipped";
+    /// The reasons that cast doubt on the results, and that every trial of a program would give. The operator keeps the
+    /// first of each in the Experiment's status, and tells no more.
+    pub const WARNINGS: [&str; 9] = [
+        Self::OBJECTIVE_NOT_NUMERIC,
+        Self::OBJECTIVE_AMBIGUOUS,
+        Self::STEP_UNCLEAR,
+        Self::SCORE_AND_SAVE_APART,
+        Self::FILES_NOT_TAKEN,
+        Self::RESTORE_IGNORED,
+        Self::SCHEDULER_IDLE,
+        Self::POD_NOT_CLEAN,
+        Self::LINK_SKIPPED,
+    ];
 }
 
 /// The addresses of a group's pods, by index.

@@ -14,6 +14,7 @@ pub mod process;
 pub mod reader;
 pub mod store_task;
 pub mod substitution;
+pub mod variables;
 
 /// [`store_task`] under its names of 0.1.0.
 pub mod chore {

@@ -57,6 +57,10 @@ pub struct Setup {
     pub token_path: String,
     /// The template set `workingDir`, so ranks start there rather than in their output folder.
     pub keep_working_dir: bool,
+    /// Those of `RANK` and `LOCAL_RANK` that the template sets. The container's environment alone doesn't tell them from
+    /// an image's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub own_rank_variables: Vec<String>,
     /// The pod's `terminationGracePeriodSeconds`.
     pub grace_seconds: u64,
 }

@@ -62,10 +62,16 @@ pub struct ArtifactFilter {
 }
 
 /// Which lines of a program's output are reports.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StdoutRule {
     /// A line is a report if it holds this metric.
     pub objective: String,
     /// The user's regular expression, in place of the usual forms.
     pub pattern: Option<String>,
+    /// The metric that is the program's own counter. Lines with one value of it make one report.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<String>,
+    /// Globs, under the working directory, of the files that the program saves as its checkpoint.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
 }

@@ -51,6 +51,11 @@ impl Environment {
         self.get(name).map(parse).transpose()
     }
 
+    /// A template sets -1 to tell a framework that no launcher has started the process.
+    pub(crate) fn rank(&self) -> Result<Option<u32>, Error> {
+        if self.get(RANK_VAR).is_some_and(|rank| rank == "-1") { Ok(None) } else { self.parse(RANK_VAR) }
+    }
+
     pub(crate) fn for_next_trial(self, changes: Variables) -> Result<Self, Error> {
         self.with(changes).for_own_rank()
     }
@@ -58,7 +63,7 @@ impl Environment {
     fn for_own_rank(self) -> Result<Self, Error> {
         let Some(mut ranks) = self.parse::<BTreeMap<u32, Variables>>(RANKS_VAR)? else { return Ok(self) };
         let known: Vec<_> = ranks.keys().copied().collect();
-        let rank = self.parse(RANK_VAR)?.or(if let [only] = known[..] { Some(only) } else { None });
+        let rank = self.rank()?.or(if let [only] = known[..] { Some(only) } else { None });
         match rank.and_then(|rank| ranks.remove(&rank)) {
             Some(own) => Ok(self.with(own)),
             None => Err(Error::UnknownRank { rank, known }),
@@ -110,6 +115,7 @@ mod tests {
     fn a_missing_or_foreign_rank_names_the_pods_own() {
         let error = |rank| environment(&[(RANKS_VAR, TWO_RANKS), (RANK_VAR, rank)]).unwrap_err().to_string();
         assert!(error("").starts_with("RANK is not set, but this pod's ranks are [2, 3]"), "{}", error(""));
+        assert_eq!(error("-1"), error(""));
         assert!(error("4").starts_with("RANK is 4, but this pod's ranks are [2, 3]"), "{}", error("4"));
         assert!(error("two").starts_with("RANK is not valid"), "{}", error("two"));
     }

@@ -14,11 +14,7 @@ use cultivar_protocol::{
 };
 use serde::de::DeserializeOwned;
 
-use crate::{
-    BoxError, Connection, Environment, Error, Metric,
-    environment::{RANK_VAR, WORLD_SIZE_VAR},
-    error, metric, param,
-};
+use crate::{BoxError, Connection, Environment, Error, Metric, environment::WORLD_SIZE_VAR, error, metric, param};
 
 #[derive(Debug)]
 pub struct Trial {
@@ -45,7 +41,7 @@ impl Trial {
             params: environment.parse(process::PARAMS_VAR)?.unwrap_or_default(),
             seed: environment.parse(process::SEED_VAR)?.unwrap_or(0),
             iteration: environment.parse(process::ITERATION_VAR)?.unwrap_or(0),
-            rank: environment.parse(RANK_VAR)?.unwrap_or(0),
+            rank: environment.rank()?.unwrap_or(0),
             world_size: environment.parse(WORLD_SIZE_VAR)?.unwrap_or(1),
             restore_dir: environment.path(process::RESTORE_DIR_VAR),
             restore_seen: AtomicBool::new(false),

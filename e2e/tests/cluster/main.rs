@@ -22,4 +22,5 @@ mod toy;
 mod trainer;
 mod truth;
 mod tuning;
+mod unchanged;
 mod workers;

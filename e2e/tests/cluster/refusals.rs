@@ -310,6 +310,8 @@ fn impossible_workers_and_ways_of_reporting_are_refused_by_name() {
                 "can't be Process with metrics.stdout",
             ),
             ("{metrics: {stdout: {}}, scheduler: null, objective: null}", "needs spec.objective"),
+            ("metrics: {step: epoch}", "needs spec.metrics.stdout"),
+            ("checkpoints: {files: [last.pt]}", "needs spec.metrics.stdout"),
             ("{metrics: {stdout: {pattern: ''}}, scheduler: null}", "spec.metrics.stdout.pattern"),
         ],
     );

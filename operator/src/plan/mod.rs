@@ -6,7 +6,7 @@
 //!
 //! ```text
 //! stages    resume, progress, settlement, lifecycle, population, scheduling, parameters, placement, groups, gang,
-//!           reclaim, audit, damage, summary
+//!           reclaim, audit, damage, warnings, summary
 //! queries   claim, halt, pins, queueing, store_tasks, task_lead, diagnosis, revisions, settings   what they ask of a view
 //! changes   recall, run_report, failure_policy, transitions, losses, step                         what they do to a Trial
 //! ```
@@ -42,6 +42,7 @@ mod summary;
 mod task_lead;
 mod time;
 mod transitions;
+mod warnings;
 
 pub use self::{
     orders::orders,
@@ -64,6 +65,7 @@ pub const STAGES: &[(&str, Stage)] = &[
     ("audit::turn_page", audit::turn_page),
     ("audit::request", audit::request),
     ("progress::record", progress::record),
+    ("warnings::record", warnings::record),
     ("damage::disown_checkpoints", damage::disown_checkpoints),
     ("settlement::record", settlement::record),
     ("lifecycle::stop_all_if_done", lifecycle::stop_all_if_done),

@@ -68,8 +68,9 @@ pub fn record(view: &View) -> Vec<Step> {
         steps.extend(edit.into_step());
     }
     let notices = groups.iter().filter_map(Group::news).chain(departed.into_values()).flat_map(|news| &news.notices);
-    // `damage` has told of those.
-    let notices = notices.filter(|notice| notice.reason != Notice::ARTIFACTS_LOST);
+    // `damage` and `warnings` tell of those.
+    let notices = notices
+        .filter(|notice| notice.reason != Notice::ARTIFACTS_LOST && !Notice::WARNINGS.contains(&&*notice.reason));
     let events: Vec<_> =
         notices.flat_map(|notice| Event::warning(&notice.reason, &notice.message).on_both(&notice.trial)).collect();
     steps.extend((!events.is_empty()).then_some(Step { write: None, events }));

@@ -24,6 +24,7 @@ pub fn settings(view: &View) -> Settings {
             when: spec.stop.when.clone(),
             plateau: spec.plateau(),
             training_ms: spec.stop.trial_time().map(milliseconds),
+            deadline_ms: spec.stop.trial_deadline().map(milliseconds),
             goal: spec.objective.as_ref().and_then(|objective| objective.goal),
         },
         save: SavePolicy {
@@ -44,6 +45,8 @@ pub fn settings(view: &View) -> Settings {
         stdout: spec.metrics.stdout.as_ref().zip(spec.objective.as_ref()).map(|(stdout, objective)| StdoutRule {
             objective: objective.metric.clone(),
             pattern: stdout.pattern.clone(),
+            step: spec.metrics.step.clone(),
+            files: spec.checkpoints.files(),
         }),
         progress_timeout_ms: spec.failures.progress_timeout().map(milliseconds),
         progress_interval_ms: LEAST_PROGRESS_INTERVAL_MS.max(PROGRESS_MS_PER_TRIAL * view.parallelism() as u64),

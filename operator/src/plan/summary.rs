@@ -53,6 +53,11 @@ pub fn summarize(view: &View) -> Vec<Step> {
         for warning in damage.as_deref().into_iter().chain(old.store.unfenced.then_some(claim::UNFENCED)) {
             verdict.message = format!("{}; warning: {warning}", verdict.message);
         }
+        if let [first, others @ ..] = &old.warnings[..] {
+            let more =
+                if others.is_empty() { String::new() } else { format!(" ({} more in status.warnings)", others.len()) };
+            verdict.message = format!("{}; warning: {}{more}", verdict.message, first.message);
+        }
     }
     let is_writing = old.folder.is_some() && old.store.displaced_by.is_none() && !audit::is_finished(view);
     let events = news(old, &verdict).into_iter().chain(revisions.news(view)).collect();

@@ -37,12 +37,15 @@ pub struct Compiled {
     /// How many trials the search makes.
     pub total: u64,
     pub error: Option<String>,
+    /// What a valid spec says that its author probably didn't mean.
+    pub doubts: Vec<String>,
 }
 
 impl Compiled {
     pub fn new(experiment: &Experiment) -> Self {
         let spec = &experiment.spec;
         let (scheduler, search) = (spec.scheduler(), spec.search().ok());
+        let error = spec.validate().err().map(|error| error.to_string());
         Self {
             uid: experiment.uid().unwrap_or_default(),
             generation: experiment.metadata.generation,
@@ -63,7 +66,8 @@ impl Compiled {
             },
             scheduler,
             search,
-            error: spec.validate().err().map(|error| error.to_string()),
+            doubts: if error.is_none() { spec.doubts().iter().map(ToString::to_string).collect() } else { Vec::new() },
+            error,
         }
     }
 

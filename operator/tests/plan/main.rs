@@ -30,6 +30,7 @@ mod summary;
 mod table;
 mod threads;
 mod upgrade;
+mod warnings;
 
 /// Makes a test of each table, which has the name of its stage.
 macro_rules! tables {
@@ -66,6 +67,7 @@ tables! {
     resume: open_folder, restore_trials, turn_page, record_correction;
     settlement: record;
     summary: summarize;
+    warnings: record;
 }
 
 #[test]

@@ -89,6 +89,12 @@ pub fn summarize() -> Vec<Row> {
             ],
         ),
         row(
+            "and so does the first of the warnings",
+            finished()
+                .status(json!({"warnings": [{"reason": "A", "message": "one"}, {"reason": "B", "message": "two"}]})),
+            [shows(json!({"message": "*; warning: one (1 more in status.warnings)"})), event("Normal Completed *")],
+        ),
+        row(
             "waiting for a predecessor to save is no cause for a warning",
             succeeding(),
             [shows(json!({"message": "*deleted Experiment team/other*", "conditions": [{"type": "Reconciling"}]}))],

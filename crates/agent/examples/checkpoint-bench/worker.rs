@@ -69,6 +69,7 @@ impl Worker {
             staging: None,
             token_path: text(&token)?.into(),
             keep_working_dir: false,
+            own_rank_variables: Vec::new(),
             grace_seconds: 1,
         };
         let mut agent = Command::new(agent)

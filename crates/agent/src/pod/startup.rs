@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     links::installed,
-    rank::{Container, Layout, OomKills, Pod, Reaper},
+    rank::{Container, Layout, Leftovers, OomKills, Pod, Reaper},
 };
 
 pub fn from_environment(command: Vec<OsString>) -> anyhow::Result<Pod> {
@@ -24,16 +24,18 @@ pub fn from_environment(command: Vec<OsString>) -> anyhow::Result<Pod> {
     let setup = setup.with_context(|| format!("{SETUP_VAR} is not valid"))?;
     let host = variable(POD_IP_VAR)?.parse().with_context(|| format!("{POD_IP_VAR} is not valid"))?;
     let bin_dir = installed::bin_dir()?;
+    let working_dir = env::current_dir().context("cannot find the working directory")?;
     make_room_for_files(setup.shape.seats_in(setup.index).count() as u64);
     Ok(Pod {
         store: setup.store.as_ref().map(|location| {
             Store::open(location, installed::roots(&bin_dir).as_deref())
                 .with_scratch(&Path::new(&setup.home).join("scratch"))
         }),
+        leftovers: Leftovers::new(&working_dir, &setup),
         container: Container {
             command,
             variables: env::vars_os().collect(),
-            working_dir: env::current_dir().context("cannot find the working directory")?,
+            working_dir,
             bin_dir,
             interface: interface_with(host),
             threads: env::var(CPU_REQUEST_VAR).ok().and_then(|cores| cores.parse().ok()).map_or(1, NonZero::get),

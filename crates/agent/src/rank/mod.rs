@@ -5,7 +5,7 @@
 //! commands ──> seats ──> runner ──> run ──> prepare, then start ──> process ──> output ──> logs
 //!                                    │                    └── kept ──┘            │
 //!                                    ├──> reports <── the rank's socket           │ printed reports
-//!                                    │       │   <────────────────────────────────┘
+//!                                    │       │   <── saved, with their files <────┘
 //!                                    │       v
 //!                                    └──> files ──> store
 //! ```
@@ -32,11 +32,12 @@ mod process;
 mod reports;
 mod run;
 mod runner;
+mod saved;
 mod seat_state;
 mod start;
 
 pub use self::{
-    files::layout::Layout,
+    files::{layout::Layout, leftovers::Leftovers},
     pod::Pod,
     process::{invocation::Container, oom::OomKills, reaper::Reaper},
     runner::StopReason,

@@ -7,7 +7,7 @@ use cultivar_storage::Store;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    files::layout::Layout,
+    files::{layout::Layout, leftovers::Leftovers},
     process::{invocation::Container, oom::OomKills, reaper::Reaper},
 };
 
@@ -18,6 +18,7 @@ pub struct Pod {
     pub store: Option<Store>,
     pub container: Container,
     pub layout: Layout,
+    pub leftovers: Leftovers,
     pub reaper: Reaper,
     pub oom_kills: OomKills,
     /// Cancelled when the kubelet asks the pod to stop.

@@ -1,15 +1,16 @@
 //! The first half of `start`: brings a run's checkpoint and output folder to the pod's disk.
 
-use std::{fs, sync::Arc};
+use std::fs;
 
-use cultivar_protocol::peer::Source;
+use cultivar_protocol::{control::Notice, peer::Source};
 use cultivar_storage::{Error, artifacts::Mirror, checkpoint};
-use tokio::net::UnixListener;
+use tokio::{net::UnixListener, task::spawn_blocking};
 
 use super::{
     context::RunContext,
     files::{artifacts, trouble::Work},
     output::printed::Reader,
+    saved::{FileSet, Listing},
 };
 
 pub struct Prepared {
@@ -19,7 +20,9 @@ pub struct Prepared {
     /// Whether the store had any of the output folder.
     pub restored_output: bool,
     /// For the rank whose output holds the reports.
-    pub reader: Option<Arc<Reader>>,
+    pub reader: Option<Reader>,
+    /// `checkpoints.files`, as the program will find them.
+    pub files: Option<(FileSet, Listing)>,
 }
 
 pub enum Unprepared {
@@ -46,9 +49,49 @@ pub async fn prepare(run: &RunContext) -> Result<Prepared, Unprepared> {
     })?;
     let mirror = mirror.map_err(|error| Unprepared::Pod(format!("cannot restore the output folder: {error}")))?;
     let rule = run.launch.stdout.as_ref().filter(|_| run.rank() == 0);
-    let reader = rule.map(Reader::new).transpose().map_err(Unprepared::Pod)?.map(Arc::new);
+    let reader = rule.map(Reader::new).transpose().map_err(Unprepared::Pod)?;
     let restored_output = mirror.is_some() && !artifacts::is_empty(&paths.output);
-    Ok(Prepared { listener, mirror, restored_output, reader })
+    let files = ready_working_dir(run).await;
+    let files = files.map_err(|error| Unprepared::Pod(format!("cannot put checkpoints.files back: {error:#}")))?;
+    Ok(Prepared { listener, mirror, restored_output, reader, files })
+}
+
+/// Takes out what another trial left, and puts in `checkpoints.files`.
+async fn ready_working_dir(run: &RunContext) -> anyhow::Result<Option<(FileSet, Listing)>> {
+    let (pod, launch, globs) = (run.pod.clone(), &run.launch, saved_globs(run).to_vec());
+    let is_shared = pod.setup.keep_working_dir;
+    let is_first = run.rank() == pod.setup.shape.ranks_in(pod.setup.index).start;
+    if if is_shared { !is_first } else { globs.is_empty() } {
+        return Ok(None);
+    }
+    let folder = if is_shared { &pod.container.working_dir } else { &run.paths.output }.clone();
+    let is_clone = match (&launch.source, &launch.folder) {
+        (Some(Source::Checkpoint(source)), Some(own)) => !source.starts_with(&format!("{own}/")),
+        _ => false,
+    };
+    let (trial, goes_on) = (launch.trial.clone(), launch.run.number > 1 && !is_clone && globs.is_empty());
+    let (checkpoint, events) = (launch.source.as_ref().map(|_| run.paths.restore.clone()), run.events.clone());
+    let ready = move || {
+        if let Some(warning) = is_shared.then(|| pod.leftovers.clear_for(&trial, goes_on)).flatten() {
+            events.notice(Notice::POD_NOT_CLEAN, &warning);
+        }
+        if globs.is_empty() {
+            return Ok(None);
+        }
+        let files = FileSet::new(&folder, &globs)?;
+        if let Some(other) = files.put_back(checkpoint.as_deref())?.keys().next() {
+            let path = folder.join(other);
+            let warning = format!("{} matches checkpoints.files, and was there before the trial began", path.display());
+            events.notice(Notice::POD_NOT_CLEAN, &warning);
+        }
+        let listing = files.list();
+        Ok(Some((files, listing)))
+    };
+    spawn_blocking(ready).await?
+}
+
+fn saved_globs(run: &RunContext) -> &[String] {
+    run.launch.stdout.as_ref().map_or(&[], |rule| &rule.files)
 }
 
 async fn restore_checkpoint(run: &RunContext) -> Result<(), Error> {
@@ -66,9 +109,17 @@ async fn restore_checkpoint(run: &RunContext) -> Result<(), Error> {
 
 async fn restore_output(run: &RunContext) -> Result<Option<Mirror>, Error> {
     let Some((store, trial_folder)) = run.storage() else { return Ok(None) };
-    let mirror = Mirror::new(store.clone(), trial_folder, run.rank(), run.paths.output.clone(), &run.launch.artifacts)?;
+    let mut filter = run.launch.artifacts.clone();
+    // As artifacts they would be stored twice, and come back beside the checkpoint's own.
+    filter
+        .exclude
+        .extend(saved_globs(run).iter().filter(|_| !run.pod.setup.keep_working_dir).map(|glob| format!("/{glob}")));
+    let mirror = Mirror::new(store.clone(), trial_folder, run.rank(), run.paths.output.clone(), &filter)?;
     if run.launch.run.number > 1 {
         run.troubles.persist(Work::Artifacts, || mirror.restore()).await?;
+        if let Some(warning) = mirror.withheld() {
+            run.events.notice("ArtifactsWithheld", &warning);
+        }
     }
     Ok(Some(mirror))
 }

@@ -9,13 +9,10 @@ use super::{
     context::RunContext,
     control::{Commands, RunControl, next},
     launcher_ranks::Started,
-    output::{Destination, Printed, Reports},
+    output::{Destination, Heard, Printed, printed::Assembler},
     prepare::{Prepared, Unprepared, prepare},
-    process::{
-        self, Process,
-        invocation::{Invocation, ProcessSpec},
-        leak::LeakWatch,
-    },
+    process::{self, Process, invocation::Invocation, leak::LeakWatch},
+    saved,
     seat_state::SeatState,
 };
 
@@ -44,11 +41,9 @@ pub async fn start(
     commands: &mut Commands,
 ) -> Option<(Prepared, Running)> {
     let pod = &run.pod;
-    let spec = ProcessSpec::new(&pod.container, &pod.setup, &run.launch);
-    let ready = get_ready(state, run, control, &spec, commands);
-    let StartOrder { prepared, master_port, warm } = control.finish.run_until_cancelled(ready).await?;
-    let invocation =
-        Invocation::new(spec, &pod.container, &pod.setup, &run.launch, &state.launcher_ranks.paths(), master_port);
+    let ready = get_ready(state, run, control, commands);
+    let StartOrder { mut prepared, master_port, warm } = control.finish.run_until_cancelled(ready).await?;
+    let invocation = invoke(state, run, master_port);
 
     // Not cancelled from here on, so that no process is left without an owner.
     let mut kept = state.take_kept();
@@ -56,11 +51,12 @@ pub async fn start(
     if let Some(unusable) = unusable {
         unusable.shut_down().await;
     }
-    let reader = prepared.as_ref().ok().and_then(|prepared| prepared.reader.clone());
+    let reader = prepared.as_mut().ok().and_then(|prepared| prepared.reader.take());
     let (reports, printed) = reader
         .map(|reader| {
-            let (queue, printed) = mpsc::channel(PRINTED_BACKLOG);
-            (Reports { reader, queue }, printed)
+            let ((lines, heard), (reports, printed)) = (mpsc::channel(PRINTED_BACKLOG), mpsc::channel(PRINTED_BACKLOG));
+            tokio::spawn(Assembler::new(reader).serve(heard, reports));
+            (lines, printed)
         })
         .unzip();
     if state.launcher_ranks.lowest == run.rank() {
@@ -80,7 +76,15 @@ pub async fn start(
     };
     let lost = warm && kept.is_none() && state.launcher_ranks.lowest != run.rank();
     match started.map(|started| Ok::<_, String>((prepared?, started?))) {
-        Some(Ok((prepared, process))) if !lost => {
+        Some(Ok((mut prepared, process))) if !lost => {
+            let printed = printed.map(|printed| {
+                let Some(files) = prepared.files.take() else { return printed };
+                let (relay, with_files) = mpsc::channel(1);
+                let (staging, unwanted) = (run.paths.staged.clone(), control.unwanted.clone());
+                let watch = saved::watch(files, staging, process.clone(), unwanted, (printed, relay));
+                tokio::spawn(control.finish.clone().run_until_cancelled_owned(watch));
+                with_files
+            });
             let leaks = match kept {
                 Some(kept) => kept.hand_over(&invocation).await,
                 None => LeakWatch::default(),
@@ -102,13 +106,7 @@ pub async fn start(
 }
 
 /// Prepares, and waits for `Start`. Never returns if the checkpoint can't be restored.
-async fn get_ready(
-    state: &SeatState,
-    run: &RunContext,
-    control: &RunControl,
-    spec: &ProcessSpec,
-    commands: &mut Commands,
-) -> StartOrder {
+async fn get_ready(state: &SeatState, run: &RunContext, control: &RunControl, commands: &mut Commands) -> StartOrder {
     let prepared = match prepare(run).await {
         Ok(prepared) => Ok(prepared),
         // Held back until `Start`, which is when the lead listens for failures.
@@ -118,7 +116,8 @@ async fn get_ready(
             return pending().await;
         }
     };
-    run.emit(Event::Prepared { warm: state.has_kept(|kept| kept.can_follow(spec)) });
+    // The port is not known yet, so a command that names it never gets a kept process.
+    run.emit(Event::Prepared { warm: state.has_kept(|kept| kept.can_follow(&invoke(state, run, 0).spec)) });
     loop {
         match next(commands).await {
             Command::Start { master_port, warm } => return StartOrder { prepared, master_port, warm },
@@ -127,24 +126,28 @@ async fn get_ready(
     }
 }
 
-fn spawn(run: &RunContext, invocation: &Invocation, reports: Option<Reports>) -> Started {
+fn invoke(state: &SeatState, run: &RunContext, master_port: u16) -> Invocation {
+    Invocation::new(&run.pod.container, &run.pod.setup, &run.launch, &state.launcher_ranks.paths(), master_port)
+}
+
+fn spawn(run: &RunContext, invocation: &Invocation, reports: Option<mpsc::Sender<Heard>>) -> Started {
     tracing::info!("starting rank {} of {} after iteration {}", run.rank(), run.launch.trial, run.launch.iteration);
     Process::start(&run.pod, invocation, destination(run, reports)).map(Arc::new)
 }
 
-async fn resume(run: &RunContext, process: Arc<Process>, reports: Option<Reports>) -> Started {
+async fn resume(run: &RunContext, process: Arc<Process>, reports: Option<mpsc::Sender<Heard>>) -> Started {
     let (rank, launch) = (run.rank(), &run.launch);
     tracing::info!("starting rank {rank} of {} after iteration {} in a kept process", launch.trial, launch.iteration);
     process.begin_trial(&run.pod, destination(run, reports)).await;
     Ok(process)
 }
 
-fn destination(run: &RunContext, reports: Option<Reports>) -> Destination {
+fn destination(run: &RunContext, reports: Option<mpsc::Sender<Heard>>) -> Destination {
     let (setup, trial) = (&run.pod.setup, &run.launch.trial);
     let label = if setup.shape.ranks_per_pod > 1 && !setup.external_launcher {
         Some(format!("[{trial} rank {}] ", run.rank()))
     } else {
         (setup.shape.slots > 1).then(|| format!("[{trial}] "))
     };
-    Destination { folder: run.paths.output.clone(), label, reports }
+    Destination { folder: run.paths.output.clone(), label, lines: reports }
 }

@@ -40,10 +40,21 @@ fn experiment() -> Value {
     let mut definition = definition::<Experiment>();
     let schema = definition.pointer_mut(SCHEMA).expect("the CRD has a schema");
     visit(field(schema, "spec"), &mut treat_null_fields_as_absent);
+    accept_other_spellings(schema);
     rules::add_to(schema);
     // A default inside status applies only where there is a status, and a new Experiment has none.
     field(schema, "status")["default"] = json!({"observedGeneration": -1});
     definition
+}
+
+/// As Ray Tune, Optuna and Katib spell them. The types read them as aliases, which a schema doesn't show.
+fn accept_other_spellings(schema: &mut Value) {
+    let modes = ["maximize", "minimize", "max", "min"];
+    let algorithms = ["random", "sobol", "tpe", "bayesian"];
+    for (path, names) in [("objective.mode", modes), ("stop.plateau.mode", modes), ("search.algorithm", algorithms)] {
+        let known = field(schema, &format!("spec.{path}"))["enum"].as_array_mut().expect("it is an enum");
+        known.extend(names.map(Value::from));
+    }
 }
 
 fn definition<Resource: CustomResourceExt>() -> Value {

@@ -10,6 +10,8 @@ use crate::{
     stop::{NEEDS_METRIC, NEEDS_MODE},
 };
 
+const HAS_FILES: &str = "(has(self.checkpoints.files) && size(self.checkpoints.files) > 0)";
+
 pub(super) fn add_to(schema: &mut Value) {
     let mut rules = Rules(schema);
     rules.refuse_impossible_values();
@@ -43,8 +45,10 @@ impl Rules<'_> {
             self.add(range, "min", "self.min <= self.max", "must not be above max");
             self.add(range, "min", &format!("!self.log || self.min > {zero}"), "must be above 0 on a log scale");
         }
-        for duration in ["spec.failures.progressTimeout", "spec.stop.trialTime", "spec.stop.experimentTime"] {
-            self.add(duration, "", "self.matches('[1-9]')", "must be above 0");
+        let is_listed = "!has(self.type) || has(dyn(self).choice) || has(dyn(self).grid) || has(dyn(self).value)";
+        self.add("spec.parameters.*", "type", is_listed, "is only for a choice, a grid or a value");
+        for duration in ["failures.progressTimeout", "stop.trialTime", "stop.trialDeadline", "stop.experimentTime"] {
+            self.add(&format!("spec.{duration}"), "", "self.matches('[1-9]')", "must be above 0");
         }
 
         self.add("spec.storage", "", "has(self.pvc) != has(self.s3)", "needs exactly one of pvc and s3");
@@ -91,8 +95,11 @@ impl Rules<'_> {
         let rule = format!("!{reads_stdout} || self.workers.reuse != 'Process'");
         self.add("spec", "workers.reuse", &rule, "can't be Process with metrics.stdout, because that takes an SDK");
         for scheduler in ["scheduler.pbt", "scheduler.pb2", "scheduler.replay"] {
-            let message = "needs checkpoints, which metrics.stdout can't offer; report through an SDK or the agent";
-            self.add("spec", scheduler, &format!("!{reads_stdout} || !{}", is_set(scheduler)), message);
+            let message = "needs checkpoints, which metrics.stdout can't offer without checkpoints.files";
+            self.add("spec", scheduler, &format!("!{reads_stdout} || {HAS_FILES} || !{}", is_set(scheduler)), message);
+        }
+        for (feature, is_used) in [("metrics.step", "has(self.metrics.step)"), ("checkpoints.files", HAS_FILES)] {
+            self.add("spec", feature, &format!("!{is_used} || {reads_stdout}"), "needs spec.metrics.stdout");
         }
     }
 
@@ -109,8 +116,9 @@ impl Rules<'_> {
             needs(feature, &is_set(feature), "storage");
         }
         needs("metrics.stdout", &is_set("metrics.stdout"), "objective");
+        needs("checkpoints.files", HAS_FILES, "storage");
         needs("checkpoints.onImprovement", "self.checkpoints.onImprovement", "objective");
-        needs("search.algorithm", "(self.search.algorithm in ['TPE', 'Bayesian'])", "objective");
+        needs("search.algorithm", "(self.search.algorithm in ['TPE', 'Bayesian', 'tpe', 'bayesian'])", "objective");
 
         let has_metric = "has(self.stop.plateau.metric)";
         let rule = format!("!has(self.stop.plateau) || {has_metric} || has(self.objective)");

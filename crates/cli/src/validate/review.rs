@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use cultivar_api::{Experiment, ExperimentSpec, Reuse, crd};
+use cultivar_api::{Experiment, ExperimentSpec, crd};
 use kube::Resource;
 use serde::Serialize;
 use serde_json::Value;
@@ -54,6 +54,10 @@ impl<'a> Reviewer<'a> {
     }
 
     pub fn review(&self, file: &str, bytes: &[u8]) -> Vec<Review> {
+        if let Some(line) = bytes.split(|byte| *byte == b'\n').position(|line| line.starts_with(b"```")) {
+            let problem = Problem::error("", "this is a Markdown fence, and not YAML; remove the lines with ```");
+            return vec![Review { file: file.to_owned(), ..Review::unreadable(problem.at(line + 1)) }];
+        }
         let mut reviews = Vec::new();
         for document in yaml::read(bytes) {
             match document {
@@ -106,7 +110,7 @@ impl<'a> Reviewer<'a> {
             return None;
         }
         let spec = check_spec(&object["spec"]).map_err(|problem| problems.push(problem)).ok()?;
-        problems.extend(doubts(&spec));
+        problems.extend(spec.doubts().into_iter().map(|it| Problem::warning(format!("spec.{}", it.field), it.problem)));
         Forecast::new(&spec, self.samples)
     }
 }
@@ -164,24 +168,4 @@ fn check_spec(spec: &Value) -> Result<ExperimentSpec, Problem> {
     let declared = spec.parameters.iter().map(|parameter| parameter.name.as_str());
     let hint = spelling::suggest(error.unknown_parameter.and_then(|name| spelling::closest(&name, declared)));
     Err(Problem::error(format!("spec.{}", error.field), error.problem + &hint))
-}
-
-/// What is accepted, and will not work as its author hopes.
-fn doubts(spec: &ExperimentSpec) -> Vec<Problem> {
-    let containers = spec.workers.template["spec"]["containers"].as_array().into_iter().flatten();
-    let mut doubts = Vec::new();
-    for (position, container) in containers.enumerate() {
-        let field = |name| format!("spec.workers.template.spec.containers[{position}].{name}");
-        if container["image"].is_null() {
-            doubts.push(Problem::warning(field("image"), "is missing, so the API server will refuse the pods"));
-        }
-        let varies = |name: &&str| container[name].to_string().contains("${params.");
-        if let Some(name) = ["command", "args", "env"].into_iter().find(varies)
-            && spec.workers.reuse == Reuse::Process
-        {
-            let message = "has a parameter in it, so only trials with the same value can reuse a process";
-            doubts.push(Problem::warning(field(name), message));
-        }
-    }
-    doubts
 }

@@ -19,6 +19,24 @@ const FOREIGN_NAMES: [(&str, &str); 9] = [
     ("trialTemplate", "spec.workers.template"),
 ];
 
+/// What other tools call the parts of a range, and how to write each.
+const FOREIGN_FORMS: [(&[&str], &str); 8] = [
+    (&["low", "lower", "minvalue"], "min"),
+    (&["high", "upper", "maxvalue"], "max"),
+    (&["q"], "step"),
+    (&["uniform", "quniform", "range", "feasiblespace", "distribution"], "float: {min: 0, max: 1}"),
+    (&["loguniform", "qloguniform"], "float: {min: 1e-5, max: 0.1, log: true}"),
+    (&["randint", "qrandint", "lograndint"], "int: {min: 1, max: 8}"),
+    (&["values", "categorical", "list"], "choice: [a, b]"),
+    (&["gridsearch"], "grid: [a, b]"),
+];
+
+/// How to write what another tool calls so, if that is among the `known` fields.
+pub fn form_of(written: &str, known: &[&str]) -> Option<&'static str> {
+    let (_, form) = FOREIGN_FORMS.iter().find(|(foreign, _)| foreign.contains(&&*simplify(written)))?;
+    known.contains(&form.split(':').next()?).then_some(form)
+}
+
 /// The nearest of the names, unless none is near.
 pub fn closest<'a>(written: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let written = simplify(written);

@@ -24,15 +24,49 @@ impl Lull {
 
 /// The barrier that keeps the trial where it stands. None keeps one that is ending anyway.
 pub fn at(position: &Position, orders: &RunOrders, history: &History) -> Option<Barrier> {
-    let barrier = orders.barrier()?;
-    let due = match barrier.due {
+    let barrier = due(position, orders, history)?;
+    (lacks(barrier, position, orders).is_none() && position.final_ending(orders).is_none()).then_some(barrier)
+}
+
+fn due(position: &Position, orders: &RunOrders, history: &History) -> Option<Barrier> {
+    orders.barrier().filter(|barrier| match barrier.due {
         Due::Iteration(iteration) => position.iteration() >= iteration,
         Due::TrainingTime { since, ms } => history.training_time_after(since) >= ms,
+    })
+}
+
+/// What a decision would need that this state doesn't have. The trial goes on to one that does.
+fn lacks(barrier: Barrier, position: &Position, orders: &RunOrders) -> Option<&'static str> {
+    let is_scored = match (barrier.need, orders.objective()) {
+        // A late member waits untrained.
+        (Need::Checkpoint, _) if barrier.due == Due::Iteration(0) => return None,
+        (Need::Checkpoint, _) if position.offered_by().is_empty() && position.saved_as().is_none() => false,
+        (Need::Checkpoint, objective) => objective.is_none() || position.objective_value(orders).is_some(),
+        (Need::Score, objective) => {
+            position.measured().zip(objective).is_some_and(|(all, it)| all.contains_key(&it.metric))
+        }
     };
-    let scoring = position.measured().zip(orders.objective());
-    let has_score = scoring.is_some_and(|(metrics, objective)| metrics.contains_key(&objective.metric));
-    let decidable = barrier.need == Need::Checkpoint || has_score;
-    (due && decidable && position.final_ending(orders).is_none()).then_some(barrier)
+    (!is_scored).then_some(match barrier.need {
+        Need::Checkpoint => "both the objective and a checkpoint",
+        Need::Score => "the objective",
+    })
+}
+
+/// What keeps a decision that is due from being taken here.
+pub fn overdue_for(position: &Position, orders: &RunOrders, history: &History) -> Option<&'static str> {
+    lacks(due(position, orders, history)?, position, orders)
+}
+
+/// Says so if a trial that has completed was never part of a round.
+pub fn missed_rounds(position: &Position, orders: &RunOrders, history: &History) -> Option<String> {
+    let barrier = orders.barrier().filter(|barrier| barrier.number == 1 && barrier.need == Need::Checkpoint)?;
+    let cause = match (overdue_for(position, orders, history), barrier.due) {
+        (Some(lacking), _) => format!("no report had {lacking} once one was due"),
+        // The operator warns of a spec that says so.
+        (None, Due::Iteration(due)) if orders.is_limit(due) => return None,
+        (None, _) => "it ended before the first; shorten the interval".to_owned(),
+    };
+    Some(format!("took part in no round, as {cause}"))
 }
 
 pub fn needs_checkpoint(position: &Position, orders: &RunOrders, history: &History) -> bool {

@@ -345,6 +345,9 @@ impl TrialRun {
         if let Some(abort) = &self.abort {
             return abort.advance(&mut self.ranks, effects);
         }
+        if iteration.meets_deadline(&self.orders, &self.history, effects) {
+            self.interrupt.raise(effects.now);
+        }
         let activity = iteration.activity(&self.orders, &self.ranks, &self.history);
         self.interrupt.announce(iteration.has_announced_wish(), &self.orders, &self.ranks, effects)
             | self.interrupt.enforce(activity, &self.orders, &mut self.ranks, effects)

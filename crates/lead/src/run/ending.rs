@@ -1,11 +1,11 @@
 //! From the last process's exit to a folder that is committed, flushed, recorded and tidy, in that order.
 
 use cultivar_model::{CauseKind, CheckpointId, Ending};
-use cultivar_protocol::peer::Command;
+use cultivar_protocol::{control::Notice, peer::Command};
 
 use super::{
-    abort::Finding, advance::Advance, collector::Collector, history::History, interrupt::Interrupt, orders::RunOrders,
-    position::Position, ranks::RankSet, stopping::Stopper, writer::Writer,
+    abort::Finding, advance::Advance, barrier, collector::Collector, history::History, interrupt::Interrupt,
+    orders::RunOrders, position::Position, ranks::RankSet, stopping::Stopper, writer::Writer,
 };
 use crate::{
     effects::{Effects, Millis},
@@ -205,6 +205,9 @@ impl Closing {
         let objective = orders.objective().filter(|_| self.ending == Ending::Completed);
         if let Some(cause) = objective.and_then(|objective| history.never_reported(&objective.metric)) {
             return Err(failure(CauseKind::Reports, cause));
+        }
+        if let Some(message) = objective.and_then(|_| barrier::missed_rounds(position, orders, history)) {
+            orders.notice(Notice::SCHEDULER_IDLE, message, effects);
         }
         if position.has_unsaved_offer(orders) {
             let message = format!(

@@ -58,15 +58,22 @@ impl History {
     /// Asks for a recap of the rows up to `state`, in place of any earlier one.
     pub fn recall(&mut self, state: &Snapshot, is_own: bool, orders: &RunOrders) {
         let is_measured = !state.metrics.is_empty();
-        let query = Query {
-            iteration: state.iteration,
-            is_measured,
-            has_row: is_own && is_measured,
-            objective: orders.objective().cloned(),
-            stop: orders.settings().stop.clone(),
-            since: timed_since(orders),
-        };
+        let query = Query { iteration: state.iteration, is_measured, has_row: is_own && is_measured, ..of_all(orders) };
         self.recall = if orders.has_storage() { Recall::Wanted(query) } else { Recall::Idle };
+    }
+
+    pub fn recall_all(&mut self, orders: &RunOrders) {
+        self.recall = Recall::Wanted(of_all(orders));
+    }
+
+    /// Asks for a recap of the rows before the program's counter `name` came to `step`.
+    pub fn recall_before(&mut self, name: &str, step: f64, orders: &RunOrders) {
+        self.recall = Recall::Wanted(Query { first_step: Some((name.to_owned(), step)), ..of_all(orders) });
+    }
+
+    /// The last of the rows that stay.
+    pub fn last_iteration(&self) -> u64 {
+        self.recap.tally.last.0
     }
 
     pub fn is_recalling(&self) -> bool {
@@ -205,6 +212,16 @@ impl History {
         self.flush_at = None;
         self.interval = (2 * self.interval.max(FIRST_INTERVAL)).min(LONGEST_INTERVAL);
         self.unwritten.take_if(|_| !self.deferred)
+    }
+}
+
+fn of_all(orders: &RunOrders) -> Query {
+    Query {
+        iteration: u64::MAX,
+        objective: orders.objective().cloned(),
+        stop: orders.settings().stop.clone(),
+        since: timed_since(orders),
+        ..Query::default()
     }
 }
 

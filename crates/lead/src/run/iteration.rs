@@ -8,8 +8,12 @@
 
 use std::collections::BTreeSet;
 
-use cultivar_model::{Arrival, CauseKind, CheckpointId, results::Row};
-use cultivar_protocol::{peer::Command, process::Verdict};
+use cultivar_model::{Arrival, CauseKind, CheckpointId, Metrics, results::Row};
+use cultivar_protocol::{
+    control::{Need, Notice},
+    peer::Command,
+    process::Verdict,
+};
 
 use super::{
     abort::Finding,
@@ -19,11 +23,14 @@ use super::{
     interrupt::{Activity, Interrupt, Offers},
     orders::RunOrders,
     origin::Origin,
+    pairing::{Pair, Pairing},
     position::Position,
     ranks::{RankSet, Stop, name_ranks},
+    report_check::ReportCheck,
+    resumption::{self, Check, Resumption},
     save_policy::SaveTriggers,
     saves::Saves,
-    stopping::Stopper,
+    stopping::{self, Stopper},
 };
 use crate::{
     effects::{Effect, Effects, Millis, describe_span},
@@ -39,6 +46,9 @@ pub struct Iteration {
     position: Position,
     triggers: SaveTriggers,
     stopper: Stopper,
+    resumption: Resumption,
+    pairing: Pairing,
+    check: ReportCheck,
 }
 
 enum Step {
@@ -72,12 +82,15 @@ impl Iteration {
     /// Every pod has restored `state`.
     pub fn restored(
         origin: &Origin,
-        state: Snapshot,
+        mut state: Snapshot,
         orders: &RunOrders,
         checkpoints: &CheckpointSet,
         history: &mut History,
         effects: &mut Effects,
     ) -> Self {
+        if resumption::keeps_rows(origin, orders) {
+            state.iteration = history.last_iteration();
+        }
         if let Some(setback) = origin.describe_setback(state.iteration, orders, history) {
             orders.notice("ProgressLost", setback.clone(), effects);
             history.note_setback(setback);
@@ -88,6 +101,8 @@ impl Iteration {
         history.note_names(&state.metrics);
         let saved = checkpoints.committed().values();
         let triggers = SaveTriggers::new(origin, state.iteration, effects.now, saved, orders.objective());
+        let metrics = last_row.as_ref().filter(|_| origin.starts_over()).unwrap_or(&state.metrics);
+        let resumption = Resumption::new(origin, state.iteration, metrics, orders);
         let mut position = Position::restored(origin, state, last_row);
         match origin {
             // The run that saved it may have been cut short between that and recording that a rule had stopped it.
@@ -96,7 +111,21 @@ impl Iteration {
             Origin::Donor(_) => history.defer_rollback(),
             Origin::Initial(_) | Origin::Scratch => {}
         }
-        Self { step: Step::Parked, position, triggers, stopper }
+        let (pairing, check) = Default::default();
+        Self { step: Step::Parked, position, triggers, stopper, resumption, pairing, check }
+    }
+
+    /// The program has resumed by itself from before the last row. The history has the recap of those that stay.
+    fn go_back(&mut self, orders: &RunOrders, history: &mut History, effects: &mut Effects) {
+        let (from, iteration) = (self.position.iteration(), history.last_iteration());
+        let setback = format!("the program went back from iteration {from} to {iteration}, and trains the rest again");
+        orders.notice("ProgressLost", setback.clone(), effects);
+        history.note_setback(setback);
+        let (last_row, watch) = history.take_memories();
+        history.go_back_to(iteration);
+        self.stopper = Stopper::remembering(watch);
+        self.triggers = SaveTriggers::new(&Origin::Scratch, iteration, effects.now, [].iter(), orders.objective());
+        self.position = Position::restored(&Origin::Scratch, Snapshot { iteration, ..Snapshot::default() }, last_row);
     }
 
     /// What the ending goes on to judge.
@@ -164,6 +193,13 @@ impl Iteration {
         ))
     }
 
+    /// Whether the iteration that is under way has run into the trial's deadline, which then stops the trial.
+    pub fn meets_deadline(&mut self, orders: &RunOrders, history: &History, effects: &mut Effects) -> bool {
+        let (Step::Gathering { since, .. }, false) = (&self.step, self.position.is_last()) else { return false };
+        let deadline = stopping::deadline(orders, history).filter(|(left, _)| effects.reached(since + left));
+        deadline.map(|(_, reason)| self.position.note_stop_reason(Some(reason))).is_some()
+    }
+
     pub fn note_limit(&mut self, orders: &RunOrders) {
         self.position.note_limit(orders);
     }
@@ -214,7 +250,24 @@ impl Iteration {
     ) -> Result<Advance, Finding> {
         match &mut self.step {
             &mut Step::Gathering { since, .. } if ranks.silent().is_empty() => {
+                if let Some(Stop::Report { metrics, .. }) = ranks.stop(0) {
+                    match self.resumption.check(metrics, orders, history, effects) {
+                        Check::Asked => return Ok(Advance::Progressed),
+                        Check::Pending => return Ok(Advance::Idle),
+                        Check::WentBack => self.go_back(orders, history, effects),
+                        Check::Passed => {}
+                    }
+                }
+                let saved = self.position.saved_as();
                 self.end_iteration(since, interrupt.is_raised(), orders, ranks, history, effects)?;
+                // The same checkpoint stands for the new report only if that brought its score.
+                if let Some(id) = saved.filter(|_| self.position.saved_as() == saved && !self.position.is_leaving())
+                    && !self.is_dismissed()
+                {
+                    let state = self.position.snapshot(orders);
+                    self.triggers.note_save(&state, effects.now, orders.objective());
+                    saves.rescore(id, state, effects.now);
+                }
             }
             Step::Gathering { since, first_stop, overdue } => {
                 *first_stop = first_stop.or(ranks.any_reporter_gone().then_some(effects.now));
@@ -288,10 +341,12 @@ impl Iteration {
         let (offered, now) = (!offered_by.is_empty(), effects.now);
         // Rank 0's word is taken for where the trial now stands.
         if let Some(Stop::Report { metrics, last, .. }) = ranks.stop(0) {
-            self.position.move_to_report(metrics.clone(), *last, offered_by);
+            let pair = self.pair(metrics, offered, now - since, orders, effects);
+            self.position.move_to_report(metrics.clone(), *last, offered_by, pair);
             let (iteration, params) = (self.position.iteration(), orders.spec().parameters.clone());
             let row = Row { iteration, metrics: metrics.clone(), params, at_ms: now, duration_ms: now - since };
             history.append(&row, orders);
+            self.check.look_at(&self.position, orders, history, effects);
         } else {
             self.position.move_past_report(offered_by);
         }
@@ -299,6 +354,7 @@ impl Iteration {
         let wanted = self.must_save(interrupted, orders, history)
             || self.position.is_last()
             || self.position.is_leaving()
+            || (self.pairing.awaits_score() && self.next_score_may_want(orders))
             || self.triggers.wants(self.position.iteration(), self.position.score(orders), now, orders.settings());
         self.triggers.note_report(offered);
         match (wanted && orders.has_storage(), offered) {
@@ -307,6 +363,31 @@ impl Iteration {
             (false, _) => {}
         }
         Ok(())
+    }
+
+    fn pair(
+        &mut self,
+        metrics: &Metrics,
+        offers: bool,
+        took: Millis,
+        orders: &RunOrders,
+        effects: &mut Effects,
+    ) -> Option<Pair> {
+        let objective = orders.objective().filter(|_| orders.has_storage())?;
+        let pair = self.pairing.take(metrics.get(&objective.metric), offers, took);
+        if let Some(warning) = self.pairing.warning(pair.as_ref()) {
+            orders.notice(Notice::SCORE_AND_SAVE_APART, warning, effects);
+        }
+        pair
+    }
+
+    /// By then it would be too late to save.
+    fn next_score_may_want(&self, orders: &RunOrders) -> bool {
+        let next = self.position.iteration() + 1;
+        let is_round = orders.barrier().is_some_and(|barrier| barrier.need == Need::Checkpoint);
+        orders.settings().save.on_improvement
+            || orders.is_limit(next)
+            || (is_round && barrier::may_wait_at(next, orders))
     }
 
     fn must_save(&self, interrupted: bool, orders: &RunOrders, history: &History) -> bool {

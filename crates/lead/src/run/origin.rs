@@ -86,7 +86,9 @@ impl Origin {
             (Self::Donor(_), _) => assignment.reached,
             _ => assignment.reached.max(history.last_stored_iteration()),
         };
-        let starts_over = self.starts_over();
+        // A program that resumes by itself has no checkpoint here, and its rows stay all the same.
+        let starts_over = self.starts_over() && iteration == 0;
+        let prints = orders.settings().stdout.as_ref().filter(|rule| rule.files.is_empty() && orders.has_storage());
         let lost = reached.saturating_sub(iteration);
         let lost = match lost {
             0 if starts_over && assignment.restart_cause.is_some() => "only the unfinished first iteration".to_owned(),
@@ -94,12 +96,19 @@ impl Origin {
             1 => "1 iteration".to_owned(),
             _ => format!("{lost} iterations"),
         };
+        let why = assignment.restart_cause.as_ref().map_or(String::new(), |cause| format!(" ({cause})"));
         let what = match (starts_over, orders.has_storage()) {
+            (true, _) if prints.is_some_and(|rule| rule.step.is_none()) => {
+                let advice =
+                    "If the program resumes by itself, metrics.step keeps them; otherwise see checkpoints.files";
+                return Some(format!("is counted from iteration 0 again, losing {lost}{why}. {advice}"));
+            }
+            (true, _) if prints.is_some() => "has no result in the store".to_owned(),
+            (false, _) if self.starts_over() => format!("has results in the store only up to iteration {iteration}"),
             (true, false) => "started over, as the Experiment has no storage".to_owned(),
             (true, true) => "started over, as the trial has no usable checkpoint".to_owned(),
             (false, _) => format!("went back to the checkpoint at iteration {iteration}"),
         };
-        let why = assignment.restart_cause.as_ref().map_or(String::new(), |cause| format!(" ({cause})"));
         Some(format!("{what}, losing {lost}{why}"))
     }
 }

@@ -3,9 +3,10 @@
 
 use std::{collections::BTreeSet, mem};
 
-use cultivar_model::{CheckpointId, Ending, Metrics, Progress, score, summarize_metrics};
+use cultivar_model::{CheckpointId, Ending, Metrics, Progress, summarize_metrics};
+use serde_json::Value;
 
-use super::{history::History, orders::RunOrders, origin::Origin};
+use super::{history::History, orders::RunOrders, origin::Origin, pairing::Pair};
 use crate::{
     job::Snapshot,
     retention::{CheckpointSet, Policy},
@@ -18,6 +19,8 @@ pub struct Position {
     metrics: Metrics,
     /// The state has moved on since `metrics` were measured.
     mid_iteration: bool,
+    /// Its score, if that came in the report before.
+    earlier_score: Option<Value>,
     /// The ranks that offered a checkpoint of it.
     offered_by: BTreeSet<usize>,
     /// Committed, or on its way.
@@ -52,14 +55,20 @@ impl Position {
         }
     }
 
-    pub fn move_to_report(&mut self, metrics: Metrics, last: bool, offered_by: BTreeSet<usize>) {
-        *self = Self { offered_by, last, ..Self::new(self.iteration + 1, metrics) };
+    pub fn move_to_report(&mut self, metrics: Metrics, last: bool, offered_by: BTreeSet<usize>, pair: Option<Pair>) {
+        let (earlier_score, saved_as) = match pair {
+            Some(Pair::EarlierScore(score)) => (Some(score), None),
+            Some(Pair::EarlierOffer) => (None, self.saved_as),
+            None => (None, None),
+        };
+        *self = Self { earlier_score, offered_by, saved_as, last, ..Self::new(self.iteration + 1, metrics) };
     }
 
     /// The processes are leaving in the middle of the next iteration.
     pub fn move_past_report(&mut self, offered_by: BTreeSet<usize>) {
-        let metrics = mem::take(&mut self.metrics);
-        *self = Self { mid_iteration: true, leaving: true, offered_by, ..Self::new(self.iteration, metrics) };
+        let (metrics, stop_reason) = (mem::take(&mut self.metrics), self.stop_reason.take());
+        *self =
+            Self { mid_iteration: true, leaving: true, offered_by, stop_reason, ..Self::new(self.iteration, metrics) };
     }
 
     /// The processes can't go on, and have nothing whole to save.
@@ -102,11 +111,17 @@ impl Position {
     }
 
     pub fn score(&self, orders: &RunOrders) -> Option<f64> {
-        score(self.measured()?, &orders.objective()?.metric)
+        self.objective_value(orders)?.as_f64()
+    }
+
+    /// What the objective was of this very state, be it no finite number.
+    pub fn objective_value(&self, orders: &RunOrders) -> Option<&Value> {
+        self.measured()?.get(&orders.objective()?.metric).or(self.earlier_score.as_ref())
     }
 
     pub fn snapshot(&self, orders: &RunOrders) -> Snapshot {
-        let metrics = self.measured().cloned().unwrap_or_default();
+        let mut metrics = self.measured().cloned().unwrap_or_default();
+        metrics.extend(orders.objective().map(|objective| objective.metric.clone()).zip(self.earlier_score.clone()));
         Snapshot { iteration: self.iteration, metrics, params: orders.spec().parameters.clone() }
     }
 

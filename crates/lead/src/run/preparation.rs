@@ -10,6 +10,7 @@ use super::{
     orders::RunOrders,
     origin::{Donor, Origin},
     ranks::RankSet,
+    resumption::keeps_rows,
 };
 use crate::{effects::Effects, job::Snapshot, retention::CheckpointSet};
 
@@ -59,7 +60,11 @@ impl Preparation {
             stdout: settings.stdout.clone(),
         };
         ranks.prepare(&launch, effects);
-        history.recall(&state, matches!(origin, Origin::Own(_)), orders);
+        if keeps_rows(&origin, orders) {
+            history.recall_all(orders);
+        } else {
+            history.recall(&state, matches!(origin, Origin::Own(_)), orders);
+        }
         Ok(Self { origin, state, awaiting: ranks.all(), failure: None, donor })
     }
 

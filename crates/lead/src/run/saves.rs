@@ -15,6 +15,8 @@ use crate::{
 
 pub struct Saves {
     queue: VecDeque<Pending>,
+    /// The last that was committed, if it has no score. The next report may bring one.
+    unscored: Option<Pending>,
     count: u64,
     /// How long an evicted pod has for its last save.
     grace: Millis,
@@ -24,6 +26,8 @@ pub struct Saves {
 pub struct Pending {
     id: CheckpointId,
     state: Snapshot,
+    /// What its manifest is to say instead, once the one with `state` has been written.
+    rescored: Option<Snapshot>,
     files: Vec<StoredFile>,
     begun: Millis,
     /// The ranks that may still be writing their files, and so can't take a verdict.
@@ -34,7 +38,7 @@ pub struct Pending {
 
 impl Saves {
     pub fn new(grace: Millis) -> Self {
-        Self { queue: VecDeque::new(), count: 0, grace, warned_of_slowness: false }
+        Self { queue: VecDeque::new(), unscored: None, count: 0, grace, warned_of_slowness: false }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -59,6 +63,7 @@ impl Saves {
         self.queue.push_back(Pending {
             id,
             state,
+            rescored: None,
             files: Vec::new(),
             begun: effects.now,
             staging: ranks.clone(),
@@ -66,6 +71,15 @@ impl Saves {
             failure: None,
         });
         id
+    }
+
+    /// Has the last save's manifest written again, as that of `state`. It didn't wait for that, in case no score came.
+    pub fn rescore(&mut self, id: CheckpointId, state: Snapshot, now: Millis) {
+        if let Some(save) = self.queue.back_mut().filter(|save| save.id == id) {
+            save.rescored = Some(state);
+        } else if let Some(save) = self.unscored.take().filter(|save| save.id == id) {
+            self.queue.push_back(Pending { state, begun: now, ..save });
+        }
     }
 
     pub fn staged(&mut self, rank: usize, id: CheckpointId) {
@@ -120,7 +134,7 @@ impl Saves {
 
     /// The oldest save's manifest has been written.
     pub fn take_commit(&mut self, orders: &RunOrders, checkpoints: &mut CheckpointSet, effects: &mut Effects) {
-        let Some(save) = self.queue.pop_front() else { return };
+        let Some(mut save) = self.queue.pop_front() else { return };
         let took = effects.now - save.begun;
         if took > self.grace && !std::mem::replace(&mut self.warned_of_slowness, true) {
             let message = format!(
@@ -132,7 +146,13 @@ impl Saves {
             );
             orders.notice("SlowCheckpoint", message, effects);
         }
-        checkpoints.commit(save.id, save.state);
+        checkpoints.commit(save.id, save.state.clone());
+        if let Some(state) = save.rescored.take() {
+            self.queue.push_front(Pending { state, begun: effects.now, ..save });
+        } else {
+            let lacks_score = orders.objective().is_some_and(|it| !save.state.metrics.contains_key(&it.metric));
+            self.unscored = lacks_score.then_some(save);
+        }
     }
 
     /// Gives up a save that can never be whole, if there is one, and returns it with the cause.

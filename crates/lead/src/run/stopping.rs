@@ -5,7 +5,7 @@ use cultivar_model::StopRules;
 use cultivar_tuning::stopping::{Finding, Rules, Watch};
 
 use super::{history::History, orders::RunOrders, position::Position};
-use crate::effects::{Effects, describe_span};
+use crate::effects::{Effects, Millis, describe_span};
 
 #[derive(Default)]
 pub struct Stopper {
@@ -35,6 +35,8 @@ impl Stopper {
             None => None,
         };
         let reason = goal_reached(position, orders).or(by_rule).or_else(|| time_spent(orders, history));
+        let reason =
+            reason.or_else(|| deadline(orders, history).filter(|(left, _)| *left == 0).map(|(_, reason)| reason));
         position.note_stop_reason(reason);
     }
 
@@ -63,4 +65,11 @@ fn goal_reached(position: &Position, orders: &RunOrders) -> Option<String> {
 fn time_spent(orders: &RunOrders, history: &History) -> Option<String> {
     let limit = orders.settings().stop.training_ms.filter(|limit| history.training_time_after(0) >= *limit)?;
     Some(format!("it has trained for its stop.trialTime of {}", describe_span(limit)))
+}
+
+/// How long the next iteration may take, and why the trial stops then.
+pub fn deadline(orders: &RunOrders, history: &History) -> Option<(Millis, String)> {
+    let limit = orders.settings().stop.deadline_ms?;
+    let reason = format!("it has run for its stop.trialDeadline of {}", describe_span(limit));
+    Some((limit.saturating_sub(history.training_time_after(0)), reason))
 }

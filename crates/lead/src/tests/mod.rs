@@ -1,5 +1,6 @@
 //! The machine, played against simulated pods, a store and an operator.
 
+mod apart;
 mod barriers;
 mod clones;
 mod failures;

@@ -1,5 +1,5 @@
 use cultivar_model::{Ending, Metrics, Plateau, Score, StopRules};
-use cultivar_protocol::peer::Event;
+use cultivar_protocol::peer::{Command, Event};
 
 use super::sim::{Sim, assignment, id};
 
@@ -70,4 +70,26 @@ fn a_trial_scored_by_its_last_result_shows_that_and_not_its_best() {
         let best = sim.progress().best.as_ref().unwrap();
         assert_eq!((best.score, best.iteration, best.checkpoint), (2.0, 2, checkpoint));
     }
+}
+
+#[test]
+fn a_deadline_interrupts_an_iteration_and_counts_the_runs_before() {
+    let mut sim = Sim::running(1, |settings| settings.stop.deadline_ms = Some(5000));
+    train(&mut sim);
+    sim.crash();
+    sim.assign(assignment("a", 2));
+    sim.pass(1999);
+    assert_eq!(sim.count(&Command::Interrupt), [0]);
+    sim.pass(1);
+    assert_eq!(sim.count(&Command::Interrupt), [1]);
+    sim.all(&Event::Leaving);
+    assert!(matches!(sim.ending(), Some(Ending::Stopped { reason }) if reason.contains("trialDeadline of 5s")));
+    assert_eq!(sim.saved("a"), [3, 3]);
+}
+
+#[test]
+fn a_deadline_stops_a_program_that_never_reports() {
+    let mut sim = Sim::running(1, |settings| settings.stop.deadline_ms = Some(5000));
+    sim.pass(60_000);
+    assert!(matches!(sim.ending(), Some(Ending::Stopped { .. })), "{:?}", sim.status());
 }

@@ -5,7 +5,7 @@ mod scan;
 mod unsent;
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     path::{Component, Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
@@ -76,6 +76,10 @@ struct Debts {
     inherited: Unsent,
     /// By the sync that is under way, or was cut short.
     own: Unsent,
+    /// One file for each folder that had any which the last sync could not store.
+    skipped: Unsent,
+    /// The gap for which the restore left a folder out, and how many files that was in all.
+    withheld: Option<(String, usize)>,
     /// The list in the store. It is empty after a write whose outcome is unknown.
     listed: Option<Unsent>,
 }
@@ -115,7 +119,8 @@ impl Mirror {
         })
     }
 
-    /// Makes the local folder and brings back everything stored for the rank, whatever the filter now says.
+    /// Makes the local folder and brings back everything stored for the rank, whatever the filter now says. A folder that
+    /// lacks a file is [withheld](Self::withheld), as a program would take it for whole.
     pub async fn restore(&self) -> Result<()> {
         let _turn = self.turn.lock().await;
         tokio::fs::create_dir_all(&self.local_dir).await.map_err(Error::local("make", &self.local_dir))?;
@@ -124,7 +129,10 @@ impl Mirror {
             paths.remove(position);
             let listed = Unsent::read(&self.store, &self.folder).await?;
             let inherited = listed.clone().unwrap_or_default().less(&paths);
-            *lock(&self.debts) = Debts { inherited, own: Unsent::default(), listed };
+            let (all, gap) = (paths.len(), paths.iter().find_map(|path| inherited.gap_beside(path)).cloned());
+            paths.retain(|path| inherited.gap_beside(path).is_none());
+            let withheld = gap.map(|gap| (gap, all - paths.len()));
+            *lock(&self.debts) = Debts { inherited, withheld, listed, ..Debts::default() };
         }
         let downloads = paths.into_iter().map(|path| async move {
             let digest = match self.store.get_file(&self.key(&path), &self.local_dir.join(&path)).await {
@@ -140,6 +148,16 @@ impl Mirror {
         let restored = in_parallel(PARALLEL_FILES, downloads).await?;
         self.ledger().extend(restored.into_iter().flatten());
         Ok(())
+    }
+
+    /// What the restore left in the store, and why.
+    pub fn withheld(&self) -> Option<String> {
+        let (gap, files) = lock(&self.debts).withheld.clone()?;
+        let folder = gap.rsplit_once('/')?.0;
+        Some(format!(
+            "{folder} is not brought back, because the store lacks {gap}; its other files stay there ({files} are left \
+             out in all)"
+        ))
     }
 
     /// Treats a folder within the output folder as if it weren't there, because it holds an offered checkpoint.
@@ -168,11 +186,14 @@ impl Mirror {
         }
 
         let (admitted, over_size) = self.rules.admit(changed, &self.ledger());
+        skipped.extend(over_size.into_iter().map(|file| Skipped { path: file.path, reason: Skip::OverSize }));
+        let has_gaps = self.note_gaps(&skipped);
         self.owe(&admitted);
-        if admitted.len() > BRIEF_FILES || admitted.iter().map(|file| file.size).sum::<u64>() > BRIEF_BYTES {
+        if has_gaps || admitted.len() > BRIEF_FILES || admitted.iter().map(|file| file.size).sum::<u64>() > BRIEF_BYTES
+        {
             self.list_unsent().await?;
         }
-        skipped.extend(over_size.into_iter().map(|file| Skipped { path: file.path, reason: Skip::OverSize }));
+
         let uploads = admitted.into_iter().map(|file| self.send(file.path, file.stamp));
         let mut sent = Vec::new();
         for outcome in in_parallel(PARALLEL_FILES, uploads).await? {
@@ -222,13 +243,25 @@ impl Mirror {
 
     fn unsent(&self) -> Unsent {
         let debts = lock(&self.debts);
-        debts.inherited.with(&debts.own)
+        debts.inherited.with(&debts.own).with(&debts.skipped)
     }
 
     fn owe(&self, files: &[Changed]) {
         let ledger = self.ledger();
-        let (changed, new) = files.iter().map(|file| file.path.clone()).partition(|path| ledger.contains_key(path));
-        lock(&self.debts).own = Unsent { new, changed };
+        let (changed, new): (_, BTreeSet<_>) =
+            files.iter().map(|file| file.path.clone()).partition(|path| ledger.contains_key(path));
+        let gaps = new.iter().filter(|path| path.contains('/')).cloned().collect();
+        lock(&self.debts).own = Unsent { new, changed, gaps };
+    }
+
+    /// Tells whether they differ from the last sync's. A link or a filter leaves no gap: neither is ever stored.
+    fn note_gaps(&self, skipped: &[Skipped]) -> bool {
+        let ledger = self.ledger();
+        let missing = skipped.iter().filter(|file| matches!(file.reason, Skip::OverSize | Skip::Unreadable(_)));
+        let missing = missing.map(|file| &file.path).filter(|path| !ledger.contains_key(*path));
+        let by_folder: BTreeMap<_, _> = missing.filter_map(|path| Some((path.rsplit_once('/')?.0, path))).collect();
+        let gaps = Unsent { gaps: by_folder.into_values().cloned().collect(), ..Unsent::default() };
+        std::mem::replace(&mut lock(&self.debts).skipped, gaps.clone()) != gaps
     }
 
     async fn scan(&self) -> Result<Scan> {
@@ -246,6 +279,7 @@ impl Mirror {
                 self.ledger().insert(path.clone(), Stored { digest: Some(digest), stamp });
                 let mut debts = lock(&self.debts);
                 debts.inherited.remove(&path);
+                debts.inherited.close_gaps_beside(&path);
                 debts.own.remove(&path);
                 Ok(Sending::Done(path))
             }

@@ -22,6 +22,9 @@ pub struct Unsent {
     pub new: BTreeSet<String>,
     /// It may have an older version of these.
     pub changed: BTreeSet<String>,
+    /// Files without which their folders are not as the program left them, unless a listing shows that they have arrived.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub gaps: BTreeSet<String>,
 }
 
 /// Output files that never reached the store.
@@ -46,29 +49,46 @@ impl Unsent {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.new.is_empty() && self.changed.is_empty()
+        self.new.is_empty() && self.changed.is_empty() && self.gaps.is_empty()
     }
 
     pub fn remove(&mut self, path: &str) {
         self.new.remove(path);
         self.changed.remove(path);
+        self.gaps.remove(path);
     }
 
     /// `listing` is sorted.
     pub fn less(mut self, listing: &[String]) -> Self {
         self.new.retain(|path| listing.binary_search(path).is_err());
+        self.gaps.retain(|path| listing.binary_search(path).is_err());
         self
     }
 
     pub fn with(&self, other: &Self) -> Self {
         let changed = &self.changed | &other.changed;
-        Self { new: &(&self.new | &other.new) - &changed, changed }
+        Self { new: &(&self.new | &other.new) - &changed, changed, gaps: &self.gaps | &other.gaps }
+    }
+
+    /// The gap in a folder that holds this file, if there is one.
+    pub fn gap_beside(&self, path: &str) -> Option<&String> {
+        self.gaps.iter().find(|gap| shares_folder(path, gap))
+    }
+
+    /// The program has written to these folders anew, so they are its own again.
+    pub fn close_gaps_beside(&mut self, path: &str) {
+        self.gaps.retain(|gap| !shares_folder(path, gap));
     }
 
     pub fn shortfall(&self) -> Option<Shortfall> {
         let example = self.new.first().or(self.changed.first())?.clone();
         Some(Shortfall { files: self.new.len() + self.changed.len(), example, is_certain: self.changed.is_empty() })
     }
+}
+
+/// Whether `path` is anywhere under the folder that `gap` is in. The output folder itself is always brought back.
+fn shares_folder(path: &str, gap: &str) -> bool {
+    gap.rfind('/').is_some_and(|slash| path.starts_with(&gap[..=slash]))
 }
 
 /// Of the lowest rank that has one, for a trial that no run is alive in.

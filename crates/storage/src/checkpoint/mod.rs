@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     restore::{overlay, read_manifest, restore, restore_initial},
-    upload::{MAX_FILES, check_folder, upload_rank},
+    upload::{BadLink, MAX_FILES, bad_links, check_folder, upload_rank},
 };
 use crate::{
     Error, Result, Store, document, key,

@@ -19,6 +19,23 @@ pub fn check_folder(local_dir: &Path) -> Result<()> {
     find_files(local_dir).map(drop)
 }
 
+/// A link in a checkpoint that can't be stored as a copy of what it leads to.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{} in the checkpoint is a link that {fault}", path.display())]
+pub struct BadLink {
+    /// Relative to the checkpoint.
+    pub path: PathBuf,
+    fault: &'static str,
+}
+
+/// Fails as [`check_folder`] would without them, and also if they are all that there is. It blocks.
+pub fn bad_links(local_dir: &Path) -> Result<Vec<BadLink>> {
+    match walk(local_dir)? {
+        (files, links) if files.is_empty() && !links.is_empty() => Err(Error::Local(links[0].to_string())),
+        (_, links) => Ok(links),
+    }
+}
+
 /// Uploads the tree in `local_dir` as one rank's share of a checkpoint, and gives its entries for the manifest.
 ///
 /// A symbolic link is stored as a copy of what it leads to. One that leads nowhere, in a circle or out of the folder
@@ -41,17 +58,29 @@ struct Found {
 }
 
 fn find_files(folder: &Path) -> Result<Vec<Found>> {
+    let (files, links) = walk(folder)?;
+    links.first().map_or(Ok(files), |link| Err(Error::Local(link.to_string())))
+}
+
+fn walk(folder: &Path) -> Result<(Vec<Found>, Vec<BadLink>)> {
     let root = folder.canonicalize().map_err(Error::local("read", folder))?;
     if !root.is_dir() {
         return Err(Error::Local(format!("the checkpoint {} is not a folder", folder.display())));
     }
     let unreadable = |error| Error::Local(format!("can't read the checkpoint: {error}"));
-    let mut files = Vec::new();
-    for (count, entry) in WalkDir::new(&root).follow_links(true).sort_by_file_name().into_iter().enumerate() {
+    let (mut files, mut links) = (Vec::new(), Vec::new());
+    let bad = |path: &Path, fault| BadLink { path: path.strip_prefix(&root).unwrap_or(path).to_owned(), fault };
+    let mut entries = WalkDir::new(&root).follow_links(true).sort_by_file_name().into_iter();
+    for count in 0.. {
+        let Some(entry) = entries.next() else { break };
         if count > MAX_FILES {
             return Err(Error::Local(format!(
                 "the checkpoint has more than {MAX_FILES} files and folders; pack them into an archive"
             )));
+        }
+        if let Some(path) = entry.as_ref().err().and_then(walkdir::Error::path).filter(|path| path.is_symlink()) {
+            links.push(bad(path, "leads nowhere or in a circle"));
+            continue;
         }
         let entry = entry.map_err(unreadable)?;
         let relative = entry.path().strip_prefix(&root).expect("the walk starts at the root");
@@ -59,7 +88,11 @@ fn find_files(folder: &Path) -> Result<Vec<Found>> {
         if entry.path_is_symlink()
             && !entry.path().canonicalize().map_err(Error::local("follow", entry.path()))?.starts_with(&root)
         {
-            return Err(unfit("is a link that leads out of its folder"));
+            links.push(bad(entry.path(), "leads out of its folder"));
+            if entry.file_type().is_dir() {
+                entries.skip_current_dir();
+            }
+            continue;
         }
         if entry.file_type().is_file() {
             let path = relative.to_str().ok_or_else(|| unfit("has a name that is not UTF-8"))?;
@@ -70,5 +103,5 @@ fn find_files(folder: &Path) -> Result<Vec<Found>> {
             files.push(Found { path: path.to_owned(), source: entry.path().to_owned(), executable });
         }
     }
-    Ok(files)
+    Ok((files, links))
 }

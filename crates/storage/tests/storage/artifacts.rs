@@ -22,6 +22,7 @@ on_both_stores!(
     a_restored_folder_is_not_sent_again,
     a_file_and_a_folder_can_trade_places,
     filters_leave_files_out_and_say_why,
+    a_folder_that_lacks_a_file_is_not_brought_back_until_it_is_written_anew,
     a_stored_file_outlives_a_tighter_filter,
     an_offered_checkpoint_is_no_artifact,
     a_lost_output_folder_deletes_nothing,
@@ -126,6 +127,31 @@ async fn filters_leave_files_out_and_say_why(rig: Rig) {
     fs::remove_file(out.join("b")).unwrap();
     fs::write(out.join("c"), "123").unwrap();
     assert_eq!(mirror.sync().await.unwrap().sent, ["a-big", "c"]);
+}
+
+async fn a_folder_that_lacks_a_file_is_not_brought_back_until_it_is_written_anew(rig: Rig) {
+    let restart = async || {
+        let _ = fs::remove_dir_all(rig.path("out"));
+        restored(&rig, &rig.store, &filter(&[], 8)).await
+    };
+    let mirror = restart().await;
+    rig.folder("out", &[("step-1/weights", "far too large"), ("step-1/state", "1"), ("step-10/plot", "2")]);
+    mirror.sync().await.unwrap();
+    for _ in 0..2 {
+        let mirror = restart().await;
+        assert_eq!(on_disk(&rig.path("out")), tree(&[("step-10/plot", "2")]));
+        assert!(
+            mirror
+                .withheld()
+                .unwrap()
+                .starts_with("step-1 is not brought back, because the store lacks step-1/weights")
+        );
+        assert_eq!((mirror.sync().await, mirror.shortfall()), (Ok(Synced::default()), None));
+    }
+    let (mirror, anew) = (restart().await, [("step-1/weights", "fits"), ("step-1/state", "3"), ("step-10/plot", "2")]);
+    rig.folder("out", &anew);
+    mirror.sync().await.unwrap();
+    assert_eq!((restart().await.withheld(), rig.stored(WORKER).await), (None, tree(&anew)));
 }
 
 async fn a_stored_file_outlives_a_tighter_filter(rig: Rig) {

@@ -9,6 +9,8 @@
 
 pub mod artifacts;
 pub mod layout;
+pub mod leftovers;
 pub mod offered;
+pub mod taken;
 pub mod trouble;
 pub mod uploads;

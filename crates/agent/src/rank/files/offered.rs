@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use cultivar_storage::checkpoint::{BadLink, bad_links};
 use tokio_util::sync::CancellationToken;
 use walkdir::{DirEntry, WalkDir};
 
@@ -45,10 +46,10 @@ impl OfferedFolder {
     }
 
     /// Copies the content, by reflink or within the kernel where it can. A hard link would let the rank's next save
-    /// change a checkpoint that is still being uploaded.
-    pub fn copy_into(&self, target: &Path, unwanted: &CancellationToken) -> anyhow::Result<()> {
-        cultivar_storage::checkpoint::check_folder(&self.path)?;
-        for entry in self.entries() {
+    /// change a checkpoint that is still being uploaded. Gives the links that it has left out.
+    pub fn copy_into(&self, target: &Path, unwanted: &CancellationToken) -> anyhow::Result<Vec<BadLink>> {
+        let skipped = bad_links(&self.path)?;
+        for entry in self.entries(&skipped) {
             ensure!(!unwanted.is_cancelled(), "the checkpoint is no longer wanted");
             let entry = entry.map_err(|error| anyhow::anyhow!("cannot read the checkpoint: {error}"))?;
             let copy = target.join(self.relative(&entry));
@@ -60,13 +61,13 @@ impl OfferedFolder {
             };
             copied.with_context(|| format!("cannot copy {}", entry.path().display()))?;
         }
-        Ok(())
+        Ok(skipped)
     }
 
     /// Nothing if the folder can't be read.
     pub fn fingerprint(&self) -> Option<Fingerprint> {
         let mut hasher = DefaultHasher::new();
-        for entry in self.entries() {
+        for entry in self.entries(&bad_links(&self.path).ok()?) {
             let entry = entry.ok()?;
             entry.path().hash(&mut hasher);
             if entry.file_type().is_file() {
@@ -77,9 +78,12 @@ impl OfferedFolder {
     }
 
     /// Follows links, because a checkpoint holds only files. The agent's own logs are no part of it.
-    fn entries(&self) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> {
-        let walk = WalkDir::new(&self.path).min_depth(1).follow_links(true).sort_by_file_name();
-        walk.into_iter().filter_entry(|entry| !(self.is_output() && output::is_log(self.relative(entry))))
+    fn entries(&self, skipped: &[BadLink]) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> {
+        let is_skipped = |path: &Path| skipped.iter().any(|link| self.path.join(&link.path) == path);
+        let walk = WalkDir::new(&self.path).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
+        let is_log = |entry: &DirEntry| self.is_output() && output::is_log(self.relative(entry));
+        let walk = walk.filter_entry(move |entry| !is_log(entry) && !is_skipped(entry.path()));
+        walk.filter(move |entry| !entry.as_ref().is_err_and(|error| error.path().is_some_and(is_skipped)))
     }
 
     fn is_output(&self) -> bool {
@@ -89,6 +93,16 @@ impl OfferedFolder {
     fn relative<'a>(&self, entry: &'a DirEntry) -> &'a Path {
         entry.path().strip_prefix(&self.path).expect("the walk stays under its root")
     }
+}
+
+/// From a folder that a rank has saved into. Gives those that it has removed.
+pub fn remove_bad_links(folder: &Path) -> anyhow::Result<Vec<BadLink>> {
+    let links = bad_links(folder)?;
+    for link in &links {
+        // One that is reached through a linked folder is listed twice.
+        let _ = fs::remove_file(folder.join(&link.path));
+    }
+    Ok(links)
 }
 
 fn hash_file(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {

@@ -10,6 +10,8 @@ pub struct Line {
     pub bytes: Vec<u8>,
     /// False for each piece of a line that is too long.
     pub whole: bool,
+    /// The cursor went back instead of on, so something is drawn over it.
+    pub redrawn: bool,
 }
 
 #[derive(Default)]
@@ -18,9 +20,14 @@ pub struct Lines {
     /// The last byte was `\r`. Text after that redraws the line, as a progress bar does; `\n` just ends it.
     returned: bool,
     cut: bool,
+    gives_redrawn: bool,
 }
 
 impl Lines {
+    /// Also gives each drawing of a line that is redrawn.
+    pub fn with_redrawn() -> Self {
+        Self { gives_redrawn: true, ..Self::default() }
+    }
     pub fn feed(&mut self, chunk: &[u8]) -> Vec<Line> {
         let mut lines = Vec::new();
         for piece in chunk.split_inclusive(|byte| matches!(byte, b'\r' | b'\n')) {
@@ -29,12 +36,12 @@ impl Lines {
                 _ => (piece, None),
             };
             if !text.is_empty() && take(&mut self.returned) {
-                self.line.clear();
-                self.cut = false;
+                let drawn = Line { redrawn: true, ..self.take_line() };
+                lines.extend(Some(drawn).filter(|drawn| self.gives_redrawn && !drawn.bytes.is_empty()));
             }
             while let Some((fits, rest @ [_, ..])) = text.split_at_checked(MAX_LINE_BYTES - self.line.len()) {
                 self.line.extend_from_slice(fits);
-                lines.push(Line { bytes: take(&mut self.line), whole: false });
+                lines.push(Line { bytes: take(&mut self.line), whole: false, redrawn: false });
                 (text, self.cut) = (rest, true);
             }
             self.line.extend_from_slice(text);
@@ -43,6 +50,10 @@ impl Lines {
                 Some(_) => self.returned = true,
                 None => {}
             }
+        }
+        // A nested progress bar ends its drawing by moving up, and its next may be minutes away.
+        if self.gives_redrawn && self.line.ends_with(b"\x1b[A") {
+            lines.push(Line { redrawn: true, ..self.take_line() });
         }
         lines
     }
@@ -53,8 +64,8 @@ impl Lines {
     }
 
     fn take_line(&mut self) -> Line {
-        let Self { line, cut, .. } = take(self);
-        Line { bytes: line, whole: !cut }
+        self.returned = false;
+        Line { bytes: take(&mut self.line), whole: !take(&mut self.cut), redrawn: false }
     }
 }
 

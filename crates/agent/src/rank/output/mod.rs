@@ -18,7 +18,7 @@ use tokio::{
 };
 
 pub use self::{
-    destination::{Destination, Printed, Reports},
+    destination::{Destination, Heard, Printed},
     log::is_log,
 };
 use self::{secrets::Mask, sink::Sink};

@@ -1,13 +1,13 @@
 //! All that is done with the bytes of one stream once they have left the pipe: masking, logging and finding reports.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Instant};
 
 use cultivar_protocol::reader::Stream;
-use tokio::task::spawn_blocking;
+use tokio::{sync::mpsc, task::spawn_blocking};
 
 use super::{
-    destination::{Destination, Reports},
-    lines::{Line, Lines, MAX_LINE_BYTES},
+    destination::{Destination, Heard},
+    lines::{Line, Lines},
     log::{echo, store},
     secrets::Mask,
 };
@@ -19,7 +19,7 @@ pub struct Sink {
     stream: Stream,
     folder: Option<PathBuf>,
     label: Option<String>,
-    reports: Option<Reports>,
+    reports: Option<mpsc::Sender<Heard>>,
     mask: Mask,
     /// Before masking, which could spoil a number.
     read_lines: Lines,
@@ -29,14 +29,14 @@ pub struct Sink {
 }
 
 impl Sink {
-    pub fn new(stream: Stream, Destination { folder, label, reports }: Destination) -> Self {
+    pub fn new(stream: Stream, Destination { folder, label, lines: reports }: Destination) -> Self {
         Self {
             stream,
             folder: Some(folder),
             label,
             reports,
             mask: Mask::default(),
-            read_lines: Lines::default(),
+            read_lines: Lines::with_redrawn(),
             echoed_lines: Lines::default(),
             tail: Vec::new(),
             warned: false,
@@ -55,11 +55,11 @@ impl Sink {
     }
 
     pub async fn write(&mut self, chunk: &[u8]) {
-        let shown = self.mask.feed(chunk);
+        let (at, shown) = (Instant::now(), self.mask.feed(chunk));
         self.show(shown, false).await;
         if self.reports.is_some() {
             let lines = self.read_lines.feed(chunk);
-            self.read(lines).await;
+            self.read(lines, at).await;
         }
     }
 
@@ -68,22 +68,14 @@ impl Sink {
         let shown = self.mask.flush();
         self.show(shown, true).await;
         let last = self.read_lines.finish();
-        self.read(last.into_iter().collect()).await;
+        self.read(last.into_iter().collect(), Instant::now()).await;
         self.reports = None;
     }
 
-    async fn read(&mut self, lines: Vec<Line>) {
-        for Line { bytes, whole } in lines {
-            let Some(Reports { reader, queue }) = &self.reports else { return };
-            let text = String::from_utf8_lossy(&bytes);
-            let printed = if whole {
-                reader.read(&text).map(Ok)
-            } else {
-                reader.is_mentioned(&text).then(|| Err(format!("it is longer than {MAX_LINE_BYTES} bytes")))
-            };
-            if let Some(printed) = printed
-                && queue.send(printed).await.is_err()
-            {
+    async fn read(&mut self, lines: Vec<Line>, at: Instant) {
+        for line in lines {
+            let Some(reports) = &self.reports else { return };
+            if reports.send(Heard { stream: self.stream, line, at }).await.is_err() {
                 self.reports = None;
             }
         }

@@ -116,6 +116,21 @@ impl Process {
         }
     }
 
+    /// Stops all that the process has started, or lets it go on.
+    pub fn pause(&self, paused: bool) {
+        let signal = if paused { Signal::SIGSTOP } else { Signal::SIGCONT };
+        // After its exit, what is left of the group is killed, which a stopped process can be.
+        for pid in self.is_alive().then(|| self.tree.members(self.pid.as_raw())).into_iter().flatten() {
+            let _ = kill(Pid::from_raw(pid), signal);
+        }
+    }
+
+    /// It has exited with 0, and was never signalled.
+    pub fn has_succeeded(&self) -> bool {
+        let status = tokio::task::unconstrained(self.status.clone()).now_or_never();
+        status.is_some_and(|status| status.is_ok_and(|status| status.success())) && !self.signalled.load(Relaxed)
+    }
+
     /// However it ends from now on, that is no failure.
     pub fn expect_exit(&self) {
         self.exit_expected.fetch_or(self.is_alive(), Relaxed);

@@ -4,6 +4,7 @@ use std::{convert::Infallible, fs, path::Path, time::Duration};
 
 use cultivar_model::Metrics;
 use cultivar_protocol::{
+    control::Notice,
     peer::{Event, Exit},
     process::{Offer, Reply, Verdict},
 };
@@ -23,7 +24,8 @@ use crate::rank::{
     context::RunContext,
     files::{
         layout,
-        offered::{Fingerprint, OfferedFolder},
+        offered::{Fingerprint, OfferedFolder, remove_bad_links},
+        taken::Taken,
         uploads::Save,
     },
     output::{Printed, masked, secrets::Mask},
@@ -42,6 +44,7 @@ pub enum Order {
 enum Checkpoint {
     Lazy,
     Folder(OfferedFolder),
+    Taken(Taken),
 }
 
 struct Waiting {
@@ -61,10 +64,11 @@ pub struct ReportRelay<'a> {
     /// Reports from the rank's output. The exit waits until the last of them has been judged.
     printed: Option<mpsc::Receiver<Printed>>,
     refused_a_line: bool,
+    skipped_a_link: bool,
     rate_limit: RateLimit,
     waiting: Option<Waiting>,
-    /// The folder of the last report, as it was then. It is wanted after all if no report follows.
-    passed_over: Option<(OfferedFolder, Fingerprint)>,
+    /// The files of the last report, as they were then. They are wanted after all if no report follows.
+    passed_over: Option<(Checkpoint, Option<Fingerprint>)>,
     told_to_leave: bool,
 }
 
@@ -83,6 +87,7 @@ impl<'a> ReportRelay<'a> {
             exit: Some(exit),
             printed,
             refused_a_line: false,
+            skipped_a_link: false,
             rate_limit: RateLimit::default(),
             waiting: None,
             passed_over: None,
@@ -136,17 +141,22 @@ impl<'a> ReportRelay<'a> {
     }
 
     async fn read(&mut self, line: Printed) {
-        match line.and_then(|metrics| limits::check(&metrics).map(|()| metrics)) {
-            Ok(metrics) => {
-                self.report(metrics, false, false).await;
-                self.passed_over = None;
-                self.waiting = Some(Waiting { caller: None, checkpoint: None, is_report: true });
-            }
-            Err(_) if self.refused_a_line => {}
-            Err(cause) => {
-                self.refused_a_line = true;
-                self.run.events.notice("ReportRefused", &format!("a printed line was skipped: {cause}"));
-            }
+        let cause = match line {
+            Printed::Warning(reason, message) => return self.run.events.notice(reason, &masked(&message)),
+            Printed::Skipped(cause) => cause,
+            Printed::Report { metrics, files, .. } => match limits::check(&metrics) {
+                Err(cause) => cause,
+                Ok(()) => {
+                    self.report(metrics, files.is_some(), false).await;
+                    self.passed_over = None;
+                    self.waiting =
+                        Some(Waiting { caller: None, checkpoint: files.map(Checkpoint::Taken), is_report: true });
+                    return;
+                }
+            },
+        };
+        if !std::mem::replace(&mut self.refused_a_line, true) {
+            self.run.events.notice("ReportRefused", &format!("a printed line was skipped: {cause}"));
         }
     }
 
@@ -172,19 +182,22 @@ impl<'a> ReportRelay<'a> {
         if verdict == Verdict::Leave {
             (self.told_to_leave, self.printed) = (true, None);
         }
-        let Some(Waiting { caller: Some(caller), checkpoint, is_report }) = self.waiting.take() else { return };
-        if let Some(Checkpoint::Folder(folder)) = checkpoint
-            && is_report
-            && self.run.storage().is_some()
-        {
-            self.passed_over = fingerprint(&folder).await.map(|print| (folder, print));
+        let Some(Waiting { caller, checkpoint, is_report }) = self.waiting.take() else { return };
+        self.passed_over = match checkpoint.filter(|_| is_report && self.run.storage().is_some()) {
+            Some(Checkpoint::Folder(folder)) => {
+                fingerprint(&folder).await.map(|print| (Checkpoint::Folder(folder), Some(print)))
+            }
+            Some(taken @ Checkpoint::Taken(_)) => Some((taken, None)),
+            Some(Checkpoint::Lazy) | None => None,
+        };
+        if let Some(caller) = caller {
+            caller.answer(Reply::Verdict(verdict)).await;
         }
-        caller.answer(Reply::Verdict(verdict)).await;
     }
 
     async fn announce(&mut self, exit: Exit) {
-        if let Some((folder, print)) = &self.passed_over
-            && fingerprint(folder).await != Some(*print)
+        if let Some((Checkpoint::Folder(folder), print)) = &self.passed_over
+            && fingerprint(folder).await != *print
         {
             self.passed_over = None;
         }
@@ -209,19 +222,28 @@ impl<'a> ReportRelay<'a> {
     async fn write_checkpoint(&mut self, save: &Save) -> Result<(), String> {
         let checkpoint = match &mut self.waiting {
             Some(waiting) => waiting.checkpoint.take(),
-            None if self.exit.is_none() => self.passed_over.take().map(|(folder, _)| Checkpoint::Folder(folder)),
+            None if self.exit.is_none() => self.passed_over.take().map(|(checkpoint, _)| checkpoint),
             None => None,
         };
         fs::create_dir_all(&save.dir).map_err(|error| format!("cannot create {}: {error}", save.dir.display()))?;
-        match checkpoint {
-            None => Ok(()),
-            Some(Checkpoint::Lazy) => self.have_the_rank_save(&save.dir).await,
-            Some(Checkpoint::Folder(folder)) => {
-                let (dir, unwanted) = (save.dir.clone(), save.unwanted.clone());
-                let copy = spawn_blocking(move || folder.copy_into(&dir, &unwanted));
-                copy.await.expect("copying does not panic").map_err(|error| format!("{error:#}"))
-            }
+        let folder = match checkpoint {
+            None => return Ok(()),
+            Some(Checkpoint::Taken(files)) => return files.move_to(&save.dir).map_err(|error| error.to_string()),
+            Some(Checkpoint::Lazy) => self.have_the_rank_save(&save.dir).await.map(|()| None)?,
+            Some(Checkpoint::Folder(folder)) => Some(folder),
+        };
+        let (dir, unwanted) = (save.dir.clone(), save.unwanted.clone());
+        let finish = spawn_blocking(move || match folder {
+            Some(folder) => folder.copy_into(&dir, &unwanted),
+            None => remove_bad_links(&dir),
+        });
+        let skipped = finish.await.expect("copying does not panic").map_err(|error| format!("{error:#}"))?;
+        if let Some(link) = skipped.first().filter(|_| !std::mem::replace(&mut self.skipped_a_link, true)) {
+            self.run
+                .events
+                .notice(Notice::LINK_SKIPPED, &masked(&format!("{link}, so checkpoints are saved without it")));
         }
+        Ok(())
     }
 
     /// If the rank dies at it, its exit is announced first: that is the cause, and the failed save only its effect.

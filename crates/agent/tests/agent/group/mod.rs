@@ -2,6 +2,7 @@
 
 mod printed;
 mod runs;
+mod saved;
 
 use std::{
     fs::{self, File},
@@ -119,6 +120,7 @@ impl Group {
             staging: None,
             token_path: path("token"),
             keep_working_dir: false,
+            own_rank_variables: Vec::new(),
             grace_seconds: 100,
         };
         let log = File::options().create(true).append(true).open(path("log")).unwrap();

@@ -10,7 +10,7 @@ use super::{Group, assignment, round_at};
 
 fn printing(script: &str, adjust: impl FnOnce(&mut Settings)) -> Group {
     Group::start(script, |settings| {
-        settings.stdout = Some(StdoutRule { objective: "score".into(), pattern: None });
+        settings.stdout = Some(StdoutRule { objective: "score".into(), ..StdoutRule::default() });
         adjust(settings);
     })
 }

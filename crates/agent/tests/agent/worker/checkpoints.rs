@@ -150,16 +150,30 @@ fn the_output_folder_itself_can_be_the_checkpoint() {
 }
 
 #[test]
-fn a_link_that_leads_nowhere_or_out_of_the_folder_fails_the_save() {
-    for (target, words) in [("nowhere", "state/b"), ("$TEST_DIR/token", "b in the checkpoint is a link that leads out")]
-    {
+fn a_bad_link_costs_only_itself_unless_it_is_all_that_there_is() {
+    let targets = [
+        ("nowhere", "nowhere"),
+        ("b", "nowhere"),
+        (".", "nowhere"),
+        ("$TEST_DIR/token", "out"),
+        ("$TEST_DIR/image", "out"),
+    ];
+    for (target, fault) in targets {
         let mut worker = Worker::with_script(&format!(
-            "mkdir state; touch state/a; ln -s {target} state/b; report --checkpoint state a=1"
+            "mkdir state; touch state/a $TEST_DIR/image/x; ln -s {target} state/b; report --checkpoint state a=1
+            rm state/a; report --checkpoint state a=2"
         ));
+        let words = format!("b in the checkpoint is a link that leads {fault}");
         worker.start(launch());
         worker.reported();
         worker.send(&Command::Save { id: id(1) });
-        assert!(matches!(worker.event(), Event::SaveFailed { cause, .. } if cause.contains(words)));
+        assert!(matches!(worker.event(), Event::Notice { message, .. } if message.contains(&words)));
+        assert_eq!(worker.event(), Event::Staged { id: id(1) });
+        assert!(matches!(worker.event(), Event::Stored { files, .. } if files.len() == 1 && files[0].path == "a"));
+        worker.send(&CONTINUE);
+        worker.reported();
+        worker.send(&Command::Save { id: id(2) });
+        assert!(matches!(worker.event(), Event::SaveFailed { cause, .. } if cause.contains(&words)));
         assert!(files_in(&worker.path("home/staging")).is_empty());
     }
 }

@@ -150,6 +150,7 @@ impl Worker {
             staging: None,
             token_path: path("token"),
             keep_working_dir: false,
+            own_rank_variables: Vec::new(),
             grace_seconds: 300,
         };
         adjust(&mut setup);

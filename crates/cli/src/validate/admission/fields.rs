@@ -48,6 +48,7 @@ impl Walk<'_> {
     }
 
     fn visit_fields(&mut self, fields: &mut Map<String, Value>, schema: &Value, path: &str, is_free: bool) {
+        let mut empty_scheduler = None;
         fields.retain(|name, field| {
             let (inner, inner_path) = (schema["properties"].get(name), child(path, name));
             let is_unknown = inner.is_none() && schema["properties"].is_object();
@@ -59,6 +60,8 @@ impl Walk<'_> {
                 self.findings.problems.push(problem(inner_path, message));
             } else if !field.is_null() {
                 self.visit(field, inner, &inner_path, is_free);
+            } else if path == "spec.scheduler" {
+                empty_scheduler = Some(format!("{name} has no value, so kubectl drops it; write {name}: {{}}"));
             } else if is_free || inner["nullable"] == true {
                 let message = "kubectl apply drops a null from a map, unless it is given --server-side";
                 self.findings.problems.push(Problem::warning(inner_path, message));
@@ -68,10 +71,17 @@ impl Walk<'_> {
             }
             !is_unknown && !field.is_null()
         });
+        if let Some(message) = empty_scheduler.filter(|_| fields.is_empty()) {
+            self.findings.problems.push(Problem::error(path, message));
+        }
     }
 
     fn advice(&mut self, name: &str, schema: &Value, path: &str) -> String {
         let known: Vec<_> = schema["properties"].as_object().into_iter().flatten().map(|(name, _)| &**name).collect();
+        if let Some(form) = spelling::form_of(name, &known) {
+            self.findings.meant.insert(child(path, form));
+            return if form.contains(':') { format!("; write it as {form}") } else { spelling::suggest(Some(form)) };
+        }
         let sibling = spelling::closest(name, known.iter().copied());
         let place = || spelling::place_of(name, schema, path).or_else(|| spelling::place_of(name, self.root, ""));
         match (sibling, place()) {

@@ -24,9 +24,15 @@ pub(super) fn explain(error: &ValidationError, layout: &Node) -> Problem {
         Kind::Required { property } => {
             return Problem::error(child(&path, property.as_str().unwrap_or_default()), "is required");
         }
-        Kind::Type { kind } => wrong_type(kind, value, layout.nearest(&path).written()),
+        Kind::Type { kind } => {
+            form_to_write(&path, value).unwrap_or_else(|| wrong_type(kind, value, layout.nearest(&path).written()))
+        }
         Kind::Enum { options } => {
-            let names: Vec<_> = options.as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+            let mut names: Vec<_> = options.as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+            // Other tools' spellings are accepted too, but not offered.
+            if names.first().is_some_and(|name| name.starts_with(char::is_uppercase)) {
+                names.retain(|name| name.starts_with(char::is_uppercase));
+            }
             let meant = value.as_str().and_then(|written| spelling::closest(written, names.iter().copied()));
             format!("must be one of {}, not {}{}", names.join(", "), show(value), spelling::suggest(meant))
         }
@@ -42,6 +48,32 @@ pub(super) fn explain(error: &ValidationError, layout: &Node) -> Problem {
         _ => error.to_string(),
     };
     Problem::error(path, message)
+}
+
+/// For the fields that other tools give another shape.
+fn form_to_write(path: &str, value: &Value) -> Option<String> {
+    const DURATIONS: [&str; 5] = [
+        "spec.stop.trialTime",
+        "spec.stop.trialDeadline",
+        "spec.stop.experimentTime",
+        "spec.checkpoints.period",
+        "spec.failures.progressTimeout",
+    ];
+    Some(match (path, value) {
+        ("spec.scheduler", Value::String(name)) => {
+            format!("must be a map; write scheduler: {{{}: {{}}}}", name.to_lowercase())
+        }
+        ("spec.parameters", Value::Object(fields)) => {
+            let name = fields.keys().next()?;
+            format!("must be a list; write each as - {{name: {name}, float: {{min: 0, max: 1}}}}")
+        }
+        (_, Value::Number(seconds)) if DURATIONS.contains(&path) => {
+            let seconds = seconds.as_u64()?;
+            let (size, unit) = [(3600, "h"), (60, "m"), (1, "s")].into_iter().find(|(size, _)| seconds % size == 0)?;
+            format!("must be a duration with its unit; for {seconds} seconds, write {}{unit}", seconds / size)
+        }
+        _ => return None,
+    })
 }
 
 fn wrong_type(expected: &TypeKind, value: &Value, written: Option<&str>) -> String {

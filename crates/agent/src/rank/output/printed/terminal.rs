@@ -1,23 +1,18 @@
-//! Takes out of a line what was meant for the terminal, or was still to be redrawn.
+//! Takes out of a line what was meant for the terminal, and finds progress bars.
 
 use std::borrow::Cow;
 
 const ESCAPE: char = '\x1b';
 
-/// Nothing for a line that can't be rank 0's last word on anything.
-pub fn settled_text(line: &str) -> Option<Cow<'_, str>> {
-    // A nested progress bar is drawn on the next line and then moves back up.
-    if line.ends_with("\x1b[A") {
-        return None;
-    }
+/// A nested progress bar is drawn on a line below, and then moves back up.
+pub fn is_nested(line: &str) -> bool {
+    line.ends_with("\x1b[A")
+}
+
+/// Nothing for a line that isn't rank 0's.
+pub fn plain_text(line: &str) -> Option<Cow<'_, str>> {
     let text = if line.contains([ESCAPE, '\x08']) { Cow::Owned(without_controls(line)) } else { Cow::Borrowed(line) };
-    if is_another_ranks(&text) {
-        return None;
-    }
-    Some(match after_unfinished_bar(&text) {
-        Some(rest) => Cow::Owned(rest.to_owned()),
-        None => text,
-    })
+    (!is_another_ranks(&text)).then_some(text)
 }
 
 fn without_controls(line: &str) -> String {
@@ -39,11 +34,23 @@ fn is_another_ranks(text: &str) -> bool {
     tag.and_then(|tag| tag.split_once("]:")?.0.parse::<u32>().ok()).is_some_and(|rank| rank != 0)
 }
 
-/// A tqdm bar has no newline of its own, so what is logged while it runs follows it on the line:
-/// ` 40%|████      | 4/10 [00:01<00:02, 3.1it/s, loss=0.7]epoch 1 loss=0.6`.
-fn after_unfinished_bar(text: &str) -> Option<&str> {
-    let (before, bar) = text.split_once("%|")?;
-    let running = before.ends_with(|last: char| last.is_ascii_digit()) && !before.ends_with("100");
-    let (_, after) = bar.split_once('|').filter(|_| running)?;
-    Some(after.split_once(']').map_or("", |(_, rest)| rest))
+/// One drawing of a tqdm bar: `Epoch 1:  40%|████      | 4/10 [00:01<00:02, 3.1it/s, loss=0.7]`.
+pub struct Bar<'a> {
+    pub label: &'a str,
+    pub is_full: bool,
+    pub text: &'a str,
+}
+
+/// The bar that the text begins with, and the rest. A bar has no newline of its own, so what is logged while it runs
+/// follows it on the line.
+pub fn split_bar(text: &str) -> (Option<Bar<'_>>, &str) {
+    let split = || {
+        let (before, drawn) = text.split_once("%|")?;
+        let label =
+            Some(before.trim_end_matches(|last: char| last.is_ascii_digit())).filter(|label| *label != before)?;
+        let rest = drawn.split_once('|')?.1.split_once(']').map_or("", |(_, rest)| rest);
+        let bar = Bar { label: label.trim(), is_full: before.ends_with("100"), text: &text[..text.len() - rest.len()] };
+        Some((Some(bar), rest))
+    };
+    split().unwrap_or((None, text))
 }

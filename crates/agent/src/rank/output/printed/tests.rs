@@ -1,12 +1,20 @@
-use cultivar_model::metric_value;
+use std::time::Instant;
+
+use cultivar_model::{Metrics, metric_value};
+use cultivar_protocol::{StdoutRule, reader::Stream};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::rank::output::{Heard, Printed, lines::Line};
 
 fn read(objective: &str, pattern: Option<&str>, line: &str) -> Value {
-    let rule = StdoutRule { objective: objective.into(), pattern: pattern.map(Into::into) };
-    json!(Reader::new(&rule).unwrap().read(line))
+    let rule = StdoutRule { objective: objective.into(), pattern: pattern.map(Into::into), ..StdoutRule::default() };
+    let mut assembler = Assembler::new(Reader::new(&rule).unwrap());
+    let line = Line { bytes: line.into(), whole: true, redrawn: false };
+    let mut found = assembler.take(&Heard { stream: Stream::Stdout, line, at: Instant::now() });
+    found.extend(assembler.finish());
+    json!(found.iter().rev().find_map(|it| if let Printed::Report { metrics, .. } = it { Some(metrics) } else { None }))
 }
 
 #[track_caller]
@@ -138,7 +146,7 @@ fn a_pattern_names_its_groups_or_captures_pairs_or_the_objective() {
     assert_eq!(with(r"\((\d+)%\)"), json!({"acc": 99}));
     assert_eq!(with(r"loss: (?P<loss>\S+)"), Value::Null);
     assert_eq!(read("acc", Some(r"(\w+) -> (\S+)"), "acc -> 0.9 n -> 2 by -> me"), json!({"acc": 0.9, "n": 2}));
-    let rule = StdoutRule { objective: "acc".into(), pattern: Some("(".into()) };
+    let rule = StdoutRule { objective: "acc".into(), pattern: Some("(".into()), ..StdoutRule::default() };
     assert!(Reader::new(&rule).err().unwrap().starts_with("metrics.stdout.pattern is not valid"));
 }
 

@@ -10,7 +10,8 @@ use cultivar_protocol::{
     peer::Launch,
     pod::{SETUP_VAR, Setup},
     process::{self, Variables},
-    substitution::{render, substitute},
+    substitution::render,
+    variables::{PARAM_PREFIX, expand, is_only_a_value},
 };
 use serde_json::json;
 
@@ -43,18 +44,24 @@ pub struct ProcessSpec {
 }
 
 impl ProcessSpec {
-    pub fn new(container: &Container, setup: &Setup, launch: &Launch) -> Self {
-        // An argument or variable that names an inactive parameter is left out.
+    fn new<'a>(
+        container: &Container,
+        setup: &Setup,
+        launch: &Launch,
+        variable: impl Fn(&str) -> Option<&'a str>,
+    ) -> Self {
+        // An argument or variable that names what the trial lacks, such as an inactive parameter, is left out.
         let fill = |text: &OsString| match text.to_str() {
-            Some(text) => substitute(text, &launch.params).ok().map(OsString::from),
+            Some(text) => expand(text, &launch.params, &variable).map(OsString::from),
             None => Some(text.clone()),
         };
-        let command: Vec<_> = container.command.iter().map(fill).collect();
-        // Without its program, the first argument must not run in its place.
-        let command =
-            if matches!(command[..], [None, ..]) { Vec::new() } else { command.into_iter().flatten().collect() };
+        let command = arguments(&container.command, fill);
+        let is_reserved = |name: &OsString| {
+            RESERVED.iter().any(|reserved| name == reserved)
+                && !setup.own_rank_variables.iter().any(|own| name == &**own)
+        };
         let mut variables: BTreeMap<_, _> = (container.variables.iter())
-            .filter(|(name, _)| !RESERVED.iter().any(|reserved| name == reserved))
+            .filter(|(name, _)| !is_reserved(name))
             .filter_map(|(name, value)| Some((name.clone(), fill(value)?)))
             .collect();
 
@@ -77,6 +84,24 @@ impl ProcessSpec {
     }
 }
 
+/// A value that is left out takes its flag with it, or that would take the next argument for its value.
+fn arguments(written: &[OsString], fill: impl Fn(&OsString) -> Option<OsString>) -> Vec<OsString> {
+    let is_flag = |text: &OsString| {
+        let name = text.to_str().and_then(|text| text.strip_prefix('-')).map(|name| name.trim_start_matches('-'));
+        name.is_some_and(|name| name.starts_with(char::is_alphabetic) && !name.contains(['=', ' ']))
+    };
+    let is_value = |text: &&OsString| text.to_str().is_some_and(is_only_a_value);
+    // Without its program, the first argument must not run in its place.
+    if written.first().and_then(&fill).is_none() {
+        return Vec::new();
+    }
+    let is_orphan = |at: usize| {
+        let value = written.get(at + 1).filter(is_value);
+        at > 0 && is_flag(&written[at]) && value.is_some_and(|value| fill(value).is_none())
+    };
+    (0..written.len()).filter(|at| !is_orphan(*at)).filter_map(|at| fill(&written[at])).collect()
+}
+
 pub struct Invocation {
     pub spec: ProcessSpec,
     /// Laid over the spec's variables, for this run only.
@@ -89,7 +114,6 @@ pub struct Invocation {
 impl Invocation {
     /// `ranks` has the paths of each rank that the process stands for.
     pub fn new(
-        spec: ProcessSpec,
         container: &Container,
         setup: &Setup,
         launch: &Launch,
@@ -109,7 +133,16 @@ impl Invocation {
         } else {
             let local_rank = rank % setup.shape.ranks_per_pod;
             own.extend(group.chain(named([("RANK", rank.to_string()), ("LOCAL_RANK", local_rank.to_string())])));
+            // A template that has a rank of its own says that no launcher has started the process.
+            let elastic = elastic_variables(setup, launch, rank).filter(|_| setup.own_rank_variables.is_empty());
+            own.extend(elastic.filter(|(name, _)| !container.variables.contains_key(OsStr::new(name))));
+            own.retain(|name, _| !setup.own_rank_variables.contains(name));
         }
+        let inherited =
+            |name: &str| container.variables.get(OsStr::new(name))?.to_str().filter(|_| !RESERVED.contains(&name));
+        let variable =
+            |name: &str| own.get(name).or(launcher.get(name)).map(String::as_str).or_else(|| inherited(name));
+        let spec = ProcessSpec::new(container, setup, launch, variable);
         Self { spec, own, launcher, working_dir }
     }
 
@@ -135,7 +168,8 @@ fn named<const N: usize>(variables: [(&'static str, String); N]) -> impl Iterato
 
 fn trial_variables(launch: &Launch) -> impl Iterator<Item = (String, String)> {
     let hosts: Vec<_> = launch.hosts.iter().map(ToString::to_string).collect();
-    let params = launch.params.iter().map(|(name, value)| (format!("PARAM_{name}"), render(value).into_owned()));
+    let params =
+        launch.params.iter().map(|(name, value)| (format!("{PARAM_PREFIX}{name}"), render(value).into_owned()));
     params.chain(named([
         (process::TRIAL_VAR, launch.trial.clone()),
         (process::PARAMS_VAR, json!(cultivar_tuning::nest(&launch.params)).to_string()),
@@ -152,6 +186,20 @@ fn group_variables(setup: &Setup, launch: &Launch, master_port: u16) -> impl Ite
         ("GROUP_RANK", setup.index.to_string()),
         ("MASTER_ADDR", master_address(launch)),
         ("MASTER_PORT", master_port.to_string()),
+    ])
+}
+
+/// The rest of what torchrun gives a rank. By these, Lightning knows that it must not start ranks of its own.
+fn elastic_variables(setup: &Setup, launch: &Launch, rank: u32) -> impl Iterator<Item = (String, String)> {
+    named([
+        ("ROLE_NAME", "default".to_owned()),
+        ("ROLE_RANK", rank.to_string()),
+        ("ROLE_WORLD_SIZE", setup.shape.world_size().to_string()),
+        ("GROUP_WORLD_SIZE", setup.shape.replicas.to_string()),
+        ("TORCHELASTIC_RUN_ID", launch.trial.clone()),
+        ("TORCHELASTIC_RESTART_COUNT", "0".to_owned()),
+        ("TORCHELASTIC_MAX_RESTARTS", "0".to_owned()),
+        ("TORCHELASTIC_USE_AGENT_STORE", "False".to_owned()),
     ])
 }
 

@@ -40,7 +40,7 @@ fn invoke_with(container: &Container, setup: &Value, launch: &Value) -> Invocati
     });
     let launch: Launch = changed(plain, launch);
     let ranks = [(0, Layout::new(Path::new("/home"), None).for_seat(Seat::default()).next_run("tour-1"))].into();
-    Invocation::new(ProcessSpec::new(container, &setup, &launch), container, &setup, &launch, &ranks, 29500)
+    Invocation::new(container, &setup, &launch, &ranks, 29500)
 }
 
 fn variable<'a>(invocation: &'a Invocation, name: &str) -> Option<&'a str> {
@@ -105,4 +105,31 @@ fn a_rank_starts_in_its_output_folder_unless_the_template_chose() {
     let container = container(&["train"], &[]);
     assert!(invoke(&container).working_dir.ends_with("tour-1/worker_0"));
     assert_eq!(invoke_with(&container, &json!({"keepWorkingDir": true}), &json!({})).working_dir, Path::new("/app"));
+}
+
+#[test]
+fn a_value_that_is_left_out_takes_its_flag_and_no_other() {
+    let command = "train --beta ${params.beta} -r $(CULTIVAR_RESTORE_DIR) --fast b=${params.beta} --lr ${params.lr} -- ${params.x}";
+    let invocation = invoke(&container(&command.split(' ').collect::<Vec<_>>(), &[]));
+    assert_eq!(invocation.spec.command, ["train", "--fast", "--lr", "0.5", "--"]);
+}
+
+#[test]
+fn the_trials_variables_are_expanded_in_arguments_and_variables() {
+    let container =
+        container(&["train", "$(MASTER_ADDR):$(MASTER_PORT)/$(RANK)"], &[("RUN", "$(CULTIVAR_TRIAL)-$(PARAM_lr)")]);
+    let invocation = invoke(&container);
+    assert_eq!(invocation.spec.command, ["train", "10.0.0.1:29500/0"]);
+    assert_eq!(variable(&invocation, "RUN"), Some("tour-1-0.5"));
+}
+
+#[test]
+fn a_rank_seems_started_by_torchrun_unless_the_template_has_a_rank_of_its_own() {
+    let container = container(&["train"], &[("RANK", "-1"), ("LOCAL_RANK", "7")]);
+    let seen = |setup| {
+        let invocation = invoke_with(&container, &setup, &json!({}));
+        json!(["RANK", "LOCAL_RANK", "TORCHELASTIC_RUN_ID"].map(|name| variable(&invocation, name)))
+    };
+    assert_eq!(seen(json!({})), json!(["0", "0", "tour-1"]));
+    assert_eq!(seen(json!({"ownRankVariables": ["RANK"]})), json!(["-1", "0", null]));
 }

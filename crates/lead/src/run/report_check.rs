@@ -1,0 +1,43 @@
+//! Warns, early in a run, of reports that nothing can be ranked or decided by. The iteration shows it each one.
+
+use std::mem;
+
+use cultivar_model::{is_number, text::clip};
+use cultivar_protocol::control::Notice;
+
+use super::{barrier, history::History, orders::RunOrders, position::Position};
+use crate::effects::Effects;
+
+/// Some programs evaluate or save only every so often.
+const OVERDUE_PATIENCE: u64 = 10;
+
+#[derive(Default)]
+pub struct ReportCheck {
+    has_told_of_text: bool,
+    /// Reports in a row at which a decision was due and could not be taken.
+    overdue: u64,
+}
+
+impl ReportCheck {
+    pub fn look_at(&mut self, position: &Position, orders: &RunOrders, history: &History, effects: &mut Effects) {
+        if let Some(value) = position.objective_value(orders).filter(|value| !is_number(value) && !value.is_null())
+            && !mem::replace(&mut self.has_told_of_text, true)
+        {
+            let (value, iteration) = (value.to_string(), position.iteration());
+            let message = format!(
+                "the objective came as {} at iteration {iteration}, which is not a number, so that report can't be \
+                 ranked",
+                clip(&value, 80)
+            );
+            orders.notice(Notice::OBJECTIVE_NOT_NUMERIC, message, effects);
+        }
+        let lacking = barrier::overdue_for(position, orders, history);
+        self.overdue = lacking.map_or(0, |_| self.overdue + 1);
+        if let Some(lacking) = lacking.filter(|_| self.overdue == OVERDUE_PATIENCE) {
+            let message = format!(
+                "the scheduler has waited {OVERDUE_PATIENCE} iterations to decide, as that takes a report with {lacking}"
+            );
+            orders.notice(Notice::SCHEDULER_IDLE, message, effects);
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Keeps `status.warnings`: whatever may make the results other than they seem. Each draws one Event, as it is added,
+//! however many trials have it.
+
+use cultivar_api::{Entry, ExperimentStatus, Trial, Warning};
+use cultivar_model::same_parameters;
+use cultivar_protocol::control::Notice;
+
+use super::{
+    audit,
+    step::{Event, Step, Write},
+};
+use crate::{
+    text::{clip, rounded},
+    view::{TrialExt, View},
+};
+
+const OF_THE_SPEC: &str = "DoubtfulSpec";
+const MOST_OF_THE_SPEC: usize = 8;
+const WARNING_LIMIT: usize = 768;
+
+pub fn record(view: &View) -> Vec<Step> {
+    let old = view.status();
+    let warning =
+        |reason: &str, text: &str| Warning { reason: reason.into(), message: clip(text, WARNING_LIMIT).into() };
+    // What a program has done stays true of its results. A doubt about the spec goes when that is mended.
+    let mut warnings: Vec<_> = old.warnings.iter().filter(|it| it.reason != OF_THE_SPEC).cloned().collect();
+    let noticed = Notice::WARNINGS.into_iter().filter_map(|reason| {
+        let Notice { trial, message, .. } = audit::notices(view, reason).next()?;
+        Some(warning(reason, &format!("{trial}: {message}")))
+    });
+    for new in noticed.chain(twin_clones(view).map(|message| warning("CloneUnchanged", &message))) {
+        if warnings.iter().all(|known| known.reason != new.reason) {
+            warnings.push(new);
+        }
+    }
+    warnings.extend(view.compiled.doubts.iter().take(MOST_OF_THE_SPEC).map(|doubt| warning(OF_THE_SPEC, doubt)));
+    if warnings == old.warnings || view.is_deleted() {
+        return Vec::new();
+    }
+    let news = warnings.iter().filter(|warning| !old.warnings.contains(warning));
+    let events = news.map(|Warning { reason, message }| Event::warning(reason, message)).collect();
+    vec![Step { write: Some(Write::SetStatus(Box::new(ExperimentStatus { warnings, ..old.clone() }))), events }]
+}
+
+/// Only the first round's clones are compared, or a coarse score would sooner or later be equal by chance.
+fn twin_clones(view: &View) -> Option<String> {
+    if !view.spec().has_population() {
+        return None;
+    }
+    let mut message = None;
+    for trial in view.live_trials().filter(|trial| trial.decisions() == 1) {
+        let Some(clone) = trial.spec.clone.as_ref().filter(|it| it.round == 1 && it.abandoned.is_none()) else {
+            continue;
+        };
+        if same_parameters(trial.parameters(), &clone.donor_parameters) {
+            continue;
+        }
+        let (own, donors) = (trial.entry()?, standing(view.trial(&clone.donor)?)?);
+        let score = own.score.filter(|_| (own.iteration, own.score) == (donors.iteration, donors.score));
+        let score = rounded(score.filter(|_| own.score != clone.donor_score)?);
+        message = Some(format!(
+            "{} scored exactly as its donor {} did, {score} at iteration {}, though its parameters differ. If loading \
+             the checkpoint brings the donor's values back, apply the parameters after it",
+            trial.name(),
+            clone.donor,
+            own.iteration
+        ));
+    }
+    message
+}
+
+fn standing(trial: &Trial) -> Option<&Entry> {
+    trial.entry().or(trial.record().last.as_ref())
+}
