@@ -59,8 +59,23 @@ class Conversation(ScriptTest):
             self.fail_with("OSError: disk full", script, agent)
             self.assertEqual(agent.requests[1], {"saveFailed": {"cause": "OSError: disk full"}})
 
-    def test_a_folder_in_place_of_save_is_refused_at_once(self):
-        self.fail_with("save is a function", "cultivar.current().report({'loss': 1}, 'checkpoint/')")
+    def test_what_is_neither_a_function_nor_a_folder_is_refused_at_once(self):
+        self.fail_with("save is a function", "cultivar.current().report({'loss': 1}, {})")
+        for path in ["missing/", "script.py", ""]:
+            self.fail_with("it is not a folder", f"cultivar.current().report({{'loss': 1}}, {path!r})")
+
+    def test_a_folder_is_offered_by_its_absolute_path(self):
+        (self.folder / "state").mkdir()
+        script = """
+            import pathlib
+            cultivar.current().report({"loss": 1}, "state")
+            cultivar.current().save_and_leave(pathlib.Path("state"))
+        """
+        agent = self.agent(CONTINUE, LEAVE)
+        self.succeed(script, agent)
+        offer = {"folder": str(self.folder / "state")}
+        report = {"metrics": {"loss": 1}, "offer": offer, "last": False}
+        self.assertEqual(agent.requests, [{"report": report}, {"saveAndLeave": {"offer": offer}}])
 
     def test_a_report_from_inside_save_is_an_error_and_no_deadlock(self):
         agent = self.agent({"save": {"dir": "/staging"}}, CONTINUE)

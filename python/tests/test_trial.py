@@ -92,6 +92,12 @@ class ExternalLauncher(ScriptTest):
         only = json.dumps({"5": {"CULTIVAR_OUTPUT_DIR": "/out/5"}})
         self.assertEqual(self.succeed("print(cultivar.current().output_dir)", CULTIVAR_RANKS=only), ["/out/5"])
 
+    def test_rank_minus_one_is_rank_zero(self):
+        script = "print(cultivar.current().rank, cultivar.current().output_dir)"
+        self.assertEqual(self.succeed(script, RANK="-1"), ["0 ."])
+        only = json.dumps({"0": {"CULTIVAR_OUTPUT_DIR": "/out/0"}})
+        self.assertEqual(self.succeed(script, RANK="-1", CULTIVAR_RANKS=only), ["0 /out/0"])
+
     def test_a_missing_or_foreign_rank_names_the_pods_own(self):
         for rank, shown in [("", "not set"), ("4", "4")]:
             message = f"RANK is {shown}, but this pod's ranks are [2, 3]"

@@ -23,6 +23,11 @@ def count(name: str, default: int) -> int:
     return int(text) if text else default
 
 
+def rank() -> int:
+    """Some libraries take -1 to mean that training isn't distributed."""
+    return 0 if os.environ.get("RANK", "").strip() == "-1" else count("RANK", 0)
+
+
 def table(name: str) -> dict[str, Any]:
     text = os.environ.get(name)
     try:
@@ -53,10 +58,10 @@ def adopt_own_rank() -> None:
     ranks = table("CULTIVAR_RANKS")
     if not ranks:
         return
-    rank = os.environ.get("RANK") or (next(iter(ranks)) if len(ranks) == 1 else "not set")
-    if rank not in ranks:
+    own = str(rank()) if os.environ.get("RANK") else next(iter(ranks)) if len(ranks) == 1 else "not set"
+    if own not in ranks:
         raise Error(
-            f"RANK is {rank}, but this pod's ranks are {sorted(map(int, ranks))}; the launcher must start "
+            f"RANK is {own}, but this pod's ranks are {sorted(map(int, ranks))}; the launcher must start "
             "workers.processesPerPod processes and give each its RANK"
         )
-    change(ranks[rank])
+    change(ranks[own])

@@ -6,11 +6,13 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Union
 
 from . import _environment, _metrics, _output, _params
 from ._connection import Connection
 from ._errors import AgentGone, Error, Leave
+
+Save = Union[Callable[[Path], object], str, "os.PathLike[str]"]
 
 
 class Trial:
@@ -33,10 +35,11 @@ class Trial:
         self.name = os.environ.get("CULTIVAR_TRIAL") or "local"
         self.params = _environment.table("CULTIVAR_PARAMS")
         self.seed = _environment.count("CULTIVAR_SEED", 0)
-        self.rank = _environment.count("RANK", 0)
+        self.rank = _environment.rank()
         self.world_size = _environment.count("WORLD_SIZE", 1)
         self.output_dir = _environment.path("CULTIVAR_OUTPUT_DIR") or Path()
         self._iteration = _environment.count("CULTIVAR_ITERATION", 0)
+        self._first_iteration = self._iteration
         self._restore_dir = _environment.path("CULTIVAR_RESTORE_DIR")
         self._restore_ignored = self._restore_dir is not None
         self._interrupt_file = os.environ.get("CULTIVAR_INTERRUPT_FILE")
@@ -80,17 +83,15 @@ class Trial:
             raise KeyError(f"there is no parameter {name!r}; the trial has {sorted(self.params)}")
         return default
 
-    def report(
-        self, metrics: Mapping[str, object], save: Callable[[Path], object] | None = None, *, last: bool = False
-    ) -> None:
+    def report(self, metrics: Mapping[str, object], save: Save | None = None, *, last: bool = False) -> None:
         """Ends an iteration, and raises `Leave` if the trial is not to go on.
 
-        `save` runs only if a checkpoint is wanted, and writes it into the empty folder that it is given. `last` says that
-        no report will follow, so a checkpoint is wanted whatever the policy says.
+        `save` runs only if a checkpoint is wanted, and writes it into the empty folder that it is given. Or it is the path
+        of a folder, which is copied if it is wanted. `last` says that no report will follow, so a checkpoint is wanted
+        whatever the policy says.
         """
         self._check_may_report()
-        if save is not None:
-            _check_callable(save)
+        offer = None if save is None else _offer(save)
         values = _metrics.collect(metrics)
         if self._agent is None:
             self._iteration += 1
@@ -99,20 +100,20 @@ class Trial:
             return
         # So that the log is never more than an iteration behind.
         _output.flush()
-        report = {"metrics": values, "offer": None if save is None else "lazy", "last": bool(last)}
+        report = {"metrics": values, "offer": offer, "last": bool(last)}
         with self._agent:
             self._iteration += 1
             self._converse(self._agent, {"report": report}, save)
         if self._told_to_leave:
             raise Leave
 
-    def save_and_leave(self, save: Callable[[Path], object]) -> NoReturn:
+    def save_and_leave(self, save: Save) -> NoReturn:
         """Saves an unscored checkpoint in the middle of an iteration, then raises `Leave`."""
         self._check_may_report()
-        _check_callable(save)
+        offer = _offer(save)
         if self._agent:
             with self._agent:
-                self._converse(self._agent, {"saveAndLeave": {"offer": "lazy"}}, save)
+                self._converse(self._agent, {"saveAndLeave": {"offer": offer}}, save)
         self._told_to_leave = True
         raise Leave
 
@@ -125,9 +126,9 @@ class Trial:
         if self._told_to_leave:
             raise Leave
 
-    def _converse(self, agent: Connection, request: object, save: Callable[[Path], object] | None) -> None:
+    def _converse(self, agent: Connection, request: object, save: Save | None) -> None:
         reply = agent.ask(request)
-        if save is not None and isinstance(reply, dict) and "save" in reply:
+        if callable(save) and isinstance(reply, dict) and "save" in reply:
             try:
                 save(Path(_environment.native(reply["save"]["dir"])))
             except BaseException as error:
@@ -167,7 +168,15 @@ class Trial:
         return True
 
 
-def _check_callable(save: object) -> None:
+def _offer(save: object) -> object:
     """Checked at every report, and outside a cluster too: the first save may be hours away."""
-    if not callable(save):
-        raise TypeError(f"save is a function that writes into the folder it is given, not a {type(save).__name__}")
+    if callable(save):
+        return "lazy"
+    if not isinstance(save, (str, os.PathLike)):
+        raise TypeError(
+            f"save is a function that writes into the folder it is given, or a folder's path, not a {type(save).__name__}"
+        )
+    # An empty path would be taken for the working directory.
+    if not os.path.isdir(save):
+        raise NotADirectoryError(f"cannot offer {os.fspath(save)!r} as a checkpoint: it is not a folder")
+    return {"folder": os.fsencode(Path(save).absolute()).decode(errors="replace")}
