@@ -46,6 +46,13 @@ from_conda_forge() {
   fi
 }
 
+# For the tests' Python, whose PyTorch they use. Pods can't write bytecode, and most of Transformers' models are never read.
+beside_python() {
+  local python=$ROOT/e2e/scripts/python.sh
+  "$python" -B -m pip install --quiet --root-user-action ignore --no-deps --no-compile --target "$@"
+  "$python" -B -m compileall -qq -j 0 -x '/tests/|/transformers/models/(?!auto/|llama/)' "$1"
+}
+
 install_registry() {
   install_debian registry
   [[ -x $CACHE/registry/usr/bin/docker-registry ]] && return
@@ -78,6 +85,10 @@ for part; do
     debian | linters | registry | kubernetes) "install_$part" ;;
     tools) install_list tools "$TOOLS" from_conda_forge ;;
     audit | python) install_list "$part" "$CACHE/$part" from_conda_forge ;;
+    frameworks)
+      install_list python "$CACHE/python" from_conda_forge
+      install_list frameworks "$CACHE/frameworks" beside_python
+      ;;
     libtorch) install_list libtorch "$(dirname "$LIBTORCH")" from_pypi ;;
     cuda | libtorch-python) install_list "$part" "$CACHE/$part" from_pypi ;;
     *) die "nothing called $part to install" ;;

@@ -20,7 +20,10 @@ lint() {
   "$CACHE/linters/bin/ruff" format --check --quiet --no-cache --exclude '*.md'
   local mypy=("$CACHE/linters/bin/mypy" --cache-dir "$CACHE/mypy")
   # Their libraries are installed only when they run.
-  "${mypy[@]}" --disallow-untyped-defs --ignore-missing-imports e2e/*/*.py e2e/bench/*/*.py examples/*/*.py
+  "${mypy[@]}" --disallow-untyped-defs --ignore-missing-imports e2e/*/*.py e2e/bench/*/*.py
+  # One at a time, because each has a train.py.
+  local example
+  for example in examples/*/*.py; do "${mypy[@]}" --disallow-untyped-defs --ignore-missing-imports "$example"; done
   "${mypy[@]}" --strict python/src
   step "helm lint"
   helm lint --strict --quiet charts/cultivar
@@ -32,7 +35,7 @@ lint() {
 }
 
 unit() {
-  e2e/scripts/install.sh debian tools libtorch python
+  e2e/scripts/install.sh debian tools libtorch python frameworks
   step "Unit tests"
   LD_LIBRARY_PATH=$LIBTORCH/lib cargo test --locked --workspace --no-fail-fast -- "$@"
   step "Tests of the Python SDK"
@@ -43,7 +46,7 @@ unit() {
 }
 
 e2e() {
-  e2e/scripts/install.sh debian tools libtorch python
+  e2e/scripts/install.sh debian tools libtorch python frameworks
   init_pid >/dev/null || trap e2e/cluster/down.sh EXIT
   e2e/scripts/up.sh
   step "End-to-end tests"
