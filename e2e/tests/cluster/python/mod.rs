@@ -1,9 +1,10 @@
-//! The Python SDK in pods: with real PyTorch, and in reused processes.
+//! The Python SDK in pods: with real PyTorch and the frameworks, and in reused processes.
 
+mod frameworks;
 mod pytorch;
 mod reuse;
 
-use std::env;
+use std::{env, path::Path};
 
 use cultivar_e2e::{Json, Sandbox, merge, repository, run};
 use serde_json::{Value, json};
@@ -13,12 +14,16 @@ use serde_json::{Value, json};
 /// Nodes can't pull an image, so it is busybox with the host's Python and C library.
 fn run_on_python(sandbox: &Sandbox, manifest: &mut Value, command: &[&str]) {
     let prefix = run(&env::var("CULTIVAR_PYTHON").unwrap(), &["-c", "import sys; print(sys.prefix, end='')"]);
+    let frameworks = Path::new(&prefix).with_file_name("frameworks");
     let folders = [
         (prefix.as_str(), prefix.clone().into()),
         ("/lib/x86_64-linux-gnu", "/lib/x86_64-linux-gnu".into()),
         ("/lib64", "/lib64".into()),
         ("/sdk", repository().join("python/src")),
         ("/app", repository().join("examples/python")),
+        ("/examples", repository().join("examples")),
+        ("/frameworks", frameworks),
+        ("/sdk-tests", repository().join("python/tests")),
         ("/tests", repository().join("e2e/tests/cluster/python")),
         ("/gates", sandbox.gates.folder().to_owned()),
     ];
@@ -30,8 +35,11 @@ fn run_on_python(sandbox: &Sandbox, manifest: &mut Value, command: &[&str]) {
         })
         .unzip();
     let variables = [
-        ("PATH", format!("{prefix}/bin:/bin")),
-        ("PYTHONPATH", "/sdk:/app".to_owned()),
+        ("PATH", format!("{prefix}/bin:/frameworks/bin:/bin")),
+        ("PYTHONPATH", "/sdk:/app:/frameworks:/sdk-tests".to_owned()),
+        ("HF_HUB_OFFLINE", "1".to_owned()),
+        ("HF_HUB_DISABLE_TELEMETRY", "1".to_owned()),
+        ("HOME", "/tmp".to_owned()),
         // PyTorch asks for the user's name, and busybox has no /etc/passwd.
         ("USER", "trainer".to_owned()),
     ];

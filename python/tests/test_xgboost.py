@@ -1,0 +1,81 @@
+"""The XGBoost callback, judged by the trees that it leaves."""
+
+import runpy
+
+from frameworks import EXAMPLES, FrameworkTest, reports
+
+# isort: split
+import cultivar.xgboost
+import numpy
+import xgboost
+
+INPUTS = numpy.random.default_rng(0).normal(size=(200, 4))
+PARAMS = {"objective": "binary:logistic", "eta": 0.3, "max_depth": 2, "nthread": 1}
+
+
+def data():
+    return xgboost.DMatrix(INPUTS, INPUTS[:, 0] + INPUTS[:, 1] > 0.5)
+
+
+class XGBoost(FrameworkTest):
+    def train(self, params, *args, others=(), schedule=None, restore=None, **options):
+        with self.trial(*args, restore=restore) as self.last:
+            callbacks = [*others, cultivar.xgboost.Callback(10, every=4, schedule=schedule)]
+            options = {"evals": [(data(), "valid")]} | options
+            return xgboost.train(PARAMS | params, data(), 10, callbacks=callbacks, **options)
+
+    def rounds(self):
+        return [(report["metrics"]["rounds"], report["last"]) for report in reports(self.last)]
+
+    def test_a_resume_grows_the_same_trees_and_no_more(self):
+        def schedule(done):
+            return 0.5 * 0.9**done
+
+        whole = self.train({}, schedule=schedule)
+        self.assertEqual(self.rounds(), [(4, False), (8, False), (10, True)])
+        self.assertNotEqual(whole.get_dump(), self.train({}).get_dump())
+        replies, saved = self.leaves_after(1)
+        self.assertEqual(self.train({}, replies, schedule=schedule).num_boosted_rounds(), 4)
+        resumed = self.train({}, restore=saved, schedule=schedule)
+        self.assertEqual(self.rounds(), [(8, False), (10, True)])
+        self.assertEqual(resumed.get_dump(), whole.get_dump())
+        numpy.testing.assert_array_equal(resumed.predict(data()), whole.predict(data()))
+
+    def test_a_clone_grows_trees_with_its_own_values(self):
+        replies, saved = self.leaves_after(1)
+        self.train({}, replies)
+        mutated = {"eta": 0.05, "max_depth": 4, "scale_pos_weight": 3}
+        expected = xgboost.train(PARAMS | mutated, data(), 6, xgb_model=saved / "model.ubj")
+        self.assertEqual(self.train(mutated, restore=saved).get_dump(), expected.get_dump())
+        with self.assertRaisesRegex(cultivar.Error, "mutable: false"):
+            self.train({"objective": "reg:squarederror"}, restore=saved)
+
+    def test_an_interrupt_saves_between_two_reports(self):
+        def interrupting(done):
+            if done == 5:
+                self.interrupt()
+            return 0.3
+
+        replies, saved = self.leaves_after(2)
+        self.assertEqual(self.train({}, replies, schedule=interrupting).num_boosted_rounds(), 6)
+        self.assertEqual(self.last.requests[1], {"saveAndLeave": {"offer": "lazy"}})
+        self.train({}, restore=saved)
+        self.assertEqual(self.rounds(), [(8, False), (10, True)])
+
+    def test_a_model_that_early_stopping_cut_back_is_reported_with_its_own_score(self):
+        scores, stopping = {}, xgboost.callback.EarlyStopping(rounds=2, maximize=True, save_best=True)
+        self.train({}, others=[stopping], evals_result=scores)
+        self.assertEqual(self.rounds(), [(1, True)])
+        self.assertEqual(reports(self.last)[0]["metrics"]["valid/logloss"], scores["valid"]["logloss"][0])
+
+    def test_what_cannot_be_done_right_names_the_way_out(self):
+        with self.assertRaisesRegex(cultivar.Error, "pass evals"):
+            self.train({}, evals=[])
+        with self.assertRaisesRegex(cultivar.Error, "schedule="):
+            self.train({}, others=[xgboost.callback.LearningRateScheduler(lambda done: 0.1)])
+
+    def test_the_example_learns(self):
+        with self.trial(params={"rounds": 20}) as agent:
+            runpy.run_path(EXAMPLES / "xgboost/train.py", run_name="__main__")
+        first, second = (report["metrics"]["valid/logloss"] for report in reports(agent))
+        self.assertLess(second, first)
