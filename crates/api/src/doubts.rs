@@ -70,9 +70,9 @@ impl ExperimentSpec {
             return Some((format!("env[{name}]"), "gives all of a trial's ranks the same number".into()));
         } else if workers.launcher == Launcher::Agent && (accelerates || line.contains("torchrun ")) {
             "is a launcher, but is itself started once for each rank; set workers.launcher to External"
-        } else if accelerates && workers.replicas > 1 && !line.replace('-', "_").contains("machine_rank") {
-            "has accelerate launch without --machine_rank, so the pods will wait for each other for ever. It needs \
-             --num_machines=$(PET_NNODES) --machine_rank=$(GROUP_RANK) --num_processes=$(WORLD_SIZE) \
+        } else if accelerates && workers.replicas > 1 && !joins_machines(&line) {
+            "has an accelerate launch whose pods will wait for each other for ever, or train alone. It needs no --cpu, and \
+             --multi_gpu --num_machines=$(PET_NNODES) --machine_rank=$(GROUP_RANK) --num_processes=$(WORLD_SIZE) \
              --main_process_ip=$(MASTER_ADDR) --main_process_port=$(MASTER_PORT)"
         } else {
             return None;
@@ -126,6 +126,16 @@ impl ExperimentSpec {
         let problem = format!("will never act: it first decides at iteration {first}, and trials end at {limit}");
         Some(SpecError::new("scheduler", problem))
     }
+}
+
+/// Whether `accelerate launch` is told enough to find the other pods. A config file is the same in all of them.
+fn joins_machines(line: &str) -> bool {
+    let line = line.replace('-', "_");
+    let words: Vec<_> = line.split([' ', '=', '\n']).collect();
+    let has = |flag: &str| words.iter().any(|word| word.strip_prefix("__") == Some(flag));
+    let is_distributed = ["multi_gpu", "use_fsdp", "use_deepspeed", "use_megatron_lm"].into_iter().any(has);
+    let is_described = has("config_file") || (is_distributed && has("num_machines"));
+    is_described && has("machine_rank") && has("main_process_ip") && !has("cpu")
 }
 
 /// Each text that a process is given, with its field.

@@ -286,6 +286,17 @@ fn what_would_run_and_give_a_wrong_answer_draws_a_warning() {
 }
 
 #[test]
+fn an_accelerate_launch_that_would_not_join_its_pods_draws_a_warning() {
+    let example = include_str!("../../../examples/accelerate/launch.yaml");
+    let problems = |file: &str| objects(file)[0]["problems"].to_string();
+    assert_eq!(problems(example), "[]");
+    for flag in ["--multi_gpu", "--num_machines", "--machine_rank", "--main_process_ip"] {
+        assert!(problems(&example.replace(flag, "--other")).contains("will wait for each other"), "{flag}");
+    }
+    assert!(problems(&example.replace("--main_process_port", "--cpu")).contains("will wait for each other"));
+}
+
+#[test]
 fn lists_and_trials_are_checked_and_katibs_experiments_are_left_alone() {
     let input = "\
 apiVersion: v1
