@@ -15,9 +15,14 @@ use crate::{
 const STAGE: &str = "summary::summarize";
 
 pub fn summarize() -> Vec<Row> {
-    let training = || given().trial(succeeded()).trial(running()).group();
-    let finished = || given().trials(2, &succeeded());
-    let suspended = || given().spec(json!({"suspend": true})).trial(paused());
+    on_the_way().into_iter().chain(endings()).collect()
+}
+
+fn training() -> Given {
+    given().trial(succeeded()).trial(running()).group()
+}
+
+fn on_the_way() -> Vec<Row> {
     let saved = succeeded().with(json!({"best": {"value": 0.2, "checkpoint": checkpoint(1, 1, 1)}}));
     let improved = || training().after(STAGE).trial_status(json!({"best": best(0.9)}));
     vec![
@@ -56,6 +61,13 @@ pub fn summarize() -> Vec<Row> {
             improved().edit(json!({"lr": 0.05})),
             [shows(json!({"best": {"value": 0.9, "parameters": {"lr": 0.1}}}))],
         ),
+    ]
+}
+
+fn endings() -> Vec<Row> {
+    let finished = || given().trials(2, &succeeded());
+    let suspended = || given().spec(json!({"suspend": true})).trial(paused());
+    vec![
         row(
             "at the end",
             finished().just_written(),

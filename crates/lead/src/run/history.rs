@@ -50,7 +50,7 @@ pub struct History {
 enum Recall {
     #[default]
     Idle,
-    Wanted(Query),
+    Wanted(Box<Query>),
     Asked,
 }
 
@@ -59,16 +59,16 @@ impl History {
     pub fn recall(&mut self, state: &Snapshot, is_own: bool, orders: &RunOrders) {
         let is_measured = !state.metrics.is_empty();
         let query = Query { iteration: state.iteration, is_measured, has_row: is_own && is_measured, ..of_all(orders) };
-        self.recall = if orders.has_storage() { Recall::Wanted(query) } else { Recall::Idle };
+        self.recall = if orders.has_storage() { Recall::Wanted(Box::new(query)) } else { Recall::Idle };
     }
 
     pub fn recall_all(&mut self, orders: &RunOrders) {
-        self.recall = Recall::Wanted(of_all(orders));
+        self.recall = Recall::Wanted(Box::new(of_all(orders)));
     }
 
     /// Asks for a recap of the rows before the program's counter `name` came to `step`.
     pub fn recall_before(&mut self, name: &str, step: f64, orders: &RunOrders) {
-        self.recall = Recall::Wanted(Query { first_step: Some((name.to_owned(), step)), ..of_all(orders) });
+        self.recall = Recall::Wanted(Box::new(Query { first_step: Some((name.to_owned(), step)), ..of_all(orders) }));
     }
 
     /// The last of the rows that stay.
@@ -88,7 +88,7 @@ impl History {
         let Recall::Wanted(query) = &mut self.recall else { return None };
         let query = mem::take(query);
         self.recall = Recall::Asked;
-        Some(query)
+        Some(*query)
     }
 
     pub fn take_recap(&mut self, recap: Recap) {

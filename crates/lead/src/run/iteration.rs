@@ -258,10 +258,11 @@ impl Iteration {
                         Check::Passed => {}
                     }
                 }
-                let saved = self.position.saved_as();
+                let checkpoint = self.position.saved_as();
                 self.end_iteration(since, interrupt.is_raised(), orders, ranks, history, effects)?;
                 // The same checkpoint stands for the new report only if that brought its score.
-                if let Some(id) = saved.filter(|_| self.position.saved_as() == saved && !self.position.is_leaving())
+                if let Some(id) =
+                    checkpoint.filter(|_| self.position.saved_as() == checkpoint && !self.position.is_leaving())
                     && !self.is_dismissed()
                 {
                     let state = self.position.snapshot(orders);

@@ -144,16 +144,16 @@ impl<'a> ReportRelay<'a> {
         let cause = match line {
             Printed::Warning(reason, message) => return self.run.events.notice(reason, &masked(&message)),
             Printed::Skipped(cause) => cause,
-            Printed::Report { metrics, files, .. } => match limits::check(&metrics) {
-                Err(cause) => cause,
-                Ok(()) => {
+            Printed::Report { metrics, files, .. } => {
+                let Err(cause) = limits::check(&metrics) else {
                     self.report(metrics, files.is_some(), false).await;
                     self.passed_over = None;
                     self.waiting =
                         Some(Waiting { caller: None, checkpoint: files.map(Checkpoint::Taken), is_report: true });
                     return;
-                }
-            },
+                };
+                cause
+            }
         };
         if !std::mem::replace(&mut self.refused_a_line, true) {
             self.run.events.notice("ReportRefused", &format!("a printed line was skipped: {cause}"));

@@ -102,7 +102,7 @@ impl<Report, Files> Timeline<Report, Files> {
             let has_saved_after = chosen.is_some_and(|index: usize| self.saves[index].ended > line);
             if save.ended <= line {
                 (reach, distance) =
-                    (line + (interval / 10).clamp(RESOLUTION, LONGEST_GAP), Some((line - save.ended, 5)));
+                    (line + (interval / 10).clamp(RESOLUTION, LONGEST_GAP), Some((line.saturating_sub(save.ended), 5)));
             } else {
                 // The next file of the same save may follow.
                 reach = (save.ended + longest_gap(interval)).max(line + RESOLUTION);

@@ -123,7 +123,7 @@ impl Watch {
             // The files' own times are the more exact, unless they are by another machine's clock.
             let changed = listing.iter().filter(|(path, stamp)| self.listing.get(*path) != Some(stamp));
             let age = changed.map(|(_, stamp)| stamp.changed.elapsed().unwrap_or_default()).min();
-            let at = self.clock.at(now - age.unwrap_or_default().min(now - self.looked_at));
+            let at = self.clock.at(now.checked_sub(age.unwrap_or_default()).unwrap_or(now).max(self.looked_at));
             (self.writing, self.listing) = (Some((self.writing.map_or(at, |(began, _)| began), at)), listing);
         }
         self.looked_at = now;

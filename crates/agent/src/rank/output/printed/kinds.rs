@@ -60,7 +60,7 @@ impl Kinds {
         let own = || second.words.difference(&first.words).chain(first.words.difference(&second.words));
         let held_out = |start: &&str| own().find(|word| word.to_lowercase().starts_with(*start));
         let word = HELD_OUT.iter().find_map(held_out).or_else(|| own().next()).expect("the kinds differ");
-        let pattern = format!(r#"\b{word}\b.*?\b{}\W?\s*[=:]\s*([-+.\deE]+)"#, regex::escape(&self.objective));
+        let pattern = format!(r"\b{word}\b.*?\b{}\W?\s*[=:]\s*([-+.\deE]+)", regex::escape(&self.objective));
         format!(
             "the objective is read from both {:?} and {:?}, which are ranked as one series. To take only the lines with \
              {word}, set metrics.stdout.pattern to '{pattern}'",

@@ -83,7 +83,7 @@ impl Reader {
             match (&names[..], &pattern.outer_groups[..]) {
                 ([], &[value]) => add(&self.objective, found.get(value)),
                 ([], &[name, value]) => {
-                    found.get(name).into_iter().for_each(|name| add(name.as_str().trim(), found.get(value)))
+                    found.get(name).into_iter().for_each(|name| add(name.as_str().trim(), found.get(value)));
                 }
                 _ => names.iter().for_each(|name| add(name, found.name(name))),
             }
