@@ -94,6 +94,22 @@ fn a_trial_finds_nothing_of_the_last_in_its_working_directory_or_the_user_is_tol
 }
 
 #[test]
+fn a_trial_that_resumes_from_the_last_ones_file_in_tmp_is_named() {
+    let sandbox = Sandbox::new("strays");
+    let spec = "
+        objective: {metric: score, mode: Maximize}
+        parameters: [{name: k, grid: [3, 1]}]
+        metrics: {stdout: {}}
+        parallelism: 1";
+    let run = |name, script| sandbox.start(name, spec, script).succeeds()["warnings"].take();
+
+    let warnings = run("resumes", "w=$(($(cat /tmp/last || echo 0) + PARAM_k)); echo $w > /tmp/last; echo score=$w");
+    assert!(warnings[0]["message"].text().starts_with("resumes-1: rank 0: it has read /tmp/last,"), "{warnings}");
+    let caches = "[ -f /tmp/data ] || echo 1 > /tmp/data; echo score=$(($(cat /tmp/data) + PARAM_k))";
+    assert_eq!(run("caches", caches), Value::Null);
+}
+
+#[test]
 fn arguments_arrive_as_kubernetes_users_expect_and_doubts_about_them_are_told() {
     let sandbox = Sandbox::new("arguments");
     let spec = "

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     links::installed,
-    rank::{Container, Layout, Leftovers, OomKills, Pod, Reaper},
+    rank::{Container, Layout, Leftovers, OomKills, Pod, Reaper, Strays},
 };
 
 pub fn from_environment(command: Vec<OsString>) -> anyhow::Result<Pod> {
@@ -32,6 +32,7 @@ pub fn from_environment(command: Vec<OsString>) -> anyhow::Result<Pod> {
                 .with_scratch(&Path::new(&setup.home).join("scratch"))
         }),
         leftovers: Leftovers::new(&working_dir, &setup),
+        strays: Strays::new(setup.shape.slots),
         container: Container {
             command,
             variables: env::vars_os().collect(),

@@ -37,7 +37,7 @@ mod seat_state;
 mod start;
 
 pub use self::{
-    files::{layout::Layout, leftovers::Leftovers},
+    files::{layout::Layout, leftovers::Leftovers, strays::Strays},
     pod::Pod,
     process::{invocation::Container, oom::OomKills, reaper::Reaper},
     runner::StopReason,

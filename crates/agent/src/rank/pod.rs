@@ -7,7 +7,7 @@ use cultivar_storage::Store;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    files::{layout::Layout, leftovers::Leftovers},
+    files::{layout::Layout, leftovers::Leftovers, strays::Strays},
     process::{invocation::Container, oom::OomKills, reaper::Reaper},
 };
 
@@ -19,6 +19,7 @@ pub struct Pod {
     pub container: Container,
     pub layout: Layout,
     pub leftovers: Leftovers,
+    pub strays: Strays,
     pub reaper: Reaper,
     pub oom_kills: OomKills,
     /// Cancelled when the kubelet asks the pod to stop.

@@ -53,6 +53,10 @@ pub async fn prepare(run: &RunContext) -> Result<Prepared, Unprepared> {
     let restored_output = mirror.is_some() && !artifacts::is_empty(&paths.output);
     let files = ready_working_dir(run).await;
     let files = files.map_err(|error| Unprepared::Pod(format!("cannot put checkpoints.files back: {error:#}")))?;
+    if is_first_in_pod(run) {
+        let (pod, trial, goes_on) = (run.pod.clone(), run.launch.trial.clone(), goes_on(run));
+        spawn_blocking(move || pod.strays.begin(&trial, goes_on)).await.expect("looking for files does not panic");
+    }
     Ok(Prepared { listener, mirror, restored_output, reader, files })
 }
 
@@ -60,16 +64,11 @@ pub async fn prepare(run: &RunContext) -> Result<Prepared, Unprepared> {
 async fn ready_working_dir(run: &RunContext) -> anyhow::Result<Option<(FileSet, Listing)>> {
     let (pod, launch, globs) = (run.pod.clone(), &run.launch, saved_globs(run).to_vec());
     let is_shared = pod.setup.keep_working_dir;
-    let is_first = run.rank() == pod.setup.shape.ranks_in(pod.setup.index).start;
-    if if is_shared { !is_first } else { globs.is_empty() } {
+    if if is_shared { !is_first_in_pod(run) } else { globs.is_empty() } {
         return Ok(None);
     }
     let folder = if is_shared { &pod.container.working_dir } else { &run.paths.output }.clone();
-    let is_clone = match (&launch.source, &launch.folder) {
-        (Some(Source::Checkpoint(source)), Some(own)) => !source.starts_with(&format!("{own}/")),
-        _ => false,
-    };
-    let (trial, goes_on) = (launch.trial.clone(), launch.run.number > 1 && !is_clone && globs.is_empty());
+    let (trial, goes_on) = (launch.trial.clone(), goes_on(run) && globs.is_empty());
     let (checkpoint, events) = (launch.source.as_ref().map(|_| run.paths.restore.clone()), run.events.clone());
     let ready = move || {
         if let Some(warning) = is_shared.then(|| pod.leftovers.clear_for(&trial, goes_on)).flatten() {
@@ -88,6 +87,21 @@ async fn ready_working_dir(run: &RunContext) -> anyhow::Result<Option<(FileSet, 
         Ok(Some((files, listing)))
     };
     spawn_blocking(ready).await?
+}
+
+fn is_first_in_pod(run: &RunContext) -> bool {
+    let setup = &run.pod.setup;
+    run.rank() == setup.shape.ranks_in(setup.index).start
+}
+
+/// Whether the run continues the trial's own training, as a clone doesn't.
+fn goes_on(run: &RunContext) -> bool {
+    let launch = &run.launch;
+    let is_clone = match (&launch.source, &launch.folder) {
+        (Some(Source::Checkpoint(source)), Some(own)) => !source.starts_with(&format!("{own}/")),
+        _ => false,
+    };
+    launch.run.number > 1 && !is_clone
 }
 
 fn saved_globs(run: &RunContext) -> &[String] {

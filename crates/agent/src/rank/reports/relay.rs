@@ -162,11 +162,18 @@ impl<'a> ReportRelay<'a> {
 
     async fn report(&mut self, mut metrics: Metrics, offers: bool, last: bool) {
         self.rate_limit.wait().await;
+        self.check_strays();
         let mut mask = Mask::default();
         for value in metrics.values_mut() {
             mask.metric(value);
         }
         self.run.emit(Event::Reported { metrics, offers, last });
+    }
+
+    fn check_strays(&self) {
+        if let Some(warning) = self.run.pod.strays.check() {
+            self.run.events.notice(Notice::POD_NOT_CLEAN, &masked(&warning));
+        }
     }
 
     fn accept(&self, offer: Offer) -> anyhow::Result<Checkpoint> {
@@ -201,6 +208,7 @@ impl<'a> ReportRelay<'a> {
         {
             self.passed_over = None;
         }
+        self.check_strays();
         self.run.emit(Event::Exited(Exit { still_offers: self.passed_over.is_some(), ..exit }));
     }
 
