@@ -94,6 +94,14 @@ spec:
                     format: int64
                     minimum: 0.0
                     type: integer
+                  files:
+                    description: Globs, relative to the working directory, of the files and folders that a program which only prints saves as its checkpoint. They are taken when they are whole, and put back before it starts. It needs metrics.stdout.
+                    items:
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    maxItems: 16
+                    type: array
                   keepBest:
                     default: 1
                     description: How many of each trial's best checkpoints are kept. Without an objective, the newest count as the best.
@@ -209,14 +217,19 @@ spec:
                     - First
                     type: string
                   stdout:
-                    description: Reads reports from what rank 0 prints, for a program that knows nothing of Cultivar. A line that holds the objective is a report. Such a program offers no checkpoints.
+                    description: Reads reports from what rank 0 prints, for a program that knows nothing of Cultivar. A line that holds the objective is a report. For its checkpoints, see checkpoints.files.
                     properties:
                       pattern:
-                        description: A regular expression. Each named group is a metric. If none is named, two groups are a name and its value, and one is the objective. Without it, name=value pairs, JSON and printed Python dicts are read.
+                        description: A regular expression. Each named group is a metric. If none is named, two outermost groups are a name and its value, and one is the objective. Without it, name=value pairs, JSON and printed Python dicts are read.
                         maxLength: 1024
                         minLength: 1
                         type: string
                     type: object
+                  step:
+                    description: The printed number that is the program's own counter, such as epoch. Lines with one value of it are one iteration, and a program that resumes by itself keeps its earlier results. It needs stdout.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
                 type: object
               objective:
                 description: The metric that trials and checkpoints are ranked by. Its goal can be changed, and its metric until a trial has a score.
@@ -235,6 +248,10 @@ spec:
                     enum:
                     - Maximize
                     - Minimize
+                    - maximize
+                    - minimize
+                    - max
+                    - min
                     type: string
                   score:
                     default: Best
@@ -378,6 +395,13 @@ spec:
                       - mean
                       - std
                       type: object
+                    type:
+                      description: 'Float or Int: what the numbers of a choice, grid or value are given as. Kubernetes stores 1.0 as 1, so without Float the program gets an integer.'
+                      enum:
+                      - Float
+                      - Int
+                      - null
+                      type: string
                     value:
                       description: 'The same JSON value for every trial. For null, use `choice: [null]`.'
                       x-kubernetes-preserve-unknown-fields: true
@@ -392,6 +416,9 @@ spec:
                   x-kubernetes-validations:
                   - message: needs exactly one of float, int, normal, choice, grid, value and expression
                     rule: '(has(dyn(self).float) ? 1 : 0) + (has(dyn(self).int) ? 1 : 0) + (has(dyn(self).normal) ? 1 : 0) + (has(dyn(self).choice) ? 1 : 0) + (has(dyn(self).grid) ? 1 : 0) + (has(dyn(self).value) ? 1 : 0) + (has(dyn(self).expression) ? 1 : 0) == 1'
+                  - fieldPath: .type
+                    message: is only for a choice, a grid or a value
+                    rule: '!has(self.type) || has(dyn(self).choice) || has(dyn(self).grid) || has(dyn(self).value)'
                 maxItems: 128
                 type: array
                 x-kubernetes-list-map-keys:
@@ -577,6 +604,10 @@ spec:
                     - Sobol
                     - TPE
                     - Bayesian
+                    - random
+                    - sobol
+                    - tpe
+                    - bayesian
                     type: string
                   points:
                     description: Maps of parameter values to try first. They count as samples. What a point leaves out is drawn, and it runs with every value of a grid that it leaves out, wherever the parameters that it names are active.
@@ -643,6 +674,10 @@ spec:
                         - Maximize
                         - Minimize
                         - null
+                        - maximize
+                        - minimize
+                        - max
+                        - min
                         type: string
                       std:
                         default: 0.01
@@ -663,6 +698,15 @@ spec:
                         minimum: 2.0
                         type: integer
                     type: object
+                  trialDeadline:
+                    description: 'As trialTime, but without waiting for a report: the trial is interrupted, and stopped, even in its first iteration.'
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration in whole ms, s, m, h or d, such as 90s or 1h30m
+                      rule: self.matches('^([0-9]{1,7}(ms|s|m|h|d))+$')
+                    - message: must be above 0
+                      rule: self.matches('[1-9]')
                   trialTime:
                     description: A trial is stopped once it has trained for this long, such as 2h. Time spent waiting is not counted.
                     maxLength: 32
@@ -5493,14 +5537,20 @@ spec:
               message: can't be Process with metrics.stdout, because that takes an SDK
               rule: '!(has(self.metrics) && has(self.metrics.stdout)) || self.workers.reuse != ''Process'''
             - fieldPath: .scheduler.pbt
-              message: needs checkpoints, which metrics.stdout can't offer; report through an SDK or the agent
-              rule: '!(has(self.metrics) && has(self.metrics.stdout)) || !(has(self.scheduler) && has(self.scheduler.pbt))'
+              message: needs checkpoints, which metrics.stdout can't offer without checkpoints.files
+              rule: '!(has(self.metrics) && has(self.metrics.stdout)) || (has(self.checkpoints.files) && size(self.checkpoints.files) > 0) || !(has(self.scheduler) && has(self.scheduler.pbt))'
             - fieldPath: .scheduler.pb2
-              message: needs checkpoints, which metrics.stdout can't offer; report through an SDK or the agent
-              rule: '!(has(self.metrics) && has(self.metrics.stdout)) || !(has(self.scheduler) && has(self.scheduler.pb2))'
+              message: needs checkpoints, which metrics.stdout can't offer without checkpoints.files
+              rule: '!(has(self.metrics) && has(self.metrics.stdout)) || (has(self.checkpoints.files) && size(self.checkpoints.files) > 0) || !(has(self.scheduler) && has(self.scheduler.pb2))'
             - fieldPath: .scheduler.replay
-              message: needs checkpoints, which metrics.stdout can't offer; report through an SDK or the agent
-              rule: '!(has(self.metrics) && has(self.metrics.stdout)) || !(has(self.scheduler) && has(self.scheduler.replay))'
+              message: needs checkpoints, which metrics.stdout can't offer without checkpoints.files
+              rule: '!(has(self.metrics) && has(self.metrics.stdout)) || (has(self.checkpoints.files) && size(self.checkpoints.files) > 0) || !(has(self.scheduler) && has(self.scheduler.replay))'
+            - fieldPath: .metrics.step
+              message: needs spec.metrics.stdout
+              rule: '!has(self.metrics.step) || (has(self.metrics) && has(self.metrics.stdout))'
+            - fieldPath: .checkpoints.files
+              message: needs spec.metrics.stdout
+              rule: '!(has(self.checkpoints.files) && size(self.checkpoints.files) > 0) || (has(self.metrics) && has(self.metrics.stdout))'
             - fieldPath: .scheduler.pbt
               message: needs spec.objective
               rule: '!(has(self.scheduler) && has(self.scheduler.pbt)) || has(self.objective)'
@@ -5531,12 +5581,15 @@ spec:
             - fieldPath: .metrics.stdout
               message: needs spec.objective
               rule: '!(has(self.metrics) && has(self.metrics.stdout)) || has(self.objective)'
+            - fieldPath: .checkpoints.files
+              message: needs spec.storage
+              rule: '!(has(self.checkpoints.files) && size(self.checkpoints.files) > 0) || has(self.storage)'
             - fieldPath: .checkpoints.onImprovement
               message: needs spec.objective
               rule: '!self.checkpoints.onImprovement || has(self.objective)'
             - fieldPath: .search.algorithm
               message: needs spec.objective
-              rule: '!(self.search.algorithm in [''TPE'', ''Bayesian'']) || has(self.objective)'
+              rule: '!(self.search.algorithm in [''TPE'', ''Bayesian'', ''tpe'', ''bayesian'']) || has(self.objective)'
             - fieldPath: .stop.plateau
               message: needs a metric, or spec.objective
               rule: '!has(self.stop.plateau) || has(self.stop.plateau.metric) || has(self.objective)'
@@ -5864,6 +5917,21 @@ spec:
                 - succeeded
                 - total
                 type: object
+              warnings:
+                description: 'What may make the results other than they seem: doubts about the present spec, up to eight, and the first of each kind that the trials have raised.'
+                items:
+                  properties:
+                    message:
+                      description: What was seen, and what to do about it.
+                      type: string
+                    reason:
+                      description: One word, which its Event has too.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
             type: object
         required:
         - spec

@@ -21,6 +21,7 @@ use super::{
     control::{Commands, RunControl, next},
     files::{
         artifacts,
+        open::Saves,
         uploads::{self, Save},
     },
     kept::KeptProcess,
@@ -38,6 +39,8 @@ use super::{
 const TERMINATE_TO_KILL: Duration = Duration::from_secs(10);
 /// How long its other ranks have to finish by themselves, since they are also told to leave when rank 0 has exited.
 const OTHER_RANKS_PATIENCE: Duration = Duration::from_secs(5);
+/// How long it has at an interrupt to close a file, before SIGTERM.
+const SAVE_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Run {
     state: Arc<SeatState>,
@@ -152,7 +155,11 @@ impl Run {
     async fn terminate_when_unwanted(&self, process: &Process) -> Infallible {
         self.control.unwanted.cancelled().await;
         process.expect_exit();
-        if self.context.rank() != 0 && !self.context.paths.interrupt_file.exists() {
+        if self.context.paths.interrupt_file.exists() {
+            // It may resume from a file that it is writing.
+            let patience = SAVE_PATIENCE.min(Duration::from_secs(self.context.pod.setup.grace_seconds) / 6);
+            Saves::under(&self.context.paths.output).wait(patience).await;
+        } else if self.context.rank() != 0 {
             sleep(OTHER_RANKS_PATIENCE).await;
         }
         process.signal(Signal::SIGTERM);

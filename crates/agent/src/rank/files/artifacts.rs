@@ -10,10 +10,13 @@ use cultivar_storage::{
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::trouble::Work;
+use super::{open::Saves, trouble::Work};
 use crate::rank::context::RunContext;
 
 const INTERVAL: Duration = Duration::from_secs(10);
+
+/// How long a sync waits for the program to close a file. Half of one would replace the whole one in the store.
+const SAVE_PATIENCE: Duration = Duration::from_secs(20);
 
 /// The most of the grace period that is kept from output files, for the checkpoint and the run's ending.
 const LONGEST_RESERVE: Duration = Duration::from_secs(30);
@@ -50,7 +53,10 @@ struct Syncs<'a> {
 
 impl Syncs<'_> {
     async fn repeat_until(&mut self, rank_gone: &CancellationToken) {
-        while timeout(INTERVAL, rank_gone.cancelled()).await.is_err() {
+        let mut saves = Saves::under(&self.run.paths.output);
+        while timeout(INTERVAL, rank_gone.cancelled()).await.is_err()
+            && rank_gone.run_until_cancelled(saves.wait(SAVE_PATIENCE)).await.is_some()
+        {
             self.once().await;
         }
         self.once().await;

@@ -11,6 +11,7 @@ pub mod artifacts;
 pub mod layout;
 pub mod leftovers;
 pub mod offered;
+pub mod open;
 pub mod strays;
 pub mod taken;
 pub mod trouble;

@@ -13,7 +13,7 @@ use cultivar_storage::checkpoint::MAX_FILES;
 use globset::{GlobBuilder, GlobMatcher};
 use walkdir::WalkDir;
 
-use crate::rank::output::is_log;
+use crate::rank::{files::open, output::is_log};
 
 #[derive(Clone)]
 pub struct FileSet {
@@ -36,7 +36,7 @@ pub type Listing = BTreeMap<PathBuf, Stamp>;
 /// Changes whenever the file does.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
-    file: (u64, u64),
+    file: open::FileId,
     size: u64,
     pub changed: SystemTime,
 }
@@ -113,12 +113,7 @@ fn copy_file(from: &Path, to: &Path) -> anyhow::Result<()> {
 
 /// One of these that some process of the container has open for writing.
 pub fn being_written(listing: &Listing) -> Option<&Path> {
-    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let mut descriptors = processes.filter_map(|it| fs::read_dir(it.path().join("fd")).ok()).flatten().flatten();
-    descriptors.find_map(|descriptor| {
-        // The link's own mode is that which the file was opened with.
-        descriptor.metadata().ok().filter(|link| link.mode() & 0o200 != 0)?;
-        let open = descriptor.path().metadata().ok().filter(fs::Metadata::is_file)?;
-        listing.iter().find(|(_, stamp)| stamp.file == (open.dev(), open.ino())).map(|(path, _)| path.as_path())
-    })
+    open::for_writing()
+        .find_map(|(file, _)| listing.iter().find(|(_, stamp)| stamp.file == file))
+        .map(|(path, _)| path.as_path())
 }
