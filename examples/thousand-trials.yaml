@@ -8,7 +8,7 @@ spec:
   objective: {metric: accuracy, mode: Maximize}
   parameters:
   - {name: lr, grid: [1e-4, 2e-4, 3e-4, 5e-4, 1e-3, 2e-3, 3e-3, 5e-3, 1e-2, 2e-2]}
-  - {name: weight_decay, grid: [0, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1]}
+  - {name: weight_decay, grid: [0, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1], type: Float}
   - {name: hidden, grid: [16, 24, 32, 48, 64, 96, 128, 192, 256, 384]}
   parallelism: 256
   stop:

@@ -227,7 +227,7 @@ fn an_impossible_setting_is_refused_by_name() {
         &sandbox,
         tour_with,
         &[
-            ("objective: {mode: max}", "spec.objective.mode"),
+            ("objective: {mode: highest}", "spec.objective.mode"),
             ("parallelism: 0", "spec.parallelism"),
             ("parallelism: 5000000000", "spec.parallelism"),
             ("search: {samples: 0}", "spec.search.samples"),

@@ -87,7 +87,8 @@ fn a_listed_exit_code_is_not_retried_and_every_one_line_view_shows_the_exception
 
     sandbox.gates.open("mended");
     plugin(&sandbox, "retry run-0");
-    experiment.wait_for("the retry", || experiment.trial(0)["status"]["phase"] == "Succeeded");
+    // The Experiment stays Failed until the operator has seen the edit to its Trial.
+    cultivar_e2e::wait_for("the retry", || experiment.trial(0)["status"]["phase"] == "Succeeded");
 }
 
 #[test]

@@ -48,6 +48,8 @@ struct State {
     last_commit: Option<CheckpointId>,
     /// The last try was a [`Write::Rows`] that worked.
     has_looked: bool,
+    /// The run may have been cut off since it last saw that it has the folder.
+    has_paused: bool,
     /// Somebody has deleted files here, so an upload may have been undone.
     has_seen_loss: bool,
     /// A loss that the machine has yet to hear of.
@@ -79,6 +81,7 @@ impl Place {
             recorder: Recorder::in_new_folder(&store, &folder, trial.run),
             last_commit: None,
             has_looked: false,
+            has_paused: false,
             has_seen_loss: false,
             untold_loss: None,
             told_damage: BTreeSet::new(),
@@ -88,6 +91,11 @@ impl Place {
 
     pub fn folder(&self) -> &str {
         &self.folder
+    }
+
+    /// Has the next rows wait for the look at the folder. A segment can't always be taken back.
+    pub async fn note_pause(&self) {
+        self.state.lock().await.has_paused = true;
     }
 
     /// The last answer is to the write. Any before it tell of damage.
@@ -175,12 +183,13 @@ impl Place {
         ownership: impl Future<Output = Result<Ownership>>,
         state: &mut State,
     ) -> Result<(), Stop> {
-        let State { record, recorder, .. } = state;
+        let State { record, recorder, has_paused, .. } = state;
         let look = async { unless(record.judge(ownership.await?, &self.trial)) };
         let Some(change) = change else { return look.await };
         // Only a rollback could take away rows that a successor goes on from.
-        if change.rolls_back {
+        if change.rolls_back || *has_paused {
             look.await?;
+            *has_paused = false;
             recorder.append(change).await?;
         } else {
             let (looked, appended) = tokio::join!(look, recorder.append(change));

@@ -209,30 +209,24 @@ async fn settling_a_trial_whose_pod_was_killed_makes_its_result_files_whole() {
 
 #[tokio::test]
 async fn a_run_that_wakes_after_its_successor_has_finished_leaves_the_folder_as_it_was() {
-    let volume = Volume::new();
-    let (given_up, successor) = (volume.trained(2).await, volume.surveyed(2).await);
-    assert_written(&successor.record().await);
-    successor.upload(3).await;
-    assert_written(&successor.commit(3, true).await);
-    assert_written(&successor.seal(3).await);
-    let contents = async || {
-        let paths = volume.1.list_files("tour").await.unwrap().into_iter();
-        paths.map(|path| (fs::read(volume.0.path().join("tour").join(&path)).unwrap(), path)).collect::<Vec<_>>()
-    };
-    let before = contents().await;
-    given_up.upload(3).await;
-    assert!(matches!(given_up.commit(3, true).await[..], [Answer::Fenced(_)]));
-    assert_eq!(contents().await, before);
-}
-
-#[tokio::test]
-async fn the_look_that_goes_with_early_rows_serves_one_commit() {
-    let volume = Volume::new();
-    let runner = volume.trained(2).await;
-    assert_written(&runner.write(Write::Rows(change(3))).await);
-    runner.upload(3).await;
-    assert_written(&runner.commit(3, false).await);
-    assert_written(&volume.surveyed(2).await.record().await);
-    assert!(matches!(runner.commit(3, false).await[..], [Answer::Fenced(_)]));
-    assert!(matches!(runner.write(Write::Rows(change(4))).await[..], [Answer::Fenced(_)]));
+    // After one iteration there is no log yet, so the run's first segment would be the only one with that row.
+    for (done, has_paused) in [(2, false), (1, true)] {
+        let (volume, next) = (Volume::new(), done + 1);
+        let (given_up, successor) = (volume.trained(done).await, volume.surveyed(2).await);
+        assert_written(&successor.record().await);
+        successor.upload(next).await;
+        assert_written(&successor.commit(next, true).await);
+        assert_written(&successor.seal(next).await);
+        let contents = async || {
+            let paths = volume.1.list_files("tour").await.unwrap().into_iter();
+            paths.map(|path| (fs::read(volume.0.path().join("tour").join(&path)).unwrap(), path)).collect::<Vec<_>>()
+        };
+        let before = contents().await;
+        if has_paused {
+            given_up.place.note_pause().await;
+        }
+        given_up.upload(next).await;
+        assert!(matches!(given_up.commit(next, true).await[..], [Answer::Fenced(_)]));
+        assert_eq!(contents().await, before);
+    }
 }

@@ -1,13 +1,18 @@
 //! Queues the writes and deletions that the machine orders for a run, and repeats a write until it works.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use cultivar_lead::job::{Answer, Delete, TrialFolder, Write};
 use cultivar_storage::{Error, Store, persist};
-use futures::TryFutureExt;
 use tokio::{sync::mpsc, task::JoinSet};
 
 use super::place::Place;
+
+/// A run is given up only after a longer silence.
+const PAUSE: Duration = Duration::from_secs(10);
 
 /// Dropping it cancels what is in flight.
 pub struct TrialStore {
@@ -50,8 +55,14 @@ async fn serve_writes(
     mut queue: mpsc::UnboundedReceiver<Write>,
     answers: mpsc::UnboundedSender<Answer>,
 ) {
+    let mut written_at = Instant::now();
     while let Some(write) = queue.recv().await {
-        let attempt = || place.try_write(&write).map_err(|error| Error::Trouble(error.to_string()));
+        let attempt = || async {
+            if written_at.elapsed() > PAUSE {
+                place.note_pause().await;
+            }
+            place.try_write(&write).await.map_err(|error| Error::Trouble(error.to_string()))
+        };
         let on_trouble = |cause: Option<String>| {
             if let Some(cause) = cause {
                 tracing::warn!("cannot use {}, still trying: {cause}", place.folder());
@@ -61,5 +72,6 @@ async fn serve_writes(
         for answer in persist(attempt, on_trouble).await.expect("trouble is retried for ever") {
             let _ = answers.send(answer);
         }
+        written_at = Instant::now();
     }
 }
