@@ -154,6 +154,17 @@ spec:
                     minLength: 1
                     type: string
                 type: object
+              code:
+                description: A folder of the user's, by its digest, which `kubectl cultivar run --code` ships and fills in. Each trial starts in a copy of it.
+                properties:
+                  digest:
+                    description: The SHA-256 of the folder's tar archive, in hexadecimal.
+                    maxLength: 64
+                    pattern: ^[0-9a-f]{64}$
+                    type: string
+                required:
+                - digest
+                type: object
               failures:
                 default:
                   retries: 3
@@ -851,6 +862,13 @@ spec:
                     - Process
                     - Never
                     type: string
+                  setup:
+                    description: A command that runs once in each pod, before its first trial, such as [pip, install, -r, requirements.txt]. It starts in the pod's copy of code, if there is one.
+                    items:
+                      maxLength: 16384
+                      type: string
+                    maxItems: 256
+                    type: array
                   template:
                     description: An ordinary pod template. Its first container trains, and needs a command. A parameter may be used in an image or in resources if it is always active, and trials that differ there get different pods.
                     properties:
@@ -5664,7 +5682,7 @@ spec:
                         nullable: true
                         type: string
                       template:
-                        description: A fingerprint of workers.template, or unrecorded for results that don't say.
+                        description: A fingerprint of workers.template, workers.setup and code, or unrecorded for results that don't say.
                         type: string
                     required:
                     - template
@@ -5756,7 +5774,7 @@ spec:
                       nullable: true
                       type: string
                     template:
-                      description: A fingerprint of workers.template, or unrecorded for results that don't say.
+                      description: A fingerprint of workers.template, workers.setup and code, or unrecorded for results that don't say.
                       type: string
                   required:
                   - template
@@ -5790,7 +5808,7 @@ spec:
                     nullable: true
                     type: string
                   template:
-                    description: A fingerprint of workers.template, or unrecorded for results that don't say.
+                    description: A fingerprint of workers.template, workers.setup and code, or unrecorded for results that don't say.
                     type: string
                 required:
                 - template

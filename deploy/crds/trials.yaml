@@ -176,7 +176,7 @@ spec:
                         nullable: true
                         type: string
                       template:
-                        description: A fingerprint of workers.template, or unrecorded for results that don't say.
+                        description: A fingerprint of workers.template, workers.setup and code, or unrecorded for results that don't say.
                         type: string
                     required:
                     - template
@@ -405,7 +405,7 @@ spec:
                       minimum: 0.0
                       type: integer
                     template:
-                      description: A fingerprint of workers.template, or unrecorded for results that don't say.
+                      description: A fingerprint of workers.template, workers.setup and code, or unrecorded for results that don't say.
                       type: string
                   required:
                   - after

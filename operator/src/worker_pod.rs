@@ -7,17 +7,17 @@ mod variant;
 use std::collections::BTreeMap;
 
 use cultivar_api::{
-    EXPERIMENT_LABEL, Experiment, ExperimentSpec, GROUP_LABEL, HELPER_LABEL, Launcher, Reuse, SpecError,
+    Code, EXPERIMENT_LABEL, Experiment, ExperimentSpec, GROUP_LABEL, HELPER_LABEL, Launcher, Reuse, SpecError,
 };
 use cultivar_protocol::{
-    pod::{self, S3Location, Setup, Shape, StoreLocation},
+    pod::{self, CodeSource, S3Location, Setup, Shape, StoreLocation},
     variables,
 };
 use k8s_openapi::api::core::v1::{
-    Capabilities, Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, LocalObjectReference, ObjectFieldSelector,
-    PersistentVolumeClaimVolumeSource, Pod, PodSpec, ProjectedVolumeSource, ResourceFieldSelector,
-    ResourceRequirements, SeccompProfile, SecretVolumeSource, SecurityContext, ServiceAccountTokenProjection, Volume,
-    VolumeMount, VolumeProjection,
+    Capabilities, ConfigMapProjection, Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, KeyToPath,
+    LocalObjectReference, ObjectFieldSelector, PersistentVolumeClaimVolumeSource, Pod, PodSpec, ProjectedVolumeSource,
+    ResourceFieldSelector, ResourceRequirements, SeccompProfile, SecretVolumeSource, SecurityContext,
+    ServiceAccountTokenProjection, Volume, VolumeMount, VolumeProjection,
 };
 use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
@@ -115,7 +115,11 @@ pub fn build(
         home: pod::HOME.to_owned(),
         staging: mount_staging(&mut spec, &experiment.spec),
         token_path: format!("{}/{}", pod::IDENTITY_DIR, pod::TOKEN_FILE),
-        keep_working_dir: trainer(&mut spec).working_dir.is_some(),
+        // A kept process goes on importing from where it began, and a trial's own copy would be gone by then.
+        keep_working_dir: trainer(&mut spec).working_dir.is_some()
+            || (experiment.spec.code.is_some() && workers.reuse == Reuse::Process),
+        code: mount_code(&mut spec, experiment),
+        setup_command: workers.setup.clone(),
         own_rank_variables: workers.own_rank_variables(),
         grace_seconds: spec.termination_grace_period_seconds.get_or_insert(DEFAULT_GRACE_SECONDS).unsigned_abs(),
     };
@@ -281,6 +285,21 @@ fn move_read_only_to_mounts(spec: &mut PodSpec, name: &str) {
 fn mount_staging(spec: &mut PodSpec, experiment: &ExperimentSpec) -> Option<String> {
     mount_existing(spec, experiment.checkpoints.staging_volume.as_ref()?, pod::STAGING_DIR);
     Some(pod::STAGING_DIR.to_owned())
+}
+
+/// Each part is optional, because the archive may have fewer, and the store may stand in for all.
+fn mount_code(spec: &mut PodSpec, experiment: &Experiment) -> Option<CodeSource> {
+    let code = experiment.spec.code.as_ref()?;
+    let source = |part: usize| {
+        let item = KeyToPath { key: Code::KEY.to_owned(), path: part.to_string(), ..KeyToPath::default() };
+        let name = code.config_map(&experiment.name_any(), part);
+        let config_map = ConfigMapProjection { name, items: Some(vec![item]), optional: Some(true) };
+        VolumeProjection { config_map: Some(config_map), ..VolumeProjection::default() }
+    };
+    let sources = Some((0..Code::MOST_PARTS).map(source).collect());
+    let projected = ProjectedVolumeSource { sources, ..ProjectedVolumeSource::default() };
+    mount(spec, pod::CODE_DIR, Volume { projected: Some(projected), ..volume("cultivar-code") });
+    Some(CodeSource { digest: code.digest.clone(), dir: pod::CODE_DIR.to_owned() })
 }
 
 fn mount_identity(spec: &mut PodSpec) {

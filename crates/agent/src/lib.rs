@@ -25,6 +25,9 @@ pub mod commands;
 pub mod lead;
 pub mod pod;
 
+mod entry;
 mod follower;
 mod links;
 mod rank;
+
+pub use entry::main;

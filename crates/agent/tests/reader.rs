@@ -35,6 +35,8 @@ fn start(store: StoreLocation) -> Child {
         token_path: String::new(),
         keep_working_dir: false,
         own_rank_variables: Vec::new(),
+        code: None,
+        setup_command: Vec::new(),
         grace_seconds: 0,
     };
     let mut command = Command::new(env!("CARGO_BIN_EXE_cultivar-agent"));

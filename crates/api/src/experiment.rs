@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Artifacts, Checkpoints, ExperimentStatus, MetricsSpec, Parameter, SchedulerSpec, SearchSpec, Stop, Storage,
+    Artifacts, Checkpoints, Code, ExperimentStatus, MetricsSpec, Parameter, SchedulerSpec, SearchSpec, Stop, Storage,
     TimeSpan, Workers,
 };
 
@@ -84,6 +84,10 @@ pub struct ExperimentSpec {
     /// True saves the running trials and removes the worker pods. False again continues.
     #[serde(default)]
     pub suspend: bool,
+    /// A folder of the user's, by its digest, which `kubectl cultivar run --code` ships and fills in. Each trial starts in
+    /// a copy of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<Code>,
     /// The pods that train.
     pub workers: Workers,
 }

@@ -4,13 +4,18 @@
 
 use cultivar_model::fingerprint::{self, Bucket, Claim, Pods};
 
-use crate::{ExperimentSpec, Launcher, Placement, PvcStorage, Reuse, S3Storage, Workers};
+use crate::{Code, ExperimentSpec, Launcher, Placement, PvcStorage, Reuse, S3Storage, Workers};
 
 impl ExperimentSpec {
     /// Changes when the spec asks for different pods. The installation plays no part, so an upgrade replaces none.
     pub fn pods_digest(&self) -> String {
         let store = self.storage.as_ref().map(|it| (it.pvc.as_ref().map(claim), it.s3.as_ref().map(bucket)));
-        Pods(workers(&self.workers), store, self.checkpoints.staging_volume.as_deref()).digest()
+        Pods(workers(self), store, self.checkpoints.staging_volume.as_deref()).digest()
+    }
+
+    /// Changes with the code: the pod template, the shipped folder and the setup.
+    pub fn code_digest(&self) -> String {
+        fingerprint::code(&self.workers.template, self.code.as_ref().map(|code| &*code.digest), &self.workers.setup)
     }
 
     /// Changes with what people correct when trials fail: the pods, and the objective's metric.
@@ -19,8 +24,9 @@ impl ExperimentSpec {
     }
 }
 
-fn workers(workers: &Workers) -> fingerprint::Workers {
-    let &Workers { replicas, processes_per_pod, trials_per_group, reuse, launcher, placement, ref template } = workers;
+fn workers(ExperimentSpec { workers, code, .. }: &ExperimentSpec) -> fingerprint::Workers {
+    let &Workers { replicas, processes_per_pod, trials_per_group, reuse, launcher, placement, ref setup, ref template } =
+        workers;
     fingerprint::Workers {
         replicas,
         processes_per_pod,
@@ -39,6 +45,8 @@ fn workers(workers: &Workers) -> fingerprint::Workers {
             Placement::Spread => "Spread",
         }),
         template: template.into(),
+        setup: setup.clone(),
+        code: code.as_ref().map(|Code { digest }| digest.clone()),
     }
 }
 

@@ -4,6 +4,7 @@
 //! and its rules at apply ([`crd`]), or else by [`ExperimentSpec::validate`].
 
 mod checkpoints;
+mod code;
 pub mod crd;
 mod doubts;
 mod experiment;
@@ -22,6 +23,7 @@ mod validate;
 mod workers;
 
 pub use checkpoints::*;
+pub use code::*;
 pub use experiment::*;
 pub use metrics::*;
 pub use scheduler::*;

@@ -38,6 +38,7 @@ impl ExperimentSpec {
         self.check_stdout_pattern()?;
         self.artifacts.check_globs()?;
         self.checkpoints.check_files()?;
+        self.check_code()?;
         // The CRD refuses these too. They are checked again because what gets deleted depends on them.
         check_folder("storage.path", self.storage.as_ref().and_then(|storage| storage.path.as_deref()))?;
         check_folder("initialCheckpoint", self.initial_checkpoint.as_deref())?;

@@ -33,6 +33,11 @@ pub struct Workers {
     /// Pack: a group's pods share one node. Spread: each is on a different node. Without it the scheduler chooses.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub placement: Option<Placement>,
+    /// A command that runs once in each pod, before its first trial, such as [pip, install, -r, requirements.txt]. It
+    /// starts in the pod's copy of code, if there is one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256), inner(length(max = 16384)))]
+    pub setup: Vec<String>,
     /// An ordinary pod template. Its first container trains, and needs a command. A parameter may be used in an image
     /// or in resources if it is always active, and trials that differ there get different pods.
     // Left as JSON, so that a value which the schema can't check doesn't make the whole Experiment unreadable.

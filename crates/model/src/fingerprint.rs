@@ -25,6 +25,10 @@ pub struct Workers {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub placement: Option<&'static str>,
     pub template: Sorted,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub setup: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
 }
 
 pub type Store<'a> = (Option<Claim<'a>>, Option<Bucket<'a>>);
@@ -79,6 +83,11 @@ pub fn setup(pods: &str, metric: Option<&str>) -> String {
 /// Of the pod template alone, for a [`Revision`](crate::Revision). Moving the store or adding replicas keeps it.
 pub fn template(template: &Value) -> String {
     digest(&Sorted::from(template), 4)
+}
+
+/// The same, with the digest of a shipped folder and `workers.setup`.
+pub fn code(pod: &Value, folder: Option<&str>, setup: &[String]) -> String {
+    if folder.is_none() && setup.is_empty() { template(pod) } else { digest(&(Sorted::from(pod), folder, setup), 4) }
 }
 
 /// Of an [identity], for `trial.json`.

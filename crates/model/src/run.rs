@@ -29,7 +29,7 @@ pub struct RunSpec {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Revision {
-    /// A fingerprint of workers.template, or unrecorded for results that don't say.
+    /// A fingerprint of workers.template, workers.setup and code, or unrecorded for results that don't say.
     pub template: String,
     /// The first container's image, as its pod names it.
     #[serde(skip_serializing_if = "Option::is_none")]

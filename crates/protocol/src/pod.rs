@@ -22,6 +22,8 @@ pub const STAGING_DIR: &str = "/cultivar/staging";
 pub const CREDENTIALS_DIR: &str = "/cultivar/credentials";
 /// Has a folder for each Secret that the first container uses, so that the agent can mask its values.
 pub const SECRETS_DIR: &str = "/cultivar/secrets";
+/// Where the ConfigMaps with `code` are mounted.
+pub const CODE_DIR: &str = "/cultivar/code";
 /// Holds [`TOKEN_FILE`].
 pub const IDENTITY_DIR: &str = "/cultivar/identity";
 /// A service account token bound to the pod. Its audience makes it worthless to the Kubernetes API.
@@ -55,7 +57,7 @@ pub struct Setup {
     /// Where checkpoints wait for upload and are restored to, in a folder of this pod's own. Under `home` if absent.
     pub staging: Option<String>,
     pub token_path: String,
-    /// The template set `workingDir`, so ranks start there rather than in their output folder.
+    /// Ranks start in the template's `workingDir`, or with `code` in the pod's copy, rather than in their output folder.
     pub keep_working_dir: bool,
     /// Those of `RANK` and `LOCAL_RANK` that the template sets. The container's environment alone doesn't tell them from
     /// an image's.
@@ -63,6 +65,19 @@ pub struct Setup {
     pub own_rank_variables: Vec<String>,
     /// The pod's `terminationGracePeriodSeconds`.
     pub grace_seconds: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<CodeSource>,
+    /// `workers.setup`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub setup_command: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CodeSource {
+    /// The SHA-256 of the tar archive.
+    pub digest: String,
+    /// Holds the gzipped archive in parts named `0`, `1` and so on, unless only the store has it.
+    pub dir: String,
 }
 
 /// The size of a worker group. Ranks are numbered through the pods in order.

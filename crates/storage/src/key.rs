@@ -25,7 +25,7 @@ pub fn is_plain(path: &str) -> bool {
 
 /// What follows `folder` in `key`, if the key lies inside it.
 pub fn below<'a>(folder: &str, key: &'a str) -> Option<&'a str> {
-    key.strip_prefix(folder)?.strip_prefix('/')
+    if folder.is_empty() { Some(key) } else { key.strip_prefix(folder)?.strip_prefix('/') }
 }
 
 /// The folders that lead to `path`, outermost first.

@@ -107,6 +107,11 @@ impl Store {
         self.backend.list_folders(&normalize(folder)?, after, limit).await
     }
 
+    /// The first few at the root of the claim or bucket.
+    pub async fn list_top_folders(&self, limit: usize) -> Result<Vec<String>> {
+        self.backend.list_folders("", None, limit).await
+    }
+
     pub async fn delete(&self, keys: &[String]) -> Result<()> {
         let keys: Vec<_> = keys.iter().map(|key| normalize(key)).collect::<Result<_>>()?;
         if keys.is_empty() { Ok(()) } else { self.backend.delete(&keys).await }

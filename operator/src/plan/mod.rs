@@ -46,6 +46,7 @@ mod warnings;
 
 pub use self::{
     orders::orders,
+    recall::restored,
     step::{Event, NAMESPACE_TERMINATING, QUOTA_EXCEEDED, Step, Write},
     summary::{is_at_rest, summarize},
 };

@@ -18,6 +18,7 @@ use tokio::{sync::watch::Sender, task::block_in_place, time::Instant};
 use super::{
     Error, Operator,
     cache::ExperimentKey,
+    endpoint::Host,
     threads,
     warnings::kubelet_warning,
     watch::{News, Scope, feed},

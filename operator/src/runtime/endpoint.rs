@@ -5,7 +5,7 @@
 
 use std::{io, sync::Arc, time::Duration};
 
-use cultivar_protocol::control::{Down, MAX_REPORT_BYTES, Up};
+use cultivar_protocol::control::{Down, Hello, MAX_REPORT_BYTES, Up};
 use futures::{SinkExt, StreamExt};
 use k8s_openapi::jiff::Timestamp;
 use socket2::{SockRef, TcpKeepalive};
@@ -18,11 +18,10 @@ use tokio::{
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tokio_util::codec::{Framed, LinesCodec, LinesCodecError};
 
+pub use super::admission::Refusal;
 use super::{
-    Operator,
-    admission::{Refusal, identify},
     cache::ExperimentKey,
-    links::Outbox,
+    links::{Links, Outbox},
 };
 use crate::text::clip;
 
@@ -58,6 +57,18 @@ enum LinkError {
     Refused(#[from] Refusal),
 }
 
+/// Whom the agents call: the operator, or a local run.
+pub trait Host: Send + Sync + 'static {
+    fn links(&self) -> &Links;
+    /// The caller's Experiment, and its pod's UID.
+    fn identify(&self, hello: &Hello) -> impl Future<Output = Result<(ExperimentKey, String), Refusal>> + Send;
+    /// Asks for a pass.
+    fn wake(&self, key: &ExperimentKey);
+    fn count_refusal(&self) {}
+    /// What it gives is kept for as long as the caller stays.
+    fn count_caller(&self) -> impl Send {}
+}
+
 struct Caller {
     key: ExperimentKey,
     pod: String,
@@ -66,7 +77,7 @@ struct Caller {
 }
 
 /// Dropping it closes every connection.
-pub async fn serve(operator: Arc<Operator>, listener: TcpListener, tls: TlsAcceptor) {
+pub async fn serve(operator: Arc<impl Host>, listener: TcpListener, tls: TlsAcceptor) {
     let (mut conversations, lobby) = (JoinSet::new(), Arc::new(Semaphore::new(GREETINGS_AT_ONCE)));
     loop {
         let place = lobby.clone().acquire_owned().await.expect("the semaphore is never closed");
@@ -74,7 +85,7 @@ pub async fn serve(operator: Arc<Operator>, listener: TcpListener, tls: TlsAccep
             Ok((stream, peer)) => {
                 let (operator, tls) = (operator.clone(), tls.clone());
                 conversations.spawn(async move {
-                    if let Err(error) = converse(&operator, &tls, stream, place).await {
+                    if let Err(error) = converse(&*operator, &tls, stream, place).await {
                         let error = error.to_string();
                         tracing::info!(%peer, error = &*clip(&error, COMPLAINT_BYTES), "closed an agent's connection");
                     }
@@ -91,18 +102,18 @@ pub async fn serve(operator: Arc<Operator>, listener: TcpListener, tls: TlsAccep
 }
 
 async fn converse(
-    operator: &Operator,
+    operator: &impl Host,
     tls: &TlsAcceptor,
     stream: TcpStream,
     place: OwnedSemaphorePermit,
 ) -> Result<(), LinkError> {
     let greeted = timeout(GREETING_TIMEOUT, greet(operator, tls, stream)).await;
     drop(place);
-    let mut caller = greeted.unwrap_or_else(|slow| Err(slow.into())).inspect_err(|_| operator.metrics.refused())?;
-    let _connected = operator.metrics.admitted();
+    let mut caller = greeted.unwrap_or_else(|slow| Err(slow.into())).inspect_err(|_| operator.count_refusal())?;
+    let _connected = operator.count_caller();
     operator.wake(&caller.key);
     let outcome = relay(operator, &mut caller).await;
-    operator.memory.links.disconnect(&caller.key, &caller.pod, &caller.outbox, Timestamp::now());
+    operator.links().disconnect(&caller.key, &caller.pod, &caller.outbox, Timestamp::now());
     operator.wake(&caller.key);
     if let Err(error @ (LinkError::TooLong(_) | LinkError::Parse(_))) = &outcome {
         // The pod's own log is where its owner will look.
@@ -111,7 +122,7 @@ async fn converse(
     outcome
 }
 
-async fn greet(operator: &Operator, tls: &TlsAcceptor, stream: TcpStream) -> Result<Caller, LinkError> {
+async fn greet(operator: &impl Host, tls: &TlsAcceptor, stream: TcpStream) -> Result<Caller, LinkError> {
     tune(&stream)?;
     let mut lines = Framed::new(tls.accept(stream).await?, LinesCodec::new_with_max_length(GREETING_BYTES));
     let hello = match receive(&mut lines).await {
@@ -120,10 +131,10 @@ async fn greet(operator: &Operator, tls: &TlsAcceptor, stream: TcpStream) -> Res
         Ok(_) | Err(LinkError::Parse(_)) => return Err(LinkError::OutOfTurn),
         Err(error) => return Err(error),
     };
-    match identify(operator, &hello).await {
+    match operator.identify(&hello).await {
         Ok((key, pod)) => {
             *lines.codec_mut() = LinesCodec::new_with_max_length(MAX_REPORT_BYTES);
-            let outbox = operator.memory.links.connect(&key, &pod, hello.version, hello.lead, Timestamp::now());
+            let outbox = operator.links().connect(&key, &pod, hello.version, hello.lead, Timestamp::now());
             Ok(Caller { key, pod, lines, outbox })
         }
         Err(refusal) => {
@@ -140,7 +151,7 @@ fn tune(stream: &TcpStream) -> io::Result<()> {
     socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE).with_retries(3))
 }
 
-async fn relay(operator: &Operator, Caller { key, pod, lines, outbox }: &mut Caller) -> Result<(), LinkError> {
+async fn relay(operator: &impl Host, Caller { key, pod, lines, outbox }: &mut Caller) -> Result<(), LinkError> {
     let mut pulses = interval(PULSE_INTERVAL);
     pulses.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
@@ -149,7 +160,7 @@ async fn relay(operator: &Operator, Caller { key, pod, lines, outbox }: &mut Cal
             biased;
             message = receive(lines) => match message? {
                 Some(Up::Report(report)) => {
-                    operator.memory.links.receive(key, pod, outbox, *report, Timestamp::now());
+                    operator.links().receive(key, pod, outbox, *report, Timestamp::now());
                     operator.wake(key);
                 }
                 Some(Up::Hello(_)) => return Err(LinkError::OutOfTurn),

@@ -3,6 +3,7 @@
 //! Every replica answers probes and stands for election. Only the leader holds caches and listens for agents.
 
 pub mod cache;
+pub mod endpoint;
 pub mod links;
 pub mod memory;
 pub mod threads;
@@ -10,7 +11,6 @@ pub mod threads;
 mod admission;
 mod config;
 mod controller;
-mod endpoint;
 mod events;
 mod http;
 mod key;
@@ -27,6 +27,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use cultivar_protocol::control::Hello;
 use futures::channel::mpsc;
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::{Api, Client, api::PostParams};
@@ -37,7 +38,14 @@ use tokio::{
 
 pub use self::config::Config;
 use self::{
-    cache::ExperimentKey, events::Events, key::KeySecret, leadership::Election, memory::Memory, metrics::Metrics,
+    cache::ExperimentKey,
+    endpoint::{Host, Refusal},
+    events::Events,
+    key::KeySecret,
+    leadership::Election,
+    links::Links,
+    memory::Memory,
+    metrics::Metrics,
 };
 use crate::view::Installation;
 
@@ -66,8 +74,23 @@ struct Operator {
     wakes: mpsc::UnboundedSender<ExperimentKey>,
 }
 
-impl Operator {
-    /// Asks for a pass over the key's Experiment.
+impl Host for Operator {
+    fn links(&self) -> &Links {
+        &self.memory.links
+    }
+
+    async fn identify(&self, hello: &Hello) -> Result<(ExperimentKey, String), Refusal> {
+        admission::identify(self, hello).await
+    }
+
+    fn count_refusal(&self) {
+        self.metrics.refused();
+    }
+
+    fn count_caller(&self) -> impl Send {
+        self.metrics.admitted()
+    }
+
     fn wake(&self, key: &ExperimentKey) {
         // The controller has gone only if the operator is standing down.
         let _ = self.wakes.unbounded_send(key.clone());

@@ -24,7 +24,7 @@ pub struct Compiled {
     pub spec: ExperimentSpec,
     /// The digest that up-to-date pods carry.
     pub pods: String,
-    /// The fingerprint of the pod template, for revisions.
+    /// The fingerprint of the pod template and the shipped code, for revisions.
     pub template: String,
     /// A digest of what people correct when trials fail: the template and the objective's metric.
     pub setup: String,
@@ -58,7 +58,7 @@ impl Compiled {
                 &experiment.name_any(),
                 &serde_json::json!(spec),
             )),
-            template: fingerprint::template(&spec.workers.template),
+            template: spec.code_digest(),
             shaping: worker_pod::shaping_parameters(spec),
             total: match scheduler {
                 Some(Scheduler::Replay { .. }) => 1,

@@ -70,6 +70,8 @@ impl Worker {
             token_path: text(&token)?.into(),
             keep_working_dir: false,
             own_rank_variables: Vec::new(),
+            code: None,
+            setup_command: Vec::new(),
             grace_seconds: 1,
         };
         let mut agent = Command::new(agent)

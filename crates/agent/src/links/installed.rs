@@ -11,7 +11,9 @@ pub const ROOTS_FILE: &str = "ca-certificates.crt";
 
 /// The folder of the running agent.
 pub fn bin_dir() -> anyhow::Result<PathBuf> {
-    Ok(own_path()?.parent().context("the agent's binary is in no folder")?.to_owned())
+    // As it was called, since for a local run that is a link to the plugin.
+    let called = env::args_os().next().map(PathBuf::from).filter(|path| path.is_absolute());
+    Ok(called.map_or_else(own_path, Ok)?.parent().context("the agent's binary is in no folder")?.to_owned())
 }
 
 /// The certificates that were installed into `bin_dir`, if any.

@@ -3,6 +3,7 @@
 //! After `startup`, pod 0 runs the `lead` beside its own seats, and any other pod runs the `follower`. Either has until
 //! the end of the grace period to store its work.
 
+mod python;
 mod startup;
 
 use std::{ffi::OsString, fs, io, path::Path, sync::Arc, time::Duration};
@@ -15,7 +16,7 @@ use tracing_subscriber::EnvFilter;
 use crate::{
     follower, lead,
     links::log_readers,
-    rank::{Pod, seats},
+    rank::{self, Pod, seats},
 };
 
 /// Where the kubelet looks for a container's last words.
@@ -27,6 +28,8 @@ pub fn run(command: Vec<OsString>) -> anyhow::Result<()> {
     let filter = EnvFilter::try_from_env(LOG_VAR).unwrap_or_else(|_| EnvFilter::new("warn,cultivar=info"));
     tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_ansi(false).init();
     let outcome = on_runtime(serve(command));
+    // Outside a container, nothing else would.
+    rank::kill_descendants();
     if let Err(error) = &outcome {
         // Never created: outside a pod there is nobody to read it.
         let log = fs::File::options().write(true).truncate(true).open(TERMINATION_LOG);

@@ -9,9 +9,13 @@ use nix::{
     ifaddrs::getifaddrs,
     sys::resource::{Resource, getrlimit, setrlimit},
 };
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::OnceCell,
+};
 use tokio_util::sync::CancellationToken;
 
+use super::python;
 use crate::{
     links::installed,
     rank::{Container, Layout, Leftovers, OomKills, Pod, Reaper, Strays},
@@ -24,7 +28,13 @@ pub fn from_environment(command: Vec<OsString>) -> anyhow::Result<Pod> {
     let setup = setup.with_context(|| format!("{SETUP_VAR} is not valid"))?;
     let host = variable(POD_IP_VAR)?.parse().with_context(|| format!("{POD_IP_VAR} is not valid"))?;
     let bin_dir = installed::bin_dir()?;
-    let working_dir = env::current_dir().context("cannot find the working directory")?;
+    let layout = Layout::new(Path::new(&setup.home), setup.staging.as_deref().map(Path::new));
+    let working_dir = match setup.code {
+        Some(_) => layout.code(),
+        None => env::current_dir().context("cannot find the working directory")?,
+    };
+    let python_dir = Path::new(&setup.home).join("python");
+    python::install(&python_dir).with_context(|| format!("cannot write to {}", python_dir.display()))?;
     make_room_for_files(setup.shape.seats_in(setup.index).count() as u64);
     Ok(Pod {
         store: setup.store.as_ref().map(|location| {
@@ -38,10 +48,12 @@ pub fn from_environment(command: Vec<OsString>) -> anyhow::Result<Pod> {
             variables: env::vars_os().collect(),
             working_dir,
             bin_dir,
+            python_dir,
             interface: interface_with(host),
             threads: env::var(CPU_REQUEST_VAR).ok().and_then(|cores| cores.parse().ok()).map_or(1, NonZero::get),
         },
-        layout: Layout::new(Path::new(&setup.home), setup.staging.as_deref().map(Path::new)),
+        layout,
+        code: OnceCell::new(),
         reaper: Reaper::start().context("cannot take charge of child processes")?,
         oom_kills: OomKills::of_this_container(),
         setup,

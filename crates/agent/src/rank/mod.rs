@@ -18,6 +18,7 @@
 
 pub mod seats;
 
+mod code;
 mod context;
 mod control;
 mod events;
@@ -39,6 +40,6 @@ mod start;
 pub use self::{
     files::{layout::Layout, leftovers::Leftovers, strays::Strays},
     pod::Pod,
-    process::{invocation::Container, oom::OomKills, reaper::Reaper},
+    process::{invocation::Container, kill_descendants, oom::OomKills, reaper::Reaper},
     runner::StopReason,
 };

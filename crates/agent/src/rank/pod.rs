@@ -1,9 +1,10 @@
 //! What the pod's first process sets up once, and all its seats share.
 
-use std::net::IpAddr;
+use std::{net::IpAddr, path::PathBuf};
 
 use cultivar_protocol::pod::Setup;
 use cultivar_storage::Store;
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -18,10 +19,25 @@ pub struct Pod {
     pub store: Option<Store>,
     pub container: Container,
     pub layout: Layout,
+    /// What is in the pod's copy of the code, once that is there and `workers.setup` has run.
+    pub code: OnceCell<Vec<CodeEntry>>,
     pub leftovers: Leftovers,
     pub strays: Strays,
     pub reaper: Reaper,
     pub oom_kills: OomKills,
     /// Cancelled when the kubelet asks the pod to stop.
     pub terminating: CancellationToken,
+}
+
+pub struct CodeEntry {
+    /// Relative to the code's folder.
+    pub path: PathBuf,
+    pub kind: CodeKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CodeKind {
+    Folder,
+    File,
+    MadeBySetup,
 }

@@ -7,6 +7,7 @@ use cultivar_storage::{Error, artifacts::Mirror, checkpoint};
 use tokio::{net::UnixListener, task::spawn_blocking};
 
 use super::{
+    code,
     context::RunContext,
     files::{artifacts, trouble::Work},
     output::printed::Reader,
@@ -51,6 +52,7 @@ pub async fn prepare(run: &RunContext) -> Result<Prepared, Unprepared> {
     let rule = run.launch.stdout.as_ref().filter(|_| run.rank() == 0);
     let reader = rule.map(Reader::new).transpose().map_err(Unprepared::Pod)?;
     let restored_output = mirror.is_some() && !artifacts::is_empty(&paths.output);
+    code::provide(run, mirror.as_ref()).await.map_err(|error| Unprepared::Pod(format!("{error:#}")))?;
     let files = ready_working_dir(run).await;
     let files = files.map_err(|error| Unprepared::Pod(format!("cannot put checkpoints.files back: {error:#}")))?;
     if is_first_in_pod(run) {
@@ -128,6 +130,7 @@ async fn restore_output(run: &RunContext) -> Result<Option<Mirror>, Error> {
     filter
         .exclude
         .extend(saved_globs(run).iter().filter(|_| !run.pod.setup.keep_working_dir).map(|glob| format!("/{glob}")));
+    filter.exclude.extend(run.pod.setup.code.as_ref().map(|_| "__pycache__".to_owned()));
     let mirror = Mirror::new(store.clone(), trial_folder, run.rank(), run.paths.output.clone(), &filter)?;
     if run.launch.run.number > 1 {
         run.troubles.persist(Work::Artifacts, || mirror.restore()).await?;

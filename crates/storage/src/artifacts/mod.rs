@@ -5,9 +5,10 @@ mod scan;
 mod unsent;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet},
     path::{Component, Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::SystemTime,
 };
 
 use cultivar_protocol::{ArtifactFilter, reader::Stream};
@@ -15,7 +16,7 @@ use cultivar_protocol::{ArtifactFilter, reader::Stream};
 pub use self::unsent::{Shortfall, first_shortfall};
 use self::{
     plan::Rules,
-    scan::{Changed, Scan, Stamp},
+    scan::{Changed, LeftOut, Scan, Stamp},
     unsent::{UNSENT, Unsent},
 };
 use crate::{
@@ -93,7 +94,7 @@ pub struct Mirror {
     rules: Arc<Rules>,
     ledger: Mutex<Ledger>,
     debts: Mutex<Debts>,
-    left_out: Mutex<HashSet<PathBuf>>,
+    left_out: Mutex<LeftOut>,
     /// Overlapping syncs could land an older version last.
     turn: tokio::sync::Mutex<()>,
 }
@@ -165,7 +166,12 @@ impl Mirror {
     /// What a sync has already sent from it is deleted by the next.
     pub fn leave_out(&self, relative_folder: &Path) {
         let folder = relative_folder.components().filter(|part| *part != Component::CurDir).collect();
-        lock(&self.left_out).insert(folder);
+        lock(&self.left_out).folders.insert(folder);
+    }
+
+    /// Sends no file that was last modified at just this time, as those of a copy of the code were.
+    pub fn leave_out_dated(&self, time: SystemTime) {
+        lock(&self.left_out).dated = Some(time);
     }
 
     /// Sends what has changed and deletes what has gone. A stored file stays for as long as it exists locally.

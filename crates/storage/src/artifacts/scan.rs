@@ -5,6 +5,7 @@ use std::{
     fs::{self, Metadata},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use walkdir::WalkDir;
@@ -46,6 +47,12 @@ pub struct Changed {
     pub stamp: Option<Stamp>,
 }
 
+#[derive(Clone, Debug, Default)]
+pub struct LeftOut {
+    pub folders: HashSet<PathBuf>,
+    pub dated: Option<SystemTime>,
+}
+
 #[derive(Default)]
 pub struct Scan {
     pub changed: Vec<Changed>,
@@ -56,11 +63,12 @@ pub struct Scan {
     pub skipped: Vec<Skipped>,
 }
 
-pub fn scan(root: &Path, rules: &Rules, left_out: &HashSet<PathBuf>, ledger: &Ledger, caller: &Caller) -> Result<Scan> {
+pub fn scan(root: &Path, rules: &Rules, left_out: &LeftOut, ledger: &Ledger, caller: &Caller) -> Result<Scan> {
     let mut scan = Scan::default();
     let mut seen = HashSet::new();
-    let is_left_out =
-        |path: &Path| path.ancestors().any(|folder| left_out.contains(folder)) && !path.to_str().is_some_and(is_log);
+    let is_left_out = |path: &Path| {
+        path.ancestors().any(|folder| left_out.folders.contains(folder)) && !path.to_str().is_some_and(is_log)
+    };
     for entry in WalkDir::new(root).min_depth(1).into_iter().filter_entry(|entry| !is_left_out(entry.relative_path())) {
         caller.still_waiting()?;
         let mut skip = |path: &Path, reason| {
@@ -86,7 +94,7 @@ pub fn scan(root: &Path, rules: &Rules, left_out: &HashSet<PathBuf>, ledger: &Le
             .and_then(Path::to_str)
             .filter(|path| key::is_plain(path) && *path != UNSENT)
         {
-            _ if metadata.is_dir() => {}
+            _ if metadata.is_dir() || left_out.dated.is_some_and(|time| metadata.modified().ok() == Some(time)) => {}
             _ if !metadata.is_file() => skip(&source, Skip::NotAFile),
             None => skip(&source, Skip::Unreadable("its name is reserved or is not UTF-8".into())),
             Some(path) if !rules.wants(path) => skip(&source, Skip::Filtered),

@@ -3,6 +3,8 @@
 //! ```text
 //! <home>/trials/<trial>/worker_<rank>/    the output folder
 //! <home>/runs/<n>.socket, .interrupted    the socket and the interrupt file
+//! <home>/code/                            the pod's copy of `code`
+//! <home>/python/                          the Python package
 //! <home>/scratch/                         result files that are being made
 //! <staging>/restore/                      the checkpoint to restore
 //! <staging>/<n>/                          checkpoints that wait for upload
@@ -74,6 +76,10 @@ impl Layout {
             None => self.0.home.join("staging").join(format!("{slot}-{rank}")),
         };
         SeatLayout { disk: self.0.clone(), rank, staging }
+    }
+
+    pub fn code(&self) -> PathBuf {
+        self.0.home.join("code")
     }
 
     /// Deletes the files of every run of every seat.

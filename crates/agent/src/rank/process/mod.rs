@@ -33,6 +33,7 @@ use nix::{
 };
 use tokio::sync::{OnceCell, oneshot};
 
+pub use self::process_tree::kill_descendants;
 use self::{
     invocation::Invocation,
     leak::Footprint,
@@ -219,9 +220,10 @@ fn locate(program: &OsStr, invocation: &Invocation) -> Option<PathBuf> {
     env::split_paths(search_path).map(|dir| invocation.working_dir.join(dir).join(program)).find(|path| runs(path))
 }
 
-/// The exit of a rank that never ran.
+/// The exit of a rank that never ran. What follows the first line of `cause` is some program's output.
 pub fn failed_start(cause: &str) -> Exit {
-    Exit::new(Some(Cause::new(CauseKind::Start, masked(cause))), String::new(), now_ms())
+    let (cause, output) = cause.split_once('\n').unwrap_or((cause, ""));
+    Exit::new(Some(Cause::new(CauseKind::Start, masked(cause))), output.to_owned(), now_ms())
 }
 
 fn now_ms() -> u64 {

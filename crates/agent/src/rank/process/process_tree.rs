@@ -100,6 +100,12 @@ impl ProcessTree {
     }
 }
 
+pub fn kill_descendants() {
+    for pid in with_descendants(children(Pid::this().as_raw())) {
+        let _ = kill(Pid::from_raw(pid), Signal::SIGKILL);
+    }
+}
+
 fn with_descendants(mut unvisited: Vec<i32>) -> Vec<i32> {
     let mut found = Vec::new();
     while let Some(pid) = unvisited.pop() {

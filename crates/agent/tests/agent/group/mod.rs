@@ -121,6 +121,8 @@ impl Group {
             token_path: path("token"),
             keep_working_dir: false,
             own_rank_variables: Vec::new(),
+            code: None,
+            setup_command: Vec::new(),
             grace_seconds: 100,
         };
         let log = File::options().create(true).append(true).open(path("log")).unwrap();

@@ -151,6 +151,8 @@ impl Worker {
             token_path: path("token"),
             keep_working_dir: false,
             own_rank_variables: Vec::new(),
+            code: None,
+            setup_command: Vec::new(),
             grace_seconds: 300,
         };
         adjust(&mut setup);

@@ -47,7 +47,8 @@ impl S3 {
     async fn listing(&self, folder: &str) -> Result<ListObjectsV2FluentBuilder> {
         let request = self.clients.current().await?.list_objects_v2().bucket(&self.location.bucket);
         // XML can't carry every character that a file's name can.
-        Ok(request.prefix(format!("{folder}/")).encoding_type(EncodingType::Url))
+        let prefix = (!folder.is_empty()).then(|| format!("{folder}/"));
+        Ok(request.set_prefix(prefix).encoding_type(EncodingType::Url))
     }
 
     /// Fetches the page at `token`, and moves that on to the next page if there is one.

@@ -3,10 +3,11 @@
 use std::{
     collections::BTreeMap,
     ffi::{OsStr, OsString},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use cultivar_protocol::{
+    Params,
     peer::Launch,
     pod::{SETUP_VAR, Setup},
     process::{self, Variables},
@@ -29,6 +30,8 @@ pub struct Container {
     pub variables: BTreeMap<OsString, OsString>,
     pub working_dir: PathBuf,
     pub bin_dir: PathBuf,
+    /// Has the Python package that the agent brings.
+    pub python_dir: PathBuf,
     /// The network interface with the pod's address.
     pub interface: Option<String>,
     /// How many cores are the container's own. More threads than that spin against those of the node's other pods.
@@ -55,7 +58,14 @@ impl ProcessSpec {
             Some(text) => expand(text, &launch.params, &variable).map(OsString::from),
             None => Some(text.clone()),
         };
-        let command = arguments(&container.command, fill);
+        Self { command: arguments(&container.command, fill), variables: Self::variables(container, setup, fill) }
+    }
+
+    fn variables(
+        container: &Container,
+        setup: &Setup,
+        fill: impl Fn(&OsString) -> Option<OsString>,
+    ) -> BTreeMap<OsString, OsString> {
         let is_reserved = |name: &OsString| {
             RESERVED.iter().any(|reserved| name == reserved)
                 && !setup.own_rank_variables.iter().any(|own| name == &**own)
@@ -68,6 +78,8 @@ impl ProcessSpec {
         let mut path = container.bin_dir.as_os_str().to_owned();
         path.extend([OsStr::new(":"), variables.get(OsStr::new("PATH")).map_or(DEFAULT_PATH.as_ref(), AsRef::as_ref)]);
         variables.insert("PATH".into(), path);
+        let modules = variables.entry("PYTHONPATH".into()).or_default();
+        modules.extend([OsStr::new(if modules.is_empty() { "" } else { ":" }), container.python_dir.as_os_str()]);
         let seats = (setup.shape.slots * setup.shape.ranks_per_pod) as usize;
         let defaults = [
             // Left alone, OpenMP starts a thread for each of the node's cores, Gloo goes by the host name's address,
@@ -80,7 +92,7 @@ impl ProcessSpec {
         for (name, value) in defaults.into_iter().filter_map(|(name, value)| Some((name, value?))) {
             variables.entry(name.into()).or_insert(value.into());
         }
-        Self { command, variables }
+        variables
     }
 }
 
@@ -144,6 +156,18 @@ impl Invocation {
             |name: &str| own.get(name).or(launcher.get(name)).map(String::as_str).or_else(|| inherited(name));
         let spec = ProcessSpec::new(container, setup, launch, variable);
         Self { spec, own, launcher, working_dir }
+    }
+
+    /// `workers.setup` has the container's variables, and none of a trial's.
+    pub fn of_setup(container: &Container, setup: &Setup, folder: &Path) -> Self {
+        let fill = |text: &OsString| match text.to_str() {
+            Some(text) => expand(text, &Params::new(), |_| None).map(OsString::from),
+            None => Some(text.clone()),
+        };
+        let command = setup.setup_command.iter().map(OsString::from).collect();
+        let spec = ProcessSpec { command, variables: ProcessSpec::variables(container, setup, fill) };
+        let own = named([("PWD", folder.to_string_lossy().into())]).collect();
+        Self { spec, own, launcher: BTreeMap::new(), working_dir: folder.to_owned() }
     }
 
     /// Where a name comes twice, the later counts.

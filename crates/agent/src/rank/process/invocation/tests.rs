@@ -12,6 +12,7 @@ fn container(command: &[&str], variables: &[(&str, &str)]) -> Container {
         variables: variables.iter().map(|(name, value)| (name.into(), value.into())).collect(),
         working_dir: "/app".into(),
         bin_dir: "/home/bin".into(),
+        python_dir: "/home/python".into(),
         interface: Some("eth0".into()),
         threads: 2,
     }
