@@ -98,7 +98,7 @@ fn look_up(flags: &Flags, source: Source, typed: &str) -> Option<Vec<String>> {
         let names = match source {
             Source::Trials => names::<Trial>(&cluster).await?,
             Source::Namespaces | Source::Contexts => {
-                let list = Api::<Namespace>::all(cluster.client).list_metadata(&ListParams::default()).await.ok()?;
+                let list = Api::<Namespace>::all(cluster.client()).list_metadata(&ListParams::default()).await.ok()?;
                 list.items.iter().map(|namespace| name(namespace).to_owned()).collect()
             }
             Source::Experiments | Source::Either => {

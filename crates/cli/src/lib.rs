@@ -3,6 +3,7 @@
 //! ```text
 //! verbs ──> cluster ──> API server: Experiments, Trials, pods
 //!   ├─────> reader ──exec──> `cultivar-agent read` in a pod ──> the store, and live logs
+//!   ├─────> here: a run on this machine, or a store in place of the cluster
 //!   ├─────> provenance: which parameters and code made a result
 //!   └─────> output: tables, JSON, YAML, CSV
 //! ```
@@ -11,8 +12,11 @@ pub mod report;
 pub mod terminal;
 
 mod cluster;
+mod code;
 mod completion;
+mod convert;
 mod download;
+mod here;
 mod output;
 mod provenance;
 mod reader;
@@ -21,7 +25,7 @@ mod verbs;
 
 use std::{env, io, process::ExitCode};
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand, ValueHint};
 use tokio::runtime::Runtime;
 
 use crate::cluster::{Cluster, Flags, Refusal};
@@ -45,8 +49,12 @@ struct Arguments {
 enum Verb {
     #[command(flatten)]
     Cluster(ClusterVerb),
+    /// Start an Experiment with your code, on the cluster or on this machine
+    Run(verbs::run::Args),
     /// Check files without a cluster, and show the trials and pods that they would make
     Validate(validate::Args),
+    /// Print a Katib Experiment or a W&B sweep as an Experiment, and name what has no equivalent
+    Convert(convert::Args),
     /// Print a shell's completion script for the command kubectl-cultivar
     Completion { shell: clap_complete::Shell },
 }
@@ -54,19 +62,19 @@ enum Verb {
 #[derive(Subcommand)]
 enum ClusterVerb {
     /// Show an Experiment's progress, the time left, and its trials
-    Status(verbs::status::Args),
+    Status(Reading<verbs::status::Args>),
     /// Show the best result and its parameters, and download its checkpoint
-    Best(verbs::best::Args),
+    Best(Reading<verbs::best::Args>),
     /// List the checkpoints in the store, or download one
-    Checkpoints(verbs::checkpoints::Args),
+    Checkpoints(Reading<verbs::checkpoints::Args>),
     /// Print every trial's history as one table
-    Export(verbs::export::Args),
+    Export(Reading<verbs::export::Args>),
     /// Print one trial's output, also after its pods are gone
-    Logs(verbs::logs::Args),
+    Logs(Reading<verbs::logs::Args>),
     /// Show who was cloned from whom, and the schedule that the best model lived through
-    Lineage(verbs::lineage::Args),
+    Lineage(Reading<verbs::lineage::Args>),
     /// Write one self-contained HTML page of curves and tables
-    Report(verbs::report::Args),
+    Report(Reading<verbs::report::Args>),
     /// Save an Experiment's trials and remove its pods
     Suspend(verbs::suspend::Args),
     /// Continue a suspended Experiment or a stopped Trial
@@ -75,9 +83,42 @@ enum ClusterVerb {
     Stop(verbs::stop::Args),
     /// Run failed Trials again, from their latest checkpoints
     Retry(verbs::retry::Args),
+    #[command(hide = true)]
+    Get(Reading<verbs::get::Args>),
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+struct Reading<A: clap::Args> {
+    #[command(flatten)]
+    args: A,
+    /// Read this folder or s3://BUCKET/PATH, with no cluster
+    #[arg(long, value_name = "STORE", value_hint = ValueHint::DirPath)]
+    store: Option<String>,
+}
+
+impl ClusterVerb {
+    async fn connect(&self, flags: &Flags) -> anyhow::Result<Cluster> {
+        let (Self::Status(Reading { store: Some(store), .. })
+        | Self::Best(Reading { store: Some(store), .. })
+        | Self::Checkpoints(Reading { store: Some(store), .. })
+        | Self::Export(Reading { store: Some(store), .. })
+        | Self::Logs(Reading { store: Some(store), .. })
+        | Self::Lineage(Reading { store: Some(store), .. })
+        | Self::Report(Reading { store: Some(store), .. })
+        | Self::Get(Reading { store: Some(store), .. })) = self
+        else {
+            return Cluster::connect(flags).await;
+        };
+        let namespace = flags.given_namespace();
+        Ok(Cluster::of_store(here::open_store(store, namespace).await?, namespace))
+    }
 }
 
 pub fn main() -> ExitCode {
+    if let Some(code) = here::be_the_agent() {
+        return code;
+    }
     let outcome = if env::args_os().nth(1).is_some_and(|verb| verb == completion::VERB) {
         completion::run(env::args_os().skip(2).collect()).map(|()| ExitCode::SUCCESS).map_err(Into::into)
     } else {
@@ -94,14 +135,10 @@ pub fn main() -> ExitCode {
 
 fn run(Arguments { verb, flags }: &Arguments) -> anyhow::Result<ExitCode> {
     match verb {
-        Verb::Cluster(verb) => {
-            let runtime = runtime()?;
-            let outcome = runtime.block_on(async { Box::pin(run_on(&Cluster::connect(flags).await?, verb)).await });
-            // A name lookup that timed out may still be running.
-            runtime.shutdown_background();
-            outcome
-        }
-        Verb::Validate(args) => validate::run(args, flags.namespace.as_deref().filter(|name| !name.is_empty())),
+        Verb::Cluster(verb) => block_on(async { Box::pin(run_on(&verb.connect(flags).await?, verb)).await }),
+        Verb::Run(args) => block_on(Box::pin(verbs::run::run(flags, args))),
+        Verb::Validate(args) => validate::run(args, flags.given_namespace()),
+        Verb::Convert(args) => convert::run(args),
         Verb::Completion { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Arguments::command(), "kubectl-cultivar", &mut script);
@@ -111,15 +148,24 @@ fn run(Arguments { verb, flags }: &Arguments) -> anyhow::Result<ExitCode> {
     }
 }
 
+fn block_on(work: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    let runtime = runtime()?;
+    let outcome = runtime.block_on(work);
+    // A name lookup that timed out may still be running.
+    runtime.shutdown_background();
+    outcome
+}
+
 async fn run_on(cluster: &Cluster, verb: &ClusterVerb) -> anyhow::Result<ExitCode> {
     match verb {
-        ClusterVerb::Status(args) => return Box::pin(verbs::status::run(cluster, args)).await,
-        ClusterVerb::Best(args) => verbs::best::run(cluster, args).await?,
-        ClusterVerb::Checkpoints(args) => verbs::checkpoints::run(cluster, args).await?,
-        ClusterVerb::Export(args) => Box::pin(verbs::export::run(cluster, args)).await?,
-        ClusterVerb::Logs(args) => Box::pin(verbs::logs::run(cluster, args)).await?,
-        ClusterVerb::Lineage(args) => verbs::lineage::run(cluster, args).await?,
-        ClusterVerb::Report(args) => verbs::report::run(cluster, args).await?,
+        ClusterVerb::Status(Reading { args, .. }) => return Box::pin(verbs::status::run(cluster, args)).await,
+        ClusterVerb::Best(Reading { args, .. }) => verbs::best::run(cluster, args).await?,
+        ClusterVerb::Checkpoints(Reading { args, .. }) => verbs::checkpoints::run(cluster, args).await?,
+        ClusterVerb::Export(Reading { args, .. }) => Box::pin(verbs::export::run(cluster, args)).await?,
+        ClusterVerb::Logs(Reading { args, .. }) => Box::pin(verbs::logs::run(cluster, args)).await?,
+        ClusterVerb::Lineage(Reading { args, .. }) => verbs::lineage::run(cluster, args).await?,
+        ClusterVerb::Report(Reading { args, .. }) => verbs::report::run(cluster, args).await?,
+        ClusterVerb::Get(Reading { args, .. }) => verbs::get::run(cluster, args).await?,
         ClusterVerb::Suspend(args) => return verbs::suspend::run(cluster, args).await,
         ClusterVerb::Resume(args) => return Ok(verbs::resume::run(cluster, args).await),
         ClusterVerb::Stop(args) => return Ok(verbs::stop::run(cluster, args).await),

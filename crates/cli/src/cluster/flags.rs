@@ -13,7 +13,7 @@ use kube::{
 pub struct Flags {
     /// The namespace, in place of the context's
     #[arg(short, long, global = true)]
-    pub namespace: Option<String>,
+    namespace: Option<String>,
     /// The kubeconfig context to use
     #[arg(long, global = true)]
     context: Option<String>,
@@ -67,6 +67,10 @@ pub fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
 }
 
 impl Flags {
+    pub fn given_namespace(&self) -> Option<&str> {
+        self.namespace.as_deref().filter(|name| !name.is_empty())
+    }
+
     pub async fn config(&self) -> anyhow::Result<Config> {
         let options =
             KubeConfigOptions { context: self.context.clone(), cluster: self.cluster.clone(), user: self.user.clone() };
@@ -93,8 +97,8 @@ impl Flags {
         if let Some(server) = server {
             config.cluster_url = server;
         }
-        if let Some(namespace) = self.namespace.as_ref().filter(|name| !name.is_empty()) {
-            config.default_namespace.clone_from(namespace);
+        if let Some(namespace) = self.given_namespace() {
+            namespace.clone_into(&mut config.default_namespace);
         }
         for path in [&self.certificate_authority, &self.client_certificate, &self.client_key].into_iter().flatten() {
             File::open(path).with_context(|| format!("cannot read {path}"))?;

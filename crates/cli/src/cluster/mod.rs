@@ -1,9 +1,10 @@
 //! The API server, as one user sees one namespace of it.
 
 mod flags;
+mod stored;
 mod target;
 
-use std::{fmt::Debug, time::Duration};
+use std::{fmt::Debug, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
 use cultivar_api::{EXPERIMENT_LABEL, Experiment, Trial, guard::Guard};
@@ -18,6 +19,7 @@ use serde_json::Value;
 
 pub use self::{
     flags::{Flags, duration},
+    stored::Stored,
     target::{Kind, Name, Object, Scope},
 };
 use crate::terminal::warn;
@@ -27,11 +29,11 @@ const PAGE: u32 = 500;
 const LABEL_LIMIT: usize = 63;
 
 pub trait Namespaced:
-    Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned
+    Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned + 'static
 {
 }
-impl<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned> Namespaced
-    for K
+impl<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned + 'static>
+    Namespaced for K
 {
 }
 
@@ -46,8 +48,14 @@ pub fn refusal_code(error: &anyhow::Error) -> Option<u16> {
 }
 
 #[derive(Clone)]
+enum Source {
+    Api(Client),
+    Store(Arc<dyn Stored>),
+}
+
+#[derive(Clone)]
 pub struct Cluster {
-    pub client: Client,
+    source: Source,
     pub namespace: String,
     pub pod_running_timeout: Duration,
     server: String,
@@ -62,14 +70,43 @@ impl Cluster {
         Ok(Self {
             namespace,
             server: config.cluster_url.to_string(),
-            client: Client::try_from(config).context("cannot use the kubeconfig")?,
+            source: Source::Api(Client::try_from(config).context("cannot use the kubeconfig")?),
             request_timeout: flags.request_timeout,
             pod_running_timeout: flags.pod_running_timeout,
         })
     }
 
+    /// Answers for a cluster, for as long as it is only read.
+    pub fn of_store(store: Arc<dyn Stored>, namespace: Option<&str>) -> Self {
+        Self {
+            server: store.place().to_owned(),
+            source: Source::Store(store),
+            namespace: namespace.unwrap_or_default().to_owned(),
+            pod_running_timeout: Duration::ZERO,
+            request_timeout: Duration::ZERO,
+        }
+    }
+
+    pub fn store(&self) -> Option<&(dyn Stored + 'static)> {
+        if let Source::Store(store) = &self.source { Some(&**store) } else { None }
+    }
+
+    /// Where objects are looked for, in words.
+    pub fn place(&self) -> String {
+        match self.store() {
+            None => format!("the namespace {}", self.namespace),
+            Some(store) if self.namespace.is_empty() => format!("the store {}", store.place()),
+            Some(store) => format!("the namespace {} of the store {}", self.namespace, store.place()),
+        }
+    }
+
+    pub fn client(&self) -> Client {
+        let Source::Api(client) = &self.source else { unreachable!("only reading verbs take --store") };
+        client.clone()
+    }
+
     pub fn api<K: Namespaced>(&self) -> Api<K> {
-        Api::namespaced(self.client.clone(), &self.namespace)
+        Api::namespaced(self.client(), &self.namespace)
     }
 
     /// Every request goes through here, for `--request-timeout` and for errors that read well.
@@ -94,7 +131,10 @@ impl Cluster {
     }
 
     pub async fn get<K: Namespaced>(&self, name: &str) -> anyhow::Result<K> {
-        self.call(self.api().get(name)).await
+        let Some(store) = self.store() else { return self.call(self.api().get(name)).await };
+        let message = format!("{name:?} is not in {}", self.place());
+        let missing = Status { code: 404, reason: "NotFound".into(), message, ..Status::default() };
+        Ok(store.get(name).await?.ok_or_else(|| Refusal(missing.into()))?)
     }
 
     pub async fn patch<K: Namespaced>(&self, name: &str, change: Value) -> anyhow::Result<K> {
@@ -104,6 +144,9 @@ impl Cluster {
 
     /// The Experiment's Trials or pods.
     pub async fn children<K: Namespaced>(&self, experiment: &Experiment) -> anyhow::Result<Vec<K>> {
+        if let Some(store) = self.store() {
+            return store.of(name(experiment)).await;
+        }
         let mut children = self.list(&selector(experiment)).await?;
         children.retain(|child| is_child(child, experiment));
         Ok(children)

@@ -63,18 +63,30 @@ impl Cluster {
         let other = if likely == Kind::Trial { Kind::Experiment } else { Kind::Trial };
         let kinds = wanted.kind.map_or(vec![likely, other], |kind| vec![kind]);
         for &kind in &kinds {
-            let found = match kind {
-                Kind::Experiment => self.get(&wanted.name).await.map(|it| Object::Experiment(Box::new(it))),
-                Kind::Trial => self.get(&wanted.name).await.map(|it| Object::Trial(Box::new(it))),
-            };
+            let found = self.get_as(&wanted.name, kind).await;
             if !found.as_ref().is_err_and(|error| refusal_code(error) == Some(404)) {
                 return found;
             }
         }
-        let experiments = if kinds[0] == Kind::Trial { Vec::new() } else { self.list("").await.unwrap_or_default() };
-        let hint = suggestion(&wanted.name, experiments.iter().map(name::<Experiment>));
+        let names =
+            if kinds[0] == Kind::Trial { Vec::new() } else { self.experiment_names().await.unwrap_or_default() };
+        let hint = suggestion(&wanted.name, names.iter().map(String::as_str));
         let kinds: Vec<_> = kinds.iter().map(|kind| format!("{kind:?}")).collect();
-        bail!("{} {:?} not found in the namespace {}{hint}", kinds.join(" or "), wanted.name, self.namespace)
+        bail!("{} {:?} not found in {}{hint}", kinds.join(" or "), wanted.name, self.place())
+    }
+
+    async fn get_as(&self, name: &str, kind: Kind) -> anyhow::Result<Object> {
+        match kind {
+            Kind::Experiment => self.get(name).await.map(|it| Object::Experiment(Box::new(it))),
+            Kind::Trial => self.get(name).await.map(|it| Object::Trial(Box::new(it))),
+        }
+    }
+
+    async fn experiment_names(&self) -> anyhow::Result<Vec<String>> {
+        match self.store() {
+            Some(store) => Ok(store.names()),
+            None => Ok(self.list::<Experiment>("").await?.iter().map(|it| name(it).to_owned()).collect()),
+        }
     }
 
     /// Without a name, the namespace's only Experiment.
@@ -96,10 +108,10 @@ impl Cluster {
     }
 
     async fn only_experiment(&self) -> anyhow::Result<Experiment> {
-        let mut all: Vec<Experiment> = self.list("").await?;
-        let names = listed(all.iter().map(name));
-        ensure!(all.len() < 2, "name one of the Experiments in the namespace {}: {names}", self.namespace);
-        all.pop().with_context(|| format!("there is no Experiment in the namespace {}", self.namespace))
+        let all = self.experiment_names().await?;
+        let names = listed(all.iter().map(String::as_str));
+        ensure!(all.len() < 2, "name one of the Experiments in {}: {names}", self.place());
+        self.get(all.first().with_context(|| format!("there is no Experiment in {}", self.place()))?).await
     }
 
     async fn owner_of(&self, trial: &Trial) -> anyhow::Result<Experiment> {

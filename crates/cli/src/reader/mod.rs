@@ -113,7 +113,8 @@ impl<'a> Reader<'a> {
             };
             attempts = if answered > before { 0 } else { attempts + 1 };
             if attempts == ATTEMPTS {
-                return Err(error.context(format!("cannot read the store through the pod {}", name(&pod))));
+                let way = pod.metadata.name.map(|pod| format!(" through the pod {pod}")).unwrap_or_default();
+                return Err(error.context(format!("cannot read the store{way}")));
             }
             self.choice.note_break(&pod);
             sleep(POLL * attempts).await;
@@ -130,6 +131,9 @@ impl<'a> Reader<'a> {
     }
 
     async fn wait_for_pod(&mut self) -> anyhow::Result<Pod> {
+        if self.cluster.store().is_some() {
+            return Ok(Pod::default());
+        }
         let (start, mut announced) = (Instant::now(), None);
         loop {
             let mut pods: Vec<Pod> = self.cluster.children(self.experiment).await?;

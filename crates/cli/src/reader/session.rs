@@ -1,6 +1,6 @@
-//! One `cultivar-agent read`, running in one pod.
+//! One `cultivar-agent read`, running in one pod, or here for `--store`.
 
-use std::time::Duration;
+use std::{process::Stdio, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
 use cultivar_protocol::{
@@ -11,7 +11,8 @@ use cultivar_protocol::{
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{AttachParams, AttachedProcess};
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, ReadHalf, SimplexStream, WriteHalf},
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
+    process::{Child, Command},
     time::timeout,
 };
 
@@ -28,14 +29,22 @@ pub struct Answer {
     pub bytes: Vec<u8>,
 }
 
+enum Process {
+    InPod(Box<AttachedProcess>),
+    Here(Child),
+}
+
 pub struct Session {
-    process: AttachedProcess,
-    requests: WriteHalf<SimplexStream>,
-    replies: BufReader<ReadHalf<SimplexStream>>,
+    process: Process,
+    requests: Box<dyn AsyncWrite + Unpin>,
+    replies: BufReader<Box<dyn AsyncRead + Unpin>>,
 }
 
 impl Session {
     pub async fn open(cluster: &Cluster, pod: &Pod) -> anyhow::Result<Self> {
+        if let Some(store) = cluster.store() {
+            return Self::here(store.reader()?.into());
+        }
         let params = AttachParams::default()
             .container(pods::agent_container(pod).context("the pod has no agent")?)
             .stdin(true)
@@ -52,7 +61,21 @@ impl Session {
             }
         })?;
         let (requests, replies) = process.stdin().zip(process.stdout()).expect("both were asked for");
-        Ok(Self { process, requests, replies: BufReader::new(replies) })
+        Ok(Self {
+            process: Process::InPod(process.into()),
+            requests: Box::new(requests),
+            replies: BufReader::new(Box::new(replies)),
+        })
+    }
+
+    fn here(mut reader: Command) -> anyhow::Result<Self> {
+        let mut child = reader.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let (requests, replies) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+        Ok(Self {
+            process: Process::Here(child),
+            requests: Box::new(requests),
+            replies: BufReader::new(Box::new(replies)),
+        })
     }
 
     pub async fn send(&mut self, request: &Request) -> anyhow::Result<()> {
@@ -79,8 +102,13 @@ impl Session {
     async fn last_words(&mut self) -> anyhow::Error {
         let mut words = String::new();
         let listen = async {
-            self.process.stderr()?.read_to_string(&mut words).await.ok()?;
-            self.process.take_status()?.await?.message
+            match &mut self.process {
+                Process::InPod(process) => {
+                    process.stderr()?.read_to_string(&mut words).await.ok()?;
+                    process.take_status()?.await?.message
+                }
+                Process::Here(child) => child.stderr.as_mut()?.read_to_string(&mut words).await.ok().and(None),
+            }
         };
         let status = timeout(Duration::from_secs(2), listen).await.ok().flatten();
         match words.trim() {

@@ -20,14 +20,16 @@ use std::{
     thread,
 };
 
+use anyhow::ensure;
 use clap::{ArgGroup, ValueEnum, ValueHint};
-use serde_json::json;
+use serde_json::{Value, json};
 
+pub use self::yaml::decode;
 use self::{
     problem::Problem,
-    review::{Review, Reviewer, Verdict},
+    review::{Accepted, Review, Reviewer, Verdict},
 };
-use crate::output;
+use crate::{output, terminal::warn};
 
 /// The CEL parser and the walks over a schema recurse, and take much stack without optimisation.
 const STACK_BYTES: usize = 64 << 20;
@@ -68,6 +70,39 @@ pub fn run(args: &Args, namespace: Option<&str>) -> anyhow::Result<ExitCode> {
         Some(Format::Yaml) => output::print(output::yaml(&findings))?,
     }
     Ok(if is_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Tells whether all is valid.
+pub fn print_problems_of(file: &str, bytes: &[u8]) -> anyhow::Result<bool> {
+    let reviews = with_large_stack(|| Reviewer::new(None, 0).review(file, bytes))?;
+    reviews.iter().try_for_each(text::print_problems)?;
+    Ok(reviews.iter().all(|review| review.result != Verdict::Invalid))
+}
+
+/// The file's only Experiment, once its problems are printed. Nothing if any is an error.
+pub fn one_experiment(
+    path: &Path,
+    namespace: Option<&str>,
+    amend: &(dyn Fn(&mut Value) + Sync),
+) -> anyhow::Result<Option<Accepted>> {
+    let reviews = with_large_stack(|| {
+        let mut reviewer = Reviewer::new(namespace, 0);
+        reviewer.amend = amend;
+        review_path(path, false, &reviewer)
+    })?;
+    reviews.iter().try_for_each(text::print_problems)?;
+    if reviews.iter().any(|review| review.result == Verdict::Invalid) {
+        return Ok(None);
+    }
+    let mut experiments = Vec::new();
+    for Review { file, line, kind, experiment, .. } in reviews {
+        match experiment {
+            Some(experiment) => experiments.push(experiment),
+            None => warn(format_args!("{file}:{line}: run leaves out this {}", kind.unwrap_or_default())),
+        }
+    }
+    ensure!(experiments.len() == 1, "run takes one Experiment, and {} has {}", display(path), experiments.len());
+    Ok(experiments.pop())
 }
 
 fn with_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> io::Result<T> {

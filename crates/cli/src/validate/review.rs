@@ -27,6 +27,15 @@ pub struct Review {
     pub problems: Vec<Problem>,
     #[serde(flatten)]
     pub forecast: Option<Forecast>,
+    #[serde(skip)]
+    pub experiment: Option<Accepted>,
+}
+
+/// A valid Experiment.
+pub struct Accepted {
+    pub written: Value,
+    /// With its defaults.
+    pub admitted: Value,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -42,6 +51,8 @@ pub enum Verdict {
 pub struct Reviewer<'a> {
     namespace: Option<&'a str>,
     samples: u64,
+    /// Changes each Experiment before it is checked.
+    pub amend: &'a dyn Fn(&mut Value),
     experiments: LazyCell<Admission>,
     trials: LazyCell<Admission>,
 }
@@ -50,7 +61,7 @@ impl<'a> Reviewer<'a> {
     pub fn new(namespace: Option<&'a str>, samples: u64) -> Self {
         let experiments = LazyCell::new((|| Admission::new(crd::experiment_schema())) as fn() -> _);
         let trials = LazyCell::new((|| Admission::new(crd::trial_schema())) as fn() -> _);
-        Self { namespace, samples, experiments, trials }
+        Self { namespace, samples, amend: &|_| {}, experiments, trials }
     }
 
     pub fn review(&self, file: &str, bytes: &[u8]) -> Vec<Review> {
@@ -84,7 +95,11 @@ impl<'a> Reviewer<'a> {
         let mut review = Review { line: layout.line, kind, name, result: Verdict::Valid, ..Review::default() };
         match identify(&object) {
             Ok(Kind::Foreign) => review.result = Verdict::Skipped,
-            Ok(kind) => review.forecast = self.check(&kind, object, layout, &mut problems),
+            Ok(kind) => {
+                (review.forecast, review.experiment) = self
+                    .check(&kind, object, layout, &mut problems)
+                    .map_or((None, None), |(forecast, accepted)| (forecast, Some(accepted)));
+            }
             Err(problem) => problems.push(problem),
         }
         for problem in problems.iter_mut().filter(|problem| problem.line == 0) {
@@ -97,21 +112,30 @@ impl<'a> Reviewer<'a> {
         vec![Review { problems, ..review }]
     }
 
-    fn check(&self, kind: &Kind, object: Value, layout: &Node, problems: &mut Vec<Problem>) -> Option<Forecast> {
-        if let (Some(written), Some(given)) = (object["metadata"]["namespace"].as_str(), self.namespace)
+    fn check(
+        &self,
+        kind: &Kind,
+        mut written: Value,
+        layout: &Node,
+        problems: &mut Vec<Problem>,
+    ) -> Option<(Option<Forecast>, Accepted)> {
+        if *kind == Kind::Experiment {
+            (self.amend)(&mut written);
+        }
+        if let (Some(written), Some(given)) = (written["metadata"]["namespace"].as_str(), self.namespace)
             && ![given, ""].contains(&written)
         {
             problems.push(Problem::error("metadata.namespace", format!("is {written}, but --namespace is {given}")));
         }
         let admission = if *kind == Kind::Experiment { &self.experiments } else { &self.trials };
-        let (object, found) = admission.admit(object, layout);
+        let (object, found) = admission.admit(written.clone(), layout);
         problems.extend(found);
         if *kind != Kind::Experiment || problems.iter().any(Problem::is_error) {
             return None;
         }
         let spec = check_spec(&object["spec"]).map_err(|problem| problems.push(problem)).ok()?;
         problems.extend(spec.doubts().into_iter().map(|it| Problem::warning(format!("spec.{}", it.field), it.problem)));
-        Forecast::new(&spec, self.samples)
+        Some((Forecast::new(&spec, self.samples), Accepted { written, admitted: object }))
     }
 }
 

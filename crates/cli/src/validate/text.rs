@@ -13,14 +13,19 @@ use crate::{
     terminal::plain,
 };
 
-pub fn print(review: &Review) -> io::Result<()> {
-    let Review { file, line, kind, name, result, problems, forecast } = review;
+pub fn print_problems(Review { file, problems, .. }: &Review) -> io::Result<()> {
     for problem in problems {
         let place = if problem.line == 0 { file.clone() } else { format!("{file}:{}", problem.line) };
         let severity = if problem.is_error() { "error" } else { "warning" };
         let field = if problem.field.is_empty() { String::new() } else { format!("{}: ", problem.field) };
         writeln!(io::stderr(), "{}", plain(&format!("{place}: {severity}: {field}{}", problem.message)))?;
     }
+    Ok(())
+}
+
+pub fn print(review: &Review) -> io::Result<()> {
+    print_problems(review)?;
+    let Review { file, line, kind, name, result, forecast, .. } = review;
     let verdict = match result {
         Verdict::Valid => "is valid",
         Verdict::Skipped => "is not Cultivar's, and was not checked",

@@ -3,11 +3,13 @@
 pub mod best;
 pub mod checkpoints;
 pub mod export;
+pub mod get;
 pub mod lineage;
 pub mod logs;
 pub mod report;
 pub mod resume;
 pub mod retry;
+pub mod run;
 pub mod status;
 pub mod stop;
 pub mod suspend;

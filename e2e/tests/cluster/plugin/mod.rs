@@ -2,6 +2,7 @@
 
 mod history;
 mod results;
+mod running;
 mod steering;
 
 use std::{

@@ -42,7 +42,7 @@ pub fn read(bytes: &[u8]) -> Vec<Result<Document, Problem>> {
 }
 
 /// Like kubectl, this replaces bytes that are not of the encoding.
-fn decode(bytes: &[u8]) -> String {
+pub fn decode(bytes: &[u8]) -> String {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
     };

@@ -63,6 +63,9 @@ struct Follower<'a> {
 }
 
 pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
+    if args.follow && cluster.store().is_some() {
+        bail!("--follow needs a pod. With --store, run `logs` again: a running trial's is stored every ten seconds");
+    }
     let Scope { experiment, trial } = cluster.scope(Some(&args.trial), Kind::Trial).await?;
     let trial = trial
         .with_context(|| format!("{0} is an Experiment: name one of its Trials, such as {0}-0", args.trial.name))?;

@@ -12,6 +12,7 @@ use cultivar_api::{Experiment, ExperimentPhase, ExperimentStatus, Trial, TrialCo
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
+pub use self::watch::Screen;
 use self::{progress::Progress, table::Choices};
 use super::state;
 use crate::{
@@ -44,6 +45,13 @@ pub struct Args {
     output: Output,
 }
 
+impl Args {
+    pub fn watching(experiment: &str, output: Output) -> Self {
+        let experiment = Some(Name { kind: Some(Kind::Experiment), name: experiment.to_owned() });
+        Self { experiment, watch: true, limit: None, choices: Choices::default(), output }
+    }
+}
+
 pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<ExitCode> {
     let Scope { experiment, trial } = cluster.scope(args.experiment.as_ref(), Kind::Experiment).await?;
     if let Some(trial) = trial {
@@ -57,6 +65,9 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<ExitCode> {
     let trials = cluster.trials(&experiment).await?;
     let trials: Vec<_> = trials.iter().collect();
     args.choices.check_metrics(&experiment, &trials)?.into_iter().for_each(warn);
+    if args.watch && cluster.store().is_some() {
+        return watch::poll_store(cluster, args, name(&experiment)).await;
+    }
     if args.watch {
         return watch::run(cluster, args, experiment).await;
     }

@@ -21,7 +21,7 @@ const OWN: [&str; 6] = ["trial", "phase", "iteration", "score", "attempts", "clo
 const METRICS: usize = 4;
 const PARAMETERS: usize = 6;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Choices {
     /// The metrics to show, with commas
     #[arg(long, visible_alias = "metric", value_name = "NAMES", value_delimiter = ',')]

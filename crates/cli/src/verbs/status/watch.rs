@@ -8,7 +8,7 @@ use cultivar_api::{Experiment, ExperimentPhase, Trial, TrialPhase, guard::Guard}
 use futures::StreamExt;
 use k8s_openapi::jiff::Timestamp;
 use kube::runtime::{WatchStreamExt, watcher, watcher::Event};
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use super::{Args, ROWS, frame::fit, render};
 use crate::{
@@ -56,8 +56,27 @@ pub async fn run(cluster: &Cluster, args: &Args, mut experiment: Experiment) -> 
     // The watch of the Trials may lag behind that of the Experiment.
     let trials = cluster.trials(&experiment).await?;
     screen.draw(&experiment, &trials.iter().collect::<Vec<_>>(), true)?;
-    let has_failed = experiment.status.is_some_and(|status| status.phase == Some(ExperimentPhase::Failed));
-    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(exit_code(&experiment))
+}
+
+/// A store tells of no change, so it is read again and again.
+pub async fn poll_store(cluster: &Cluster, args: &Args, name: &str) -> anyhow::Result<ExitCode> {
+    let (store, mut screen) = (cluster.store().expect("the caller has looked"), Screen::new(args));
+    loop {
+        let experiment = cluster.get(name).await?;
+        let trials = cluster.trials(&experiment).await?;
+        screen.draw(&experiment, &trials.iter().collect::<Vec<_>>(), has_ended(&experiment))?;
+        if has_ended(&experiment) {
+            return Ok(exit_code(&experiment));
+        }
+        sleep(REFRESH * 5).await;
+        store.forget();
+    }
+}
+
+fn exit_code(experiment: &Experiment) -> ExitCode {
+    let has_failed = experiment.status.as_ref().is_some_and(|status| status.phase == Some(ExperimentPhase::Failed));
+    if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }
 
 /// Just after `retry` or `resume` of a Trial, the Experiment's status still tells of the earlier end.
@@ -106,10 +125,10 @@ impl Trials {
     }
 }
 
-struct Screen<'a> {
+pub struct Screen<'a> {
     args: &'a Args,
     terminal: Term,
-    is_redrawn: bool,
+    pub is_redrawn: bool,
     last: Option<String>,
     /// How many lines the next frame replaces.
     height: usize,
@@ -117,14 +136,14 @@ struct Screen<'a> {
 }
 
 impl<'a> Screen<'a> {
-    fn new(args: &'a Args) -> Self {
+    pub fn new(args: &'a Args) -> Self {
         let terminal = Term::stdout();
         let is_dumb = std::env::var_os("TERM").is_some_and(|kind| kind == "dumb");
         let is_redrawn = terminal.is_term() && !is_dumb && args.output.is_for_people();
         Self { args, terminal, is_redrawn, last: None, height: 0, trouble: None }
     }
 
-    fn draw(&mut self, experiment: &Experiment, trials: &[&Trial], is_last: bool) -> anyhow::Result<()> {
+    pub fn draw(&mut self, experiment: &Experiment, trials: &[&Trial], is_last: bool) -> anyhow::Result<()> {
         let (height, width) = self.terminal.size();
         let render = |rows| render(self.args, experiment, trials, Timestamp::now(), rows);
         let fits = self.is_redrawn && !is_last;
@@ -134,6 +153,15 @@ impl<'a> Screen<'a> {
             (self.height, self.last) = (frame.lines().count(), Some(frame));
         }
         Ok(())
+    }
+
+    /// For what is written to the terminal between two frames. It takes the place of the last.
+    pub fn interject(&mut self, write: impl FnOnce()) {
+        if self.is_redrawn && self.height > 0 {
+            let _ = print(format!("\x1b[{}F\x1b[J", self.height));
+            (self.height, self.last) = (0, None);
+        }
+        write();
     }
 
     fn show(&self, frame: &str) -> io::Result<()> {

@@ -1,0 +1,44 @@
+//! A store's records, in place of the API server's objects.
+
+use std::{any::Any, io, process::Command};
+
+use cultivar_api::{Experiment, Trial};
+use futures::future::LocalBoxFuture;
+
+use super::{Namespaced, name};
+
+pub type Objects = (Experiment, Vec<Trial>);
+
+pub trait Stored: Send + Sync {
+    /// As the user gave it.
+    fn place(&self) -> &str;
+    /// Of its Experiments.
+    fn names(&self) -> Vec<String>;
+    fn objects<'a>(&'a self, name: &'a str) -> LocalBoxFuture<'a, anyhow::Result<Option<Objects>>>;
+    /// What is asked for next is read afresh.
+    fn forget(&self);
+    /// Serves the reader's protocol.
+    fn reader(&self) -> io::Result<Command>;
+}
+
+impl dyn Stored {
+    pub async fn get<K: Namespaced>(&self, wanted: &str) -> anyhow::Result<Option<K>> {
+        // A Trial's name begins with its Experiment's, unless a person chose it.
+        let mut names = self.names();
+        names.retain(|name| K::kind(&()) == "Trial" || name == wanted);
+        names.sort_by_key(|name| !wanted.starts_with(name));
+        for experiment in names {
+            if let Some(found) = self.of::<K>(&experiment).await?.into_iter().find(|it| name(it) == wanted) {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The Experiment or its Trials, whichever `K` is. There are no pods.
+    pub async fn of<K: Namespaced>(&self, experiment: &str) -> anyhow::Result<Vec<K>> {
+        let Some((experiment, trials)) = self.objects(experiment).await? else { return Ok(Vec::new()) };
+        let kinds: [Box<dyn Any>; 2] = [Box::new(vec![experiment]), Box::new(trials)];
+        Ok(kinds.into_iter().find_map(|list| list.downcast().ok()).map_or_else(Vec::new, |list| *list))
+    }
+}

@@ -1,0 +1,83 @@
+//! `--store`: answers for the API server from a store's records.
+
+use std::{
+    collections::{HashMap, HashSet},
+    io,
+    process::Command,
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use cultivar_api::{Experiment, Trial};
+use cultivar_local::stored::{Found, Objects, Results};
+use futures::future::LocalBoxFuture;
+
+use crate::{cluster::Stored, terminal::warn};
+
+struct Store {
+    results: Results,
+    /// By name.
+    loaded: Mutex<HashMap<String, Arc<Objects>>>,
+    told: Mutex<HashSet<String>>,
+    place: String,
+}
+
+pub async fn open_store(place: &str, namespace: Option<&str>) -> anyhow::Result<Arc<dyn Stored>> {
+    let mut results = Box::pin(Results::open(place)).await?;
+    results.warnings.iter().for_each(warn);
+    results.found.retain(|found| namespace.is_none_or(|namespace| found.namespace == namespace));
+    Ok(Arc::new(Store { results, loaded: Mutex::default(), told: Mutex::default(), place: place.to_owned() }))
+}
+
+impl Store {
+    fn loaded(&self) -> MutexGuard<'_, HashMap<String, Arc<Objects>>> {
+        self.loaded.lock().expect("nothing panics while it holds them")
+    }
+
+    fn warn_once(&self, warning: &str) {
+        if self.told.lock().expect("nothing panics while it holds them").insert(warning.to_owned()) {
+            warn(warning);
+        }
+    }
+
+    async fn load(&self, name: &str) -> anyhow::Result<Option<Arc<Objects>>> {
+        if let Some(objects) = self.loaded().get(name) {
+            return Ok(Some(objects.clone()));
+        }
+        let namesakes: Vec<&Found> = self.results.found.iter().filter(|found| found.name == name).collect();
+        let [newest, others @ ..] = &namesakes[..] else { return Ok(None) };
+        if !others.is_empty() {
+            let others: Vec<_> = others.iter().map(|found| &*found.folder).collect();
+            let (folder, others) = (&newest.folder, others.join(", "));
+            self.warn_once(&format!("reading {folder}, the newest {name}. For {others}, give that folder as --store"));
+        }
+        let objects = Arc::new(self.results.load(newest).await?);
+        objects.warnings.iter().for_each(|warning| self.warn_once(warning));
+        self.loaded().insert(name.to_owned(), objects.clone());
+        Ok(Some(objects))
+    }
+}
+
+impl Stored for Store {
+    fn place(&self) -> &str {
+        &self.place
+    }
+
+    fn names(&self) -> Vec<String> {
+        let mut names: Vec<_> = self.results.found.iter().map(|found| found.name.clone()).collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    fn objects<'a>(&'a self, name: &'a str) -> LocalBoxFuture<'a, anyhow::Result<Option<(Experiment, Vec<Trial>)>>> {
+        Box::pin(async { Ok(self.load(name).await?.map(|it| (it.experiment.clone(), it.trials.clone()))) })
+    }
+
+    fn forget(&self) {
+        self.loaded().clear();
+    }
+
+    fn reader(&self) -> io::Result<Command> {
+        cultivar_local::agent::reader_of(self.results.location.clone())
+    }
+}

@@ -1,0 +1,69 @@
+use std::{fs, path::Path};
+
+use nix::sys::signal::Signal;
+use serde_json::Value;
+
+use crate::machine::{Machine, STEPS, TWO_GAINS, wait_for};
+
+#[test]
+fn every_reading_verb_reads_a_folder_that_was_moved_out_of_its_store() {
+    let machine = Machine::new();
+    machine.experiment(TWO_GAINS, "", STEPS);
+    machine.write("open", "");
+    let shown = machine.succeeds("run --local tour.yaml --store results -o json").stdout;
+    let shown: Value = serde_json::Deserializer::from_str(&shown).into_iter().last().unwrap().unwrap();
+    fs::rename(machine.path("results/default/tour"), machine.path("kept")).unwrap();
+    let read = |line: &str| {
+        let done = machine.succeeds(&format!("{line} --store kept"));
+        assert!(!done.stderr.contains("Warning"), "{line}: {}", done.stderr);
+        done.stdout
+    };
+
+    let status: Value = serde_json::from_str(&read("status -o json")).unwrap();
+    for field in ["phase", "message", "counts", "trials"] {
+        assert_eq!(status[field], shown[field], "{field}");
+    }
+    assert!(read("best --download model").contains("sum 40"));
+    assert_eq!(machine.lines("model/sum"), ["40"]);
+    assert_eq!((read("export").lines().count(), read("checkpoints --no-headers").lines().count()), (9, 2));
+    assert_eq!(read("logs tour-0"), "step 1\nstep 2\nstep 3\nstep 4\n");
+    assert!(read("status --watch").contains("Succeeded"));
+    read("report");
+    assert!(fs::read_to_string(machine.path("tour.html")).unwrap().contains("tour-1"));
+
+    machine.fails("best tuor --store kept", "not found in the store kept; did you mean tour?");
+    machine.fails("status --store tmp", "there is no Experiment in the store tmp");
+    machine.fails("status --store nowhere", "cannot open the store nowhere");
+    machine.write("kept/tour-1/trial.json", "{");
+    assert!(machine.succeeds("best --store kept").stderr.contains("tour-1 is left out"));
+}
+
+#[test]
+fn a_trial_that_is_midway_counts_with_its_checkpoints() {
+    let machine = Machine::new();
+    machine.experiment(TWO_GAINS, "", STEPS);
+    let runner = machine.start("run --local tour.yaml");
+    machine.wait_at_the_gate();
+    let status = wait_for("the commit", || Some(machine.read("status")).filter(|it| it["best"]["value"] == 20.0));
+    assert_eq!((&status["phase"], &status["trials"][0]["phase"]), (&"Running".into(), &"Running".into()));
+    machine.succeeds("best --store cultivar-results --download model");
+    assert_eq!(machine.lines("model/sum"), ["20"]);
+    runner.signal(Signal::SIGTERM);
+    runner.wait();
+}
+
+#[test]
+fn a_released_store_reads_as_its_cluster_showed_it() {
+    for release in ["0.1.0", "history-log"] {
+        let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../e2e/fixtures").join(release);
+        let objects: Value = serde_json::from_slice(&fs::read(fixture.join("objects.json")).unwrap()).unwrap();
+        let experiment = objects["items"].as_array().unwrap().iter().find(|it| it["kind"] == "Experiment").unwrap();
+        let read = Machine::new().succeeds(&format!("status --store {}/store -o json", fixture.display()));
+        let (status, shown): (Value, _) = (serde_json::from_str(&read.stdout).unwrap(), &experiment["status"]);
+        assert_eq!((&status["phase"], &status["message"]), (&shown["phase"], &shown["message"]), "{release}");
+        assert_eq!(
+            (&status["counts"], &status["best"]["checkpoint"]),
+            (&shown["trials"], &shown["best"]["checkpoint"])
+        );
+    }
+}

@@ -1,0 +1,163 @@
+use std::fs;
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+
+use crate::machine::{Machine, Runner, STEPS, TWO_GAINS, is_alive, wait_for};
+
+const RUN: &str = "run --local tour.yaml";
+
+fn assert_each_step_once(machine: &Machine) {
+    let expected: Vec<_> = (0..2).flat_map(|trial| (1..=4).map(move |step| format!("tour-{trial} {step}"))).collect();
+    assert_eq!(machine.lines("steps-0"), expected);
+    assert_eq!(machine.column("tour-1", "sum"), [10, 20, 30, 40]);
+}
+
+#[test]
+fn ctrl_c_or_sigterm_saves_every_trial_and_the_same_command_resumes() {
+    for signal in [Signal::SIGINT, Signal::SIGTERM] {
+        let machine = Machine::new();
+        machine.experiment(&format!("{TWO_GAINS}\n    checkpoints: {{every: 100}}"), "", STEPS);
+        let runner = machine.start(RUN);
+        let pids = machine.wait_at_the_gate();
+        runner.signal(signal);
+        let done = runner.wait();
+        assert_eq!((done.code, pids.map(is_alive)), (Some(130), [false; 2]), "{}{}", done.stdout, done.stderr);
+        assert_eq!(machine.read("status")["phase"], "Suspended");
+
+        machine.write("open", "");
+        assert!(!machine.succeeds(RUN).stderr.contains("Warning"));
+        assert_each_step_once(&machine);
+    }
+}
+
+#[test]
+fn a_killed_runner_leaves_no_process_and_loses_no_step() {
+    let machine = Machine::new();
+    let stray = "setsid sleep 600 & echo $! >> $HERE/strays\n";
+    machine.experiment(&format!("{TWO_GAINS}\n    checkpoints: {{every: 100}}"), "", &[stray, STEPS].concat());
+    let runner = machine.start(RUN);
+    let ranks = machine.wait_at_the_gate();
+    let strays = machine.lines("strays").into_iter().map(|pid| pid.parse().unwrap());
+    let pids: Vec<i32> = ranks.into_iter().chain(ranks.map(parent)).chain(strays).collect();
+    runner.signal(Signal::SIGKILL);
+    wait_for("every process to go", || (!pids.iter().copied().any(is_alive)).then_some(()));
+
+    machine.write("open", "");
+    machine.succeeds(RUN);
+    assert_each_step_once(&machine);
+}
+
+fn parent(pid: i32) -> i32 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok()).unwrap()
+}
+
+#[test]
+fn a_killed_agent_takes_its_rank_with_it_and_the_trial_goes_on() {
+    let machine = Machine::new();
+    machine.experiment(TWO_GAINS, "", STEPS);
+    let runner = machine.start(RUN);
+    let [_, rank] = machine.wait_at_the_gate();
+    kill(Pid::from_raw(parent(rank)), Signal::SIGKILL).unwrap();
+    wait_for("the rank to go", || (!is_alive(rank)).then_some(()));
+    machine.write("open", "");
+
+    let done = runner.wait();
+    assert!(done.code == Some(0) && done.stderr.contains("was killed"), "{}{}", done.stdout, done.stderr);
+    assert_eq!(machine.column("tour-1", "sum"), [10, 20, 30, 40]);
+}
+
+#[test]
+fn a_second_runner_waits_for_the_first_and_trains_nothing_again() {
+    let machine = Machine::new();
+    machine.experiment(TWO_GAINS, "", STEPS);
+    let first = machine.start(RUN);
+    machine.wait_at_the_gate();
+    let second = Runner::of(machine.command(RUN).stderr(fs::File::create(machine.path("said")).unwrap()));
+    wait_for("it to wait", || machine.lines("said").concat().contains("Waiting for another run").then_some(()));
+    machine.write("open", "");
+    assert_eq!([first.wait().code, second.wait().code], [Some(0); 2]);
+    assert_each_step_once(&machine);
+}
+
+#[test]
+fn pbt_clones_across_two_pods_and_retention_holds() {
+    let machine = Machine::new();
+    let spec = "
+        objective: {metric: sum, mode: Maximize}
+        parameters: [{name: gain, int: {min: 1, max: 100}}]
+        search: {samples: 2, points: [{gain: 1}, {gain: 50}]}
+        scheduler: {pbt: {interval: 2, quantile: 0.5, resampleProbability: 0, factors: [2]}}
+        stop: {iterations: 4}
+        workers: {replicas: 2, trialsPerGroup: 2}";
+    machine.experiment(spec, "", STEPS);
+    machine.write("open", "");
+    machine.succeeds(RUN);
+
+    assert_eq!(machine.column("tour-0", "sum"), [1, 2, 200, 300]);
+    assert_eq!(machine.lines("steps-1").len(), 8);
+    assert_eq!(machine.read("checkpoints").as_array().unwrap().len(), 2);
+    assert!(machine.succeeds("lineage --store cultivar-results").stdout.contains("tour-1"));
+}
+
+#[test]
+fn asha_stops_the_trials_that_tpe_draws_badly() {
+    let machine = Machine::new();
+    let spec = "
+        objective: {metric: sum, mode: Maximize}
+        parameters: [{name: gain, int: {min: 1, max: 100}}]
+        search: {algorithm: TPE, samples: 12, points: [{gain: 100}, {gain: 1}]}
+        scheduler: {asha: {maxIterations: 4}}
+        parallelism: 1";
+    machine.experiment(spec, "", STEPS);
+    machine.write("open", "");
+    machine.succeeds(RUN);
+
+    let status = machine.read("status");
+    assert_eq!((&status["best"]["value"], &status["counts"]["total"]), (&400.0.into(), &12.into()));
+    assert_eq!(machine.column("tour-1", "sum"), [1]);
+    assert_eq!(machine.read("status --phase Stopped")["counts"]["stopped"], status["counts"]["stopped"]);
+}
+
+#[test]
+fn each_trial_has_a_gpu_to_itself_and_what_is_ignored_is_said() {
+    let machine = Machine::new();
+    let container = "{image: train, resources: {limits: {nvidia.com/gpu: 1, memory: 1Gi}}, workingDir: /no/such}";
+    let script = ["echo $CUDA_VISIBLE_DEVICES >> $HERE/gpus\n", STEPS].concat();
+    machine.experiment(&TWO_GAINS.replace("[1, 10]", "[1, 10, 5]"), container, &script);
+    let runner = Runner::of(machine.command(RUN).env("CUDA_VISIBLE_DEVICES", "3,5"));
+    machine.wait_at_the_gate();
+    assert_eq!(machine.lines("gpus"), ["3", "5"]);
+    machine.write("open", "");
+
+    let said = runner.wait().stderr;
+    assert!(said.contains("a local run ignores image, workingDir, the limit on memory\n"), "{said}");
+    assert!(said.contains("enough for a parallelism of 2, not 4"), "{said}");
+    machine.experiment(TWO_GAINS, "resources: {limits: {nvidia.com/gpu: 2}}", STEPS);
+    let refusal = Runner::of(machine.command(RUN).env("CUDA_VISIBLE_DEVICES", "0")).wait().stderr;
+    assert!(refusal.contains("a trial needs 2 GPUs, and this machine has 1"), "{refusal}");
+}
+
+#[test]
+fn an_edited_script_is_not_passed_off_as_the_maker_of_old_results() {
+    let machine = Machine::new();
+    machine.experiment(TWO_GAINS, "", STEPS);
+    machine.write("open", "");
+    machine.succeeds(RUN);
+    machine.write("train.sh", ["true", STEPS].concat());
+    assert!(machine.succeeds(RUN).stdout.contains("results of other code"));
+}
+
+#[test]
+fn a_failure_or_a_mistake_is_named() {
+    let machine = Machine::new();
+    machine.experiment("failures: {retries: 0}", "", "echo 'ValueError: no data' >&2; exit 3");
+    machine.fails(RUN, "ValueError: no data");
+    machine.experiment("paralelism: 2", "", "");
+    machine.fails(RUN, "did you mean parallelism?");
+    machine.experiment(TWO_GAINS, "", STEPS);
+    machine.fails(RUN, "holds a different Experiment");
+}

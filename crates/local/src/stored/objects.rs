@@ -1,0 +1,172 @@
+//! An Experiment and its Trials, made from their records by the operator's own resume and summary.
+
+use std::{collections::HashMap, sync::Arc};
+
+use cultivar_api::{BestResult, Experiment, ExperimentPhase, ExperimentStatus, Trial, TrialPhase, TrialStatus};
+use cultivar_model::{Metrics, Params, RunState, Score, StoredTrial, revision_at, score, summarize_metrics};
+use cultivar_operator::{
+    plan::{self, Write},
+    view::{Compiled, Observation, Roster, View},
+};
+use cultivar_storage::{Store, checkpoint, history::Log, records};
+use k8s_openapi::jiff::Timestamp;
+use serde_json::json;
+
+use super::Found;
+
+const PAGE: usize = 256;
+/// Several heartbeats.
+const ALIVE_SECONDS: i64 = 45;
+
+pub struct Objects {
+    pub experiment: Experiment,
+    pub trials: Vec<Trial>,
+    pub warnings: Vec<String>,
+}
+
+pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
+    let (mut experiment, mut warnings) = (found.bare()?, Vec::new());
+    let heartbeat = found.record.heartbeat.as_second();
+    let (empty, mut trials, mut after) = (view(&experiment, Vec::new()), Vec::new(), None);
+    let mut is_running = false;
+    loop {
+        let page = records::read_trials(store, &found.folder, after.as_deref(), PAGE).await?;
+        let mut damaged: Vec<_> = page.unreadable.into_iter().map(|(name, _)| name).collect();
+        for stored in &page.trials {
+            let Some(mut trial) = plan::restored(&empty, stored) else {
+                damaged.push(stored.trial.clone());
+                continue;
+            };
+            let status = trial.status.get_or_insert_default();
+            move_to(&found.folder, status);
+            status.end.iter_mut().for_each(|end| end.unsettled = false);
+            if is_midway(stored, status) {
+                catch_up(store, &format!("{}/{}", found.folder, stored.trial), &experiment, status).await?;
+                if Timestamp::now().as_second() - heartbeat < ALIVE_SECONDS {
+                    (status.phase, status.message, status.restart) = (TrialPhase::Running, String::new(), None);
+                    is_running = true;
+                }
+            }
+            trials.push(trial);
+        }
+        let left_out = |name| {
+            format!("{name} is left out, because its trial.json is damaged; running the Experiment again mends that")
+        };
+        warnings.extend(damaged.iter().map(left_out));
+        after = page.next;
+        if after.is_none() {
+            break;
+        }
+    }
+
+    let ends =
+        || trials.iter().filter_map(|trial| trial.status.as_ref()?.end.as_ref()).map(|end| end.time.0.as_second());
+    let seconds = ends().fold(heartbeat, i64::max) - found.record.owner.created;
+    let latest = trials.iter().filter_map(|trial| trial.status.as_ref()).filter(|status| !status.revisions.is_empty());
+    let latest = latest.max_by_key(|status| status.end.as_ref().map_or(Timestamp::MAX, |end| end.time.0));
+    experiment.status.get_or_insert_default().revision =
+        latest.and_then(|it| Some(it.revisions.last()?.revision.clone()));
+    let summary = plan::summarize(&view(&experiment, trials.iter().cloned().map(Arc::new).collect())).pop();
+    if let Some(Write::SetStatus(mut status)) = summary.and_then(|step| step.write) {
+        if is_running {
+            status.phase = Some(ExperimentPhase::Running);
+            status.message = status.message.replacen("suspended with ", "", 1);
+        }
+        (status.active_seconds, status.active_since) = (seconds.max(0).unsigned_abs(), None);
+        experiment.status = Some(*status);
+    }
+    experiment.spec.suspend = false;
+    Ok(Objects { experiment, trials, warnings })
+}
+
+impl Found {
+    /// The Experiment with nothing of its trials. It is suspended, so that the summary waits for no pods.
+    fn bare(&self) -> anyhow::Result<Experiment> {
+        let metadata =
+            json!({"name": self.name, "namespace": self.namespace, "uid": self.record.owner.uid, "generation": 1});
+        let mut experiment: Experiment =
+            serde_json::from_value(json!({"metadata": metadata, "spec": self.record.spec}))?;
+        experiment.spec.suspend = true;
+        experiment.status = Some(ExperimentStatus {
+            folder: Some(self.folder.clone()),
+            incarnation: Some(1),
+            seed: Some(self.record.seed),
+            stored_metric: experiment.spec.objective.as_ref().map(|objective| objective.metric.clone()),
+            ..ExperimentStatus::default()
+        });
+        Ok(experiment)
+    }
+}
+
+fn view(experiment: &Experiment, trials: Vec<Arc<Trial>>) -> View {
+    // The store has only an outline of the template, which is neither to be checked nor taken for the code.
+    let mut compiled = Compiled::new(experiment);
+    compiled.error = None;
+    if let Some(revision) = experiment.status.as_ref().and_then(|status| status.revision.as_ref()) {
+        compiled.template.clone_from(&revision.template);
+    }
+    let seen = Observation {
+        now: Timestamp::now(),
+        experiment: Arc::new(experiment.clone()),
+        unchanged_since: Timestamp::UNIX_EPOCH,
+        pods: Vec::new(),
+        links: HashMap::new(),
+        rivals: Vec::new(),
+        senior_group: None,
+        obstacle: None,
+    };
+    View::new(Arc::default(), &Roster::new(Arc::new(compiled), trials), seen)
+}
+
+/// The folder may have been copied out of its claim.
+fn move_to(folder: &str, status: &mut TrialStatus) {
+    let best = status.best.as_mut().and_then(|best| best.checkpoint.as_mut());
+    for key in best.into_iter().chain(&mut status.checkpoint) {
+        // `<trial>/checkpoints/<id>`
+        if let Some((start, _)) = key.rmatch_indices('/').nth(2) {
+            key.replace_range(..start, folder);
+        }
+    }
+}
+
+fn is_midway(stored: &StoredTrial, status: &TrialStatus) -> bool {
+    let has_ended = stored.report.as_ref().is_some_and(|report| matches!(report.state, RunState::Ended { .. }));
+    status.cut_off && status.end.is_none() && !has_ended
+}
+
+/// A record is written only when a run begins and ends. What this run has done so far is in its checkpoints and rows.
+async fn catch_up(
+    store: &Store,
+    folder: &str,
+    experiment: &Experiment,
+    status: &mut TrialStatus,
+) -> anyhow::Result<()> {
+    let objective = experiment.spec.objective.as_ref();
+    let consider = |best: &mut Option<BestResult>, iteration, metrics: &Metrics, parameters: &Params, checkpoint| {
+        let Some((objective, value)) = objective.and_then(|it| Some((it, score(metrics, &it.metric)?))) else { return };
+        if objective.score == Score::Last || best.as_ref().is_none_or(|best| objective.mode.reaches(value, best.value))
+        {
+            let revision = revision_at(&status.revisions, iteration).cloned();
+            *best = Some(BestResult { value, iteration, parameters: parameters.clone(), checkpoint, revision });
+        }
+    };
+    let (mut saved, mut reported, mut last) = (None, None, None);
+    let committed = checkpoint::list(store, folder).await?.committed;
+    for manifest in committed.iter().filter(|manifest| manifest.scored) {
+        let key = Some(checkpoint::folder(folder, manifest.id));
+        consider(&mut saved, manifest.iteration, &manifest.metrics, &manifest.params, key);
+    }
+    let mut log = Log::open(store, folder).await?;
+    log.for_each_row(|row| {
+        consider(&mut reported, row.iteration, &row.metrics, &row.params, None);
+        last = Some(row);
+    })
+    .await?;
+    status.best = saved.or(reported);
+    status.checkpoint = committed.last().map(|manifest| checkpoint::folder(folder, manifest.id));
+    if let Some(row) = last {
+        status.iteration = row.iteration;
+        status.metrics = summarize_metrics(&row.metrics, objective.map(|it| &*it.metric));
+    }
+    Ok(())
+}
