@@ -6,7 +6,7 @@ export CULTIVAR_KUBERNETES=1.29.4
 cd "$ROOT" || exit
 
 if (($$ != 1)); then
-  e2e/scripts/install.sh debian tools kubernetes
+  e2e/scripts/install.sh debian cluster tools kubernetes
   work=$(mktemp -d)
   trap 'as_root rm -rf "$work"' EXIT
   as_root env HOME="$work" NO_PROXY='*' unshare --net --pid --fork --kill-child e2e/tests/oldest-api.sh

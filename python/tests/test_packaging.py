@@ -12,7 +12,7 @@ USE = """
 import cultivar, importlib.metadata as metadata, pathlib, sys
 folder = pathlib.Path(cultivar.__file__).parent
 print(folder.is_relative_to(sys.prefix), (folder / "py.typed").exists(), metadata.version("cultivar"))
-print(metadata.requires("cultivar"))
+print([it for it in metadata.requires("cultivar") if "extra ==" not in it], "cultivar.client" in sys.modules)
 cultivar.run(lambda trial: trial.report({"loss": 1}))
 """
 
@@ -34,7 +34,7 @@ class Packaging(ScriptTest):
         python = self.folder / "venv/bin/python"
         self.call(sys.executable, "-m", "pip", "--python", python, "install", *OFFLINE, requirement)
         version = re.search(r'(?m)^version = "(.*)"', (PACKAGE.parent / "Cargo.toml").read_text())[1]
-        self.assertEqual(self.call(python, "-c", USE), [f"True True {version}", "None", "iteration 1: loss=1"])
+        self.assertEqual(self.call(python, "-c", USE), [f"True True {version}", "[] False", "iteration 1: loss=1"])
 
     def test_pip_installs_a_built_wheel_into_an_empty_environment(self):
         self.call(sys.executable, "-m", "pip", "wheel", *OFFLINE, self.repository / "python")

@@ -1,5 +1,6 @@
 //! The Python SDK in pods: with real PyTorch and the frameworks, and in reused processes.
 
+mod client;
 mod frameworks;
 mod pytorch;
 mod reuse;
