@@ -13,6 +13,7 @@ PLUGINS=$CACHE/plugins
 export CARGO_TARGET_DIR=$CACHE/target
 # A different value rebuilds torch-sys, so this does not depend on the clone.
 export LIBTORCH=$CACHE/libtorch-2.11.0/torch
+export RUSTC_WORKSPACE_WRAPPER=$ROOT/e2e/scripts/static-agent.sh
 export AWS_EC2_METADATA_DISABLED=true
 [[ $PATH == "$TOOLS/bin:"* ]] || export PATH=$TOOLS/bin:$PATH:/usr/sbin:/sbin
 
@@ -22,6 +23,8 @@ die() {
   printf 'error: %s\n' "$*" >&2
   exit 1
 }
+
+can_be_root() { ((EUID == 0)) || sudo true 2>/dev/null; }
 
 as_root() {
   if ((EUID == 0)); then

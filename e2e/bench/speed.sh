@@ -11,14 +11,6 @@ e2e/scripts/install.sh debian python
 python=$CACHE/python/bin/python
 [[ " $* " != *" --help "* && " $* " != *" -h "* ]] || exec "$python" -s $bench/main.py --help
 
-venv=$CACHE/ray
-# On the Python that the pods use. The copy comes last, so an interrupted install is done again.
-if [[ " $* " != *" --no-ray "* ]] && ! cmp --silent $bench/requirements.txt "$venv/.installed"; then
-  step "Installing Ray Tune"
-  "$python" -m venv --clear "$venv"
-  "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement $bench/requirements.txt
-  cp $bench/requirements.txt "$venv/.installed"
-fi
-
+[[ " $* " == *" --no-ray "* ]] || e2e/scripts/install.sh ray
 e2e/scripts/up.sh
 in_cluster --root "$python" -s $bench/main.py "$@"

@@ -27,6 +27,22 @@ init_pid() {
     grep -qsxzF "$STATE" "/proc/$pid/cmdline" && grep -qsz '/control-plane\.sh$' "/proc/$pid/cmdline" && echo "$pid"
 }
 
+# Says why this machine can't host the cluster, and fails if it can.
+why_no_cluster() {
+  local refusal
+  if ! command -v dpkg-query >/dev/null; then
+    echo "the cluster is made of Debian's packages, and this is not Debian"
+  elif ! can_be_root; then
+    echo "the cluster takes root, or sudo"
+  elif ! refusal=$(as_root unshare --net --mount --pid --fork mount --types tmpfs none /tmp 2>&1); then
+    echo "the cluster takes namespaces and mounts of its own, which this machine refuses ($refusal)"
+  elif ! as_root sh -c 'test -w /sys/fs/cgroup/cgroup.procs || test -w /sys/fs/cgroup/pids/cgroup.procs'; then
+    echo "the cluster's pods take cgroups, which are read-only here"
+  else
+    return 1
+  fi
+}
+
 in_cluster() { "$ROOT/e2e/cluster/exec.sh" "$@"; }
 
 node_ctr() { as_root ctr --address "$STATE/node$1/containerd.sock" --namespace k8s.io "${@:2}"; }

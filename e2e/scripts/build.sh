@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# build.sh images | plugin: compiles and packs the images, or compiles the plugin for `./dev exec`.
+# build.sh images | plugin | local: compiles and packs the images, or compiles the plugin, or it and the trainer.
 #
 # An image whose program and recipe are unchanged is left as it is.
 . "$(dirname "$0")/../env.sh"
@@ -13,13 +13,11 @@ case $profile in
   *) die "CULTIVAR_PROFILE must be release or dev, not '$profile'" ;;
 esac
 
+# The whole workspace is selected, as for the tests, so that features resolve alike and nothing is built twice.
 compile() {
   step "Compiling $1 ($profile)"
-  cargo "$2" --locked --profile "$profile" "${@:3}"
+  cargo build --locked --profile "$profile" --workspace "${@:2}"
 }
-
-# The whole workspace is selected, as for the tests, so that features resolve alike and nothing is built twice.
-compile_programs() { compile "$1" build --workspace "${@:2}"; }
 
 fill_busybox() {
   install -D "$1" "$2/bin/busybox"
@@ -30,7 +28,7 @@ fill_busybox() {
 fill_pause() { install -D "$1" "$2/bin/sleep"; }
 
 fill_cultivar-agent() {
-  [[ $(readelf --program-headers "$1") != *INTERP* ]] || die "$1 is not static: did another build replace it?"
+  [[ $(readelf --program-headers "$1") != *INTERP* ]] || die "$1 is not static: is RUSTC_WORKSPACE_WRAPPER overridden?"
   install -D --strip "$1" "$2/usr/local/bin/cultivar-agent"
   # Mozilla's roots alone: the host's bundle may hold private ones.
   mkdir -p "$2/etc/ssl/certs"
@@ -59,10 +57,8 @@ image() {
 program_image() { image "$1" "$built/$1" "{\"Entrypoint\": [\"$1\"], \"User\": \"65532:65532\"}"; }
 
 build_images() {
-  # Static, because it runs in users' images.
-  compile "the agent" rustc -p cultivar-agent --bin cultivar-agent -- -C target-feature=+crt-static
+  compile "the agent, the operator and the trainer" --bin cultivar-agent --bin cultivar-operator --bin cultivar-trainer
   program_image cultivar-agent
-  compile_programs "the operator and the trainer" --bin cultivar-operator --bin cultivar-trainer
   program_image cultivar-operator
   program_image cultivar-trainer
   image busybox /bin/busybox '{"Cmd": ["sh"]}'
@@ -70,12 +66,18 @@ build_images() {
 }
 
 build_plugin() {
-  compile_programs "the plugin" --bin kubectl-cultivar --bin kubectl_complete-cultivar
+  compile "the plugin" --bin kubectl-cultivar --bin kubectl_complete-cultivar
   mkdir -p "$PLUGINS"
   ln --symbolic --force "$built"/kubectl{,_complete}-cultivar "$PLUGINS"
 }
 
+build_local() {
+  compile "the plugin and the trainer" --bin kubectl-cultivar --bin cultivar-trainer
+  mkdir -p "$PLUGINS"
+  ln --symbolic --force "$built"/{kubectl-cultivar,cultivar-trainer} "$PLUGINS"
+}
+
 case ${1:-images} in
-  images | plugin) "build_${1:-images}" ;;
-  *) die "there is nothing called '$1' to build: choose images or plugin" ;;
+  images | plugin | local) "build_${1:-images}" ;;
+  *) die "there is nothing called '$1' to build: choose images, plugin or local" ;;
 esac

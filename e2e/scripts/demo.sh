@@ -4,6 +4,8 @@
 cd "$ROOT" || exit
 example=examples/fashion-pbt.yaml
 store=$STATE/volumes/checkpoints
+# The trainer's work is in libtorch, so optimising would cost far more than it saves.
+export CULTIVAR_PROFILE=${CULTIVAR_PROFILE:-dev}
 
 kube() { in_cluster kubectl "$@"; }
 
@@ -78,6 +80,10 @@ show_best() {
   as_root find "$checkpoint" -type f -printf '    %P (%s bytes)\n' | sort
 }
 
+if reason=$(why_no_cluster); then
+  step "Running the demo with no cluster: $reason"
+  exec e2e/scripts/demo-local.sh "$example"
+fi
 e2e/scripts/up.sh
 name=$(kube create --dry-run=client --filename "$example" --output jsonpath='{.metadata.name}')
 step "Applying $example"

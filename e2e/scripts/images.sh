@@ -4,7 +4,7 @@
 [[ $* == @(|--no-cuda) ]] || die "usage: ./dev images [--no-cuda]"
 one_at_a_time images
 
-"$ROOT/e2e/scripts/install.sh" debian libtorch
+"$ROOT/e2e/scripts/install.sh" debian cluster libtorch
 "$ROOT/e2e/scripts/build.sh" images
 names=(cultivar-{agent,operator,trainer})
 if ((!$#)); then

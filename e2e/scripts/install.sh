@@ -13,6 +13,7 @@ install_debian() {
       missing+=("$package")
   done < <(packages "${1:-debian}")
   ((${#missing[@]})) || return 0
+  can_be_root || die "only root can install these packages of Debian's: ${missing[*]}"
   step "Installing from Debian: ${missing[*]}"
   as_root apt-get update -qq
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
@@ -53,15 +54,22 @@ beside_python() {
   "$python" -B -m compileall -qq -j 0 -x '/tests/|/transformers/models/(?!auto/|llama/)' "$1"
 }
 
-install_registry() {
-  install_debian registry
-  [[ -x $CACHE/registry/usr/bin/docker-registry ]] && return
-  step "Unpacking Debian's docker-registry"
-  rm -rf "$CACHE"/registry{,.new} && mkdir "$CACHE/registry.new"
-  as_root apt-get update -qq
-  (cd "$CACHE/registry.new" && apt-get download -qq docker-registry 2>/dev/null && dpkg-deb --extract ./*.deb .) ||
-    die "could not download Debian's docker-registry"
-  mv "$CACHE"/registry{.new,}
+# Unpacks Debian's PACKAGE into FOLDER. That takes no root, and starts no service.
+unpack() {
+  local folder=$CACHE/$1 package=$2
+  [[ -d $folder ]] && return
+  step "Unpacking Debian's $package"
+  rm -rf "$folder.new" && mkdir -p "$folder.new/lists/partial"
+  local apt=(apt-get -qq -o "Dir::State::Lists=$folder.new/lists" -o "Dir::Cache=$folder.new")
+  (cd "$folder.new" && "${apt[@]}" update && "${apt[@]}" download "$package" && dpkg-deb --extract ./*.deb .) 2>/dev/null ||
+    die "could not download Debian's $package"
+  mv "$folder"{.new,}
+}
+
+# On the Python that the pods use.
+from_pypi_for_ray() {
+  "$CACHE/python/bin/python" -m venv "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
 }
 
 install_kubernetes() {
@@ -82,7 +90,14 @@ install_linters() {
 one_at_a_time install
 for part; do
   case $part in
-    debian | linters | registry | kubernetes) "install_$part" ;;
+    debian | linters | kubernetes) "install_$part" ;;
+    cluster) install_debian cluster ;;
+    registry)
+      install_debian registry
+      unpack registry docker-registry
+      ;;
+    dataset) unpack dataset dataset-fashion-mnist ;;
+    ray) install_list ray "$CACHE/ray" from_pypi_for_ray ;;
     tools) install_list tools "$TOOLS" from_conda_forge ;;
     audit | python) install_list "$part" "$CACHE/$part" from_conda_forge ;;
     frameworks)

@@ -46,6 +46,12 @@ unit() {
 }
 
 e2e() {
+  local reason
+  if reason=$(why_no_cluster); then
+    [[ ${CI:-} != true ]] || die "the end-to-end tests can't run: $reason"
+    skipped=", but skipped the end-to-end tests, the oldest API server and the cluster's rebuild: $reason"
+    return
+  fi
   e2e/scripts/install.sh debian tools libtorch python frameworks
   init_pid >/dev/null || trap e2e/cluster/down.sh EXIT
   e2e/scripts/up.sh
@@ -69,4 +75,4 @@ case ${1:-} in
   *) die "there is no part called '$1': choose lint, unit or e2e" ;;
 esac
 for part in "${parts[@]}"; do "$part" "${@:2}"; done
-step Passed
+step "Passed${skipped:-}"

@@ -4,7 +4,8 @@
 one_at_a_time images
 cd "$ROOT" || exit
 
-e2e/scripts/install.sh debian tools libtorch
+! reason=$(why_no_cluster) || die "$reason"
+e2e/scripts/install.sh debian cluster tools libtorch
 e2e/scripts/build.sh images
 e2e/cluster/start.sh
 e2e/cluster/load.sh pause busybox cultivar-{agent,operator,trainer}

@@ -1,6 +1,6 @@
 """The same work under Ray Tune, in one run of its own: ray_workloads.py JOB, where JOB is JSON.
 
-Ray's own start is not timed. Its actors are reused, and its default loggers write result files.
+Ray's own start is timed only `with_start`. Its actors are reused, and its default loggers write result files.
 """
 
 import json
@@ -74,9 +74,10 @@ def tuner(job: Config) -> tune.Tuner:
 def main(job: Config) -> None:
     # A short path, because Ray keeps its sockets there.
     with tempfile.TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True) as session:
+        called = time.monotonic()
         ray.init("local", num_cpus=4, include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=session)
         try:
-            start = time.monotonic()
+            start = called if job.get("with_start") else time.monotonic()
             results = tuner(job).fit()
             seconds = time.monotonic() - start
         finally:
