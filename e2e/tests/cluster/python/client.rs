@@ -41,7 +41,8 @@ fn the_wheels_tune_a_function_in_an_image_that_has_neither_the_sdk_nor_the_code(
 
     let mut python = Command::new(venv.join("bin/python"));
     python.args(["-c", SEARCH, &sandbox.namespace, &manifest["spec"].to_string()]).current_dir(&folder).env_clear();
-    let output = python.env("KUBECONFIG", format!("{}/kubeconfig", env::var("CULTIVAR_CLUSTER").unwrap())).output().unwrap();
+    let output =
+        python.env("KUBECONFIG", format!("{}/kubeconfig", env::var("CULTIVAR_CLUSTER").unwrap())).output().unwrap();
     let expected = "6.0\n7.0 6 /cultivar/home/python/last/cultivar/__init__.py\n";
     assert_eq!(String::from_utf8_lossy(&output.stdout), expected, "{}", String::from_utf8_lossy(&output.stderr));
 }
