@@ -85,7 +85,8 @@ class Client(unittest.TestCase):
     def test_an_edit_gives_new_results_also_under_the_same_name_and_in_a_module_beside_the_script(self):
         script = """
             import helper
-            def score(trial): return {"total": helper.gain()}
+            class Net: columns = {"age", "fare", "cabin", "deck"}
+            def score(trial): return {"total": helper.gain() * (len(Net().columns) // 4)}
             for name in [None, "mine"]:
                 run = cultivar.tune(score, metric="total", mode="max", local=True, name=name).wait()
                 print(name and run.name, run.best.value)
@@ -93,6 +94,19 @@ class Client(unittest.TestCase):
         for gain, name in [(1, "mine"), (1, "mine"), (20, "mine-v2")]:
             (self.folder / "helper.py").write_text(f"def gain(): return {gain}")
             self.assertEqual(self.printed(script), [f"None {gain}.0", f"{name} {gain}.0"])
+
+    def test_a_trial_can_pickle_its_own_classes_also_for_a_process_that_it_spawns(self):
+        (self.folder / "helper.py").write_text("class Row: size = 3")
+        lines = self.printed("""
+            import helper, multiprocessing
+            class Net: width = 2
+            def area(net, row): return net.width * row.size
+            def score(trial):
+                with multiprocessing.get_context("spawn").Pool(1) as pool:
+                    return {"total": pool.apply_async(area, (Net(), helper.Row())).get(100)}
+            print(cultivar.tune(score, metric="total", mode="max", local=True).wait().best.value)
+        """)
+        self.assertEqual(lines, ["6.0"])
 
     def test_an_interrupted_wait_leaves_it_running_and_it_can_be_suspended_resumed_and_extended(self):
         (self.folder / "closed").touch()

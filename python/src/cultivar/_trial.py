@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NoReturn, Union
+from typing import TYPE_CHECKING, Any, NoReturn, Union
 
 from . import _environment, _metrics, _output, _params
 from ._connection import Connection
@@ -49,6 +49,11 @@ class Trial:
 
     def __repr__(self) -> str:
         return f"<Trial {self.name} rank={self.rank} iteration={self._iteration} params={self.params}>"
+
+    if not TYPE_CHECKING:
+
+        def __getitem__(self, name: str) -> NoReturn:
+            raise TypeError(f"a Trial is not its parameters: write trial.params[{name!r}]")
 
     @property
     def is_managed(self) -> bool:

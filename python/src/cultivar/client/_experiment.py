@@ -111,6 +111,9 @@ class Experiment:
             doubts.append(f"{status['message']}; .resume() goes on with it")
         elif status["trials"].get("failed"):
             doubts.append(f"{status['trials']['failed']} of its trials failed; .trials() has their messages")
+            best = status.get("best", {}).get("trial")
+            if best and self._trial_phase(best) == "Failed":
+                doubts.append(f"the best result is of {best}, which failed afterwards")
         for doubt in doubts:
             warnings.warn(f"{self.name}: {doubt}", stacklevel=2)
         return self
@@ -140,9 +143,13 @@ class Experiment:
     def trials(self) -> pandas.DataFrame:
         """A row for each trial, the best first: its phase, score, metrics and, under `config/`, parameters."""
         rows = []
+        if self._is_unbegun():
+            return _pandas().DataFrame()
         for trial in json.loads(self._read("status", f"cexp/{self.name}", "--output=json"))["trials"]:
             own = {key: trial[key] for key in ("phase", "score", "iteration", "message")}
-            metrics = {f"metric/{name}" if name in own else name: it for name, it in _numbers(trial["metrics"]).items()}
+            metrics = {
+                f"metrics/{name}" if name in own else name: it for name, it in _numbers(trial["metrics"]).items()
+            }
             config = {f"config/{name}".replace(".", "/"): value for name, value in trial["parameters"].items()}
             rows.append({**metrics, "trial": trial["name"], **own, **config})
         frame = _pandas().DataFrame(rows)
@@ -151,6 +158,8 @@ class Experiment:
 
     def history(self) -> pandas.DataFrame:
         """A row for each report of each trial, with the columns of `kubectl cultivar export`."""
+        if self._is_unbegun():
+            return _pandas().DataFrame()
         lines = self._read("export", f"cexp/{self.name}", "--output=jsonl").split("\n")
         return _pandas().json_normalize([_numbers(json.loads(line)) for line in lines if line], sep="/")
 
@@ -162,6 +171,13 @@ class Experiment:
     def to_yaml(self) -> str:
         """The Experiment that was applied."""
         return _plugin.call(["run", "--dry-run", "-"], self._manifest(), quiet=True)
+
+    def _trial_phase(self, name: str) -> str:
+        trials = json.loads(self._read("status", f"cexp/{self.name}", "--output=json"))["trials"]
+        return next((str(trial["phase"]) for trial in trials if trial["name"] == name), "")
+
+    def _is_unbegun(self) -> bool:
+        return "incarnation" not in self.status
 
     def _manifest(self) -> Object:
         manifest = self._place.manifest(self.name)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import inspect
+import io
 import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from ._errors import ClientError
@@ -18,7 +20,8 @@ WRONG_PYTHON = 78
 """An exit code for which there is no retry."""
 
 
-def write(function: Callable[..., Any], root: Path, code: Path | None) -> None:
+def write(function: Callable[..., Any], root: Path, code: Path | None) -> str:
+    """Gives a digest of what the function does."""
     try:
         import cloudpickle
     except ImportError:
@@ -33,7 +36,7 @@ def write(function: Callable[..., Any], root: Path, code: Path | None) -> None:
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
-        pickled = cloudpickle.dumps(function)
+        pickled, digest = cloudpickle.dumps(function), _digest(function)
     except Exception as error:
         raise ClientError(
             f"the function can't be pickled, because of something that it refers to: {error}. Make that inside it"
@@ -48,6 +51,30 @@ def write(function: Callable[..., Any], root: Path, code: Path | None) -> None:
     shutil.copy(Path(__file__).with_name("_main.py"), root / PROGRAM)
     (folder / "function.pickle").write_bytes(pickled)
     (folder / "python-version").write_text(f"{sys.version_info.major}.{sys.version_info.minor}")
+    (folder / "modules").write_text(" ".join([*known, *(module.__name__ for module in own)]), encoding="utf-8")
+    return digest
+
+
+def _digest(function: Callable[..., Any]) -> str:
+    """A pickle also depends on line numbers, the order of sets, a random id for each class, and which texts are one object."""
+    import cloudpickle
+
+    class_ids = getattr(cloudpickle.cloudpickle, "_DYNAMIC_CLASS_TRACKER_BY_ID", {})
+
+    def canonical(it: object) -> object:
+        if type(it) is str:
+            return b"" if it in class_ids else it.encode(errors="surrogatepass")
+        if (type(it) is set or type(it) is frozenset) and all(isinstance(one, (str, int)) for one in it):
+            return sorted(it, key=repr)
+        if isinstance(it, CodeType):
+            names = it.co_names, it.co_varnames, it.co_freevars, it.co_cellvars
+            shape = it.co_argcount, it.co_kwonlyargcount, it.co_flags, getattr(it, "co_exceptiontable", b"")
+            return it.co_code, it.co_consts, names, shape
+        return None
+
+    text = io.BytesIO()
+    type("Canonical", (cloudpickle.CloudPickler,), {"persistent_id": staticmethod(canonical)})(text).dump(function)
+    return hashlib.sha256(text.getvalue()).hexdigest()
 
 
 def _stays_behind(name: str, module: ModuleType, code: Path | None) -> bool:

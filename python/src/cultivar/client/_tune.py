@@ -103,17 +103,15 @@ def tune(
 
     with tempfile.TemporaryDirectory() as temporary:
         folders = [] if code is None else [str(Path(code).expanduser().resolve())]
+        metadata: Object = {"name": name or f"{_stem(train)}-{secrets.token_hex(3)}"}
+        manifest = {"apiVersion": "cultivar.dev/v1alpha1", "kind": "Experiment", "metadata": metadata, "spec": made}
+        # A function's pickle differs from call to call, so a repeated call is known without it.
+        call = json.dumps(_check(manifest, folders, place, quiet=True)["spec"], sort_keys=True) if name else ""
         if callable(train):
-            _function.write(train, Path(temporary), Path(folders[0]) if folders else None)
+            call += _function.write(train, Path(temporary), Path(folders[0]) if folders else None)
             folders.append(temporary)
-        stem = name or f"{_stem(train)}-{secrets.token_hex(3)}"
-        manifest = {
-            "apiVersion": "cultivar.dev/v1alpha1",
-            "kind": "Experiment",
-            "metadata": {"name": stem},
-            "spec": made,
-        }
         manifest = _check(manifest, folders, place)
+        manifest["metadata"]["annotations"] = {_CALL: hashlib.sha256(call.encode()).hexdigest()}
         chosen, is_repeated = _choose_name(manifest, place)
         if is_repeated:
             return Experiment(chosen, place).resume()
@@ -149,17 +147,14 @@ def _merge(base: Any, over: Any, key: str = "") -> Any:
     return base + over if key in ("env", "noRetryExitCodes") and isinstance(base, list) and over else over
 
 
-def _check(manifest: Object, folders: Sequence[str], place: Place) -> Object:
-    """Validates it, and gives it the digests of its code and of the call."""
+def _check(manifest: Object, folders: Sequence[str], place: Place, quiet: bool = False) -> Object:
+    """Validates it, and gives it the digest of its code."""
     local = ["--local", f"--store={place.store}"] if isinstance(place, Machine) else []
-    checked: Object = json.loads(
-        _plugin.call(["run", "--dry-run", "-ojson", "-", *local, *_plugin.code_flags(folders)], manifest)
-    )
+    arguments = ["run", "--dry-run", "-ojson", "-", *local, *_plugin.code_flags(folders)]
+    checked: Object = json.loads(_plugin.call(arguments, manifest, quiet=quiet))
     if "storage" in checked["spec"]:
         # The name may have been another search's, whose folder is still there.
         checked["spec"]["storage"].setdefault("resume", "IfUnchanged")
-    digest = hashlib.sha256(json.dumps(checked["spec"], sort_keys=True).encode()).hexdigest()
-    checked["metadata"]["annotations"] = {_CALL: digest}
     return checked
 
 
@@ -172,7 +167,8 @@ def _choose_name(manifest: Object, place: Place) -> tuple[str, bool]:
         if existing and existing["metadata"].get("annotations", {}).get(_CALL) != call:
             continue
         if name != stem and not existing:
-            print(f"{stem} has other code or arguments, so this search is called {name}.", file=sys.stderr)
+            cause = "another function, other arguments or other files in `code`"
+            print(f"{stem} has {cause}. It is left as it is, and this search is called {name}.", file=sys.stderr)
         manifest["metadata"]["name"] = name
         storage = manifest["spec"].get("storage", {})
         if "path" in storage:
