@@ -257,3 +257,10 @@ pub struct Stall {
     /// How many disruptions in a row have ended a run that got no further.
     pub disruptions: u32,
 }
+
+impl TrialStatus {
+    /// The iteration that the stored history is sure to reach, or 0. A clone may end with no row of its own.
+    pub fn last_row(&self) -> u64 {
+        if self.phase == TrialPhase::Succeeded && self.clones == 0 { self.iteration } else { 0 }
+    }
+}

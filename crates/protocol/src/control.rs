@@ -226,9 +226,10 @@ impl Notice {
     pub const SCHEDULER_IDLE: &str = "SchedulerIdle";
     pub const POD_NOT_CLEAN: &str = "PodNotClean";
     pub const LINK_SKIPPED: &str = "LinkSkipped";
+    pub const CLONE_UNCHANGED: &str = "CloneUnchanged";
     /// The reasons that cast doubt on the results, and that every trial of a program would give. The operator keeps the
     /// first of each in the Experiment's status, and tells no more.
-    pub const WARNINGS: [&str; 9] = [
+    pub const WARNINGS: [&str; 10] = [
         Self::OBJECTIVE_NOT_NUMERIC,
         Self::OBJECTIVE_AMBIGUOUS,
         Self::STEP_UNCLEAR,
@@ -238,6 +239,7 @@ impl Notice {
         Self::SCHEDULER_IDLE,
         Self::POD_NOT_CLEAN,
         Self::LINK_SKIPPED,
+        Self::CLONE_UNCHANGED,
     ];
 }
 

@@ -97,6 +97,9 @@ pub struct Expected {
     pub checkpoints: Vec<CheckpointId>,
     pub record: bool,
     pub results: bool,
+    /// The iteration of its last row, or 0 if that is not known.
+    #[serde(default)]
+    pub rows: u64,
     pub lineage: bool,
 }
 

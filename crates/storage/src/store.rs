@@ -95,6 +95,10 @@ impl Store {
         self.backend.put_file(&normalize(key)?, source).await
     }
 
+    pub(crate) async fn put_file_frugally(&self, key: &str, source: &Path) -> Result<Digest> {
+        self.backend.put_file_frugally(&normalize(key)?, source).await
+    }
+
     /// Sorted. Leaves out what a bucket can hold but a disk can't, such as the markers of empty folders.
     pub async fn list_files(&self, folder: &str) -> Result<Vec<String>> {
         let mut paths = self.backend.list_files(&normalize(folder)?).await?;

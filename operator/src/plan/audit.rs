@@ -81,6 +81,7 @@ fn expected(trial: &Trial) -> Expected {
         checkpoints: checkpoints.into_iter().collect(),
         record: trial.has_ended() && !trial.is_unsettled(),
         results: status.phase == TrialPhase::Succeeded && status.iteration > 0,
+        rows: status.last_row(),
         lineage: status.clones > 0 || status.edit.is_some(),
     }
 }

@@ -28,7 +28,7 @@ pub fn record(view: &View) -> Vec<Step> {
         let Notice { trial, message, .. } = audit::notices(view, reason).next()?;
         Some(warning(reason, &format!("{trial}: {message}")))
     });
-    for new in noticed.chain(twin_clones(view).map(|message| warning("CloneUnchanged", &message))) {
+    for new in noticed.chain(twin_clones(view).map(|message| warning(Notice::CLONE_UNCHANGED, &message))) {
         if warnings.iter().all(|known| known.reason != new.reason) {
             warnings.push(new);
         }

@@ -11,7 +11,7 @@ use super::{
     context::RunContext,
     files::{artifacts, trouble::Work},
     output::printed::Reader,
-    saved::{FileSet, Listing},
+    saved::{FileSet, Listing, Replaced},
 };
 
 pub struct Prepared {
@@ -23,7 +23,7 @@ pub struct Prepared {
     /// For the rank whose output holds the reports.
     pub reader: Option<Reader>,
     /// `checkpoints.files`, as the program will find them.
-    pub files: Option<(FileSet, Listing)>,
+    pub files: Option<(FileSet, Listing, Replaced)>,
 }
 
 pub enum Unprepared {
@@ -55,6 +55,8 @@ pub async fn prepare(run: &RunContext) -> Result<Prepared, Unprepared> {
     code::provide(run, mirror.as_ref()).await.map_err(|error| Unprepared::Pod(format!("{error:#}")))?;
     let files = ready_working_dir(run).await;
     let files = files.map_err(|error| Unprepared::Pod(format!("cannot put checkpoints.files back: {error:#}")))?;
+    let replaced = if files.is_some() && reader.is_some() { replaced_values(run).await } else { None };
+    let files = files.map(|(files, listing)| (files, listing, replaced.unwrap_or_default()));
     if is_first_in_pod(run) {
         let (pod, trial, goes_on) = (run.pod.clone(), run.launch.trial.clone(), goes_on(run));
         spawn_blocking(move || pod.strays.begin(&trial, goes_on)).await.expect("looking for files does not panic");
@@ -89,6 +91,13 @@ async fn ready_working_dir(run: &RunContext) -> anyhow::Result<Option<(FileSet, 
         Ok(Some((files, listing)))
     };
     spawn_blocking(ready).await?
+}
+
+/// Only a warning depends on it, so a store that is away is not waited for.
+async fn replaced_values(run: &RunContext) -> Option<Replaced> {
+    let Some(Source::Checkpoint(folder)) = &run.launch.source else { return None };
+    let manifest = checkpoint::read_manifest(run.pod.store.as_ref()?, folder).await.ok()?;
+    Some(Replaced::between(&manifest.params, &run.launch.params))
 }
 
 fn is_first_in_pod(run: &RunContext) -> bool {

@@ -127,6 +127,15 @@ impl Reading {
         }
     }
 
+    /// Nothing in a log tells that its end is gone.
+    pub fn ending_at(mut self, last: u64) -> Self {
+        let read = self.last_iteration.unwrap_or(0);
+        if read < last && self.problems.is_empty() {
+            self.note(format!("the rows of iterations {} to {last} are missing from {}", read + 1, self.folder));
+        }
+        self
+    }
+
     pub fn warnings(self, trial: &str) -> impl Iterator<Item = String> {
         let lost = self.unreadable_lines;
         let lost = (lost > 0).then(|| format!("{} of result.json can't be read", count(lost, "line")));

@@ -73,7 +73,10 @@ impl Reader<'_> {
                 outcome => outcome?,
             }
         }
-        let warnings = readings.into_iter().zip(trials).flat_map(|(reading, trial)| reading.warnings(name(trial)));
+        let warnings = readings
+            .into_iter()
+            .zip(trials)
+            .flat_map(|(reading, trial)| reading.ending_at(state(trial).last_row()).warnings(name(trial)));
         Ok(warnings.chain(lag_warning(&from_files.unwrap_or_default())).collect())
     }
 

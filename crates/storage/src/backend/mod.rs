@@ -80,6 +80,11 @@ pub trait Backend: Send + Sync + 'static {
     /// Streams as much of `source` as it holds when opened, and gives the digest of what was sent.
     async fn put_file(&self, key: &str, source: &Path) -> Result<Digest>;
 
+    /// The same, in as little memory as it can, for a file that no restore waits for.
+    async fn put_file_frugally(&self, key: &str, source: &Path) -> Result<Digest> {
+        self.put_file(key, source).await
+    }
+
     /// Every file below a folder, relative to it, in any order.
     async fn list_files(&self, folder: &str) -> Result<Vec<String>>;
 

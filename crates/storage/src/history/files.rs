@@ -144,7 +144,7 @@ impl Spool {
             self.spill(&[])?;
         }
         match &self.file {
-            Some(file) => self.store.put_file(&key, file.path()).await.map(drop),
+            Some(file) => self.store.put_file_frugally(&key, file.path()).await.map(drop),
             None => self.store.put(&key, Bytes::from(self.tail)).await,
         }
     }

@@ -13,6 +13,7 @@ mod files;
 mod fuzz;
 mod lines;
 mod log;
+mod mend;
 mod recorder;
 mod segment;
 mod whole;
@@ -22,6 +23,7 @@ pub use cultivar_model::results::{Change, Row};
 pub use self::{
     files::write_files,
     log::{Cursor, Log, Page},
+    mend::mend_files,
     recorder::Recorder,
     whole::History,
 };

@@ -7,8 +7,6 @@ use cultivar_protocol::store_task::{Audit, Expected, Findings, Loss, Lost, Scope
 use cultivar_storage::{Error, Result, Store, artifacts, checkpoint, history, lineage, records};
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 
-use super::last_row;
-
 const PARALLEL_TRIALS: usize = 16;
 const CAUSE_BYTES: usize = 512;
 
@@ -34,7 +32,7 @@ async fn check_trial(store: &Store, experiment: &str, expected: &Expected) -> Re
     let (checkpoints, record, results, lineage, output) = tokio::try_join!(
         try_join_all(checkpoints),
         look(trial, Lost::Record, expected.record, read_record(store, folder)),
-        look(trial, Lost::Results, expected.results, find_results(store, folder)),
+        look(trial, Lost::Results, expected.results, history::mend_files(store, folder, expected.rows)),
         look(trial, Lost::Lineage, expected.lineage, async { lineage::clones(store, folder).await.map(drop) }),
         lost_output(store, experiment, trial),
     )?;
@@ -61,20 +59,6 @@ async fn read_record(store: &Store, folder: &str) -> Result<()> {
     let damaged = |how: String| Error::Damaged(format!("{folder}/trial.json is {how}"));
     let stored = records::read_trial(store, folder).await?.ok_or_else(|| damaged("missing".to_owned()))?;
     stored.typed_record().map(drop).map_err(|error| damaged(format!("damaged: {error}")))
-}
-
-/// A file that is missing or empty is written again if the trial's log is still there.
-async fn find_results(store: &Store, folder: &str) -> Result<()> {
-    let key = format!("{folder}/result.json");
-    let how = match store.get_range(&key, 0..1).await? {
-        None => "missing",
-        Some(start) if start.is_empty() => "empty",
-        Some(_) => return Ok(()),
-    };
-    let Some(last) = last_row(store, folder).await? else { return Err(Error::Damaged(format!("{key} is {how}"))) };
-    tracing::warn!("{key} is {how}, so it is written again");
-    let damage = history::write_files(store, folder, &last.row.params).await?;
-    damage.into_iter().next().map_or(Ok(()), |cause| Err(Error::Damaged(cause)))
 }
 
 /// That of the lowest rank which has lost any, in the words that a run would use.

@@ -93,7 +93,8 @@ impl Volume {
 
     /// By the first owner, of the trial `a` and with a sample's look for `a0` and `a1`.
     async fn audit(&self, checkpoints: Vec<CheckpointId>) -> Outcome {
-        let trial = Expected { trial: "a".into(), run: 1, checkpoints, record: true, results: true, lineage: true };
+        let trial =
+            Expected { trial: "a".into(), run: 1, checkpoints, record: true, results: true, rows: 0, lineage: true };
         let (claim, scope) =
             (Open { incarnation: Some(1), ..claim("owner") }, Scope::Sample { prefix: "a".into(), count: 2 });
         self.task(StoreTask::Audit(Box::new(Audit { number: 0, claim, trials: vec![trial], scope }))).await
@@ -301,7 +302,13 @@ async fn an_audit_names_each_thing_that_is_missing_or_damaged_and_nothing_else()
     for trial in ["a", "a0", "a1"] {
         volume.record(trial, 1).await;
     }
-    volume.store.put("tour/a/result.json", "{}\n").await.unwrap();
+    for (name, content) in [
+        ("result.json", "{\"training_iteration\": 1}\n"),
+        ("progress.csv", "training_iteration\n1\n"),
+        ("params.json", "{}"),
+    ] {
+        volume.store.put(&format!("tour/a/{name}"), content).await.unwrap();
+    }
     assert_eq!(volume.audit(ids.clone()).await, Outcome::Found(Findings::default()));
 
     let manifest = |id| format!("{}/manifest.json", checkpoint::folder("tour/a", id));

@@ -6,10 +6,12 @@
 //! ```
 
 mod file_set;
+mod replaced;
 mod timeline;
 mod watch;
 
 pub use self::{
     file_set::{FileSet, Listing},
+    replaced::Replaced,
     watch::watch,
 };

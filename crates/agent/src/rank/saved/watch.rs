@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     file_set::{FileSet, Listing, being_written},
+    replaced::Replaced,
     timeline::{Decided, Doubt, Save, Time, Timeline},
 };
 use crate::rank::{files::taken::Taken, output::Printed, process::Process};
@@ -51,11 +52,14 @@ struct Watch {
     copies: u32,
     reports: u32,
     has_warned: bool,
+    /// Until the first copy has been checked for them.
+    replaced: Replaced,
+    stale: Option<String>,
 }
 
 /// Ends when the reports do. `listing` is of the files as the program found them, and `staging` is a folder for copies.
 pub async fn watch(
-    (files, listing): (FileSet, Listing),
+    (files, listing, replaced): (FileSet, Listing, Replaced),
     staging: PathBuf,
     process: Arc<Process>,
     unwanted: CancellationToken,
@@ -79,6 +83,8 @@ pub async fn watch(
         copies,
         reports,
         has_warned,
+        replaced,
+        stale: None,
     };
     let (mut next_look, mut is_open) = (now, true);
     while is_open {
@@ -135,6 +141,8 @@ impl Watch {
                 Ok(files) => {
                     (self.writing, self.obstacle) = (None, None);
                     if let Some(files) = files.filter(|_| is_sound(&self.process)) {
+                        let (replaced, folder) = (mem::take(&mut self.replaced), files.0.clone());
+                        self.stale = blocking(move || replaced.check(&folder)).await.or(self.stale.take());
                         self.timeline.add_save(Save { began, ended, files });
                     }
                 }
@@ -193,7 +201,12 @@ impl Watch {
         let warning = warning.filter(|_| !mem::replace(&mut self.has_warned, true));
         let warning =
             warning.map(|cause| Printed::Warning(Notice::FILES_NOT_TAKEN, format!("checkpoints.files: {cause}")));
-        warning.into_iter().chain([Printed::Report { metrics: report, at: self.looked_at, files }]).collect()
+        let stale = self.stale.take().map(|warning| Printed::Warning(Notice::CLONE_UNCHANGED, warning));
+        warning
+            .into_iter()
+            .chain(stale)
+            .chain([Printed::Report { metrics: report, at: self.looked_at, files }])
+            .collect()
     }
 
     /// Nothing once no more reports are wanted.

@@ -86,7 +86,11 @@ impl Backend for S3 {
     }
 
     async fn put_file(&self, key: &str, source: &Path) -> Result<Digest> {
-        self.upload_file(key, source).await
+        self.upload_file(key, source, PARALLEL_PARTS).await
+    }
+
+    async fn put_file_frugally(&self, key: &str, source: &Path) -> Result<Digest> {
+        self.upload_file(key, source, 1).await
     }
 
     async fn list_files(&self, folder: &str) -> Result<Vec<String>> {

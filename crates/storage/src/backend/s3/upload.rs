@@ -40,11 +40,11 @@ impl S3 {
         self.put_object(key, bytes.len() as u64, bytes.into()).await
     }
 
-    pub(super) async fn upload_file(&self, key: &str, source: &Path) -> Result<Digest> {
+    pub(super) async fn upload_file(&self, key: &str, source: &Path, streams: usize) -> Result<Digest> {
         let path = source.to_owned();
         let source = Arc::new(blocking(move |_| Source::open(&path)).await?);
         let uploaded = if source.size > PART_BYTES {
-            self.upload_in_parts(key, &source).await
+            self.upload_in_parts(key, &source, streams).await
         } else {
             self.upload_whole(key, source).await
         };
@@ -74,7 +74,7 @@ impl S3 {
         answer.e_tag.map(Version).ok_or_else(|| self.not_s3())
     }
 
-    async fn upload_in_parts(&self, key: &str, source: &Arc<Source>) -> Result<Digest> {
+    async fn upload_in_parts(&self, key: &str, source: &Arc<Source>, streams: usize) -> Result<Digest> {
         let (client, bucket) = (&self.clients.current().await?, &self.location.bucket);
         let begun = Box::pin(client.create_multipart_upload().bucket(bucket).key(key).send()).await;
         let id = begun.map_err(self.failed("write to"))?.upload_id.ok_or_else(|| self.not_s3())?;
@@ -83,7 +83,7 @@ impl S3 {
 
         let ranges = pieces(0..source.size, PART_BYTES.max(source.size.div_ceil(MAX_PARTS)));
         let parts = ranges.zip(1..).map(|(range, number)| self.upload_part(client, upload, number, source, range));
-        let (digests, parts): (Vec<_>, _) = in_parallel(PARALLEL_PARTS, parts).await?.into_iter().unzip();
+        let (digests, parts): (Vec<_>, _) = in_parallel(streams, parts).await?.into_iter().unzip();
 
         let parts = CompletedMultipartUpload::builder().set_parts(Some(parts)).build();
         let request = client.complete_multipart_upload().bucket(bucket).key(key).upload_id(&upload.id);

@@ -126,7 +126,7 @@ impl Assembler {
     }
 
     fn read(&mut self, text: &str, at: Instant) {
-        let Some(metrics) = self.reader.read(text) else { return };
+        let Some(mut metrics) = self.reader.read(text) else { return };
         let Self { reader, own_lines, .. } = self;
         let has_score = metrics.contains_key(&reader.objective);
         if has_score && !reader.has_pattern() {
@@ -137,6 +137,11 @@ impl Assembler {
             let report = own_lines.take(Sighting { metrics, at }, &reader.objective);
             self.place(report);
         } else {
+            if let Some((name, _)) = reader.step.as_ref().filter(|_| has_score)
+                && let Some(heading) = own_lines.take_ahead(name)
+            {
+                metrics.entry(name.clone()).or_insert(heading);
+            }
             let earlier = own_lines.release();
             self.place(earlier);
             self.place(Some(Sighting { metrics, at }));

@@ -160,3 +160,19 @@ fn times_and_further_metrics_make_no_other_kind_of_line() {
     let output = "Sat Jan 31 23:59 I0131 9/9 2ms/step loss: 3 acc: 1\nSun Feb 1 00:01 I0201 9/9 1s/step lr: 1 loss: nan acc: 2\n";
     assert_eq!(Program::new("acc", None, None).prints(output).exits().warnings, [""; 0]);
 }
+
+#[test]
+fn a_heading_that_is_a_metric_on_its_own_counts_for_a_line_with_several() {
+    let pattern = r"loss (?P<loss>\S+), acc (?P<acc>\S+)";
+    for (pattern, epoch) in
+        [(Some(pattern), "Epoch N/3\nTest: loss 1, acc 0.N\n"), (None, "Epoch: N\nloss=1 acc=0.N\n")]
+    {
+        let mut program = Program::new("acc", Some("Epoch"), pattern);
+        for number in ["1", "2", "3"] {
+            program.prints(&epoch.replace('N', number)).works();
+        }
+        program.exits();
+        assert_eq!((program.column("Epoch"), program.column("acc")), (json!([1, 2, 3]), json!([0.1, 0.2, 0.3])));
+        assert_eq!(program.warnings, [""; 0]);
+    }
+}

@@ -52,6 +52,11 @@ impl OwnLines {
         None
     }
 
+    /// For an objective that turns out not to be on a line of its own.
+    pub fn take_ahead(&mut self, name: &str) -> Option<serde_json::Value> {
+        self.ahead.remove(name)
+    }
+
     pub fn deadline(&self) -> Option<Instant> {
         let open = self.open.as_ref()?;
         self.late.iter().all(|name| open.metrics.contains_key(name)).then(|| open.at + PATIENCE)
