@@ -91,9 +91,8 @@ impl<'a> Experiment<'a> {
     }
 
     fn labelled(&self, kind: &str) -> Vec<Value> {
-        let selector = format!("--selector=cultivar.dev/experiment={}", self.name);
-        let list = self.sandbox.kubectl(&["get", kind, &selector, "--output=json"]);
-        let mut objects = serde_json::from_str::<Value>(&list).expect("kubectl prints JSON")["items"].items().to_vec();
+        let mut objects = self.sandbox.get(kind)["items"].items().to_vec();
+        objects.retain(|object| object["metadata"]["labels"]["cultivar.dev/experiment"] == *self.name);
         objects.sort_by_key(|object| {
             let name = object["metadata"]["name"].text();
             (name.len(), name.to_owned())

@@ -10,6 +10,7 @@ mod experiment;
 mod faults;
 mod gates;
 mod json;
+mod machine;
 pub mod operator;
 mod sandbox;
 mod store;

@@ -1,7 +1,8 @@
-# Comes before every shell trainer, in busybox's sh. Its awk has no math functions and no ^.
+# Comes before every shell trainer, in busybox's sh or the host's. Busybox's awk has no math functions and no ^.
 # shellcheck shell=sh disable=SC2034
 set -eu
 
+gates=${GATES:-/gates}
 # The trial's index, and the number of the last iteration begun.
 index=${CULTIVAR_TRIAL##*-}
 i=${CULTIVAR_ITERATION:-0}
@@ -28,13 +29,13 @@ report() {
 
 # note NAME TEXT...: adds a line for the test to read.
 note() {
-  notes=/gates/$1.notes
+  notes=$gates/$1.notes
   shift
   echo "$*" >>"$notes"
 }
 
 # gate NAME: waits until the test opens the gate.
 gate() {
-  touch "/gates/$1.reached"
-  until [ -e "/gates/$1.open" ]; do sleep 0.1; done
+  touch "$gates/$1.reached"
+  until [ -e "$gates/$1.open" ]; do sleep 0.1; done
 }

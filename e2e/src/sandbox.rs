@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use crate::{
     Backend, Experiment, Gates, Json, Store,
     command::{cluster_folder, run, text, try_run},
+    machine::Machine,
     merge,
     store::remote,
     wait_for, yaml,
@@ -32,6 +33,8 @@ pub struct Sandbox {
     pub store: Store,
     pub gates: Gates,
     folder: PathBuf,
+    /// Stands in for the cluster.
+    machine: Option<Machine>,
     _turn: Box<dyn Any>,
 }
 
@@ -44,6 +47,24 @@ impl Sandbox {
     /// With the claim `checkpoints`, or with a bucket named like the namespace and the Secret `minio`.
     pub fn on(backend: Backend, name: &str) -> Self {
         Self::create(backend, name, Box::new(CLUSTER.read().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    /// With no cluster: Experiments run on the local runner, and can only be started and read.
+    pub fn local(name: &str) -> Self {
+        let folder = tempfile::tempdir().expect("a temporary folder").keep();
+        let [gates, store, _] = ["gates", "store", "tmp"].map(|name| {
+            fs::create_dir(folder.join(name)).expect("a folder of our own");
+            folder.join(name)
+        });
+        let (gates, store) = (Gates::new(gates), Store::Volume(store));
+        Self {
+            namespace: name.to_owned(),
+            store,
+            gates,
+            folder,
+            machine: Some(Machine::default()),
+            _turn: Box::new(()),
+        }
     }
 
     /// For a test that disturbs the operator, the chart or a node. No other test runs beside it.
@@ -75,7 +96,7 @@ impl Sandbox {
             Backend::Pvc => Store::Volume(shared_folder("store")),
             Backend::S3 => Store::Bucket(namespace.clone()),
         };
-        let sandbox = Self { namespace, store, gates, folder, _turn: turn };
+        let sandbox = Self { namespace, store, gates, folder, machine: None, _turn: turn };
         sandbox.provide_store();
         wait_for("the service account", || sandbox.try_kubectl(&["get", "serviceaccount/default"], "").is_ok());
         sandbox
@@ -135,6 +156,9 @@ impl Sandbox {
     /// An object such as `pod/name`, or the list of a whole kind.
     #[track_caller]
     pub fn get(&self, what: &str) -> Value {
+        if let Some(machine) = &self.machine {
+            return machine.get(what);
+        }
         serde_json::from_str(&self.kubectl(&["get", what, "--output=json"])).expect("kubectl prints JSON")
     }
 
@@ -161,7 +185,7 @@ impl Sandbox {
     #[track_caller]
     pub fn manifest(&self, name: &str, spec: &str, script: &str) -> Value {
         let script = self.gates.write(&format!("{name}.sh"), &[include_str!("prelude.sh"), script].concat());
-        let pod = json!({
+        let mut pod = json!({
             "terminationGracePeriodSeconds": 60,
             "containers": [{
                 "name": "trainer", "image": "localhost/busybox:dev", "command": ["sh", script],
@@ -169,6 +193,14 @@ impl Sandbox {
             }],
             "volumes": [{"name": "gates", "hostPath": {"path": self.gates.folder()}}],
         });
+        if self.machine.is_some() {
+            let variables = [("GATES", self.gates.folder()), ("TMPDIR", &self.folder.join("tmp"))]
+                .map(|(name, value)| json!({"name": name, "value": value}));
+            merge(
+                &mut pod["containers"][0],
+                json!({"command": ["sh", self.gates.folder().join(format!("{name}.sh"))], "env": variables}),
+            );
+        }
         let mut manifest = json!({
             "apiVersion": "cultivar.dev/v1alpha1", "kind": "Experiment", "metadata": {"name": name},
             "spec": {"storage": self.storage(), "workers": {"template": {"spec": pod}}},
@@ -190,7 +222,10 @@ impl Sandbox {
 
     #[track_caller]
     pub fn submit(&self, manifest: &Value) -> Experiment<'_> {
-        self.apply(&manifest.to_string());
+        match &self.machine {
+            Some(machine) => machine.submit(manifest, &self.namespace, &self.folder.join("store")),
+            None => self.apply(&manifest.to_string()),
+        }
         Experiment::new(self, manifest["metadata"]["name"].text())
     }
 
@@ -228,6 +263,10 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
+        if let Some(machine) = &self.machine {
+            machine.clear();
+            return drop(fs::remove_dir_all(&self.folder));
+        }
         if thread::panicking() {
             self.print_contents();
             if env::var_os("CULTIVAR_KEEP").is_some() {

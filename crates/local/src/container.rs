@@ -21,6 +21,7 @@ const LARGEST_HASHED: u64 = 64 << 20;
 /// What stands for a pod's volumes and resources.
 pub struct Surroundings<'a> {
     pub home: &'a Path,
+    pub plugin: &'a Path,
     pub store: Option<&'a Path>,
     pub token: &'a str,
     pub cores: usize,
@@ -39,7 +40,7 @@ pub fn command(container: &Container, around: &Surroundings) -> anyhow::Result<C
     let setup = relocate(setup, container, around)?;
     let program = around.home.join("bin").join(agent::NAME);
     fs::create_dir_all(around.home.join("bin"))?;
-    symlink(env::current_exe()?, &program)?;
+    symlink(around.plugin, &program)?;
     fs::write(&setup.token_path, around.token)?;
 
     let mut command = Command::new(program);

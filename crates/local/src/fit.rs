@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use cultivar_api::{Experiment, ExperimentSpec, PvcStorage};
+use cultivar_api::{Experiment, ExperimentSpec, PvcStorage, Storage};
 use serde_json::Value;
 
 use crate::gpus;
@@ -20,10 +20,12 @@ pub struct Fitted {
     /// What stands for the claim. Absent with S3.
     pub store: Option<PathBuf>,
     pub notes: Vec<String>,
+    /// What is started as each agent.
+    pub plugin: PathBuf,
     pub(crate) gpus: Vec<String>,
 }
 
-/// The Experiment has `storage`. A `store` takes the place of whichever that is.
+/// A `store` takes the place of whichever `storage` the Experiment has.
 pub fn fit(mut experiment: Experiment, store: Option<&Path>) -> anyhow::Result<Fitted> {
     let (spec, gpus) = (&mut experiment.spec, gpus::find());
     let ignored = ignored(spec);
@@ -32,8 +34,16 @@ pub fn fit(mut experiment: Experiment, store: Option<&Path>) -> anyhow::Result<F
     spec.suspend = false;
     notes.extend(share_gpus(spec, gpus.len())?);
 
-    let storage = spec.storage.as_mut().context("a local run needs spec.storage")?;
-    let store = if store.is_some() || storage.s3.is_none() {
+    let store = spec.storage.as_mut().map(|storage| choose_store(storage, store, &mut notes)).transpose()?.flatten();
+    Ok(Fitted { experiment, store, notes, plugin: std::env::current_exe()?, gpus })
+}
+
+fn choose_store(
+    storage: &mut Storage,
+    store: Option<&Path>,
+    notes: &mut Vec<String>,
+) -> anyhow::Result<Option<PathBuf>> {
+    Ok(if store.is_some() || storage.s3.is_none() {
         notes.extend(storage.s3.take().map(|s3| format!("--store takes the place of the bucket {}", s3.bucket)));
         storage.pvc.get_or_insert_with(|| PvcStorage { claim_name: "local".into() });
         let folder = store.unwrap_or(Path::new(DEFAULT_STORE));
@@ -42,8 +52,7 @@ pub fn fit(mut experiment: Experiment, store: Option<&Path>) -> anyhow::Result<F
         let has_secret = storage.s3.as_ref().is_some_and(|s3| s3.secret_name.is_some());
         notes.extend(has_secret.then(|| "your own AWS credentials take the place of storage.s3.secretName".to_owned()));
         None
-    };
-    Ok(Fitted { experiment, store, notes, gpus })
+    })
 }
 
 fn make_store(folder: &Path) -> std::io::Result<PathBuf> {

@@ -35,6 +35,7 @@ pub struct Node {
     agents: HashMap<String, Agent>,
     started: u64,
     workspace: Workspace,
+    plugin: PathBuf,
     store: Option<PathBuf>,
     gpus: Vec<String>,
     /// For each pod.
@@ -49,8 +50,8 @@ struct Agent {
 }
 
 impl Node {
-    pub fn new(workspace: Workspace, store: Option<PathBuf>, gpus: Vec<String>, cores: usize) -> Self {
-        Self { agents: HashMap::new(), started: 0, workspace, store, gpus, cores }
+    pub fn new(workspace: Workspace, plugin: PathBuf, store: Option<PathBuf>, gpus: Vec<String>, cores: usize) -> Self {
+        Self { agents: HashMap::new(), started: 0, workspace, plugin, store, gpus, cores }
     }
 
     /// Tells whether any pod has changed.
@@ -98,7 +99,8 @@ impl Node {
     }
 
     fn spawn(&self, pod: &Pod, home: &Path, token: &str, gpus: &[usize]) -> anyhow::Result<Child> {
-        let around = Surroundings { home, store: self.store.as_deref(), token, cores: self.cores };
+        let around =
+            Surroundings { home, plugin: &self.plugin, store: self.store.as_deref(), token, cores: self.cores };
         let mut command = container::command(trainer(pod), &around)?;
         let has_own = command.get_envs().any(|(name, _)| name == gpus::VISIBLE_VAR);
         if !gpus.is_empty() && !has_own {

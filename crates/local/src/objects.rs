@@ -38,14 +38,18 @@ pub struct Objects {
     /// Each pod's UID, by its token.
     pub tokens: Mutex<HashMap<String, String>>,
     version: AtomicU64,
-    warnings: mpsc::UnboundedSender<String>,
+    events: mpsc::UnboundedSender<(ObjectReference, Event)>,
 }
 
 impl Objects {
-    pub fn new(installation: Installation, experiment: Experiment, warnings: mpsc::UnboundedSender<String>) -> Self {
+    pub fn new(
+        installation: Installation,
+        experiment: Experiment,
+        events: mpsc::UnboundedSender<(ObjectReference, Event)>,
+    ) -> Self {
         let memory = Memory::new(installation);
         let key = memory.experiments.experiment_of(&experiment).expect("it has a namespace");
-        let objects = Self { memory, key, woken: Notify::new(), tokens: Mutex::default(), version: 1.into(), warnings };
+        let objects = Self { memory, key, woken: Notify::new(), tokens: Mutex::default(), version: 1.into(), events };
         objects.memory.experiments.written(objects.stamped(experiment));
         objects
     }
@@ -108,11 +112,8 @@ impl Cluster for Objects {
         self.replace_status(of).await
     }
 
-    fn announce(&self, _: ObjectReference, Event { trial, warning, reason, note }: Event) {
-        if warning && reason != "Failed" {
-            let trial = trial.map(|name| format!("{name}: ")).unwrap_or_default();
-            let _ = self.warnings.send(format!("{reason}: {trial}{note}"));
-        }
+    fn announce(&self, regarding: ObjectReference, event: Event) {
+        let _ = self.events.send((regarding, event));
     }
 }
 

@@ -13,7 +13,7 @@ use anyhow::Context;
 use cultivar_api::{Experiment, Trial};
 use cultivar_operator::{pass, plan, runtime::endpoint, view::Installation};
 use cultivar_tls::Credentials;
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use kube::api::ObjectMeta;
 use tokio::{
     runtime,
@@ -29,8 +29,8 @@ const TICK: Duration = Duration::from_millis(250);
 pub struct Run {
     objects: Arc<Objects>,
     interrupts: mpsc::UnboundedSender<()>,
-    /// What a cluster would show as warning Events.
-    pub warnings: mpsc::UnboundedReceiver<String>,
+    /// Each with what it is about.
+    pub events: mpsc::UnboundedReceiver<(ObjectReference, plan::Event)>,
     /// Comes when no process is left.
     pub end: oneshot::Receiver<anyhow::Result<()>>,
 }
@@ -38,7 +38,7 @@ pub struct Run {
 impl Run {
     /// Blocks while another run of the Experiment has this machine, and calls `on_wait` if it does.
     pub fn start(fitted: Fitted, archive: Option<&[u8]>, on_wait: impl FnOnce()) -> anyhow::Result<Self> {
-        let Fitted { mut experiment, store, gpus, .. } = fitted;
+        let Fitted { mut experiment, store, plugin, gpus, .. } = fitted;
         let bucket =
             experiment.spec.storage.as_ref().and_then(|it| it.s3.as_ref()).map(|s3| (&s3.endpoint, &s3.bucket));
         let workspace = Workspace::take(&format!("{store:?} {bucket:?} {:?}", experiment.folder()), on_wait)?;
@@ -60,9 +60,9 @@ impl Run {
             certificate: credentials.certificate.clone(),
             ..Installation::default()
         };
-        let node = Node::new(workspace, store, gpus, cores_for_each_pod(&experiment));
-        let ((warn, warnings), (interrupts, interrupted)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-        let (objects, (finish, end)) = (Arc::new(Objects::new(installation, experiment, warn)), oneshot::channel());
+        let node = Node::new(workspace, plugin, store, gpus, cores_for_each_pod(&experiment));
+        let ((announce, events), (interrupts, interrupted)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let (objects, (finish, end)) = (Arc::new(Objects::new(installation, experiment, announce)), oneshot::channel());
         let (runtime, tls) =
             (runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?, credentials.server()?);
         let work = {
@@ -78,7 +78,7 @@ impl Run {
         };
         // Agents are told when the thread that started them ends, so it must be one that lasts.
         thread::spawn(move || finish.send(runtime.block_on(work)));
-        Ok(Self { objects, interrupts, warnings, end })
+        Ok(Self { objects, interrupts, events, end })
     }
 
     pub fn experiment(&self) -> Arc<Experiment> {

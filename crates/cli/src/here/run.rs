@@ -50,7 +50,12 @@ pub async fn run(admitted: Value, flags: &Flags, code: Option<&Packed>, args: &A
     let outcome = loop {
         tokio::select! {
             biased;
-            Some(warning) = run.warnings.recv() => screen.interject(|| warn(warning)),
+            Some((_, event)) = run.events.recv() => {
+                // What concerns a trial is also said of the Experiment, and the table shows a failure.
+                if event.warning && event.trial.is_none() && event.reason != "Failed" {
+                    screen.interject(|| warn(format_args!("{}: {}", event.reason, event.note)));
+                }
+            }
             outcome = &mut run.end => break outcome?,
             _ = interrupt.recv() => {
                 if interrupted_at.is_none_or(|first: Instant| first.elapsed() > ECHO) {
@@ -110,7 +115,8 @@ fn publish(run: &Run, file: Option<&Path>) -> anyhow::Result<()> {
 fn store_of(Fitted { experiment, store, .. }: &Fitted) -> String {
     let bucket = experiment.spec.storage.as_ref().and_then(|storage| storage.s3.as_ref());
     let in_bucket = || bucket.map(|s3| format!("s3://{}", s3.bucket)).unwrap_or_default();
-    store.as_ref().map_or_else(in_bucket, |folder| folder.display().to_string())
+    let place = store.as_ref().map_or_else(in_bucket, |folder| folder.display().to_string());
+    shlex::try_quote(&place).map_or(place.clone(), Into::into)
 }
 
 fn unshipped_file(Fitted { experiment: Experiment { spec, .. }, .. }: &Fitted) -> Option<String> {

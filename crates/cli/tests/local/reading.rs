@@ -36,6 +36,37 @@ fn every_reading_verb_reads_a_folder_that_was_moved_out_of_its_store() {
     machine.fails("status --store nowhere", "cannot open the store nowhere");
     machine.write("kept/tour-1/trial.json", "{");
     assert!(machine.succeeds("best --store kept").stderr.contains("tour-1 is left out"));
+    fs::remove_file(machine.path("kept/tour-1/trial.json")).unwrap();
+    assert!(machine.succeeds("best --store kept").stderr.contains("tour-1 is left out"));
+}
+
+#[test]
+fn a_finished_trials_result_files_are_mended_from_its_log_or_their_loss_is_told() {
+    let (machine, run) = (Machine::new(), "run --local tour.yaml");
+    machine.experiment(TWO_GAINS, "", STEPS);
+    let runner = machine.start(run);
+    machine.wait_at_the_gate();
+    // So that the rows come in two writes, and so make a log.
+    wait_for("the commit", || (machine.column("tour-1", "sum").len() == 2).then_some(()));
+    machine.write("open", "");
+    runner.wait();
+    let file = |name: &str| format!("cultivar-results/default/tour/tour-1/{name}");
+    let read = |name| fs::read_to_string(machine.path(file(name))).unwrap();
+    let (rows, table) = (read("result.json"), read("progress.csv"));
+
+    machine.write(&file("result.json"), &rows[..rows.len() / 2]);
+    machine.succeeds(run);
+    fs::remove_file(machine.path(file("progress.csv"))).unwrap();
+    assert!(!machine.succeeds(run).stderr.contains("Warning"));
+    assert_eq!((&read("result.json"), &read("progress.csv")), (&rows, &table));
+
+    fs::remove_dir_all(machine.path(file("history"))).unwrap();
+    machine.write(&file("result.json"), rows.split_inclusive('\n').next().unwrap());
+    for line in [run, "export --store cultivar-results"] {
+        let said = machine.succeeds(line).stderr;
+        assert!(said.contains("the rows of iterations 2 to 4 are missing"), "{line}: {said}");
+    }
+    assert_eq!(read("progress.csv"), table);
 }
 
 #[test]

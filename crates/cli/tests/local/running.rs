@@ -161,3 +161,20 @@ fn a_failure_or_a_mistake_is_named() {
     machine.experiment(TWO_GAINS, "", STEPS);
     machine.fails(RUN, "holds a different Experiment");
 }
+
+#[test]
+fn a_script_that_loads_its_donors_rate_over_its_own_draws_a_warning() {
+    let machine = Machine::new();
+    let spec = "
+        objective: {metric: score, mode: Maximize}
+        parameters: [{name: lr, float: {min: 0.001, max: 1}}]
+        search: {samples: 2, points: [{lr: 0.012345}, {lr: 0.54321}]}
+        scheduler: {pbt: {quantile: 0.5, resampleProbability: 0}}
+        stop: {iterations: 2}
+        metrics: {stdout: {}}
+        checkpoints: {files: [last]}";
+    let script = "lr=$(cat last || echo $PARAM_lr); while true; do sleep 2; echo $lr > last; echo score=$lr$$; done";
+    machine.experiment(spec, "", script);
+    let said = machine.succeeds(RUN).stderr;
+    assert!(said.contains("CloneUnchanged: tour-0: ") && said.contains("has the earlier 0.54321"), "{said}");
+}

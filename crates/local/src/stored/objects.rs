@@ -1,6 +1,9 @@
 //! An Experiment and its Trials, made from their records by the operator's own resume and summary.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use cultivar_api::{BestResult, Experiment, ExperimentPhase, ExperimentStatus, Trial, TrialPhase, TrialStatus};
 use cultivar_model::{Metrics, Params, RunState, Score, StoredTrial, revision_at, score, summarize_metrics};
@@ -25,18 +28,22 @@ pub struct Objects {
 }
 
 pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
-    let (mut experiment, mut warnings) = (found.bare()?, Vec::new());
+    let mut experiment = found.bare()?;
     let heartbeat = found.record.heartbeat.as_second();
     let (empty, mut trials, mut after) = (view(&experiment, Vec::new()), Vec::new(), None);
     let mut is_running = false;
+    // Before the records are read, since a trial's is the first file in its folder.
+    let folders = store.list_folders(&found.folder, None, usize::MAX).await?;
+    let mut unread: BTreeSet<_> = folders.into_iter().filter(|name| name.starts_with(&empty.compiled.label)).collect();
     loop {
         let page = records::read_trials(store, &found.folder, after.as_deref(), PAGE).await?;
-        let mut damaged: Vec<_> = page.unreadable.into_iter().map(|(name, _)| name).collect();
+        unread.extend(page.unreadable.into_iter().map(|(name, _)| name));
         for stored in &page.trials {
             let Some(mut trial) = plan::restored(&empty, stored) else {
-                damaged.push(stored.trial.clone());
+                unread.insert(stored.trial.clone());
                 continue;
             };
+            unread.remove(&stored.trial);
             let status = trial.status.get_or_insert_default();
             move_to(&found.folder, status);
             status.end.iter_mut().for_each(|end| end.unsettled = false);
@@ -49,10 +56,6 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
             }
             trials.push(trial);
         }
-        let left_out = |name| {
-            format!("{name} is left out, because its trial.json is damaged; running the Experiment again mends that")
-        };
-        warnings.extend(damaged.iter().map(left_out));
         after = page.next;
         if after.is_none() {
             break;
@@ -76,7 +79,10 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
         experiment.status = Some(*status);
     }
     experiment.spec.suspend = false;
-    Ok(Objects { experiment, trials, warnings })
+    let left_out = |name| {
+        format!("{name} is left out, as its trial.json is missing or damaged; running the Experiment again mends that")
+    };
+    Ok(Objects { experiment, trials, warnings: unread.iter().map(left_out).collect() })
 }
 
 impl Found {

@@ -1,19 +1,5 @@
-//! Each searcher, scheduler and stop rule, once on the cluster. Their finer points are tested in memory.
+//! What searchers, schedulers and stop rules need a cluster for. The rest is in `tests/local`, or tested in memory.
 
 mod objective;
 mod populations;
-mod pruning;
-mod searchers;
 mod stopping;
-
-use cultivar_e2e::{Experiment, Json};
-
-/// Each trial's phase and the iterations that it did.
-fn outcomes(experiment: &Experiment) -> Vec<(String, u64)> {
-    let statuses = experiment.trials().into_iter().map(|mut trial| trial["status"].take());
-    statuses.map(|status| (status["phase"].text().to_owned(), status["iteration"].count())).collect()
-}
-
-fn expected<const N: usize>(outcomes: [(&str, u64); N]) -> [(String, u64); N] {
-    outcomes.map(|(phase, iteration)| (phase.to_owned(), iteration))
-}

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 #[test]
 fn adaptive_searchers_learn_from_the_trials_before_and_sobol_covers_the_range() {
-    let sandbox = Sandbox::new("searchers");
+    let sandbox = Sandbox::local("searchers");
     let script = r#"report loss="$(awk "BEGIN { print ($PARAM_x - 0.7) * ($PARAM_x - 0.7) }")""#;
     let start = |algorithm: &str, samples| {
         let spec = format!(
@@ -37,7 +37,7 @@ fn adaptive_searchers_learn_from_the_trials_before_and_sobol_covers_the_range() 
 
 #[test]
 fn a_finite_conditional_space_is_exhausted_without_repeats_and_dotted_names_arrive_nested() {
-    let sandbox = Sandbox::new("space");
+    let sandbox = Sandbox::local("space");
     let mut manifest = sandbox.manifest(
         "space",
         r#"

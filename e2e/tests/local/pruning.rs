@@ -7,7 +7,7 @@ const SCRIPT: &str =
 
 #[test]
 fn asha_cuts_at_its_rungs_and_a_cut_trial_saves_where_it_stands() {
-    let sandbox = Sandbox::new("asha");
+    let sandbox = Sandbox::local("asha");
     let experiment = sandbox.start(
         "asha",
         "
@@ -30,7 +30,7 @@ fn asha_cuts_at_its_rungs_and_a_cut_trial_saves_where_it_stands() {
 
 #[test]
 fn the_median_rule_waits_for_enough_peers_and_for_its_grace_period() {
-    let sandbox = Sandbox::new("median");
+    let sandbox = Sandbox::local("median");
     let experiment = sandbox.start(
         "median",
         "
