@@ -16,6 +16,8 @@ const AGENT: &str = "crates/agent/src";
 const WITHOUT_CIRCLES: &[&str] = &[AGENT, "crates/lead/src", "operator/src/plan"];
 /// Each of the agent's layers, and the others that it may use.
 const LAYERS: &[(&str, &[&str])] = &[
+    ("lib.rs", &["entry.rs"]),
+    ("entry.rs", &["pod", "commands"]),
     ("pod", &["lead", "follower", "rank", "links"]),
     ("lead", &["rank", "links"]),
     ("follower", &["rank", "links"]),

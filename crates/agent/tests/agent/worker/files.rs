@@ -60,7 +60,7 @@ fn finish_waits_for_the_store_and_abandon_does_not() {
         }
         assert_eq!([worker.event(), worker.event()], [Event::Trouble(None), Event::Finished]);
         assert_eq!(worker.path(STORED).join("plot").exists(), !abandon);
-        assert_eq!(files_in(&worker.path("home")), [""; 0]);
+        assert_eq!(worker.files_of_runs(), [""; 0]);
     }
 }
 

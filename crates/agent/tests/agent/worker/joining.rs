@@ -59,7 +59,7 @@ fn a_pod_that_loses_its_lead_abandons_the_run_and_joins_again_without_the_operat
     drop(link);
     worker.admit(listener, "key");
     await_end_of(&rank);
-    assert_eq!(files_in(&worker.path("home")), [""; 0]);
+    assert_eq!(worker.files_of_runs(), [""; 0]);
     worker.start(launch());
     assert_ne!(worker.note(), rank);
 }

@@ -25,7 +25,7 @@ fn finish_ranks(worker: &mut Worker) {
         worker.at(0, rank).send(&Command::Finish);
     }
     assert_eq!(RANKS.map(|rank| worker.at(0, rank).event()), [Event::Finished, Event::Finished]);
-    assert_eq!(files_in(&worker.path("home")), [""; 0]);
+    assert_eq!(worker.files_of_runs(), [""; 0]);
 }
 
 #[test]

@@ -293,7 +293,12 @@ impl Worker {
     #[track_caller]
     fn finish(&mut self) {
         self.finish_seat();
-        assert_eq!(files_in(&self.path("home")), [""; 0]);
+        assert_eq!(self.files_of_runs(), [""; 0]);
+    }
+
+    /// All that is in the pod's home, but for its Python package.
+    fn files_of_runs(&self) -> Vec<String> {
+        files_in(&self.path("home")).into_iter().filter(|file| !file.starts_with("python/")).collect()
     }
 
     fn path(&self, relative: &str) -> PathBuf {

@@ -31,7 +31,7 @@ fn each_seat_has_its_own_rank_folders_and_restore() {
         assert_eq!(worker.read(&format!("store/tour/{trial}/worker_{rank}/own")), format!("{trial} {rank}\n"));
     }
     assert_eq!(fs::read_dir(worker.path("home/trials")).unwrap().count(), 0);
-    assert_eq!(files_in(&worker.path("home")), [""; 0]);
+    assert_eq!(worker.files_of_runs(), [""; 0]);
 }
 
 #[test]
