@@ -2,8 +2,8 @@
 
 use cultivar_api::{BestResult, Entry, Trial, TrialPhase, TrialStatus};
 use cultivar_model::{
-    Best, CheckpointId, CheckpointRef, Ending, Progress, Revision, Run, RunState, TrialReport, revision_at,
-    summarize_metrics,
+    Best, CheckpointId, CheckpointRef, Ending, Progress, Revision, RevisionSpan, Run, RunState, TrialReport,
+    revision_at, summarize_metrics,
 };
 
 use super::{
@@ -61,7 +61,7 @@ fn advance(view: &View, trial: &mut Trial, run: Run, progress: &Progress) {
     status.metrics = summarize_metrics(&progress.metrics, view.spec().objective.as_ref().map(|it| it.metric.as_str()));
     status.checkpoint = progress.latest.and_then(|id| folder(view, &name, id));
     if let Some(from) = progress.from {
-        begin_span(status, from);
+        begin_span(status, from, progress.from_run);
     }
     status.best = progress.best.as_ref().map(|best| {
         let checkpoint = best.checkpoint.and_then(|id| folder(view, &name, id));
@@ -76,10 +76,12 @@ fn advance(view: &View, trial: &mut Trial, run: Run, progress: &Progress) {
 }
 
 /// The run's revision has trained everything after `from`, and the rows that earlier ones made there are dropped.
-fn begin_span(status: &mut TrialStatus, from: u64) {
+fn begin_span(status: &mut TrialStatus, from: u64, from_run: Option<u32>) {
     let Some(mut span) = status.revisions.pop() else { return };
-    span.after = if span.run == status.run { from } else { span.after.min(from) };
-    status.revisions.retain(|earlier| earlier.after < span.after);
+    // A run that was lost before it reported left a span that is only a guess. What it restored shows whose work stands.
+    let has_no_work = |span: &RevisionSpan| span.run == status.run || from_run.is_some_and(|run| run < span.run);
+    span.after = if has_no_work(&span) { from } else { span.after.min(from) };
+    status.revisions.retain(|earlier| earlier.after < span.after && !has_no_work(earlier));
     if status.revisions.last().is_none_or(|earlier| earlier.revision != span.revision) {
         status.revisions.push(span);
     }

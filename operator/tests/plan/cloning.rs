@@ -50,6 +50,11 @@ pub fn write_clones() -> Vec<Row> {
             complete().trial_status(json!({"scheduler": {"entry": {"checkpoint": null}}})),
             [],
         ),
+        row(
+            "and one from after its last edit",
+            complete().trial_status(json!({"run": 2, "edit": {"iteration": 2, "run": 1}})),
+            [],
+        ),
         row("a member has left, so the round was decided", round(running_on(1).with(gone_on.clone())), []),
         row(
             "an asynchronous round takes the others' last scores",

@@ -126,6 +126,17 @@ fn spans_follow_a_rollback() {
 }
 
 #[test]
+fn a_run_that_never_reported_is_credited_only_with_what_it_saved() {
+    let (old, new) = (span(0, 1, earlier_build()), |after| span(after, 2, revision()));
+    let case = |name, from_run: u32, after| {
+        let report = reached(9).with(numbered(3)).with(json!({"progress": {"from": 6, "fromRun": from_run}}));
+        let trial = running().with(json!({"run": 3, "iteration": 4, "revisions": [old, new(4)]}));
+        row(name, given().trial(trial).group().run(report), [sets(0, json!({"revisions": [old, new(after)]}))])
+    };
+    check("progress::record", [case("the run before it saved", 1, 6), case("it saved", 2, 4)]);
+}
+
+#[test]
 fn the_best_result_names_its_code() {
     let mixed = || json!({"revisions": [span(0, 1, earlier_build()), span(6, 3, revision())]});
     let result = |iteration: u64, id: Option<&str>| {

@@ -20,6 +20,7 @@ use super::{
     interrupt::Interrupt,
     iteration::Iteration,
     orders::RunOrders,
+    origin::Origin,
     position::Position,
     preparation::{Preparation, Restore},
     ranks::{RankSet, Stop},
@@ -379,6 +380,9 @@ impl TrialRun {
                 Restore::Retried => {}
                 Restore::Done(origin, state) => {
                     orders.note_change(origin.change(&state, orders));
+                    if let Origin::Own(id) = &origin {
+                        history.note_start_run(id.run.number);
+                    }
                     *stage =
                         Stage::Iterating(Iteration::restored(&origin, state, orders, checkpoints, history, effects));
                 }

@@ -42,6 +42,8 @@ pub struct History {
     interval: Millis,
     /// The iteration that the run began after.
     start: Option<u64>,
+    /// The trial's earlier run that saved that state.
+    start_run: Option<u32>,
     /// How far the restore went back, and why.
     setback: Option<String>,
 }
@@ -127,6 +129,14 @@ impl History {
 
     pub fn start(&self) -> Option<u64> {
         self.start
+    }
+
+    pub fn start_run(&self) -> Option<u32> {
+        self.start_run
+    }
+
+    pub fn note_start_run(&mut self, number: u32) {
+        self.start_run = Some(number);
     }
 
     pub fn note_setback(&mut self, setback: String) {

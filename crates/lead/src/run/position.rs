@@ -129,7 +129,14 @@ impl Position {
         let (latest, best) = checkpoints.latest_and_best(policy);
         let best = best.or_else(|| history.best().cloned());
         let metrics = summarize_metrics(&self.metrics, policy.objective.map(|objective| objective.metric.as_str()));
-        Progress { iteration: self.iteration, from: history.start(), metrics, latest, best }
+        Progress {
+            iteration: self.iteration,
+            from: history.start(),
+            from_run: history.start_run(),
+            metrics,
+            latest,
+            best,
+        }
     }
 
     /// A misspelt objective should not have to wait for the trial's end to be noticed.

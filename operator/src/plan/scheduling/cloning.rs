@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cultivar_api::{CloneRecord, Entry, Trial, UnsavedClone};
-use cultivar_model::same_parameters;
+use cultivar_model::{CheckpointRef, same_parameters};
 use cultivar_tuning::{
     Params,
     scheduler::{self, Exploit, Member, Newcomer, Population, Scheduler},
@@ -26,23 +26,28 @@ struct Contestant<'a> {
     entry: &'a Entry,
     /// Those that earned the entry's score.
     params: Params,
+    /// It has a checkpoint, which they trained. One from before an edit would be passed on under the wrong values.
+    can_donate: bool,
     trail: Vec<scheduler::Step>,
 }
 
 impl<'a> Contestant<'a> {
     fn of(view: &View, trial: &'a Arc<Trial>) -> Option<Self> {
+        let entry = trial.entry().or(trial.record().last.as_ref())?;
+        let saved_by = entry.checkpoint.as_deref().and_then(CheckpointRef::from_folder).map(|it| it.id.run.number);
         Some(Self {
             trial,
             index: view.ordinal(trial),
-            entry: trial.entry().or(trial.record().last.as_ref())?,
+            entry,
+            can_donate: saved_by.is_some_and(|run| trial.state().edit.as_ref().is_none_or(|edit| run > edit.run)),
             params: view.typed(trial.parameters()),
             trail: trial.record().trail(),
         })
     }
 
     fn member(&self) -> Member<'_> {
-        let Self { index, entry, params, trail, .. } = self;
-        Member { index: *index, score: entry.score, has_checkpoint: entry.checkpoint.is_some(), params, trail }
+        let Self { index, entry, params, can_donate, trail, .. } = self;
+        Member { index: *index, score: entry.score, has_checkpoint: *can_donate, params, trail }
     }
 
     fn newcomer(&self, view: &View) -> Newcomer<'_> {
