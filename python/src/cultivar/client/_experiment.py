@@ -81,7 +81,8 @@ class Experiment:
             for part in outer:
                 level = level.setdefault(part, {})
             level[last] = value
-        return Best(best["trial"], best["value"], best["iteration"], parameters, best.get("checkpoint"), self)
+        value = float(best["value"])  # An API server drops the point from a whole number.
+        return Best(best["trial"], value, best["iteration"], parameters, best.get("checkpoint"), self)
 
     def wait(self, timeout: float | None = None, *, progress: bool = True) -> Experiment:
         """Returns once it has succeeded or is suspended. Raises `ExperimentFailed`, or `TimeoutError`.
