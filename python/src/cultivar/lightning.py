@@ -10,8 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
 
+
+from ._collective import count
 from ._errors import Error
 from ._optimizers import Configuration
 from ._reporter import Reporter
@@ -169,9 +170,7 @@ def _save(trainer: Any, folder: Path) -> None:
 
 
 def _count(trainer: Any, flag: bool) -> int:
-    if trainer.world_size == 1:
-        return int(flag)
-    return int(trainer.strategy.reduce(torch.tensor(int(flag), device=trainer.strategy.root_device), reduce_op="sum"))
+    return count(flag, trainer.world_size, trainer.strategy.root_device)
 
 
 def _is_stopping(trainer: Any) -> bool:

@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
+
 from transformers import TrainerCallback
 from transformers.trainer_utils import SaveStrategy
 
+from ._collective import count
 from ._errors import Error
 from ._optimizers import Configuration
 from ._reporter import Reporter
@@ -143,10 +144,7 @@ class Callback(TrainerCallback):  # type: ignore[misc]
         (folder / _RECORD).write_text(json.dumps({"configuration": self._configuration.text, "batch": _batch(args)}))
 
     def _count(self, flag: bool) -> int:
-        if self._trainer.args.world_size == 1:
-            return int(flag)
-        accelerator = self._trainer.accelerator
-        return int(accelerator.reduce(torch.tensor(int(flag), device=accelerator.device), "sum"))
+        return count(flag, self._trainer.args.world_size, self._trainer.accelerator.device)
 
 
 def _batch(args: Any) -> int:

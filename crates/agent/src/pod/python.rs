@@ -8,8 +8,9 @@ macro_rules! sources {
     };
 }
 
-const FILES: [(&str, &str); 14] = sources![
+const FILES: [(&str, &str); 15] = sources![
     "__init__.py",
+    "_collective.py",
     "_connection.py",
     "_environment.py",
     "_errors.py",
