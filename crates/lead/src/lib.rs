@@ -162,7 +162,7 @@ impl Lead {
     fn advance_slot(&mut self, slot: u32, hurry: bool, effects: &mut Effects) {
         while let Some(run) = self.slots.enter(slot, effects) {
             let offered = self.outbox.offered(&run.assignment().trial);
-            run.advance(&Surroundings { offered, hurry }, effects);
+            run.advance(&Surroundings { offered, hurry, is_heard: self.outbox.is_settled() }, effects);
             if !run.is_over() {
                 return self.outbox.look_for_news(|| run.standing(), run.is_withdrawn());
             }

@@ -47,6 +47,8 @@ pub struct TrialRun {
     checkpoints: CheckpointSet,
     collector: Collector,
     lull: Lull,
+    /// The store has refused the lead or a rank at least once.
+    was_held_up: bool,
 }
 
 /// What the rest of the lead knows that bears on a run.
@@ -55,6 +57,8 @@ pub struct Surroundings {
     pub offered: BTreeSet<CheckpointId>,
     /// A pod is shutting down or another run is queued.
     pub hurry: bool,
+    /// The operator has answered the last report.
+    pub is_heard: bool,
 }
 
 impl TrialRun {
@@ -80,6 +84,7 @@ impl TrialRun {
             checkpoints: CheckpointSet::default(),
             collector: Collector::default(),
             lull: Lull::default(),
+            was_held_up: false,
         };
         run.collector.take_pins(&run.orders.assignment().trial, &orders.holds);
         if let Some(folder) = run.orders.trial_folder() {
@@ -150,7 +155,10 @@ impl TrialRun {
             Event::Staged { id } => self.saves.staged(rank, id),
             Event::Stored { id, files } => self.saves.stored(rank, id, files),
             Event::SaveFailed { id, cause } => self.saves.failed(rank, id, &cause),
-            Event::Trouble(trouble) => self.ranks.take_trouble(rank, trouble),
+            Event::Trouble(trouble) => {
+                self.was_held_up |= trouble.is_some();
+                self.ranks.take_trouble(rank, trouble);
+            }
             Event::Notice { reason, message } => self.orders.notice(&reason, message, effects),
             Event::Collected { folders } => self.collector.collected(rank, &folders),
             Event::Exited(exit) => self.take_exit(rank, exit, effects),
@@ -195,7 +203,12 @@ impl TrialRun {
         match answer {
             Answer::Surveyed(survey) => self.take_survey(*survey, effects),
             Answer::Written => match (self.writer.finish(), &mut self.stage) {
-                (Some(Written::Record(terms)), _) => self.orders.put_in_effect(terms),
+                (Some(Written::Record(terms)), stage) => {
+                    if matches!(stage, Stage::Surveying) {
+                        self.writer.await_predecessor(effects.now);
+                    }
+                    self.orders.put_in_effect(terms);
+                }
                 (Some(Written::Commit), _) => self.saves.take_commit(&self.orders, &mut self.checkpoints, effects),
                 (Some(Written::Seal), Stage::Closing(closing)) => closing.note_sealed(),
                 (Some(Written::Survey | Written::Recall | Written::Results | Written::Seal) | None, _) => {}
@@ -218,7 +231,10 @@ impl TrialRun {
                 let message = format!("{cause}. The other rows and the checkpoints are as they were");
                 self.orders.notice("ResultsDamaged", message, effects);
             }
-            Answer::Trouble(cause) => self.writer.take_trouble(cause),
+            Answer::Trouble(cause) => {
+                self.was_held_up = true;
+                self.writer.take_trouble(cause);
+            }
             Answer::Deleted(result) => {
                 self.collector.take_deleted(result, &self.orders, &self.ranks, &mut self.checkpoints, effects);
             }
@@ -277,7 +293,7 @@ impl TrialRun {
         while !self.is_over() {
             let advance = self.advance_writer(effects)
                 | self.advance_early_end(effects)
-                | self.advance_start(effects)
+                | self.advance_start(around, effects)
                 | self.advance_saves(effects)
                 | self.advance_iteration(effects)
                 | self.advance_collector(around, effects)
@@ -355,7 +371,7 @@ impl TrialRun {
     }
 
     /// Up to the start of the processes.
-    fn advance_start(&mut self, effects: &mut Effects) -> Advance {
+    fn advance_start(&mut self, around: &Surroundings, effects: &mut Effects) -> Advance {
         let Self { orders, ranks, stage, history, checkpoints, .. } = self;
         let called_off = self.interrupt.is_raised() || self.abort.is_some();
         match stage {
@@ -367,7 +383,9 @@ impl TrialRun {
                     *stage = Stage::Closing(Closing::at_once(ending, effects));
                 }
             }
-            Stage::Surveying if self.writer.is_idle() => self.writer.survey(orders, BTreeSet::new(), effects),
+            Stage::Surveying if self.writer.is_survey_due(effects) => {
+                self.writer.survey(orders, BTreeSet::new(), effects);
+            }
             Stage::Surveying | Stage::Closing(_) => return Advance::Idle,
             Stage::Iterating(iteration) if !iteration.is_parked() => return Advance::Idle,
             _ if called_off => stage.close(ranks.disruption().unwrap_or(Ending::Left)),
@@ -389,6 +407,8 @@ impl TrialRun {
                 Restore::Failed(ending) => stage.close(ending),
             },
             Stage::Iterating(_) if !orders.has_terms() => return Advance::Idle,
+            // A pod that has reached neither the store nor the operator may have been given up, and would train for nothing.
+            Stage::Iterating(_) if self.was_held_up && !around.is_heard => return Advance::Idle,
             Stage::Iterating(iteration) => match iteration.position().final_ending(orders) {
                 Some(ending) => stage.close(ending),
                 None => return iteration.start(orders, ranks, history, effects),

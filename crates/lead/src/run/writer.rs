@@ -18,6 +18,8 @@ use crate::{
 
 /// For so long a look at `trial.json` is as good as a new one, which would itself be a round trip old.
 const FRESH_LOOK: Millis = 250;
+/// By so long after a run's record, a commit that its predecessor began on an earlier look has landed.
+const COMMIT_LANDED: Millis = 4 * FRESH_LOOK;
 
 #[derive(Default)]
 pub struct Writer {
@@ -25,6 +27,8 @@ pub struct Writer {
     /// When the last write began, if it was the first half of a commit.
     rows_begun: Option<Millis>,
     trouble: Option<String>,
+
+    survey_due: Millis,
     /// The survey must be made again before anything is written.
     outdated: bool,
     /// The run must keep out of the store.
@@ -68,6 +72,16 @@ impl Writer {
 
     pub fn take_trouble(&mut self, cause: String) {
         self.trouble = Some(cause);
+    }
+
+    /// The run is on record, and its predecessor may be alive. A checkpoint that landed after the listing would lose
+    /// its rows when this run goes back.
+    pub fn await_predecessor(&mut self, now: Millis) {
+        self.survey_due = now + COMMIT_LANDED;
+    }
+
+    pub fn is_survey_due(&self, effects: &mut Effects) -> bool {
+        self.is_idle() && effects.reached(self.survey_due)
     }
 
     /// The write in flight is done. Returns what it was for.

@@ -56,7 +56,7 @@ fn training_time_counts_the_iterations_that_a_restore_keeps_and_no_time_between_
     train(&mut sim, 3);
     sim.crash();
     sim.pass(60_000);
-    sim.assign(Assignment { barrier, ..assignment("a", 2) });
+    sim.resume(Assignment { barrier, ..assignment("a", 2) });
     train(&mut sim, 2);
     let arrival = Arrival { barrier: 1, iteration: 4, score: Some(1.0), checkpoint: Some(id(2, 1)) };
     assert_eq!(sim.status().state, RunState::Waiting(arrival));

@@ -15,7 +15,7 @@ fn donor_and_loser() -> Sim {
     let mut sim = Sim::running(2, |settings| settings.keep = Keep { best: 0, latest: 1 });
     sim.train(&[8.0, 9.0]);
     sim.crash();
-    sim.assign(Assignment { barrier: Some(round_at(3)), ..assignment("b", 1) });
+    sim.resume(Assignment { barrier: Some(round_at(3)), ..assignment("b", 1) });
     sim.train(&[1.0, 2.0, 3.0]);
     sim
 }
@@ -70,11 +70,11 @@ fn a_clone_resumes_from_the_donor_until_it_has_a_commit_and_never_from_its_forme
     let mut sim = donor_and_loser();
     sim.assign(clone_of(checkpoint("a", 1, 2), 2));
     sim.crash();
-    sim.assign(clone_of(checkpoint("a", 1, 2), 3));
+    sim.resume(clone_of(checkpoint("a", 1, 2), 3));
     assert_eq!(sim.restored(), (Some(checkpoint("a", 1, 2)), 2));
     sim.train(&[9.5]);
     sim.crash();
-    sim.assign(clone_of(checkpoint("a", 1, 2), 4));
+    sim.resume(clone_of(checkpoint("a", 1, 2), 4));
     assert_eq!(sim.restored(), (Some(checkpoint("b", 3, 1)), 3));
 }
 

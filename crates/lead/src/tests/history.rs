@@ -33,7 +33,7 @@ fn a_timed_barrier_counts_from_an_iteration_long_past_and_from_one_before_the_ru
     let mut sim = Sim::new(1, |_| {});
     for (number, iterations) in [(1, 300), (2, 302)] {
         sim.crash();
-        sim.assign(timed(number));
+        sim.resume(timed(number));
         for _ in 0..iterations {
             assert!(sim.recorded.get("a").is_none_or(|status| status.state == RunState::Running));
             sim.pass(10);

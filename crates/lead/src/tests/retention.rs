@@ -70,7 +70,7 @@ fn an_initial_checkpoint_inside_the_trial_is_never_deleted() {
         sim.train(&[1.0]);
         sim.crash();
         (sim.orders.settings.initial_checkpoint, sim.orders.settings.iterations) = (Some(path.into()), Some(3));
-        sim.assign(assignment("a", 2));
+        sim.resume(assignment("a", 2));
         sim.train(&[2.0, 3.0]);
         assert_eq!((sim.saved("a"), &sim.status().state), (vec![1, 3], &ended(false)));
     }

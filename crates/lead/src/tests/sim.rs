@@ -189,6 +189,12 @@ impl Sim {
         self.order(|orders| orders.assignments = vec![assignment]);
     }
 
+    /// Also waits out the time in which a crashed predecessor might still commit.
+    pub fn resume(&mut self, assignment: Assignment) {
+        self.assign(assignment);
+        self.pass(1000);
+    }
+
     pub fn order(&mut self, change: impl FnOnce(&mut Orders)) {
         change(&mut self.orders);
         self.send_orders();

@@ -46,7 +46,7 @@ fn a_stopped_trial_starts_no_process_after_a_crash_before_or_after_its_ending_wa
         train(&mut sim);
         assert_eq!(sim.ending().is_none(), lingers);
         sim.crash();
-        sim.assign(assignment("a", 2));
+        sim.resume(assignment("a", 2));
         assert_stopped(&sim, word);
         assert_eq!((sim.status().run.number, sim.starts()), (2, 0));
     }
@@ -77,7 +77,7 @@ fn a_deadline_interrupts_an_iteration_and_counts_the_runs_before() {
     let mut sim = Sim::running(1, |settings| settings.stop.deadline_ms = Some(5000));
     train(&mut sim);
     sim.crash();
-    sim.assign(assignment("a", 2));
+    sim.resume(assignment("a", 2));
     sim.pass(1999);
     assert_eq!(sim.count(&Command::Interrupt), [0]);
     sim.pass(1);
