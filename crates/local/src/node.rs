@@ -30,6 +30,9 @@ use crate::{
 const LOG: &str = "agent.log";
 const LAST_WORDS: u64 = 2048;
 
+/// Those of the pods that start together, by command, arguments and working directory. A program may be large.
+type Digests = HashMap<(Option<Vec<String>>, Option<Vec<String>>, Option<String>), String>;
+
 pub struct Node {
     /// By pod UID.
     agents: HashMap<String, Agent>,
@@ -56,11 +59,13 @@ impl Node {
 
     /// Tells whether any pod has changed.
     pub fn sync(&mut self, objects: &Objects) -> bool {
-        let mut has_changed = false;
+        let (mut has_changed, mut digests) = (false, Digests::new());
         for pod in objects.memory.pods.members(&objects.key) {
             let status = match self.agents.get_mut(pod.id()) {
                 Some(agent) => agent.watch(&pod, objects).inspect(|_| drop(self.agents.remove(pod.id()))),
-                None if pod.phase() == "Pending" && !pod.is_terminating() => Some(self.start(&pod, objects)),
+                None if pod.phase() == "Pending" && !pod.is_terminating() => {
+                    Some(self.start(&pod, objects, &mut digests))
+                }
                 None => None,
             };
             let status = status.map(|status| serde_json::from_value(status).expect("it is a pod's status"));
@@ -76,7 +81,7 @@ impl Node {
     }
 
     /// Gives the pod's status.
-    fn start(&mut self, pod: &Pod, objects: &Objects) -> Value {
+    fn start(&mut self, pod: &Pod, objects: &Objects, digests: &mut Digests) -> Value {
         let users = |gpu| self.agents.values().filter(|agent| agent.gpus.contains(&gpu)).count();
         let users: Vec<_> = (0..self.gpus.len()).map(users).collect();
         let (asked, ranks) = (container::asked_gpus(trainer(pod)), objects.experiment().spec.workers.processes_per_pod);
@@ -92,7 +97,14 @@ impl Node {
         match self.spawn(pod, &home, &token, &gpus) {
             Ok(child) => {
                 self.agents.insert(pod.id().to_owned(), Agent { child, home, gpus, is_terminating: false });
-                status(pod, "Running", &json!({"running": {}}))
+                let Container { command, args, working_dir, .. } = trainer(pod).clone();
+                let digest = digests.entry((command, args, working_dir));
+                status(
+                    pod,
+                    "Running",
+                    &json!({"running": {}}),
+                    digest.or_insert_with(|| container::digest(trainer(pod))),
+                )
             }
             Err(error) => ended(pod, 128, &format!("cannot start the agent: {error:#}")),
         }
@@ -157,12 +169,13 @@ fn trainer(pod: &Pod) -> &Container {
 
 fn ended(pod: &Pod, code: i32, message: &str) -> Value {
     let state = json!({"terminated": {"exitCode": code, "message": message}});
-    status(pod, if code == 0 { "Succeeded" } else { "Failed" }, &state)
+    let digest = pod.started_trainer().map_or_else(|| container::digest(trainer(pod)), |known| known.image_id.clone());
+    status(pod, if code == 0 { "Succeeded" } else { "Failed" }, &state, &digest)
 }
 
-fn status(pod: &Pod, phase: &str, state: &Value) -> Value {
+fn status(pod: &Pod, phase: &str, state: &Value, digest: &str) -> Value {
     let (container, is_ready) = (trainer(pod), phase == "Running");
-    let digest = pod.started_trainer().map_or_else(|| container::digest(container), |known| known.image_id.clone());
+
     let ready = if is_ready { "True" } else { "False" };
     json!({
         "phase": phase, "podIP": "127.0.0.1",

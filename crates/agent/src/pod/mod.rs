@@ -27,6 +27,7 @@ const LOG_VAR: &str = "CULTIVAR_LOG";
 pub fn run(command: Vec<OsString>) -> anyhow::Result<()> {
     let filter = EnvFilter::try_from_env(LOG_VAR).unwrap_or_else(|_| EnvFilter::new("warn,cultivar=info"));
     tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_ansi(false).init();
+    keep_heap_small();
     let outcome = on_runtime(serve(command));
     // Outside a container, nothing else would.
     rank::kill_descendants();
@@ -36,6 +37,20 @@ pub fn run(command: Vec<OsString>) -> anyhow::Result<()> {
         let _ = log.and_then(|mut log| io::Write::write_all(&mut log, format!("cultivar-agent: {error:#}").as_bytes()));
     }
     outcome
+}
+
+/// The agent lives within the program's memory limit. Left alone, glibc keeps a heap for each thread, and each grows to
+/// hold the pages of a long history. A transfer's chunks stay below the threshold, and so are reused.
+#[expect(unsafe_code, reason = "no crate wraps mallopt")]
+fn keep_heap_small() {
+    // SAFETY: `mallopt` has no preconditions.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        use nix::libc::{M_ARENA_MAX, M_MMAP_THRESHOLD, M_TRIM_THRESHOLD, mallopt};
+        mallopt(M_ARENA_MAX, 1);
+        mallopt(M_MMAP_THRESHOLD, 640 << 10);
+        mallopt(M_TRIM_THRESHOLD, 2 << 20);
+    }
 }
 
 /// One thread does all the waiting. Files and checksums go to others, which end when idle.

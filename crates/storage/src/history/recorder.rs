@@ -139,11 +139,15 @@ impl Recorder {
             if !self.try_shortcut(change).await? {
                 self.write_segments(change).await?;
             }
-            self.applied = Some((change.after, change.through));
-            self.bytes += change.lines.len() as u64;
-            self.log.expected = 0;
+            self.note_applied(change);
         }
         Ok(())
+    }
+
+    fn note_applied(&mut self, change: &Change) {
+        self.applied = Some((change.after, change.through));
+        self.bytes += change.lines.len() as u64;
+        self.log.expected = 0;
     }
 
     /// Shows the change to a TensorBoard that follows the trial. That believes whichever run has written last.
@@ -248,11 +252,26 @@ impl Recorder {
             && (self.bytes <= SHORT_BYTES || self.bytes.ilog2() > self.bytes_in_files.max(1).ilog2())
     }
 
-    /// Makes the result files if that overwrites nothing, so that the run needn't ask whether it still may.
-    pub async fn try_create_files(&mut self, params: &Params) -> Result<()> {
+    /// Stores a trial's `last` rows and makes the result files, if that overwrites nothing, so that the run needn't ask
+    /// whether it still may. The files are current afterwards only if all of it worked.
+    pub async fn try_create_files(&mut self, last: Option<&Change>, params: &Params) -> Result<()> {
+        if let Some(change) = last.filter(|change| self.applied != Some((change.after, change.through))) {
+            self.has_current_files = false;
+            if !self.try_shortcut(change).await? {
+                return Ok(());
+            }
+            self.note_applied(change);
+        }
         if let (Shortcut::Taken(lines), false) = (&self.shortcut, self.has_current_files) {
             let files = Files::of_lines(&self.log.store, lines, self.live_events.is_none())?;
-            self.has_current_files = files.create_beside_results(&self.log, params).await?;
+            let shown = async {
+                match self.live_events.as_mut().zip(last) {
+                    Some((file, change)) => file.add(&self.log.store, change).await,
+                    None => Ok(()),
+                }
+            };
+            let (created, shown) = tokio::join!(files.create_beside_results(&self.log, params), shown);
+            self.has_current_files = shown.and(created)?;
         }
         Ok(())
     }

@@ -17,6 +17,7 @@ on_both_stores!(
     a_later_run_outranks_whatever_an_earlier_one_still_writes,
     rows_that_only_result_json_has_come_before_the_logs,
     a_history_that_is_written_once_needs_no_segment,
+    the_last_rows_make_the_result_files_at_once_only_in_a_folder_that_has_none,
     a_reader_that_is_overtaken_by_a_merge_misses_nothing,
     a_damaged_segment_is_made_good_from_result_json_or_told_of,
     missing_segments_are_told_of,
@@ -112,13 +113,22 @@ async fn rows_that_only_result_json_has_come_before_the_logs(rig: Rig) {
 async fn a_history_that_is_written_once_needs_no_segment(rig: Rig) {
     let mut recorder = Recorder::in_new_folder(&rig.store, TRIAL, run(1));
     add_each(&mut recorder, 1..=1, 1).await;
-    recorder.try_create_files(&row(1, 1, 0).params).await.unwrap();
+    recorder.try_create_files(None, &row(1, 1, 0).params).await.unwrap();
     assert!(recorder.has_current_files() && segments(&rig).await.is_empty());
     assert_files_hold(&rig, [row(1, 1, 0)].into_iter()).await;
 
     add_each(&mut recorder, 2..=2, 1).await;
     rig.store.delete(&[format!("{TRIAL}/result.json")]).await.unwrap();
     assert_eq!((read(&rig.store).await, recorder.has_current_files()), ((vec![1, 1], vec![]), false));
+}
+
+async fn the_last_rows_make_the_result_files_at_once_only_in_a_folder_that_has_none(rig: Rig) {
+    for (mark, is_made) in [(1, true), (2, false)] {
+        let mut recorder = Recorder::in_new_folder(&rig.store, TRIAL, run(1));
+        recorder.try_create_files(Some(&change(1..=2, mark, 0)), &row(1, 1, 0).params).await.unwrap();
+        assert_eq!((recorder.has_current_files(), segments(&rig).await.len()), (is_made, 0));
+        assert_files_hold(&rig, (1..=2).map(|iteration| row(iteration, 1, 0))).await;
+    }
 }
 
 async fn a_reader_that_is_overtaken_by_a_merge_misses_nothing(rig: Rig) {

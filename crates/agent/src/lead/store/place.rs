@@ -228,10 +228,11 @@ impl Place {
         // Only a pod that was killed leaves unfinished uploads, and a first run that has come to its end lost none.
         let may_have_debris = trial.run.number > 1 || !stored.report.as_ref().is_some_and(is_final);
         let recorder = &mut state.recorder;
-        if change.is_none() && !may_have_debris {
-            recorder.try_create_files(params).await?;
+        let may_create = !may_have_debris && (change.is_none() || !state.has_paused);
+        if may_create {
+            recorder.try_create_files(change, params).await?;
         }
-        if change.is_some() || may_have_debris || !recorder.has_current_files() {
+        if !may_create || !recorder.has_current_files() {
             self.append(change, Ownership::of_trial(store, folder), state).await?;
             if may_have_debris {
                 abort_uploads(store, folder, trial.run).await;

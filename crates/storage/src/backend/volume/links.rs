@@ -11,7 +11,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use nix::fcntl::OFlag;
+use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 
 use crate::{Error, key};
 
@@ -43,6 +43,9 @@ impl Folder {
         make: impl Fn(&Self, &str) -> io::Result<()>,
     ) -> io::Result<(Self, &'k str)> {
         let mut folder = Self::open(&root.join("."))?;
+        if let Some((found, name)) = key.rsplit_once('/').and_then(|(path, name)| Some((folder.reach(path)?, name))) {
+            return Ok((found, name));
+        }
         for path in key::ancestors(key) {
             let name = last_part(path);
             folder = match folder.enter(name) {
@@ -58,6 +61,13 @@ impl Folder {
             };
         }
         Ok((folder, last_part(key)))
+    }
+
+    /// A folder further down in one call, if it is there, no link is on the way, and the kernel has `openat2`.
+    fn reach(&self, path: &str) -> Option<Self> {
+        let how = OpenHow::new().flags(OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC);
+        let how = how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS | ResolveFlag::RESOLVE_BENEATH);
+        openat2(&self.0, path, how).ok().map(|folder| Self(folder.into()))
     }
 
     pub fn enter(&self, name: &str) -> io::Result<Self> {
