@@ -36,8 +36,10 @@ pub struct TrialFolder {
 pub enum Write {
     /// Read what the folder holds, and the donor's manifest. The `likely` manifests needn't wait for the listing.
     Survey { donor: Option<CheckpointRef>, likely: BTreeSet<CheckpointId> },
-    /// Write `trial.json`, then put the clone on record.
-    Record { stored: StoredTrial, clone: Option<CloneEntry> },
+    /// Write `trial.json`.
+    Record(StoredTrial),
+    /// Put the clone or edit on record that `trial.json` has just come to show.
+    Lineage(CloneEntry),
     /// Read the stored rows.
     Recall(Query),
     /// Add to the log, and make the result files if they are due.

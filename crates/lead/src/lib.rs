@@ -163,6 +163,9 @@ impl Lead {
         while let Some(run) = self.slots.enter(slot, effects) {
             let offered = self.outbox.offered(&run.assignment().trial);
             run.advance(&Surroundings { offered, hurry, is_heard: self.outbox.is_settled() }, effects);
+            if run.must_tell_start() {
+                self.outbox.hasten_progress();
+            }
             if !run.is_over() {
                 return self.outbox.look_for_news(|| run.standing(), run.is_withdrawn());
             }

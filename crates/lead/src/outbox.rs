@@ -92,6 +92,10 @@ impl Outbox {
         self.offered.iter().filter(|checkpoint| checkpoint.trial == trial).map(|checkpoint| checkpoint.id).collect()
     }
 
+    pub fn hasten_progress(&mut self) {
+        self.progress_sent_at = 0;
+    }
+
     pub fn add_ending(&mut self, report: TrialReport) {
         self.endings.push(report);
     }

@@ -3,7 +3,7 @@
 use std::{
     ops::Range,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -13,6 +13,7 @@ use cultivar_protocol::pod::StoreLocation;
 use crate::{
     Digest, Result, Version,
     backend::{Backend, s3::S3, volume::Volume},
+    checkpoint::Manifest,
     key::normalize,
 };
 
@@ -23,6 +24,8 @@ use crate::{
 pub struct Store {
     backend: Arc<dyn Backend>,
     scratch: Option<Arc<Path>>,
+    /// The folder and manifest of the checkpoint that is about to be restored.
+    read_ahead: Arc<Mutex<Option<(String, Manifest)>>>,
 }
 
 impl Store {
@@ -37,7 +40,7 @@ impl Store {
     }
 
     pub fn new(backend: impl Backend) -> Self {
-        Self { backend: Arc::new(backend), scratch: None }
+        Self { backend: Arc::new(backend), scratch: None, read_ahead: Arc::default() }
     }
 
     /// Where a file that is too large for memory is put together. The default is the system's temporary folder.
@@ -48,6 +51,10 @@ impl Store {
 
     pub(crate) fn scratch(&self) -> PathBuf {
         self.scratch.as_deref().map_or_else(std::env::temp_dir, Path::to_owned)
+    }
+
+    pub(crate) fn read_ahead(&self) -> MutexGuard<'_, Option<(String, Manifest)>> {
+        self.read_ahead.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub async fn get(&self, key: &str) -> Result<Option<Bytes>> {

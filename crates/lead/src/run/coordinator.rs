@@ -14,6 +14,7 @@ use super::{
     abort::Abort,
     advance::Advance,
     barrier::Lull,
+    clearance::Clearance,
     collector::Collector,
     ending::{Closing, Phase},
     history::History,
@@ -47,8 +48,7 @@ pub struct TrialRun {
     checkpoints: CheckpointSet,
     collector: Collector,
     lull: Lull,
-    /// The store has refused the lead or a rank at least once.
-    was_held_up: bool,
+    clearance: Clearance,
 }
 
 /// What the rest of the lead knows that bears on a run.
@@ -84,7 +84,7 @@ impl TrialRun {
             checkpoints: CheckpointSet::default(),
             collector: Collector::default(),
             lull: Lull::default(),
-            was_held_up: false,
+            clearance: Clearance::default(),
         };
         run.collector.take_pins(&run.orders.assignment().trial, &orders.holds);
         if let Some(folder) = run.orders.trial_folder() {
@@ -106,6 +106,12 @@ impl TrialRun {
 
     pub fn is_finishing(&self) -> bool {
         matches!(self.stage.closing_phase(), Some(Phase::Finishing { .. }))
+    }
+
+    /// Its processes wait until the operator has its progress.
+    pub fn must_tell_start(&self) -> bool {
+        matches!(&self.stage, Stage::Iterating(iteration) if iteration.is_parked())
+            && self.clearance.must_tell_start(&self.orders, &self.history)
     }
 
     pub fn is_over(&self) -> bool {
@@ -132,6 +138,9 @@ impl TrialRun {
         {
             closing.note_fresh_pins();
         }
+        if heard.is_some_and(|heard| heard.run == *run && heard.progress.is_some()) {
+            self.clearance.note_start_known();
+        }
         self.stage.note_limit(&self.orders);
         if !self.orders.update(orders) {
             self.interrupt.raise(now);
@@ -156,7 +165,9 @@ impl TrialRun {
             Event::Stored { id, files } => self.saves.stored(rank, id, files),
             Event::SaveFailed { id, cause } => self.saves.failed(rank, id, &cause),
             Event::Trouble(trouble) => {
-                self.was_held_up |= trouble.is_some();
+                if trouble.is_some() {
+                    self.clearance.note_trouble();
+                }
                 self.ranks.take_trouble(rank, trouble);
             }
             Event::Notice { reason, message } => self.orders.notice(&reason, message, effects),
@@ -203,12 +214,14 @@ impl TrialRun {
         match answer {
             Answer::Surveyed(survey) => self.take_survey(*survey, effects),
             Answer::Written => match (self.writer.finish(), &mut self.stage) {
-                (Some(Written::Record(terms)), stage) => {
+                (Some(Written::Record(terms, lineage)), stage) => {
+                    self.writer.owe_lineage(lineage.map(|entry| *entry));
                     if matches!(stage, Stage::Surveying) {
                         self.writer.await_predecessor(effects.now);
                     }
                     self.orders.put_in_effect(terms);
                 }
+                (Some(Written::Lineage), _) => self.writer.owe_lineage(None),
                 (Some(Written::Commit), _) => self.saves.take_commit(&self.orders, &mut self.checkpoints, effects),
                 (Some(Written::Seal), Stage::Closing(closing)) => closing.note_sealed(),
                 (Some(Written::Survey | Written::Recall | Written::Results | Written::Seal) | None, _) => {}
@@ -232,7 +245,7 @@ impl TrialRun {
                 self.orders.notice("ResultsDamaged", message, effects);
             }
             Answer::Trouble(cause) => {
-                self.was_held_up = true;
+                self.clearance.note_trouble();
                 self.writer.take_trouble(cause);
             }
             Answer::Deleted(result) => {
@@ -317,10 +330,12 @@ impl TrialRun {
                 return Advance::Idle;
             }
             self.yield_folder(effects);
-        } else if self.stage.is_live() && self.orders.has_unrecorded_terms() {
+        } else if self.stage.is_live() && self.orders.has_unrecorded_terms() && self.writer.owed_lineage().is_none() {
             self.writer.record(&self.orders, effects);
         } else if let Some(query) = self.history.take_query() {
             self.writer.recall(query, effects);
+        } else if let Some(entry) = self.writer.owed_lineage() {
+            self.writer.record_lineage(entry, effects);
         } else if let Some(save) = self.saves.committable() {
             self.writer.commit(save, &mut self.history, effects);
         } else if self.saves.is_uploading() && self.history.has_unwritten_rows() && self.awaits_round() {
@@ -407,8 +422,10 @@ impl TrialRun {
                 Restore::Failed(ending) => stage.close(ending),
             },
             Stage::Iterating(_) if !orders.has_terms() => return Advance::Idle,
-            // A pod that has reached neither the store nor the operator may have been given up, and would train for nothing.
-            Stage::Iterating(_) if self.was_held_up && !around.is_heard => return Advance::Idle,
+
+            Stage::Iterating(_) if !self.clearance.is_granted(around.is_heard, orders, history) => {
+                return Advance::Idle;
+            }
             Stage::Iterating(iteration) => match iteration.position().final_ending(orders) {
                 Some(ending) => stage.close(ending),
                 None => return iteration.start(orders, ranks, history, effects),

@@ -16,6 +16,7 @@
 mod abort;
 mod advance;
 mod barrier;
+mod clearance;
 mod collector;
 mod coordinator;
 mod ending;

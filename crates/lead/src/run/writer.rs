@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cultivar_model::{CheckpointId, StoredTrial, TrialReport};
+use cultivar_model::{CheckpointId, CloneEntry, StoredTrial, TrialReport};
 use cultivar_protocol::control::Assignment;
 
 use super::{
@@ -29,6 +29,8 @@ pub struct Writer {
     trouble: Option<String>,
 
     survey_due: Millis,
+    /// Written before any row or checkpoint. The processes needn't wait for it.
+    unwritten_lineage: Option<CloneEntry>,
     /// The survey must be made again before anything is written.
     outdated: bool,
     /// The run must keep out of the store.
@@ -40,7 +42,9 @@ pub struct Writer {
 /// What a write is for.
 pub enum Written {
     Survey,
-    Record(Terms),
+    /// With the entry of the lineage that is to follow it.
+    Record(Terms, Option<Box<CloneEntry>>),
+    Lineage,
     Recall,
     Results,
     Commit,
@@ -106,8 +110,20 @@ impl Writer {
     }
 
     pub fn record(&mut self, orders: &RunOrders, effects: &mut Effects) {
-        let record = Write::Record { stored: stored(orders), clone: orders.unrecorded_lineage() };
-        self.begin(Written::Record(orders.ordered_terms()), record, effects);
+        let what = Written::Record(orders.ordered_terms(), orders.unrecorded_lineage().map(Box::new));
+        self.begin(what, Write::Record(stored(orders)), effects);
+    }
+
+    pub fn owe_lineage(&mut self, entry: Option<CloneEntry>) {
+        self.unwritten_lineage = entry;
+    }
+
+    pub fn owed_lineage(&self) -> Option<CloneEntry> {
+        self.unwritten_lineage.clone()
+    }
+
+    pub fn record_lineage(&mut self, entry: CloneEntry, effects: &mut Effects) {
+        self.begin(Written::Lineage, Write::Lineage(entry), effects);
     }
 
     pub fn recall(&mut self, query: Query, effects: &mut Effects) {

@@ -2,7 +2,7 @@ use cultivar_model::{Ending, Params, StoredTrial};
 use cultivar_protocol::control::{Assignment, Directive};
 use serde_json::json;
 
-use super::sim::{Sim, assignment, checkpoint, run};
+use super::sim::{Lane, Sim, assignment, checkpoint, run};
 
 fn rate(value: u32) -> Params {
     [("lr".to_owned(), value.into())].into()
@@ -63,5 +63,22 @@ fn a_trial_that_was_made_again_touches_nothing_and_tells_what_the_folder_holds()
         let found: &StoredTrial = sim.status().found.as_ref().unwrap();
         let record = found.typed_record().unwrap();
         assert_eq!((record.parameters(), record.salvaged, found.run), (&rate(1), damaged, run(1)));
+    }
+}
+
+#[test]
+fn other_code_trains_only_once_the_operator_knows_where_it_takes_over() {
+    for (since, starts) in [(1, 1), (2, 0)] {
+        let mut sim = Sim::running(1, |_| {});
+        sim.train(&[1.0, 2.0]);
+        sim.crash();
+        let spans = json!([{"after": 0, "run": 0, "template": "old"}, {"after": 1, "run": since, "template": "new"}]);
+        let record = json!({"spec": {"parameters": rate(1)}, "status": {"run": 2, "revisions": spans}});
+        sim.assign(Assignment { params: rate(1), record, ..assignment("a", 2) });
+        sim.stall(Lane::Operator);
+        sim.pass(1000);
+        assert_eq!(sim.starts(), starts);
+        sim.unstall(Lane::Operator);
+        assert_eq!((sim.starts(), sim.progress().from), (1, Some(2)));
     }
 }

@@ -56,10 +56,8 @@ impl FakeStore {
         let trial = self.trial(&folder.trial);
         match write {
             Write::Survey { donor, .. } => return Answer::Surveyed(Box::new(self.survey(&folder.trial, donor))),
-            Write::Record { stored, clone } => {
-                trial.clones.extend(clone);
-                trial.stored = Some(stored);
-            }
+            Write::Record(stored) => trial.stored = Some(stored),
+            Write::Lineage(entry) => trial.clones.push(entry),
             Write::Recall(query) => {
                 let mut recapper = Recapper::new(&query);
                 trial.rows.iter().cloned().for_each(|row| recapper.add(row));

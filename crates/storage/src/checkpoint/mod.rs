@@ -16,7 +16,7 @@ use cultivar_model::{CheckpointId, Metrics, Params, Revision, Run, StoredFile};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    restore::{overlay, read_manifest, restore, restore_initial},
+    restore::{overlay, read_ahead, read_manifest, restore, restore_initial},
     upload::{BadLink, MAX_FILES, bad_links, check_folder, upload_rank},
 };
 use crate::{

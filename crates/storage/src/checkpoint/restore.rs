@@ -24,11 +24,26 @@ pub async fn read_manifest(store: &Store, folder: &str) -> Result<Manifest> {
     manifest.ok_or_else(|| Error::Damaged(format!("{key} is missing")))
 }
 
+/// As [`read_manifest`], and spares the next [`restore`] through this store that round trip. A checkpoint's list of
+/// files never changes.
+pub async fn read_ahead(store: &Store, folder: &str) -> Result<Manifest> {
+    let manifest = read_manifest(store, folder).await?;
+    *store.read_ahead() = Some((folder.to_owned(), manifest.clone()));
+    Ok(manifest)
+}
+
 /// Replaces `destination` with the files that `rank` should see, each checked against the manifest.
 ///
 /// After an error the folder is empty.
 pub async fn restore(store: &Store, folder: &str, rank: u32, mode: RestoreMode, destination: &Path) -> Result<()> {
-    let fill = async { download(store, folder, &read_manifest(store, folder).await?, rank, mode, destination).await };
+    let known = store.read_ahead().take_if(|(known, _)| known == folder);
+    let fill = async {
+        let manifest = match known {
+            Some((_, manifest)) => manifest,
+            None => read_manifest(store, folder).await?,
+        };
+        download(store, folder, &manifest, rank, mode, destination).await
+    };
     replace(destination, fill).await
 }
 

@@ -22,6 +22,7 @@ on_both_stores!(
     a_listing_tells_committed_from_unreadable_and_unfinished,
     a_newer_format_is_refused_rather_than_taken_for_debris,
     a_truncated_changed_or_missing_file_is_damage,
+    a_manifest_that_was_read_ahead_serves_one_restore_of_its_own_folder,
     a_manifest_cannot_lead_out_of_the_folder,
     links_inside_the_folder_become_copies_and_modes_survive,
     ranks_are_collected_one_by_one,
@@ -105,6 +106,16 @@ async fn a_truncated_changed_or_missing_file_is_damage(rig: Rig) {
     checkpoint::uncommit(&rig.store, &folder).await.unwrap();
     assert_error(rig.restore(&folder, 0, Own).await, Error::Damaged, "manifest.json is missing");
     assert_eq!(rig.restore(&previous, 0, Own).await, Ok(tree(&[("model", "older")])));
+}
+
+async fn a_manifest_that_was_read_ahead_serves_one_restore_of_its_own_folder(rig: Rig) {
+    let other = rig.save(id(1, 1), &[&[("model", "older")]]).await;
+    let folder = rig.save(id(1, 2), &[&[("model", "newer")]]).await;
+    checkpoint::read_ahead(&rig.store, &folder).await.unwrap();
+    checkpoint::uncommit(&rig.store, &folder).await.unwrap();
+    assert_eq!(rig.restore(&other, 0, Own).await, Ok(tree(&[("model", "older")])));
+    assert_eq!(rig.restore(&folder, 0, Own).await, Ok(tree(&[("model", "newer")])));
+    assert_error(rig.restore(&folder, 0, Own).await, Error::Damaged, "manifest.json is missing");
 }
 
 async fn a_manifest_cannot_lead_out_of_the_folder(rig: Rig) {

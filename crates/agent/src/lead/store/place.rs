@@ -140,7 +140,7 @@ impl Place {
                 state.recorder.replay(expected, |row| recapper.add(row)).await?;
                 return Ok(Answer::Recalled(Box::new(recapper.finish())));
             }
-            Write::Record { stored, clone } => {
+            Write::Record(stored) => {
                 // Some stores let the write bring back a record that was deleted, which would hide the loss.
                 if state.record.written().is_some() {
                     self.append(None, Ownership::of_trial(store, folder), state).await?;
@@ -150,9 +150,10 @@ impl Place {
                     let record = state.record.write(store, trial, folder, stored);
                     unless(tokio::join!(record, state.recorder.read_ahead()).0?)?;
                 }
-                if let Some(clone) = clone {
-                    lineage::record(store, folder, clone).await?;
-                }
+            }
+            Write::Lineage(entry) => {
+                self.append(None, Ownership::of_trial(store, folder), state).await?;
+                lineage::record(store, folder, entry).await?;
             }
             Write::Results(change) => {
                 self.append(change.as_ref(), Ownership::read(store, &trial.experiment, folder), state).await?;

@@ -76,7 +76,7 @@ impl Runner {
     }
 
     async fn record(&self) -> Vec<Answer> {
-        self.write(Write::Record { stored: self.stored(), clone: None }).await
+        self.write(Write::Record(self.stored())).await
     }
 
     async fn upload(&self, iteration: u64) {

@@ -61,7 +61,7 @@ async fn read_donor(
     donor: Option<&CheckpointRef>,
 ) -> Result<Option<Result<Snapshot, String>>> {
     let Some(donor) = donor else { return Ok(None) };
-    match checkpoint::read_manifest(store, &donor.folder(experiment)).await {
+    match checkpoint::read_ahead(store, &donor.folder(experiment)).await {
         Err(Error::Damaged(cause)) => Ok(Some(Err(cause))),
         read => Ok(Some(Ok(snapshot(read?)))),
     }
