@@ -29,6 +29,8 @@ pub struct RecordStatus {
     pub attempts: u32,
     pub failures: u32,
     pub clones: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<String>,
     pub origin: Option<String>,
     pub parameters: Option<Params>,
     pub revisions: Vec<RevisionSpan>,

@@ -9,7 +9,7 @@ use super::{
     transitions::{finish, requeue},
 };
 use crate::{
-    text::{MESSAGE_LIMIT, clip},
+    text::{MESSAGE_LIMIT, clip, count},
     view::{PodLoss, TrialExt, View},
 };
 
@@ -125,17 +125,20 @@ pub fn abandon_clone(edit: &mut Edit, cause: &str) {
     if let Some(clone) = &edit.trial.spec.clone {
         edit.set_parameters(clone.previous_parameters.clone());
     }
-    let trial = &mut edit.trial;
+    let (trial, mut loss) = (&mut edit.trial, String::new());
     if let Some(clone) = &mut trial.spec.clone {
         clone.abandoned = Some(cause.to_owned());
 
         let own = Entry { iteration: clone.iteration, score: clone.score, checkpoint: None };
         let status = trial.status.get_or_insert_default();
+        if status.iteration > own.iteration {
+            loss = format!(", losing the donor's lead of {}", count(status.iteration - own.iteration, "iteration"));
+        }
         (status.iteration, status.parameters) = (own.iteration, Some(clone.previous_parameters.clone()));
         trial.record_mut().last = Some(own);
     }
     trial.record_mut().unsaved_clone = None;
-    let message = format!("going back to its own checkpoint and parameters: {cause}");
+    let message = format!("going back to its own checkpoint and parameters{loss}: {cause}");
     edit.announce(Event::warning("CloneAbandoned", &message));
     requeue(&mut edit.trial, message, None);
 }

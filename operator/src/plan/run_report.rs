@@ -2,8 +2,8 @@
 
 use cultivar_api::{BestResult, Entry, Trial, TrialPhase, TrialStatus};
 use cultivar_model::{
-    Best, CheckpointId, CheckpointRef, Ending, Progress, Revision, RevisionSpan, Run, RunState, TrialReport,
-    revision_at, summarize_metrics,
+    CheckpointId, CheckpointRef, Ending, Progress, Revision, RevisionSpan, RunState, TrialReport, revision_at,
+    summarize_metrics,
 };
 
 use super::{
@@ -21,7 +21,7 @@ use crate::{
 /// Takes in a report of the trial's current run.
 pub fn absorb(view: &View, edit: &mut Edit, report: &TrialReport, group: Option<&Group>) {
     if let Some(progress) = &report.progress {
-        advance(view, &mut edit.trial, report.run, progress);
+        advance(view, &mut edit.trial, progress);
     }
     let barrier = edit.trial.decisions() + 1;
     let status = edit.trial.state_mut();
@@ -51,7 +51,7 @@ pub fn absorb(view: &View, edit: &mut Edit, report: &TrialReport, group: Option<
     losses::mention(edit.trial.state_mut());
 }
 
-fn advance(view: &View, trial: &mut Trial, run: Run, progress: &Progress) {
+fn advance(view: &View, trial: &mut Trial, progress: &Progress) {
     let name = trial.name().to_owned();
     let status = trial.state_mut();
     status.restart = None;
@@ -60,18 +60,23 @@ fn advance(view: &View, trial: &mut Trial, run: Run, progress: &Progress) {
     // An agent of version 1 sends them all.
     status.metrics = summarize_metrics(&progress.metrics, view.spec().objective.as_ref().map(|it| it.metric.as_str()));
     status.checkpoint = progress.latest.and_then(|id| folder(view, &name, id));
+    // Before the spans of work that is rolled back are dropped: a checkpoint can outlive its row.
+    let saved_by = progress.best.as_ref().and_then(|best| {
+        let id = best.checkpoint?;
+        revision_of(status, id, folder(view, &name, id).as_ref())
+    });
     if let Some(from) = progress.from {
         begin_span(status, from, progress.from_run);
     }
-    status.best = progress.best.as_ref().map(|best| {
-        let checkpoint = best.checkpoint.and_then(|id| folder(view, &name, id));
-        BestResult {
-            value: best.score,
-            iteration: best.iteration,
-            parameters: best.params.clone(),
-            revision: revision_of(status, run, best, checkpoint.as_ref()),
-            checkpoint,
-        }
+    status.best = progress.best.as_ref().map(|best| BestResult {
+        value: best.score,
+        iteration: best.iteration,
+        parameters: best.params.clone(),
+        revision: match best.checkpoint {
+            Some(_) => saved_by,
+            None => revision_at(&status.revisions, best.iteration).cloned(),
+        },
+        checkpoint: best.checkpoint.and_then(|id| folder(view, &name, id)),
     });
 }
 
@@ -87,14 +92,11 @@ fn begin_span(status: &mut TrialStatus, from: u64, from_run: Option<u32>) {
     }
 }
 
-/// A checkpoint can outlive its row, as when its trial becomes a clone, so the iteration alone may mislead.
-fn revision_of(status: &TrialStatus, run: Run, best: &Best, checkpoint: Option<&String>) -> Option<Revision> {
+/// The code of the run that saved a checkpoint.
+fn revision_of(status: &TrialStatus, id: CheckpointId, folder: Option<&String>) -> Option<Revision> {
     match &status.best {
-        _ if best.checkpoint.is_some_and(|id| id.run == run) => {
-            status.revisions.last().map(|span| span.revision.clone())
-        }
-        Some(known) if checkpoint.is_some() && known.checkpoint.as_ref() == checkpoint => known.revision.clone(),
-        _ => revision_at(&status.revisions, best.iteration).cloned(),
+        Some(known) if folder.is_some() && known.checkpoint.as_ref() == folder => known.revision.clone(),
+        _ => status.revisions.iter().rfind(|span| span.run <= id.run.number).map(|span| span.revision.clone()),
     }
 }
 

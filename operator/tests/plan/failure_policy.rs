@@ -344,7 +344,9 @@ fn a_clone_that_cannot_start_goes_back_without_spending_a_retry() {
         });
         [
             updates(0, json!({"spec": spec, "status": status})),
-            event(&format!("Warning CloneAbandoned on tour and tour-0: *{why}")),
+            event(&format!(
+                "Warning CloneAbandoned on tour and tour-0: *losing the donor's lead of 1 iteration: {why}"
+            )),
         ]
     };
     let unusable = || clone_that(unsaved_clone(), json!({"cloneUnusable": {"cause": "the checkpoint is gone"}}));

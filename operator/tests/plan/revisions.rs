@@ -161,6 +161,11 @@ fn the_best_result_names_its_code() {
                 of(earlier_build()),
             ),
             row(
+                "the same, if the status had not named it",
+                third_run(mixed(), 2, result(3, Some("001-0001-000001"))),
+                of(earlier_build()),
+            ),
+            row(
                 "one from before the upgrade names none",
                 third_run(upgraded(), 6, result(3, Some("001-0001-000001"))),
                 of(Value::Null),

@@ -81,6 +81,8 @@ struct TrialLedger {
     /// The latest run to have started its processes, and the state that it has reached.
     frontier: Option<(Run, Weights)>,
     started_at: Millis,
+    /// What its status said when it was last Running, and of which run.
+    assigned: Option<(u32, Params)>,
     /// The newest checkpoint that the store had when each run opened the folder.
     resumable: BTreeMap<Run, String>,
     /// The score of every checkpoint that it has committed, by id.

@@ -1,6 +1,6 @@
 //! Checks on each version of a Trial or the Experiment, and on each Event.
 
-use cultivar_api::{Experiment, ExperimentPhase, Trial, TrialStatus};
+use cultivar_api::{Experiment, ExperimentPhase, Trial, TrialPhase, TrialStatus};
 use cultivar_operator::plan::Event;
 use kube::{Resource, ResourceExt};
 use serde::Serialize;
@@ -53,6 +53,9 @@ impl World {
             let cloned = change.before.as_ref().is_some_and(|before| before.spec.clone != trial.spec.clone);
             self.ledger.trial(&name).to_be_cloned |= cloned;
             return;
+        }
+        if let (TrialPhase::Running, Some(parameters)) = (phase, &status.parameters) {
+            self.ledger.trial(&name).assigned = Some((*run, parameters.clone()));
         }
         self.check_size(trial);
         self.check_text(message);

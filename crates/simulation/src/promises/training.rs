@@ -38,8 +38,10 @@ impl World {
                 && (incarnation, run) == (Some(number.incarnation), Some(number.number))
         });
         if let Some(trial) = current.cloned() {
-            // The spec may hold an edit that the next run will take up.
-            let in_force = trial.status.as_ref().and_then(|status| status.parameters.as_ref());
+            // The spec may hold an edit that the next run will take up, and so may the status once this one is given up.
+            let assigned = self.ledger.trial(name).assigned.clone().filter(|(run, _)| *run == number.number);
+            let in_force = assigned.as_ref().map(|(_, parameters)| parameters);
+            let in_force = in_force.or_else(|| trial.status.as_ref()?.parameters.as_ref());
             let said = in_force.filter(|_| self.troubles.edited.contains(name)).unwrap_or(&trial.spec.parameters);
             self.require(same_parameters(&launch.params, said), Promise::TrueClones, || {
                 format!("{name} starts with {:?}, but its Trial says {said:?}", launch.params)

@@ -1,7 +1,7 @@
 //! The store task `Settle`: records and tidies a trial that no run is alive in.
 
 use cultivar_lead::retention::{CheckpointSet, Policy};
-use cultivar_model::StoredTrial;
+use cultivar_model::{StoredTrial, TrialRecord};
 use cultivar_protocol::{Settings, store_task::Settlement};
 use cultivar_storage::{Error, Result, Store, checkpoint, history, records};
 
@@ -24,6 +24,9 @@ pub async fn settle(
         // A Trial that was made again, and ended before it had looked into the folder, knows less than the store.
         let is_stranger = record.status.iteration == 0 && ownership.is_of_another(record.status.origin.as_ref());
         if is_stranger || ownership.fence(*run).is_some() {
+            return Ok(());
+        }
+        if ownership.stored.as_ref().is_some_and(|found| found.run == stored.run && is_later(found, &record)) {
             return Ok(());
         }
         if ownership.version.is_some() && !ownership.stored.as_ref().is_some_and(has_whole_results) {
@@ -49,6 +52,13 @@ pub async fn settle(
     }
     abort_uploads(store, &folder, *run).await;
     outcome
+}
+
+/// A pod that was cut off may bring an old settlement, which names checkpoints that `keepTrials` has taken since.
+fn is_later(found: &StoredTrial, ours: &TrialRecord) -> bool {
+    let has_given_up =
+        |found: TrialRecord| found.status.phase == ours.status.phase && found.status.checkpoint.is_none();
+    ours.status.checkpoint.is_some() && found.report.is_none() && found.typed_record().is_ok_and(has_given_up)
 }
 
 /// Both a run's ending and an earlier settlement are recorded after the result files.

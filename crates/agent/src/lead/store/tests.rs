@@ -348,6 +348,19 @@ async fn an_audit_writes_lost_results_again_from_the_log() {
 }
 
 #[tokio::test]
+async fn an_old_settlement_does_not_name_a_checkpoint_again_that_a_later_one_has_deleted() {
+    let volume = Volume::new();
+    volume.save(id(1, 1), Some(1)).await;
+    volume.settle(1, Keep { best: 0, latest: 0 }, vec![]).await;
+    let settled = volume.json("tour/a/trial.json");
+    let mut stored = stored("a", 1);
+    stored.record["status"]["checkpoint"] = checkpoint::folder("tour/a", id(1, 1)).into();
+    let old = Settlement { run: run(1), keep: Keep { best: 1, latest: 1 }, holds: vec![id(1, 1)], stored };
+    assert_eq!(volume.task(StoreTask::Settle(vec![old])).await, Outcome::Done);
+    assert_eq!((volume.json("tour/a/trial.json"), volume.checkpoints().await), (settled, vec![]));
+}
+
+#[tokio::test]
 async fn settling_a_trial_that_was_cut_off_tells_which_output_never_came() {
     let volume = Volume::new();
     let unsent = json!({"formatVersion": 1, "new": ["came", "x", "y"], "changed": []});
