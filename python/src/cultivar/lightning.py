@@ -10,8 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-
-
 from ._collective import count
 from ._errors import Error
 from ._optimizers import Configuration

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-
 from transformers import TrainerCallback
 from transformers.trainer_utils import SaveStrategy
 
