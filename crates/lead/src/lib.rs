@@ -204,9 +204,9 @@ impl Lead {
         let Some(assignment) = self.is_ready().then(|| self.take_startable(suits)).flatten() else { return false };
         let orders = self.orders.as_ref().expect("an assignment comes with orders");
         let hosts = self.pods.iter().flatten().map(|pod| pod.host).collect();
-        let likely = predecessor.map(TrialRun::committed).unwrap_or_default();
+
         let place = self.slots.enter(slot, effects);
-        *place = Some(TrialRun::new(assignment, orders, hosts, self.shape, self.grace, likely, effects));
+        *place = Some(TrialRun::new(assignment, orders, hosts, self.shape, self.grace, predecessor, effects));
         true
     }
 

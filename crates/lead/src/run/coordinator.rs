@@ -49,6 +49,8 @@ pub struct TrialRun {
     collector: Collector,
     lull: Lull,
     clearance: Clearance,
+    /// The run before it has left the recording of an ending to this one.
+    owes_ending: bool,
 }
 
 /// What the rest of the lead knows that bears on a run.
@@ -62,14 +64,14 @@ pub struct Surroundings {
 }
 
 impl TrialRun {
-    /// `likely` are the checkpoints that the trial's last run knew of, if that ran here.
+    /// `predecessor` is the trial's last run, if that has just left this slot.
     pub fn new(
         assignment: Assignment,
         orders: &Orders,
         hosts: Hosts,
         shape: Shape,
         grace: Millis,
-        likely: BTreeSet<CheckpointId>,
+        predecessor: Option<&Self>,
         effects: &mut Effects,
     ) -> Self {
         let mut run = Self {
@@ -85,11 +87,12 @@ impl TrialRun {
             collector: Collector::default(),
             lull: Lull::default(),
             clearance: Clearance::default(),
+            owes_ending: predecessor.is_some_and(Self::hands_over),
         };
         run.collector.take_pins(&run.orders.assignment().trial, &orders.holds);
         if let Some(folder) = run.orders.trial_folder() {
             effects.store(Job::Open(folder));
-            run.writer.survey(&run.orders, likely, effects);
+            run.writer.survey(&run.orders, predecessor.map(Self::committed).unwrap_or_default(), effects);
         } else {
             run.take_survey(Survey::default(), effects);
         }
@@ -100,7 +103,7 @@ impl TrialRun {
         self.orders.assignment()
     }
 
-    pub fn committed(&self) -> BTreeSet<CheckpointId> {
+    fn committed(&self) -> BTreeSet<CheckpointId> {
         self.checkpoints.committed().keys().copied().collect()
     }
 
@@ -274,6 +277,9 @@ impl TrialRun {
             self.stage = Stage::Closing(Closing::new(ending, Some(position), None));
             return;
         }
+        if self.is_called_off() {
+            return self.stage.close(self.ranks.disruption().unwrap_or(Ending::Left));
+        }
         let Self { orders, checkpoints, history, ranks, .. } = self;
         match Preparation::begin(survey.donor, orders, checkpoints, history, ranks, effects) {
             Ok(preparation) => self.stage = Stage::Preparing(preparation),
@@ -385,12 +391,18 @@ impl TrialRun {
             | self.interrupt.enforce(activity, &self.orders, &mut self.ranks, effects)
     }
 
+    fn is_called_off(&self) -> bool {
+        self.interrupt.is_raised() || self.abort.is_some()
+    }
+
     /// Up to the start of the processes.
     fn advance_start(&mut self, around: &Surroundings, effects: &mut Effects) -> Advance {
+        let called_off = self.is_called_off();
         let Self { orders, ranks, stage, history, checkpoints, .. } = self;
-        let called_off = self.interrupt.is_raised() || self.abort.is_some();
         match stage {
-            Stage::Surveying if called_off || orders.assignment().directive == Directive::Leave => {
+            Stage::Surveying
+                if !self.owes_ending && (called_off || orders.assignment().directive == Directive::Leave) =>
+            {
                 let ending = ranks.disruption().unwrap_or(Ending::Left);
                 if ranks.any_engaged() {
                     self.fence(ending, None, effects);
