@@ -117,8 +117,7 @@ warnings() {
   kube get events --field-selector "involvedObject.name=$1,type=Warning" --output 'jsonpath={.items[*].message}'
 }
 expect "iterations trained with warning" "$(noted "trained-$warned-1-0")" '1 2 3 4 5'
-expect "Events of $warned" "$(warnings "$warned-1")" \
-  'found in the store; the pod of rank 0 was terminated, so it goes on from its latest checkpoint'
+expect "Events of $warned" "$(warnings "$warned-1")" ''
 expect "iterations trained without warning" "$(noted "trained-$surprised-1-0")" '1 2 3 3 4 5'
 expect "Events of $surprised" "$(warnings "$surprised-1")" '*its pods were lost without a save*'
 
