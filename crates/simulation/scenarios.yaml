@@ -64,7 +64,7 @@ scenarios:
     misnamesObjectiveIn: 1
   expect:
     trials: 2
-    failed: {1: 'the objective "score" was never reported; the trial reported "scor"'}
+    failed: {1: 'the objective "score" was never reported; the trial reported "cost", "scor"'}
 
 - name: grid
   spec:
@@ -276,3 +276,32 @@ scenarios:
     stop: {iterations: 1}
   instant: true
   expect: {trials: 30, spareRetries: 3}
+
+- name: promotion
+  spec:
+    <<: *defaults
+    search: {algorithm: Auto, samples: 6, seed: 27}
+    scheduler: {asha: {reductionFactor: 2, promote: true}}
+    stop: {iterations: 4}
+    checkpoints: {every: 0}
+  expect: {trials: 6, stops: true, decisionsAt: [1, 2], spareRetries: 3, races: true}
+
+- name: packed-promotion-to-a-front
+  spec:
+    <<: *defaults
+    objective: {metric: score, mode: Maximize, others: [{metric: cost, mode: Minimize}], constraints: [cost <= 80]}
+    search: {samples: 5, seed: 28}
+    scheduler: {asha: {reductionFactor: 2, promote: true}}
+    stop: {iterations: 5, totalIterations: 100}
+    workers: {replicas: 2, trialsPerGroup: 2, template: *pod}
+  expect: {trials: 5, stops: true, decisionsAt: [1, 2, 4], spareRetries: 3, races: true, mostCost: 80}
+
+- name: pbt-under-a-constraint
+  spec:
+    <<: *defaults
+    objective: {metric: score, mode: Maximize, others: [{metric: cost, mode: Minimize}], constraints: [cost <= 60]}
+    search: {samples: 3, seed: 29}
+    scheduler: {pbt: {interval: 1}}
+    parallelism: 3
+    stop: {iterations: 5}
+  expect: {trials: 3, clones: true, decisionsAt: [1, 2, 3, 4], spareRetries: 1, mostCost: 60}

@@ -245,6 +245,14 @@ spec:
               objective:
                 description: The metric that trials and checkpoints are ranked by. Its goal can be changed, and its metric until a trial has a score.
                 properties:
+                  constraints:
+                    description: CEL expressions, as in stop.when, that must be true of a result, such as `size_mb <= 150`. One that breaks any is never best, on the front or a donor. They can't be changed.
+                    items:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    maxItems: 8
+                    type: array
                   goal:
                     description: The Experiment ends once a trial's score is at least this good.
                     format: double
@@ -264,6 +272,31 @@ spec:
                     - max
                     - min
                     type: string
+                  others:
+                    description: Further objectives. status.pareto then lists the trials that no other beats by all of them. They can't be changed.
+                    items:
+                      properties:
+                        metric:
+                          description: The name that the program reports it under, in the same report as objective.metric.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        mode:
+                          description: Maximize or Minimize.
+                          enum:
+                          - Maximize
+                          - Minimize
+                          - maximize
+                          - minimize
+                          - max
+                          - min
+                          type: string
+                      required:
+                      - metric
+                      - mode
+                      type: object
+                    maxItems: 4
+                    type: array
                   score:
                     default: Best
                     description: 'Which value is a trial''s score. Best: the best that has a checkpoint behind it or, without checkpoints, the best reported. Last: the latest.'
@@ -406,6 +439,21 @@ spec:
                       - mean
                       - std
                       type: object
+                    prior:
+                      description: Where you expect the best value. It is tried first, and more trials are drawn around it unless results speak against it. It needs an objective.
+                      properties:
+                        confidence:
+                          default: Medium
+                          description: 'How closely draws keep to it: Low, Medium or High.'
+                          enum:
+                          - Low
+                          - Medium
+                          - High
+                          type: string
+                        value:
+                          description: One that the parameter can take.
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
                     type:
                       description: 'Float or Int: what the numbers of a choice, grid or value are given as. Kubernetes stores 1.0 as 1, so without Float the program gets an integer.'
                       enum:
@@ -460,6 +508,9 @@ spec:
                         format: int64
                         minimum: 1.0
                         type: integer
+                      promote:
+                        description: True makes a trial save and pause at a rung, and go on once it is among the best there. That reaches a good model in fewer iterations. Without storage or checkpoints, trials are stopped as usual, with a warning.
+                        type: boolean
                       reductionFactor:
                         default: 4
                         description: Each rung's iteration is this many times the one below, and one trial in this many passes it.
@@ -605,21 +656,57 @@ spec:
                 default:
                   algorithm: Random
                   samples: 1
-                description: How the trials' starting parameters are chosen. Only samples can be changed, and only raised.
+                description: How the trials' starting parameters are chosen. Only from can be changed, and samples raised.
                 properties:
                   algorithm:
                     default: Random
-                    description: Random and Sobol ignore results, and Sobol covers the space more evenly. TPE and Bayesian learn from the trials that have ended, once ten have a score, and need an objective.
+                    description: Auto picks the one that does best with this scheduler and this many samples. Random and Sobol ignore results, and Sobol covers the space more evenly. TPE, Bayesian and Forest learn from results, once ten trials have a score, and need an objective. Forest also learns from trials that are still running.
                     enum:
                     - Random
                     - Sobol
                     - TPE
                     - Bayesian
+                    - Forest
+                    - Auto
                     - random
                     - sobol
                     - tpe
                     - bayesian
+                    - forest
+                    - auto
                     type: string
+                  from:
+                    description: Earlier Experiments to learn from, each by exactly one of experiment and path. Their five best are tried first, after the points, and count as samples. It needs an objective.
+                    items:
+                      properties:
+                        experiment:
+                          description: An Experiment of this namespace, which is waited for while it runs. One that has been deleted is looked for in its default folder of this claim or bucket.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                          type: string
+                        path:
+                          description: An Experiment's folder, relative to this claim or bucket.
+                          maxLength: 768
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must not contain ..
+                            rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                          - message: must name a folder inside the claim or bucket
+                            rule: '!self.matches(''^([.]?/)*[.]?$'')'
+                          - message: must be relative to the claim or bucket, not a URL
+                            rule: '!self.contains(''://'')'
+                          - message: must not contain control characters
+                            rule: '!self.matches(''[[:cntrl:]]'')'
+                        reuse:
+                          description: 'True says that the task is the same: the same data, code and objective. Its scores then count here, and its trials are not trained again.'
+                          type: boolean
+                      type: object
+                      x-kubernetes-validations:
+                      - message: needs exactly one of experiment and path
+                        rule: has(self.experiment) != has(self.path)
+                    maxItems: 8
+                    type: array
                   points:
                     description: Maps of parameter values to try first. They count as samples. What a point leaves out is drawn, and it runs with every value of a grid that it leaves out, wherever the parameters that it names are active.
                     items:
@@ -649,7 +736,7 @@ spec:
                 type: object
               stop:
                 default: {}
-                description: When a trial ends, if its program doesn't exit first, and when the Experiment runs out of time.
+                description: When a trial ends, if its program doesn't exit first, and when the Experiment runs out of time or budget.
                 properties:
                   experimentTime:
                     description: The Experiment ends once it has run for this long, such as 1d. Time spent suspended is not counted.
@@ -660,6 +747,12 @@ spec:
                       rule: self.matches('^([0-9]{1,7}(ms|s|m|h|d))+$')
                     - message: must be above 0
                       rule: self.matches('[1-9]')
+                  gpuHours:
+                    description: The same for the hours that worker pods hold GPUs, summed over the GPUs, as status.usage counts them.
+                    exclusiveMinimum: true
+                    format: double
+                    minimum: 0.0
+                    type: number
                   iterations:
                     description: A trial succeeds with this report. Raising it continues the trials that reached it.
                     format: int64
@@ -709,6 +802,11 @@ spec:
                         minimum: 2.0
                         type: integer
                     type: object
+                  totalIterations:
+                    description: A budget for the iterations of all trials together. No trial starts or is promoted that it couldn't finish, and any that still run when it is spent are stopped.
+                    format: int64
+                    minimum: 1.0
+                    type: integer
                   trialDeadline:
                     description: 'As trialTime, but without waiting for a report: the trial is interrupted, and stopped, even in its first iteration.'
                     maxLength: 32
@@ -2295,879 +2393,8 @@ spec:
                           ephemeralContainers:
                             description: List of ephemeral containers run in this pod.
                             items:
-                              properties:
-                                args:
-                                  description: Arguments to the entrypoint.
-                                  items:
-                                    type: string
-                                  type: array
-                                command:
-                                  description: Entrypoint array.
-                                  items:
-                                    type: string
-                                  type: array
-                                env:
-                                  description: List of environment variables to set in the container.
-                                  items:
-                                    properties:
-                                      name:
-                                        description: Name of the environment variable.
-                                        type: string
-                                      value:
-                                        description: Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables.
-                                        type: string
-                                      valueFrom:
-                                        description: Source for the environment variable's value.
-                                        properties:
-                                          configMapKeyRef:
-                                            description: Selects a key of a ConfigMap.
-                                            properties:
-                                              key:
-                                                description: The key to select from the ConfigMap's Data field.
-                                                type: string
-                                              name:
-                                                description: Name of the referent.
-                                                type: string
-                                              optional:
-                                                description: Specify whether the ConfigMap or its key must be defined
-                                                type: boolean
-                                            required:
-                                            - key
-                                            - name
-                                            type: object
-                                          fieldRef:
-                                            description: 'Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels[''<KEY>'']`, `metadata.annotations[''<KEY>'']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs.'
-                                            properties:
-                                              apiVersion:
-                                                description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
-                                                type: string
-                                              fieldPath:
-                                                description: Path of the field to select in the specified API version.
-                                                type: string
-                                            required:
-                                            - fieldPath
-                                            type: object
-                                          fileKeyRef:
-                                            description: FileKeyRef selects a key of the env file.
-                                            properties:
-                                              key:
-                                                description: The key within the env file.
-                                                type: string
-                                              optional:
-                                                description: Specify whether the file or its key must be defined.
-                                                type: boolean
-                                              path:
-                                                description: The path within the volume from which to select the file.
-                                                type: string
-                                              volumeName:
-                                                description: The name of the volume mount containing the env file.
-                                                type: string
-                                            required:
-                                            - key
-                                            - path
-                                            - volumeName
-                                            type: object
-                                          resourceFieldRef:
-                                            description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported.'
-                                            properties:
-                                              containerName:
-                                                description: 'Container name: required for volumes, optional for env vars'
-                                                type: string
-                                              divisor:
-                                                description: Specifies the output format of the exposed resources, defaults to "1"
-                                                pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
-                                                x-kubernetes-preserve-unknown-fields: true
-                                              resource:
-                                                description: 'Required: resource to select'
-                                                type: string
-                                            required:
-                                            - resource
-                                            type: object
-                                          secretKeyRef:
-                                            description: Selects a key of a secret in the pod's namespace
-                                            properties:
-                                              key:
-                                                description: The key of the secret to select from.
-                                                type: string
-                                              name:
-                                                description: Name of the referent.
-                                                type: string
-                                              optional:
-                                                description: Specify whether the Secret or its key must be defined
-                                                type: boolean
-                                            required:
-                                            - key
-                                            - name
-                                            type: object
-                                        type: object
-                                    required:
-                                    - name
-                                    type: object
-                                  type: array
-                                envFrom:
-                                  description: List of sources to populate environment variables in the container.
-                                  items:
-                                    properties:
-                                      configMapRef:
-                                        description: The ConfigMap to select from
-                                        properties:
-                                          name:
-                                            description: Name of the referent.
-                                            type: string
-                                          optional:
-                                            description: Specify whether the ConfigMap must be defined
-                                            type: boolean
-                                        required:
-                                        - name
-                                        type: object
-                                      prefix:
-                                        description: Optional text to prepend to the name of each environment variable.
-                                        type: string
-                                      secretRef:
-                                        description: The Secret to select from
-                                        properties:
-                                          name:
-                                            description: Name of the referent.
-                                            type: string
-                                          optional:
-                                            description: Specify whether the Secret must be defined
-                                            type: boolean
-                                        required:
-                                        - name
-                                        type: object
-                                    type: object
-                                  type: array
-                                image:
-                                  description: Container image name.
-                                  type: string
-                                imagePullPolicy:
-                                  description: Image pull policy.
-                                  type: string
-                                lifecycle:
-                                  description: Lifecycle is not allowed for ephemeral containers.
-                                  properties:
-                                    postStart:
-                                      description: PostStart is called immediately after a container is created.
-                                      properties:
-                                        exec:
-                                          description: Exec specifies a command to execute in the container.
-                                          properties:
-                                            command:
-                                              description: Command is the command line to execute inside the container, the working directory for the command is root ('/') in the container's filesystem.
-                                              items:
-                                                type: string
-                                              type: array
-                                          type: object
-                                        httpGet:
-                                          description: HTTPGet specifies an HTTP GET request to perform.
-                                          properties:
-                                            host:
-                                              description: Host name to connect to, defaults to the pod IP.
-                                              type: string
-                                            httpHeaders:
-                                              description: Custom headers to set in the request.
-                                              items:
-                                                properties:
-                                                  name:
-                                                    description: The header field name.
-                                                    type: string
-                                                  value:
-                                                    description: The header field value
-                                                    type: string
-                                                required:
-                                                - name
-                                                - value
-                                                type: object
-                                              type: array
-                                            path:
-                                              description: Path to access on the HTTP server.
-                                              type: string
-                                            port:
-                                              description: Name or number of the port to access on the container.
-                                              x-kubernetes-int-or-string: true
-                                            protocol:
-                                              description: Protocol selects the wire protocol for the probe connection.
-                                              type: string
-                                            scheme:
-                                              description: Scheme to use for connecting to the host.
-                                              type: string
-                                          required:
-                                          - port
-                                          type: object
-                                        sleep:
-                                          description: Sleep represents a duration that the container should sleep.
-                                          properties:
-                                            seconds:
-                                              description: Seconds is the number of seconds to sleep.
-                                              format: int64
-                                              type: integer
-                                          required:
-                                          - seconds
-                                          type: object
-                                        tcpSocket:
-                                          description: Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for backward compatibility.
-                                          properties:
-                                            host:
-                                              description: 'Optional: Host name to connect to, defaults to the pod IP.'
-                                              type: string
-                                            port:
-                                              description: Number or name of the port to access on the container.
-                                              x-kubernetes-int-or-string: true
-                                          required:
-                                          - port
-                                          type: object
-                                      type: object
-                                    preStop:
-                                      description: PreStop is called immediately before a container is terminated due to an API request or management event such as liveness/startup probe failure, preemption, resource contention, etc.
-                                      properties:
-                                        exec:
-                                          description: Exec specifies a command to execute in the container.
-                                          properties:
-                                            command:
-                                              description: Command is the command line to execute inside the container, the working directory for the command is root ('/') in the container's filesystem.
-                                              items:
-                                                type: string
-                                              type: array
-                                          type: object
-                                        httpGet:
-                                          description: HTTPGet specifies an HTTP GET request to perform.
-                                          properties:
-                                            host:
-                                              description: Host name to connect to, defaults to the pod IP.
-                                              type: string
-                                            httpHeaders:
-                                              description: Custom headers to set in the request.
-                                              items:
-                                                properties:
-                                                  name:
-                                                    description: The header field name.
-                                                    type: string
-                                                  value:
-                                                    description: The header field value
-                                                    type: string
-                                                required:
-                                                - name
-                                                - value
-                                                type: object
-                                              type: array
-                                            path:
-                                              description: Path to access on the HTTP server.
-                                              type: string
-                                            port:
-                                              description: Name or number of the port to access on the container.
-                                              x-kubernetes-int-or-string: true
-                                            protocol:
-                                              description: Protocol selects the wire protocol for the probe connection.
-                                              type: string
-                                            scheme:
-                                              description: Scheme to use for connecting to the host.
-                                              type: string
-                                          required:
-                                          - port
-                                          type: object
-                                        sleep:
-                                          description: Sleep represents a duration that the container should sleep.
-                                          properties:
-                                            seconds:
-                                              description: Seconds is the number of seconds to sleep.
-                                              format: int64
-                                              type: integer
-                                          required:
-                                          - seconds
-                                          type: object
-                                        tcpSocket:
-                                          description: Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for backward compatibility.
-                                          properties:
-                                            host:
-                                              description: 'Optional: Host name to connect to, defaults to the pod IP.'
-                                              type: string
-                                            port:
-                                              description: Number or name of the port to access on the container.
-                                              x-kubernetes-int-or-string: true
-                                          required:
-                                          - port
-                                          type: object
-                                      type: object
-                                    stopSignal:
-                                      description: StopSignal defines which signal will be sent to a container when it is being stopped.
-                                      type: string
-                                  type: object
-                                livenessProbe:
-                                  description: Probes are not allowed for ephemeral containers.
-                                  properties:
-                                    exec:
-                                      description: Exec specifies a command to execute in the container.
-                                      properties:
-                                        command:
-                                          description: Command is the command line to execute inside the container, the working directory for the command is root ('/') in the container's filesystem.
-                                          items:
-                                            type: string
-                                          type: array
-                                      type: object
-                                    failureThreshold:
-                                      description: Minimum consecutive failures for the probe to be considered failed after having succeeded.
-                                      format: int32
-                                      type: integer
-                                    grpc:
-                                      description: GRPC specifies a GRPC HealthCheckRequest.
-                                      properties:
-                                        mode:
-                                          description: mode specifies the connection mode for the gRPC health probe.
-                                          type: string
-                                        port:
-                                          description: Port number of the gRPC service.
-                                          format: int32
-                                          type: integer
-                                        service:
-                                          description: Service is the name of the service to place in the gRPC HealthCheckRequest (see https://github.com/grpc/grpc/blob/master/doc/health-checking.md).
-                                          type: string
-                                      required:
-                                      - port
-                                      type: object
-                                    httpGet:
-                                      description: HTTPGet specifies an HTTP GET request to perform.
-                                      properties:
-                                        host:
-                                          description: Host name to connect to, defaults to the pod IP.
-                                          type: string
-                                        httpHeaders:
-                                          description: Custom headers to set in the request.
-                                          items:
-                                            properties:
-                                              name:
-                                                description: The header field name.
-                                                type: string
-                                              value:
-                                                description: The header field value
-                                                type: string
-                                            required:
-                                            - name
-                                            - value
-                                            type: object
-                                          type: array
-                                        path:
-                                          description: Path to access on the HTTP server.
-                                          type: string
-                                        port:
-                                          description: Name or number of the port to access on the container.
-                                          x-kubernetes-int-or-string: true
-                                        protocol:
-                                          description: Protocol selects the wire protocol for the probe connection.
-                                          type: string
-                                        scheme:
-                                          description: Scheme to use for connecting to the host.
-                                          type: string
-                                      required:
-                                      - port
-                                      type: object
-                                    initialDelaySeconds:
-                                      description: Number of seconds after the container has started before liveness probes are initiated.
-                                      format: int32
-                                      type: integer
-                                    periodSeconds:
-                                      description: How often (in seconds) to perform the probe.
-                                      format: int32
-                                      type: integer
-                                    successThreshold:
-                                      description: Minimum consecutive successes for the probe to be considered successful after having failed.
-                                      format: int32
-                                      type: integer
-                                    tcpSocket:
-                                      description: TCPSocket specifies a connection to a TCP port.
-                                      properties:
-                                        host:
-                                          description: 'Optional: Host name to connect to, defaults to the pod IP.'
-                                          type: string
-                                        port:
-                                          description: Number or name of the port to access on the container.
-                                          x-kubernetes-int-or-string: true
-                                      required:
-                                      - port
-                                      type: object
-                                    terminationGracePeriodSeconds:
-                                      description: Optional duration in seconds the pod needs to terminate gracefully upon probe failure.
-                                      format: int64
-                                      type: integer
-                                    timeoutSeconds:
-                                      description: Number of seconds after which the probe times out.
-                                      format: int32
-                                      type: integer
-                                  type: object
-                                name:
-                                  description: Name of the ephemeral container specified as a DNS_LABEL.
-                                  type: string
-                                ports:
-                                  description: Ports are not allowed for ephemeral containers.
-                                  items:
-                                    properties:
-                                      containerPort:
-                                        description: Number of port to expose on the pod's IP address.
-                                        format: int32
-                                        type: integer
-                                      hostIP:
-                                        description: What host IP to bind the external port to.
-                                        type: string
-                                      hostPort:
-                                        description: Number of port to expose on the host.
-                                        format: int32
-                                        type: integer
-                                      name:
-                                        description: If specified, this must be an IANA_SVC_NAME and unique within the pod.
-                                        type: string
-                                      protocol:
-                                        description: Protocol for port.
-                                        type: string
-                                    required:
-                                    - containerPort
-                                    type: object
-                                  type: array
-                                readinessProbe:
-                                  description: Probes are not allowed for ephemeral containers.
-                                  properties:
-                                    exec:
-                                      description: Exec specifies a command to execute in the container.
-                                      properties:
-                                        command:
-                                          description: Command is the command line to execute inside the container, the working directory for the command is root ('/') in the container's filesystem.
-                                          items:
-                                            type: string
-                                          type: array
-                                      type: object
-                                    failureThreshold:
-                                      description: Minimum consecutive failures for the probe to be considered failed after having succeeded.
-                                      format: int32
-                                      type: integer
-                                    grpc:
-                                      description: GRPC specifies a GRPC HealthCheckRequest.
-                                      properties:
-                                        mode:
-                                          description: mode specifies the connection mode for the gRPC health probe.
-                                          type: string
-                                        port:
-                                          description: Port number of the gRPC service.
-                                          format: int32
-                                          type: integer
-                                        service:
-                                          description: Service is the name of the service to place in the gRPC HealthCheckRequest (see https://github.com/grpc/grpc/blob/master/doc/health-checking.md).
-                                          type: string
-                                      required:
-                                      - port
-                                      type: object
-                                    httpGet:
-                                      description: HTTPGet specifies an HTTP GET request to perform.
-                                      properties:
-                                        host:
-                                          description: Host name to connect to, defaults to the pod IP.
-                                          type: string
-                                        httpHeaders:
-                                          description: Custom headers to set in the request.
-                                          items:
-                                            properties:
-                                              name:
-                                                description: The header field name.
-                                                type: string
-                                              value:
-                                                description: The header field value
-                                                type: string
-                                            required:
-                                            - name
-                                            - value
-                                            type: object
-                                          type: array
-                                        path:
-                                          description: Path to access on the HTTP server.
-                                          type: string
-                                        port:
-                                          description: Name or number of the port to access on the container.
-                                          x-kubernetes-int-or-string: true
-                                        protocol:
-                                          description: Protocol selects the wire protocol for the probe connection.
-                                          type: string
-                                        scheme:
-                                          description: Scheme to use for connecting to the host.
-                                          type: string
-                                      required:
-                                      - port
-                                      type: object
-                                    initialDelaySeconds:
-                                      description: Number of seconds after the container has started before liveness probes are initiated.
-                                      format: int32
-                                      type: integer
-                                    periodSeconds:
-                                      description: How often (in seconds) to perform the probe.
-                                      format: int32
-                                      type: integer
-                                    successThreshold:
-                                      description: Minimum consecutive successes for the probe to be considered successful after having failed.
-                                      format: int32
-                                      type: integer
-                                    tcpSocket:
-                                      description: TCPSocket specifies a connection to a TCP port.
-                                      properties:
-                                        host:
-                                          description: 'Optional: Host name to connect to, defaults to the pod IP.'
-                                          type: string
-                                        port:
-                                          description: Number or name of the port to access on the container.
-                                          x-kubernetes-int-or-string: true
-                                      required:
-                                      - port
-                                      type: object
-                                    terminationGracePeriodSeconds:
-                                      description: Optional duration in seconds the pod needs to terminate gracefully upon probe failure.
-                                      format: int64
-                                      type: integer
-                                    timeoutSeconds:
-                                      description: Number of seconds after which the probe times out.
-                                      format: int32
-                                      type: integer
-                                  type: object
-                                resizePolicy:
-                                  description: Resources resize policy for the container.
-                                  items:
-                                    properties:
-                                      resourceName:
-                                        description: Name of the resource to which this resource resize policy applies.
-                                        type: string
-                                      restartPolicy:
-                                        description: Restart policy to apply when specified resource is resized.
-                                        type: string
-                                    required:
-                                    - resourceName
-                                    - restartPolicy
-                                    type: object
-                                  type: array
-                                resources:
-                                  description: Resources are not allowed for ephemeral containers.
-                                  properties:
-                                    claims:
-                                      description: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
-                                      items:
-                                        properties:
-                                          name:
-                                            description: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used.
-                                            type: string
-                                          request:
-                                            description: Request is the name chosen for a request in the referenced claim.
-                                            type: string
-                                        required:
-                                        - name
-                                        type: object
-                                      type: array
-                                    limits:
-                                      additionalProperties:
-                                        pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      description: Limits describes the maximum amount of compute resources allowed.
-                                      type: object
-                                    requests:
-                                      additionalProperties:
-                                        pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      description: Requests describes the minimum amount of compute resources required.
-                                      type: object
-                                  type: object
-                                restartPolicy:
-                                  description: Restart policy for the container to manage the restart behavior of each container within a pod.
-                                  type: string
-                                restartPolicyRules:
-                                  description: Represents a list of rules to be checked to determine if the container should be restarted on exit.
-                                  items:
-                                    properties:
-                                      action:
-                                        description: Specifies the action taken on a container exit if the requirements are satisfied.
-                                        type: string
-                                      exitCodes:
-                                        description: Represents the exit codes to check on container exits.
-                                        properties:
-                                          operator:
-                                            description: Represents the relationship between the container exit code(s) and the specified values.
-                                            type: string
-                                          values:
-                                            description: Specifies the set of values to check for container exit codes.
-                                            items:
-                                              format: int32
-                                              type: integer
-                                            type: array
-                                        required:
-                                        - operator
-                                        type: object
-                                    required:
-                                    - action
-                                    type: object
-                                  type: array
-                                securityContext:
-                                  description: 'Optional: SecurityContext defines the security options the ephemeral container should be run with.'
-                                  properties:
-                                    allowPrivilegeEscalation:
-                                      description: AllowPrivilegeEscalation controls whether a process can gain more privileges than its parent process.
-                                      type: boolean
-                                    appArmorProfile:
-                                      description: appArmorProfile is the AppArmor options to use by this container.
-                                      properties:
-                                        localhostProfile:
-                                          description: localhostProfile indicates a profile loaded on the node that should be used.
-                                          type: string
-                                        type:
-                                          description: type indicates which kind of AppArmor profile will be applied.
-                                          type: string
-                                      required:
-                                      - type
-                                      type: object
-                                    capabilities:
-                                      description: The capabilities to add/drop when running containers.
-                                      properties:
-                                        add:
-                                          description: Added capabilities
-                                          items:
-                                            type: string
-                                          type: array
-                                        drop:
-                                          description: Removed capabilities
-                                          items:
-                                            type: string
-                                          type: array
-                                      type: object
-                                    privileged:
-                                      description: Run container in privileged mode.
-                                      type: boolean
-                                    procMount:
-                                      description: procMount denotes the type of proc mount to use for the containers.
-                                      type: string
-                                    readOnlyRootFilesystem:
-                                      description: Whether this container has a read-only root filesystem.
-                                      type: boolean
-                                    runAsGroup:
-                                      description: The GID to run the entrypoint of the container process.
-                                      format: int64
-                                      type: integer
-                                    runAsNonRoot:
-                                      description: Indicates that the container must run as a non-root user.
-                                      type: boolean
-                                    runAsUser:
-                                      description: The UID to run the entrypoint of the container process.
-                                      format: int64
-                                      type: integer
-                                    seLinuxOptions:
-                                      description: The SELinux context to be applied to the container.
-                                      properties:
-                                        level:
-                                          description: Level is SELinux level label that applies to the container.
-                                          type: string
-                                        role:
-                                          description: Role is a SELinux role label that applies to the container.
-                                          type: string
-                                        type:
-                                          description: Type is a SELinux type label that applies to the container.
-                                          type: string
-                                        user:
-                                          description: User is a SELinux user label that applies to the container.
-                                          type: string
-                                      type: object
-                                    seccompProfile:
-                                      description: The seccomp options to use by this container.
-                                      properties:
-                                        localhostProfile:
-                                          description: localhostProfile indicates a profile defined in a file on the node should be used.
-                                          type: string
-                                        type:
-                                          description: type indicates which kind of seccomp profile will be applied.
-                                          type: string
-                                      required:
-                                      - type
-                                      type: object
-                                    windowsOptions:
-                                      description: The Windows specific settings applied to all containers.
-                                      properties:
-                                        gmsaCredentialSpec:
-                                          description: GMSACredentialSpec is where the GMSA admission webhook (https://github.com/kubernetes-sigs/windows-gmsa) inlines the contents of the GMSA credential spec named by the GMSACredentialSpecName field.
-                                          type: string
-                                        gmsaCredentialSpecName:
-                                          description: GMSACredentialSpecName is the name of the GMSA credential spec to use.
-                                          type: string
-                                        hostProcess:
-                                          description: HostProcess determines if a container should be run as a 'Host Process' container.
-                                          type: boolean
-                                        runAsUserName:
-                                          description: The UserName in Windows to run the entrypoint of the container process.
-                                          type: string
-                                      type: object
-                                  type: object
-                                startupProbe:
-                                  description: Probes are not allowed for ephemeral containers.
-                                  properties:
-                                    exec:
-                                      description: Exec specifies a command to execute in the container.
-                                      properties:
-                                        command:
-                                          description: Command is the command line to execute inside the container, the working directory for the command is root ('/') in the container's filesystem.
-                                          items:
-                                            type: string
-                                          type: array
-                                      type: object
-                                    failureThreshold:
-                                      description: Minimum consecutive failures for the probe to be considered failed after having succeeded.
-                                      format: int32
-                                      type: integer
-                                    grpc:
-                                      description: GRPC specifies a GRPC HealthCheckRequest.
-                                      properties:
-                                        mode:
-                                          description: mode specifies the connection mode for the gRPC health probe.
-                                          type: string
-                                        port:
-                                          description: Port number of the gRPC service.
-                                          format: int32
-                                          type: integer
-                                        service:
-                                          description: Service is the name of the service to place in the gRPC HealthCheckRequest (see https://github.com/grpc/grpc/blob/master/doc/health-checking.md).
-                                          type: string
-                                      required:
-                                      - port
-                                      type: object
-                                    httpGet:
-                                      description: HTTPGet specifies an HTTP GET request to perform.
-                                      properties:
-                                        host:
-                                          description: Host name to connect to, defaults to the pod IP.
-                                          type: string
-                                        httpHeaders:
-                                          description: Custom headers to set in the request.
-                                          items:
-                                            properties:
-                                              name:
-                                                description: The header field name.
-                                                type: string
-                                              value:
-                                                description: The header field value
-                                                type: string
-                                            required:
-                                            - name
-                                            - value
-                                            type: object
-                                          type: array
-                                        path:
-                                          description: Path to access on the HTTP server.
-                                          type: string
-                                        port:
-                                          description: Name or number of the port to access on the container.
-                                          x-kubernetes-int-or-string: true
-                                        protocol:
-                                          description: Protocol selects the wire protocol for the probe connection.
-                                          type: string
-                                        scheme:
-                                          description: Scheme to use for connecting to the host.
-                                          type: string
-                                      required:
-                                      - port
-                                      type: object
-                                    initialDelaySeconds:
-                                      description: Number of seconds after the container has started before liveness probes are initiated.
-                                      format: int32
-                                      type: integer
-                                    periodSeconds:
-                                      description: How often (in seconds) to perform the probe.
-                                      format: int32
-                                      type: integer
-                                    successThreshold:
-                                      description: Minimum consecutive successes for the probe to be considered successful after having failed.
-                                      format: int32
-                                      type: integer
-                                    tcpSocket:
-                                      description: TCPSocket specifies a connection to a TCP port.
-                                      properties:
-                                        host:
-                                          description: 'Optional: Host name to connect to, defaults to the pod IP.'
-                                          type: string
-                                        port:
-                                          description: Number or name of the port to access on the container.
-                                          x-kubernetes-int-or-string: true
-                                      required:
-                                      - port
-                                      type: object
-                                    terminationGracePeriodSeconds:
-                                      description: Optional duration in seconds the pod needs to terminate gracefully upon probe failure.
-                                      format: int64
-                                      type: integer
-                                    timeoutSeconds:
-                                      description: Number of seconds after which the probe times out.
-                                      format: int32
-                                      type: integer
-                                  type: object
-                                stdin:
-                                  description: Whether this container should allocate a buffer for stdin in the container runtime.
-                                  type: boolean
-                                stdinOnce:
-                                  description: Whether the container runtime should close the stdin channel after it has been opened by a single attach.
-                                  type: boolean
-                                targetContainerName:
-                                  description: If set, the name of the container from PodSpec that this ephemeral container targets.
-                                  type: string
-                                terminationMessagePath:
-                                  description: 'Optional: Path at which the file to which the container''s termination message will be written is mounted into the container''s filesystem.'
-                                  type: string
-                                terminationMessagePolicy:
-                                  description: Indicate how the termination message should be populated.
-                                  type: string
-                                tty:
-                                  description: Whether this container should allocate a TTY for itself, also requires 'stdin' to be true.
-                                  type: boolean
-                                volumeDevices:
-                                  description: volumeDevices is the list of block devices to be used by the container.
-                                  items:
-                                    properties:
-                                      devicePath:
-                                        description: devicePath is the path inside of the container that the device will be mapped to.
-                                        type: string
-                                      name:
-                                        description: name must match the name of a persistentVolumeClaim in the pod
-                                        type: string
-                                    required:
-                                    - devicePath
-                                    - name
-                                    type: object
-                                  type: array
-                                volumeMounts:
-                                  description: Pod volumes to mount into the container's filesystem.
-                                  items:
-                                    properties:
-                                      bindMountOptions:
-                                        description: bindMountOptions is the list of additional bind mount options to apply when mounting this volume into the container.
-                                        items:
-                                          type: string
-                                        type: array
-                                      mountPath:
-                                        description: Path within the container at which the volume should be mounted.
-                                        type: string
-                                      mountPropagation:
-                                        description: mountPropagation determines how mounts are propagated from the host to container and the other way around.
-                                        type: string
-                                      name:
-                                        description: This must match the Name of a Volume.
-                                        type: string
-                                      readOnly:
-                                        description: Mounted read-only if true, read-write otherwise (false or unspecified).
-                                        type: boolean
-                                      recursiveReadOnly:
-                                        description: RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
-                                        type: string
-                                      subPath:
-                                        description: Path within the volume from which the container's volume should be mounted.
-                                        type: string
-                                      subPathExpr:
-                                        description: Expanded path within the volume from which the container's volume should be mounted.
-                                        type: string
-                                    required:
-                                    - mountPath
-                                    - name
-                                    type: object
-                                  type: array
-                                workingDir:
-                                  description: Container's working directory.
-                                  type: string
-                              required:
-                              - name
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             type: array
                           evictionResponders:
                             description: evictionResponders reference responders that react to Evictions based on EvictionRequests.
@@ -5607,7 +4834,13 @@ spec:
               rule: '!self.checkpoints.onImprovement || has(self.objective)'
             - fieldPath: .search.algorithm
               message: needs spec.objective
-              rule: '!(self.search.algorithm in [''TPE'', ''Bayesian'', ''tpe'', ''bayesian'']) || has(self.objective)'
+              rule: '!(self.search.algorithm in [''TPE'', ''Bayesian'', ''Forest'', ''tpe'', ''bayesian'', ''forest'']) || has(self.objective)'
+            - fieldPath: .search.from
+              message: needs spec.objective
+              rule: '!(has(self.search.from) && size(self.search.from) > 0) || has(self.objective)'
+            - fieldPath: .parameters
+              message: has a prior, which needs spec.objective
+              rule: '!(has(self.parameters) && self.parameters.exists(p, has(p.prior))) || has(self.objective)'
             - fieldPath: .stop.plateau
               message: needs a metric, or spec.objective
               rule: '!has(self.stop.plateau) || has(self.stop.plateau.metric) || has(self.objective)'
@@ -5620,6 +4853,12 @@ spec:
             - fieldPath: .objective.score
               message: can't be changed; create another Experiment
               rule: '[dyn(self).?objective.?score] == [dyn(oldSelf).?objective.?score]'
+            - fieldPath: .objective.others
+              message: can't be changed; create another Experiment
+              rule: '[dyn(self).?objective.?others] == [dyn(oldSelf).?objective.?others]'
+            - fieldPath: .objective.constraints
+              message: can't be changed; create another Experiment
+              rule: '[dyn(self).?objective.?constraints] == [dyn(oldSelf).?objective.?constraints]'
             - fieldPath: .scheduler
               message: can't be changed; create another Experiment
               rule: '[dyn(self).?scheduler] == [dyn(oldSelf).?scheduler]'
@@ -5652,6 +4891,18 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              algorithm:
+                description: The algorithm that Auto has picked.
+                enum:
+                - Random
+                - Sobol
+                - TPE
+                - Bayesian
+                - Forest
+                - Auto
+                - null
+                nullable: true
+                type: string
               best:
                 description: The best result so far. Where there are checkpoints, the best that has one behind it.
                 nullable: true
@@ -5665,10 +4916,20 @@ spec:
                     format: int64
                     minimum: 0.0
                     type: integer
+                  others:
+                    additionalProperties:
+                      format: double
+                      type: number
+                    description: The values of objective.others in the same report, by metric.
+                    type: object
                   parameters:
                     description: The parameters in force at that iteration.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  reusedFrom:
+                    description: The trial of an earlier Experiment that really reached it, if search.from has reused that one's result. Any checkpoint is in that trial's folder.
+                    nullable: true
+                    type: string
                   revision:
                     description: The code that reached it.
                     nullable: true
@@ -5780,6 +5041,65 @@ spec:
                   - template
                   type: object
                 type: array
+              pareto:
+                description: 'With objective.others: the Pareto front, which is the trials whose scores no other trial''s match or beat by every objective. The best by objective.metric is first. Of more than 32, the ends and an even sample are listed.'
+                items:
+                  properties:
+                    checkpoint:
+                      description: 'That iteration''s checkpoint: a folder relative to the claim or bucket.'
+                      nullable: true
+                      type: string
+                    iteration:
+                      description: The iteration that reached it.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    others:
+                      additionalProperties:
+                        format: double
+                        type: number
+                      description: The values of objective.others in the same report, by metric.
+                      type: object
+                    parameters:
+                      description: The parameters in force at that iteration.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    reusedFrom:
+                      description: The trial of an earlier Experiment that really reached it, if search.from has reused that one's result. Any checkpoint is in that trial's folder.
+                      nullable: true
+                      type: string
+                    revision:
+                      description: The code that reached it.
+                      nullable: true
+                      properties:
+                        digest:
+                          description: That image's digest, as the node reported it. If the pods of a group had different ones, they are joined by +.
+                          nullable: true
+                          type: string
+                        image:
+                          description: The first container's image, as its pod names it.
+                          nullable: true
+                          type: string
+                        template:
+                          description: A fingerprint of workers.template, workers.setup and code, or unrecorded for results that don't say.
+                          type: string
+                      required:
+                      - template
+                      type: object
+                    trial:
+                      description: The Trial's name.
+                      type: string
+                    value:
+                      description: The objective's value.
+                      format: double
+                      type: number
+                  required:
+                  - iteration
+                  - parameters
+                  - trial
+                  - value
+                  type: object
+                type: array
               phase:
                 description: Pending, Running, Suspended, Succeeded or Failed.
                 enum:
@@ -5838,6 +5158,89 @@ spec:
                 - reason
                 - retryTime
                 type: object
+              sources:
+                description: What has been read from search.from.
+                items:
+                  properties:
+                    experiment:
+                      description: An Experiment of this namespace, which is waited for while it runs. One that has been deleted is looked for in its default folder of this claim or bucket.
+                      maxLength: 253
+                      minLength: 1
+                      nullable: true
+                      pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                      type: string
+                    omitted:
+                      description: Under reuse, how many further results there was no room for.
+                      format: int64
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    path:
+                      description: An Experiment's folder, relative to this claim or bucket.
+                      maxLength: 768
+                      nullable: true
+                      type: string
+                    results:
+                      description: 'Best first: five, or under reuse up to 512 within 96 KiB.'
+                      items:
+                        properties:
+                          iteration:
+                            description: The iteration that reached it.
+                            format: int64
+                            minimum: 0.0
+                            type: integer
+                          others:
+                            additionalProperties:
+                              format: double
+                              type: number
+                            description: The values of objective.others.
+                            type: object
+                          parameters:
+                            description: The parameters in force at that iteration.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          reusable:
+                            description: The trial had ended, and had had no other parameters on its way.
+                            type: boolean
+                          revision:
+                            description: The code that reached it.
+                            nullable: true
+                            properties:
+                              digest:
+                                description: That image's digest, as the node reported it. If the pods of a group had different ones, they are joined by +.
+                                nullable: true
+                                type: string
+                              image:
+                                description: The first container's image, as its pod names it.
+                                nullable: true
+                                type: string
+                              template:
+                                description: A fingerprint of workers.template, workers.setup and code, or unrecorded for results that don't say.
+                                type: string
+                            required:
+                            - template
+                            type: object
+                          trial:
+                            description: The trial that reached it.
+                            type: string
+                          value:
+                            description: The objective's value.
+                            format: double
+                            type: number
+                        required:
+                        - iteration
+                        - parameters
+                        - trial
+                        - value
+                        type: object
+                      type: array
+                    reuse:
+                      description: 'True says that the task is the same: the same data, code and objective. Its scores then count here, and its trials are not trained again.'
+                      type: boolean
+                  required:
+                  - results
+                  type: object
+                type: array
               startTime:
                 description: When the operator first saw the Experiment.
                 format: date-time
@@ -5934,6 +5337,47 @@ spec:
                 - stopped
                 - succeeded
                 - total
+                type: object
+              usage:
+                description: For how long worker pods have been on nodes, whether training, starting or idle.
+                nullable: true
+                properties:
+                  gpuSeconds:
+                    description: Seconds, summed over the GPUs that those pods ask for.
+                    format: double
+                    type: number
+                  holding:
+                    description: What has been held since the time that the seconds are counted up to.
+                    nullable: true
+                    properties:
+                      gpus:
+                        description: The GPUs that they ask for.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 0.0
+                        type: integer
+                      pods:
+                        description: Worker pods that are on a node.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 0.0
+                        type: integer
+                      since:
+                        description: At most a minute ago, while the operator runs.
+                        format: date-time
+                        type: string
+                    required:
+                    - gpus
+                    - pods
+                    - since
+                    type: object
+                  podSeconds:
+                    description: Seconds, summed over pods.
+                    format: double
+                    type: number
+                required:
+                - gpuSeconds
+                - podSeconds
                 type: object
               warnings:
                 description: 'What may make the results other than they seem: doubts about the present spec, up to eight, and the first of each kind that the trials have raised.'

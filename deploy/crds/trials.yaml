@@ -140,6 +140,39 @@ spec:
             description: The trial's progress. Its history is in the store, in result.json.
             nullable: true
             properties:
+              assessment:
+                description: 'With objective.others or objective.constraints: what the latest report with the objective says of them.'
+                nullable: true
+                properties:
+                  excess:
+                    description: 'For each constraint, how far it is broken: above 0 if it is.'
+                    items:
+                      format: double
+                      type: number
+                    type: array
+                  feasible:
+                    description: Whether it meets every constraint. Absent if it breaks none, and one could not be worked out.
+                    nullable: true
+                    type: boolean
+                  iteration:
+                    description: The iteration of the report.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  others:
+                    additionalProperties:
+                      format: double
+                      type: number
+                    description: The finite values of objective.others, by metric.
+                    type: object
+                  score:
+                    description: The objective's value, absent if it was not finite.
+                    format: double
+                    nullable: true
+                    type: number
+                required:
+                - iteration
+                type: object
               attempts:
                 description: 1 at the first start, and one more for each start after a failure or a disruption.
                 format: int32
@@ -147,7 +180,7 @@ spec:
                 minimum: 0.0
                 type: integer
               best:
-                description: 'The trial''s score: its best result, or its last under objective.score Last. Where there are checkpoints, only results with one behind them count.'
+                description: 'The trial''s score: its best result, or its last under objective.score Last. Where there are checkpoints, only results with one behind them count. A result that breaks a constraint never does.'
                 nullable: true
                 properties:
                   checkpoint:
@@ -159,10 +192,20 @@ spec:
                     format: int64
                     minimum: 0.0
                     type: integer
+                  others:
+                    additionalProperties:
+                      format: double
+                      type: number
+                    description: The values of objective.others in the same report, by metric.
+                    type: object
                   parameters:
                     description: The parameters in force at that iteration.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  reusedFrom:
+                    description: The trial of an earlier Experiment that really reached it, if search.from has reused that one's result. Any checkpoint is in that trial's folder.
+                    nullable: true
+                    type: string
                   revision:
                     description: The code that reached it.
                     nullable: true
@@ -230,7 +273,7 @@ spec:
                     description: It ended because of stop.iterations, so it goes on if that is raised.
                     type: boolean
                   discarded:
-                    description: checkpoints.keepTrials has let its checkpoints go.
+                    description: checkpoints.keepTrials or asha.promote has let its checkpoints go.
                     type: boolean
                   failedSetup:
                     description: A digest of the pod template and the objective's metric that it failed with. It is tried again when they change.
@@ -423,6 +466,43 @@ spec:
                 description: What the scheduler knows of the trial.
                 nullable: true
                 properties:
+                  assessments:
+                    description: 'With objective.others or objective.constraints: what those were at its decisions.'
+                    items:
+                      properties:
+                        excess:
+                          description: 'For each constraint, how far it is broken: above 0 if it is.'
+                          items:
+                            format: double
+                            type: number
+                          type: array
+                        feasible:
+                          description: Whether it meets every constraint. Absent if it breaks none, and one could not be worked out.
+                          nullable: true
+                          type: boolean
+                        iteration:
+                          description: The iteration of the report.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        others:
+                          additionalProperties:
+                            format: double
+                            type: number
+                          description: The finite values of objective.others, by metric.
+                          type: object
+                        score:
+                          description: The objective's value, absent if it was not finite.
+                          format: double
+                          nullable: true
+                          type: number
+                      required:
+                      - iteration
+                      type: object
+                    type: array
+                  cannotPause:
+                    description: 'For asha.promote: it had no checkpoint to offer at its last rung.'
+                    type: boolean
                   curve:
                     description: 'For ASHA and the median rule: the scores that it was judged by, thinned out when there are many.'
                     items:
@@ -477,6 +557,9 @@ spec:
                     required:
                     - iteration
                     type: object
+                  held:
+                    description: 'For asha.promote: it has not been promoted from the rung that it stands at.'
+                    type: boolean
                   joining:
                     description: It was added to a synchronous population that was under way, and waits untrained for the next round.
                     type: boolean
@@ -582,6 +665,22 @@ spec:
                 description: Why a scheduler, a stop rule, a time limit or the goal ends the trial early.
                 nullable: true
                 type: string
+              usage:
+                description: For how long its runs have had their pods. Trials that share pods share that time.
+                nullable: true
+                properties:
+                  gpuSeconds:
+                    description: Seconds, summed over the GPUs that those pods ask for.
+                    format: double
+                    type: number
+                  podSeconds:
+                    description: Seconds, summed over pods.
+                    format: double
+                    type: number
+                required:
+                - gpuSeconds
+                - podSeconds
+                type: object
               worker:
                 description: The worker group that has the trial now.
                 nullable: true
@@ -598,6 +697,46 @@ spec:
                   leadUid:
                     description: The UID of its first pod, which tells it from a later group of the same name.
                     type: string
+                  meter:
+                    description: What the trial's usage is counted by.
+                    nullable: true
+                    properties:
+                      countedMs:
+                        description: How much of that run it includes.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                      gpus:
+                        description: The GPUs that they ask for.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 0.0
+                        type: integer
+                      pods:
+                        description: How many pods the group has.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 0.0
+                        type: integer
+                      run:
+                        description: The run that usage was last counted for.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 0.0
+                        type: integer
+                      slots:
+                        description: How many trials share them.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - countedMs
+                    - gpus
+                    - pods
+                    - run
+                    - slots
+                    type: object
                   setup:
                     description: A digest of its pod template and the objective's metric.
                     type: string

@@ -1,4 +1,4 @@
-# What schedulers.sh runs. It adds the name, the seed, the scheduler and the number of samples.
+# What schedulers.sh and promotion.sh run. They add the name, the seed and the scheduler.
 apiVersion: cultivar.dev/v1alpha1
 kind: Experiment
 metadata:
@@ -12,13 +12,17 @@ spec:
   - {name: weight_decay, float: {min: 1e-6, max: 1e-2, log: true}}
   - {name: dropout, float: {min: 0, max: 0.5}}
   - {name: optimizer, value: sgd}
-  - {name: train_examples, value: 20000}
-  parallelism: 2
-  stop: {iterations: 12}
-  checkpoints: {every: 0}
+  - {name: hidden, value: 64}
+  - {name: batch_size, value: 64}
+  - {name: train_examples, value: 8000}
+  search: {samples: 8}
+  parallelism: 1
+  stop: {iterations: 16}
+  checkpoints: {every: 0, onImprovement: true}
   storage:
     pvc: {claimName: checkpoints}
   workers:
+    reuse: Process
     template:
       spec:
         containers:

@@ -72,6 +72,12 @@ from_pypi_for_ray() {
   "$1/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
 }
 
+# Optuna's Gaussian process needs that Python's PyTorch.
+from_pypi_with_torch() {
+  "$CACHE/python/bin/python" -m venv --system-site-packages "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
+}
+
 install_kubernetes() {
   local folder=$CACHE/kubernetes-$CULTIVAR_KUBERNETES
   [[ -e $folder/.installed ]] && return
@@ -98,6 +104,10 @@ for part; do
       ;;
     dataset) unpack dataset dataset-fashion-mnist ;;
     ray) install_list ray "$CACHE/ray" from_pypi_for_ray ;;
+    tuners)
+      install_list python "$CACHE/python" from_conda_forge
+      install_list tuners "$CACHE/tuners" from_pypi_with_torch
+      ;;
     tools) install_list tools "$TOOLS" from_conda_forge ;;
     audit | python) install_list "$part" "$CACHE/$part" from_conda_forge ;;
     frameworks)

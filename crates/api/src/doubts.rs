@@ -8,7 +8,7 @@ use cultivar_tuning::scheduler::{Due, Pruner, Scheduler};
 use regex::Regex;
 use serde_json::Value;
 
-use crate::{ExperimentSpec, Launcher, Parameter, Reuse, SpecError};
+use crate::{ExperimentSpec, Launcher, Parameter, Reuse, SpecError, is_gpu};
 
 const CONTAINERS: &str = "workers.template.spec.containers";
 /// What other tools put before a parameter's name.
@@ -20,7 +20,7 @@ impl ExperimentSpec {
     pub fn doubts(&self) -> Vec<SpecError> {
         let containers = self.workers.template["spec"]["containers"].as_array().into_iter().flatten();
         let mut doubts: Vec<_> = self.parameters.iter().filter_map(Parameter::doubt).collect();
-        doubts.extend(self.doubt_scheduler());
+        doubts.extend(self.doubt_scheduler().into_iter().chain(self.doubt_promotion()).chain(self.doubt_budgets()));
         for (position, container) in containers.enumerate() {
             let mut found = self.doubt_container(container);
             if position == 0 {
@@ -108,6 +108,31 @@ impl ExperimentSpec {
         let mut variables = self.workers.template["spec"]["containers"][0]["env"].as_array().into_iter().flatten();
         let assigns = |word: &str| word.split_once('=').is_some_and(|(left, right)| left == name && right != written);
         variables.any(|variable| variable["name"] == name) || script.split([' ', '\n', ';']).any(assigns)
+    }
+
+    fn doubt_promotion(&self) -> Option<SpecError> {
+        let problem = "needs spec.storage to pause trials in, so they are stopped at their rungs instead";
+        (self.promotes() && self.storage.is_none()).then(|| SpecError::new("scheduler.asha.promote", problem))
+    }
+
+    fn doubt_budgets(&self) -> Vec<SpecError> {
+        let mut doubts = Vec::new();
+        let containers = self.workers.template["spec"]["containers"].as_array().into_iter().flatten();
+        let mut limits = containers.filter_map(|container| container["resources"]["limits"].as_object()).flatten();
+        if self.stop.gpu_hours.is_some() && !limits.any(|(name, amount)| is_gpu(name) && *amount != 0 && amount != "0")
+        {
+            let problem = "will never be spent, as no container has a GPU in resources.limits";
+            doubts.push(SpecError::new("stop.gpuHours", problem));
+        }
+        let together = if self.has_population() { self.search().map_or(1, |search| search.total()) } else { 1 };
+        if let Some((budget, limit)) = self.stop.total_iterations.zip(self.stop.iterations)
+            && budget / together.max(1) < limit
+        {
+            let problem =
+                format!("is spent by iteration {}, so no trial will reach {limit}", budget.div_ceil(together.max(1)));
+            doubts.push(SpecError::new("stop.totalIterations", problem));
+        }
+        doubts
     }
 
     fn doubt_scheduler(&self) -> Option<SpecError> {

@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-pub use cultivar_model::{Mode, Score};
+use cultivar_model::Criteria;
+pub use cultivar_model::{Mode, OtherObjective, Score};
+use cultivar_tuning::assessor::Assessor;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Artifacts, Checkpoints, Code, ExperimentStatus, MetricsSpec, Parameter, SchedulerSpec, SearchSpec, Stop, Storage,
-    TimeSpan, Workers,
+    Artifacts, Checkpoints, Code, ExperimentStatus, MetricsSpec, Parameter, SchedulerSpec, SearchSpec, Source,
+    SpecError, Stop, Storage, TimeSpan, Workers,
 };
 
 /// On an Experiment, a time in RFC 3339. Until then the operator keeps a pod through which the store can be read.
@@ -47,7 +49,7 @@ pub struct ExperimentSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 128), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub parameters: Vec<Parameter>,
-    /// How the trials' starting parameters are chosen. Only samples can be changed, and only raised.
+    /// How the trials' starting parameters are chosen. Only from can be changed, and samples raised.
     #[serde(default)]
     pub search: SearchSpec,
     /// What steers trials while they run: exactly one of pbt, pb2, asha, median and replay. Without one, each runs to
@@ -58,7 +60,7 @@ pub struct ExperimentSpec {
     #[serde(default = "default_parallelism")]
     #[schemars(range(min = 1, max = 10_000))]
     pub parallelism: u32,
-    /// When a trial ends, if its program doesn't exit first, and when the Experiment runs out of time.
+    /// When a trial ends, if its program doesn't exit first, and when the Experiment runs out of time or budget.
     #[serde(default)]
     pub stop: Stop,
     /// When checkpoints are saved, and which are kept. The end of a trial, an interrupt and PBT always ask for one.
@@ -110,6 +112,46 @@ pub struct Objective {
     /// reported. Last: the latest.
     #[serde(default)]
     pub score: Score,
+    /// Further objectives. status.pareto then lists the trials that no other beats by all of them. They can't be changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 4))]
+    pub others: Vec<OtherObjective>,
+    /// CEL expressions, as in stop.when, that must be true of a result, such as `size_mb <= 150`. One that breaks any is
+    /// never best, on the front or a donor. They can't be changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8), inner(length(min = 1, max = cultivar_tuning::expression::MAX_LENGTH)))]
+    pub constraints: Vec<String>,
+}
+
+impl Experiment {
+    /// Those of `search.from` whose results its status lacks.
+    pub fn unread_sources(&self) -> impl Iterator<Item = &Source> {
+        let read = || self.status.iter().flat_map(|status| &status.sources);
+        self.spec.search.from.iter().filter(move |source| read().all(|read| read.source != **source))
+    }
+}
+
+impl ExperimentSpec {
+    pub fn criteria(&self) -> Criteria {
+        let of = |it: &Objective| Criteria { others: it.others.clone(), constraints: it.constraints.clone() };
+        self.objective.as_ref().map(of).unwrap_or_default()
+    }
+
+    pub(crate) fn check_criteria(&self) -> Result<(), SpecError> {
+        let Some(Objective { metric, others, .. }) = &self.objective else { return Ok(()) };
+        for (index, other) in others.iter().enumerate() {
+            if other.metric == *metric || others[..index].iter().any(|earlier| earlier.metric == other.metric) {
+                let problem = format!("{:?} is an objective already", other.metric);
+                return Err(SpecError::new(format!("objective.others[{index}].metric"), problem));
+            }
+        }
+        let field = |index| format!("objective.constraints[{index}]");
+        let assessor = Assessor::compile(&self.criteria()).map_err(|it| SpecError::new(field(it.index), it.error))?;
+        let declared: Vec<_> = self.parameters.iter().map(|parameter| parameter.name.as_str()).collect();
+        assessor.unknown_parameter(&declared).map_or(Ok(()), |(index, name)| {
+            Err(SpecError::new(field(index), format!("no parameter is named {name:?}")).about_unknown(name))
+        })
+    }
 }
 
 impl Objective {

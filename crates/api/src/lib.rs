@@ -19,7 +19,9 @@ mod stop;
 mod storage;
 mod trial;
 mod units;
+mod usage;
 mod validate;
+mod warm_start;
 mod workers;
 
 pub use checkpoints::*;
@@ -33,5 +35,7 @@ pub use stop::*;
 pub use storage::*;
 pub use trial::*;
 pub use units::*;
+pub use usage::*;
 pub use validate::*;
+pub use warm_start::*;
 pub use workers::*;

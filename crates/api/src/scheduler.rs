@@ -86,11 +86,15 @@ pub struct AshaSpec {
     /// Where trials end if stop.iterations is not set.
     #[schemars(range(min = 1))]
     pub max_iterations: u64,
+    /// True makes a trial save and pause at a rung, and go on once it is among the best there. That reaches a good model
+    /// in fewer iterations. Without storage or checkpoints, trials are stopped as usual, with a warning.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub promote: bool,
 }
 
 impl Default for AshaSpec {
     fn default() -> Self {
-        Self { grace_period: 1, reduction_factor: 4, brackets: 1, max_iterations: 100 }
+        Self { grace_period: 1, reduction_factor: 4, brackets: 1, max_iterations: 100, promote: false }
     }
 }
 
@@ -154,6 +158,11 @@ impl ExperimentSpec {
     /// The scheduler is PBT or PB2.
     pub fn has_population(&self) -> bool {
         self.scheduler.as_ref().is_some_and(|scheduler| scheduler.pbt.is_some() || scheduler.pb2.is_some())
+    }
+
+    /// The scheduler is ASHA with `promote`.
+    pub fn promotes(&self) -> bool {
+        self.scheduler.as_ref().and_then(|scheduler| scheduler.asha.as_ref()).is_some_and(|asha| asha.promote)
     }
 
     /// The iteration with which a trial succeeds: `stop.iterations`, or else ASHA's `maxIterations`.

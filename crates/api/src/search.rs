@@ -5,7 +5,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ExperimentSpec, SpecError, Values};
+use crate::{ExperimentSpec, Source, SpecError, Values};
 
 /// Each is an object that the API server and the operator keep until the Experiment is deleted.
 const MAX_TRIALS: u64 = 1_000_000;
@@ -55,6 +55,29 @@ pub struct Parameter {
     /// False makes a PBT clone take its donor's value unchanged, as a parameter that shapes the model needs.
     #[serde(default = "default_mutable")]
     pub mutable: bool,
+    /// Where you expect the best value. It is tried first, and more trials are drawn around it unless results speak
+    /// against it. It needs an objective.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prior: Option<Prior>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Prior {
+    /// One that the parameter can take.
+    #[serde(default)]
+    #[schemars(schema_with = "any_value")]
+    pub value: Value,
+    /// How closely draws keep to it: Low, Medium or High.
+    #[serde(default)]
+    pub confidence: Confidence,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Confidence {
+    Low,
+    #[default]
+    Medium,
+    High,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -148,8 +171,9 @@ pub struct Normal {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SearchSpec {
-    /// Random and Sobol ignore results, and Sobol covers the space more evenly. TPE and Bayesian learn from the trials
-    /// that have ended, once ten have a score, and need an objective.
+    /// Auto picks the one that does best with this scheduler and this many samples. Random and Sobol ignore results, and
+    /// Sobol covers the space more evenly. TPE, Bayesian and Forest learn from results, once ten trials have a score, and
+    /// need an objective. Forest also learns from trials that are still running.
     pub algorithm: Algorithm,
     /// Trials for each combination of grid values. A finite space is not drawn twice, except to fill a PBT
     /// population. With nothing to draw, samples are repeats under different seeds.
@@ -165,11 +189,16 @@ pub struct SearchSpec {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "point_list")]
     pub points: Vec<Values>,
+    /// Earlier Experiments to learn from, each by exactly one of experiment and path. Their five best are tried first,
+    /// after the points, and count as samples. It needs an objective.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8))]
+    pub from: Vec<Source>,
 }
 
 impl Default for SearchSpec {
     fn default() -> Self {
-        Self { algorithm: Algorithm::Random, samples: 1, seed: None, points: Vec::new() }
+        Self { algorithm: Algorithm::Random, samples: 1, seed: None, points: Vec::new(), from: Vec::new() }
     }
 }
 
@@ -183,20 +212,39 @@ pub enum Algorithm {
     Tpe,
     #[serde(alias = "bayesian")]
     Bayesian,
+    #[serde(alias = "forest")]
+    Forest,
+    #[serde(alias = "auto")]
+    Auto,
 }
 
+/// `Auto` depends on the rest of the spec, which [`ExperimentSpec::search`] looks at.
 impl From<Algorithm> for tuning::Algorithm {
     fn from(algorithm: Algorithm) -> Self {
         match algorithm {
             Algorithm::Random => Self::Random,
             Algorithm::Sobol => Self::Sobol,
-            Algorithm::Tpe => Self::Tpe,
+            Algorithm::Tpe | Algorithm::Auto => Self::Tpe,
+            Algorithm::Forest => Self::Forest,
             Algorithm::Bayesian => Self::Bayesian,
         }
     }
 }
 
+impl From<tuning::Algorithm> for Algorithm {
+    fn from(algorithm: tuning::Algorithm) -> Self {
+        match algorithm {
+            tuning::Algorithm::Random => Self::Random,
+            tuning::Algorithm::Sobol => Self::Sobol,
+            tuning::Algorithm::Tpe => Self::Tpe,
+            tuning::Algorithm::Bayesian => Self::Bayesian,
+            tuning::Algorithm::Forest => Self::Forest,
+        }
+    }
+}
+
 impl ExperimentSpec {
+    /// It knows that it has sources, but not their results.
     pub fn search(&self) -> Result<tuning::Search, SpecError> {
         let parameters = self.parameters.iter().map(Parameter::to_tuning).collect::<Result<_, _>>()?;
         let space = tuning::Space::new(parameters).map_err(blame_parameter)?;
@@ -205,7 +253,21 @@ impl ExperimentSpec {
         if search.total() > MAX_TRIALS {
             return Err(blame_search(&SearchError::TooManyTrials));
         }
-        Ok(search.with_algorithm(self.search.algorithm.into()))
+        let algorithm = match self.search.algorithm {
+            Algorithm::Auto if self.objective.is_none() || !self.parameters.iter().any(Parameter::is_drawn) => {
+                tuning::Algorithm::Sobol
+            }
+            Algorithm::Auto => tuning::Algorithm::best_for(self.scheduler().as_ref(), search.total()),
+            named => named.into(),
+        };
+        let priors = self.parameters.iter().filter_map(Parameter::tuning_prior).collect();
+        let search = search.with_algorithm(algorithm).with_priors(priors);
+        let search = search.map_err(|error| SpecError::new(format!("parameters[{}].prior", error.parameter), error))?;
+        Ok(if self.search.from.is_empty() { search } else { search.with_earlier(Vec::new()) })
+    }
+
+    pub fn reuses_results(&self) -> bool {
+        self.search.from.iter().any(|source| source.reuse)
     }
 }
 
@@ -230,6 +292,19 @@ fn blame_search(error: &SearchError) -> SpecError {
 }
 
 impl Parameter {
+    pub fn is_drawn(&self) -> bool {
+        self.grid.is_none() && self.value.is_none() && self.expression.is_none()
+    }
+
+    fn tuning_prior(&self) -> Option<tuning::Prior> {
+        let Prior { value, confidence } = self.prior.clone()?;
+        let confidence = match confidence {
+            Confidence::Low => tuning::Confidence::Low,
+            Confidence::Medium => tuning::Confidence::Medium,
+            Confidence::High => tuning::Confidence::High,
+        };
+        Some(tuning::Prior { parameter: self.name.clone(), value, confidence })
+    }
     fn to_tuning(&self) -> Result<tuning::Parameter, SpecError> {
         let field = format!("parameters[{}]", self.name);
         let typed = |value: &Value| match self.type_ {

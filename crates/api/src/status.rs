@@ -1,11 +1,11 @@
 //! What an Experiment says about itself. Nothing here grows with the number of trials.
 
-use cultivar_model::Revision;
+use cultivar_model::{Others, Revision};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Values, trial::any_values};
+use crate::{Algorithm, ExperimentUsage, SourceStatus, Values, trial::any_values};
 
 /// The Experiment's progress and result.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +35,19 @@ pub struct ExperimentStatus {
     /// The best result so far. Where there are checkpoints, the best that has one behind it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub best: Option<BestTrial>,
+    /// With objective.others: the Pareto front, which is the trials whose scores no other trial's match or beat by every
+    /// objective. The best by objective.metric is first. Of more than 32, the ends and an even sample are listed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pareto: Vec<BestTrial>,
+    /// The algorithm that Auto has picked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub algorithm: Option<Algorithm>,
+    /// What has been read from search.from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<SourceStatus>,
+    /// For how long worker pods have been on nodes, whether training, starting or idle.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<ExperimentUsage>,
     /// The code that new runs get: the present template, and the image that the newest pod had.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<Revision>,
@@ -107,6 +120,13 @@ pub struct StoreStatus {
     pub audited_pages: Option<u64>,
 }
 
+impl ExperimentStatus {
+    /// The best result and those of the front. One may come twice.
+    pub fn named_results(&self) -> impl Iterator<Item = &BestTrial> {
+        self.best.iter().chain(&self.pareto)
+    }
+}
+
 impl StoreStatus {
     fn is_blank(&self) -> bool {
         *self == Self::default()
@@ -176,10 +196,14 @@ pub struct BestTrial {
     pub result: BestResult,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct BestResult {
     /// The objective's value.
     pub value: f64,
+    /// The values of objective.others in the same report, by metric.
+    #[serde(default, skip_serializing_if = "Others::is_empty")]
+    pub others: Others,
     /// The iteration that reached it.
     pub iteration: u64,
     /// The parameters in force at that iteration.
@@ -191,4 +215,8 @@ pub struct BestResult {
     /// The code that reached it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<Revision>,
+    /// The trial of an earlier Experiment that really reached it, if search.from has reused that one's result. Any
+    /// checkpoint is in that trial's folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reused_from: Option<String>,
 }

@@ -36,9 +36,21 @@ pub struct Stop {
     /// The Experiment ends once it has run for this long, such as 1d. Time spent suspended is not counted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub experiment_time: Option<TimeSpan>,
+    /// A budget for the iterations of all trials together. No trial starts or is promoted that it couldn't finish, and
+    /// any that still run when it is spent are stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub total_iterations: Option<u64>,
+    /// The same for the hours that worker pods hold GPUs, summed over the GPUs, as status.usage counts them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0), extend("exclusiveMinimum" = true))]
+    pub gpu_hours: Option<f64>,
 }
 
 impl Stop {
+    pub fn has_budget(&self) -> bool {
+        self.total_iterations.is_some() || self.gpu_hours.is_some()
+    }
     pub fn trial_time(&self) -> Option<Duration> {
         self.trial_time.as_ref().map(TimeSpan::duration)
     }

@@ -4,7 +4,7 @@ mod record;
 
 use std::collections::BTreeMap;
 
-pub use cultivar_model::TrialPhase;
+pub use cultivar_model::{Assessment, TrialPhase};
 use cultivar_model::{Cause, EditRecord, RevisionSpan};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
@@ -12,7 +12,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 pub use self::record::*;
-use crate::BestResult;
+use crate::{BestResult, Meter, Usage};
 
 /// On Trials and worker pods: the Experiment's name, shortened if it is too long for a label.
 pub const EXPERIMENT_LABEL: &str = "cultivar.dev/experiment";
@@ -132,9 +132,15 @@ pub struct TrialStatus {
     #[schemars(schema_with = "any_values")]
     pub metrics: Values,
     /// The trial's score: its best result, or its last under objective.score Last. Where there are checkpoints, only
-    /// results with one behind them count.
+    /// results with one behind them count. A result that breaks a constraint never does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub best: Option<BestResult>,
+    /// With objective.others or objective.constraints: what the latest report with the objective says of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assessment: Option<Assessment>,
+    /// For how long its runs have had their pods. Trials that share pods share that time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
     /// The latest checkpoint: a folder relative to the claim or bucket.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoint: Option<String>,
@@ -194,6 +200,9 @@ pub struct Worker {
     /// stop.iterations when the run began.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub iteration_limit: Option<u64>,
+    /// What the trial's usage is counted by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub meter: Option<Meter>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -220,7 +229,7 @@ pub struct TrialEnd {
     /// Present if failures.noRetryExitCodes kept it from being tried again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub no_retry: Option<NoRetry>,
-    /// checkpoints.keepTrials has let its checkpoints go.
+    /// checkpoints.keepTrials or asha.promote has let its checkpoints go.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub discarded: bool,
     /// Its folder in the store is yet to be brought in line with this status.

@@ -35,6 +35,8 @@ impl ExperimentSpec {
         self.check_scheduler(search.total())?;
         self.check_pod_count(search.total())?;
         self.check_stop_rules()?;
+        self.check_criteria()?;
+        self.check_sources()?;
         self.check_stdout_pattern()?;
         self.artifacts.check_globs()?;
         self.checkpoints.check_files()?;
@@ -88,7 +90,7 @@ impl ExperimentSpec {
     }
 }
 
-fn check_folder(field: &str, path: Option<&str>) -> Result<(), SpecError> {
+pub(crate) fn check_folder(field: &str, path: Option<&str>) -> Result<(), SpecError> {
     match path.map(normalize_path) {
         Some(path) if path.is_empty() || path.split('/').any(|part| part == "..") => {
             Err(SpecError::new(field, "must name a folder inside the claim or bucket, without .."))

@@ -64,7 +64,15 @@ fn every_field_of_the_search_must_match_at_a_resume_or_is_known_not_to() {
     let spec = &crd::experiment_schema()["properties"]["spec"]["properties"];
     let parts = ["objective", "parameters", "search", "scheduler"];
     let mut fields: Vec<_> = parts.into_iter().flat_map(|part| leaves(part, &spec[part])).collect();
-    let mut known = [&IDENTITY[..], &["objective.goal", "search.samples"]].concat();
+    // These only steer which trials come next.
+    let guidance = [
+        "parameters.prior.value",
+        "parameters.prior.confidence",
+        "search.from.experiment",
+        "search.from.path",
+        "search.from.reuse",
+    ];
+    let mut known = [&IDENTITY[..], &["objective.goal", "search.samples"], &guidance].concat();
     fields.sort();
     known.sort_unstable();
     assert_eq!(fields, known);

@@ -159,8 +159,8 @@ fn block_on(work: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Res
 async fn run_on(cluster: &Cluster, verb: &ClusterVerb) -> anyhow::Result<ExitCode> {
     match verb {
         ClusterVerb::Status(Reading { args, .. }) => return Box::pin(verbs::status::run(cluster, args)).await,
-        ClusterVerb::Best(Reading { args, .. }) => verbs::best::run(cluster, args).await?,
-        ClusterVerb::Checkpoints(Reading { args, .. }) => verbs::checkpoints::run(cluster, args).await?,
+        ClusterVerb::Best(Reading { args, .. }) => Box::pin(verbs::best::run(cluster, args)).await?,
+        ClusterVerb::Checkpoints(Reading { args, .. }) => Box::pin(verbs::checkpoints::run(cluster, args)).await?,
         ClusterVerb::Export(Reading { args, .. }) => Box::pin(verbs::export::run(cluster, args)).await?,
         ClusterVerb::Logs(Reading { args, .. }) => Box::pin(verbs::logs::run(cluster, args)).await?,
         ClusterVerb::Lineage(Reading { args, .. }) => verbs::lineage::run(cluster, args).await?,

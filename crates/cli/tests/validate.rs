@@ -117,7 +117,11 @@ fn a_misspelling_is_placed_and_corrected() {
         ("keepBest", "keep_best", "15: error: spec.checkpoints.keep_best: unknown field; did you mean keepBest?"),
         ("  keepBest", "keepBest", "15: error: spec.keepBest: unknown field; did you mean spec.checkpoints.keepBest?"),
         ("parallelism", "num_samples", "13: error: spec.num_samples: unknown field; did you mean spec.search.samples?"),
-        ("mode:", "goodness: 1, mode:", "6: error: spec.objective.goodness: unknown field; the fields here are goal, "),
+        (
+            "mode:",
+            "goodness: 1, mode:",
+            "6: error: spec.objective.goodness: unknown field; the fields here are constraints, goal, ",
+        ),
         ("metric:", "metrc:", "6: error: spec.objective.metrc: unknown field; did you mean metric?"),
         (
             "image",

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use cultivar_model::{Best, Metrics, Objective, Score, StopRules, results::Row, score};
-use cultivar_tuning::stopping::{Rules, Watch};
+use cultivar_model::{Assessment, Best, Criteria, Metrics, Objective, Others, Score, StopRules, results::Row, score};
+use cultivar_tuning::{
+    assessor::{Assessor, Measured},
+    stopping::{Rules, Watch},
+};
 
 /// Where the run is about to start, and what it will ask.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -14,6 +17,7 @@ pub struct Query {
     /// A checkpoint of the trial's own shows that there was a row for it.
     pub has_row: bool,
     pub objective: Option<Objective>,
+    pub criteria: Criteria,
     pub stop: StopRules,
     /// The iteration that a timed barrier counts from.
     pub since: Option<u64>,
@@ -42,6 +46,10 @@ pub struct Tally {
     pub last: Tick,
     /// The report that stands for the trial.
     pub best: Option<Best>,
+    /// Its further objectives.
+    pub best_others: Others,
+    /// Of the last report that had the objective.
+    pub assessment: Option<Assessment>,
     /// Every metric that has been reported.
     pub names: BTreeSet<String>,
 }
@@ -49,6 +57,7 @@ pub struct Tally {
 pub struct Recapper<'a> {
     query: &'a Query,
     rules: Rules,
+    assessor: Assessor,
     recap: Recap,
     is_past_start: bool,
 }
@@ -56,18 +65,19 @@ pub struct Recapper<'a> {
 impl<'a> Recapper<'a> {
     pub fn new(query: &'a Query) -> Self {
         let rules = Rules::compile(&query.stop.when, query.stop.plateau.clone()).unwrap_or_default();
-        Self { query, rules, recap: Recap::default(), is_past_start: false }
+        let assessor = Assessor::compile(&query.criteria).unwrap_or_default();
+        Self { query, rules, assessor, recap: Recap::default(), is_past_start: false }
     }
 
     pub fn add(&mut self, row: Row) {
-        let Self { query, rules, recap, is_past_start } = self;
+        let Self { query, rules, assessor, recap, is_past_start } = self;
         recap.reached = row.iteration;
         let is_repeated = |(name, first): &(String, f64)| score(&row.metrics, name).is_none_or(|step| step >= *first);
         *is_past_start |= row.iteration > query.iteration || query.first_step.as_ref().is_some_and(is_repeated);
         if *is_past_start {
             return recap.tally.note_names(&row.metrics);
         }
-        recap.tally.add(&row, query.objective.as_ref());
+        recap.tally.add(&row, query.objective.as_ref(), assessor);
         if Some(row.iteration) <= query.since {
             recap.mark = recap.tally.last;
         }
@@ -83,11 +93,13 @@ impl<'a> Recapper<'a> {
 }
 
 impl Tally {
-    pub fn add(&mut self, row: &Row, objective: Option<&Objective>) {
+    pub fn add(&mut self, row: &Row, objective: Option<&Objective>, assessor: &Assessor) {
         self.note_names(&row.metrics);
         self.last = (row.iteration, self.last.1.saturating_add(row.duration_ms));
         let Some(objective) = objective else { return };
-        let score = score(&row.metrics, &objective.metric);
+        let report = Measured { iteration: row.iteration, params: &row.params, metrics: &row.metrics };
+        self.assessment = assessor.assess(objective, report).or(self.assessment.take());
+        let score = assessor.feasible_score(objective, report);
         let takes_over = match objective.score {
             Score::Best => {
                 score.is_some_and(|score| objective.mode.beats(score, self.best.as_ref().map(|best| best.score)))
@@ -96,6 +108,7 @@ impl Tally {
         };
         if takes_over {
             let params = row.params.clone();
+            self.best_others = score.map(|_| assessor.others(&row.metrics)).unwrap_or_default();
             self.best = score.map(|score| Best { score, iteration: row.iteration, params, checkpoint: None });
         }
     }

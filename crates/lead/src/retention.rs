@@ -2,18 +2,33 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cultivar_model::{Best, CheckpointId, CheckpointRef, Keep, Objective, Run, Score, score};
+use cultivar_model::{Best, CheckpointId, CheckpointRef, Keep, Objective, Run, Score};
 use cultivar_protocol::Settings;
-use cultivar_tuning::retention::{self, Candidate};
+use cultivar_tuning::{
+    assessor::{Assessor, Measured},
+    retention::{self, Candidate},
+};
 
 use super::job::{Inventory, Snapshot};
 
 #[derive(Clone, Copy)]
 pub struct Policy<'a> {
     pub objective: Option<&'a Objective>,
+    pub assessor: &'a Assessor,
     pub keep: Keep,
     /// The trial may run again, so its newest checkpoint stays whatever `keep` says.
     pub resumable: bool,
+}
+
+/// The operator lets no trial run under constraints that don't compile.
+pub fn assessor(settings: &Settings) -> Assessor {
+    Assessor::compile(&settings.criteria).unwrap_or_default()
+}
+
+impl Snapshot {
+    pub fn measured(&self) -> Measured<'_> {
+        Measured { iteration: self.iteration, params: &self.params, metrics: &self.metrics }
+    }
 }
 
 /// A trial's checkpoint folders, less those that are being deleted.
@@ -114,7 +129,7 @@ impl CheckpointSet {
     }
 
     fn kept(&self, policy: Policy) -> BTreeSet<CheckpointId> {
-        let Policy { objective, keep, resumable } = policy;
+        let Policy { objective, keep, resumable, .. } = policy;
         retention::kept(
             &self.candidates(policy),
             objective.map(|objective| objective.mode),
@@ -125,7 +140,7 @@ impl CheckpointSet {
     }
 
     fn candidates(&self, policy: Policy) -> Vec<Candidate<CheckpointId>> {
-        let score_of = |state: &Snapshot| score(&state.metrics, &policy.objective?.metric);
+        let score_of = |state: &Snapshot| policy.assessor.feasible_score(policy.objective?, state.measured());
         self.committed.iter().map(|(id, state)| Candidate { id: *id, score: score_of(state) }).collect()
     }
 }

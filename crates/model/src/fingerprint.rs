@@ -100,10 +100,13 @@ fn digest(value: &impl Serialize, bytes: usize) -> String {
 }
 
 /// The fields of the spec that must be equal for a resume. A list stands for each of its items.
-pub const IDENTITY: [&str; 43] = [
+pub const IDENTITY: [&str; 47] = [
     "objective.metric",
     "objective.mode",
     "objective.score",
+    "objective.others.metric",
+    "objective.others.mode",
+    "objective.constraints",
     "parameters.name",
     "parameters.mutable",
     "parameters.when",
@@ -140,6 +143,7 @@ pub const IDENTITY: [&str; 43] = [
     "scheduler.asha.reductionFactor",
     "scheduler.asha.brackets",
     "scheduler.asha.maxIterations",
+    "scheduler.asha.promote",
     "scheduler.median.gracePeriod",
     "scheduler.median.interval",
     "scheduler.median.minSamples",

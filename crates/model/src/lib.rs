@@ -13,7 +13,10 @@ pub mod results;
 pub mod text;
 
 mod checkpoint;
+mod criteria;
+mod earlier;
 mod failure;
+mod front;
 mod metrics;
 mod objective;
 mod params;
@@ -24,7 +27,10 @@ mod run;
 mod trial;
 
 pub use checkpoint::*;
+pub use criteria::*;
+pub use earlier::*;
 pub use failure::*;
+pub use front::*;
 pub use metrics::*;
 pub use objective::*;
 pub use params::*;

@@ -1,4 +1,4 @@
-//! What is optimised, and which of two scores is better. Nothing else compares results.
+//! What is optimised, and which of two scores is better. Nothing else compares results, apart from `criteria`.
 
 use std::cmp::Ordering;
 
@@ -55,12 +55,16 @@ impl Mode {
         self.compare(Some(score), Some(goal)).is_ge()
     }
 
+    /// The score on a scale where less is better.
+    pub fn loss(self, score: f64) -> f64 {
+        match self {
+            Self::Maximize => -score,
+            Self::Minimize => score,
+        }
+    }
+
     fn merit(self, score: Option<f64>) -> Option<f64> {
-        let score = score.filter(|_| is_rankable(score))?;
-        Some(match self {
-            Self::Maximize => score,
-            Self::Minimize => -score,
-        })
+        Some(-self.loss(score.filter(|_| is_rankable(score))?))
     }
 }
 

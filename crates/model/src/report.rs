@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    CheckpointId, Failure, Metrics, Params, RecordSpec, RecordStatus, Run, TrialPhase, TrialRecord, summarize_metrics,
-    text::fit,
+    Assessment, CheckpointId, Failure, Metrics, Others, Params, RecordSpec, RecordStatus, Run, TrialPhase, TrialRecord,
+    summarize_metrics, text::fit,
 };
 
 const TEXT_BYTES: usize = 1024;
@@ -86,6 +86,18 @@ pub struct Progress {
     /// The trial's score by [`Objective::score`](crate::Objective::score): of the checkpoints that the policy keeps or,
     /// when none is scored, of the reports.
     pub best: Option<Best>,
+    /// The further objectives of `best`.
+    #[serde(default, skip_serializing_if = "Others::is_empty")]
+    pub best_others: Others,
+    /// Of the last report that had the objective, where there are further objectives or constraints.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assessment: Option<Assessment>,
+    /// The trial waits at a barrier, in a state that is saved or that the program offers to save.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub can_pause: bool,
+    /// How long the run has had its slot, up to its last report or its ending. 0.1.0 didn't say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub elapsed_ms: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

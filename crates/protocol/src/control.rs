@@ -23,7 +23,8 @@ use crate::{
 /// Rises when a message gains something that an older peer can't ignore, such as a variant. Pods outlive upgrades, so
 /// an operator serves every version up to its own, and sends an agent only what its version has.
 ///
-/// Version 2 adds [`Resume::IfUnchanged`](cultivar_model::Resume::IfUnchanged) and [`StoreTask::Audit`].
+/// Version 2 adds [`Resume::IfUnchanged`](cultivar_model::Resume::IfUnchanged), [`StoreTask::Audit`] and
+/// [`StoreTask::ReadResults`].
 pub const VERSION: u32 = 2;
 /// The longest line that the operator takes from an agent. It has room for a [summary](TrialReport::summarize) of each
 /// run of the largest group, their notices, and a store task.
@@ -227,9 +228,10 @@ impl Notice {
     pub const POD_NOT_CLEAN: &str = "PodNotClean";
     pub const LINK_SKIPPED: &str = "LinkSkipped";
     pub const CLONE_UNCHANGED: &str = "CloneUnchanged";
+    pub const CRITERIA_MISSING: &str = "CriteriaMissing";
     /// The reasons that cast doubt on the results, and that every trial of a program would give. The operator keeps the
     /// first of each in the Experiment's status, and tells no more.
-    pub const WARNINGS: [&str; 10] = [
+    pub const WARNINGS: [&str; 11] = [
         Self::OBJECTIVE_NOT_NUMERIC,
         Self::OBJECTIVE_AMBIGUOUS,
         Self::STEP_UNCLEAR,
@@ -240,6 +242,7 @@ impl Notice {
         Self::POD_NOT_CLEAN,
         Self::LINK_SKIPPED,
         Self::CLONE_UNCHANGED,
+        Self::CRITERIA_MISSING,
     ];
 }
 

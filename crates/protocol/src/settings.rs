@@ -1,6 +1,6 @@
 //! The parts of an Experiment's spec that agents act on, with every default filled in.
 
-use cultivar_model::{Keep, Objective, Ranks, RestoreMode, SavePolicy, StopRules};
+use cultivar_model::{Criteria, Keep, Objective, Ranks, RestoreMode, SavePolicy, StopRules};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -9,6 +9,8 @@ pub struct Settings {
     /// The Experiment's folder in the store. Without storage there is none, and no checkpoint is wanted.
     pub folder: Option<String>,
     pub objective: Option<Objective>,
+    #[serde(default, skip_serializing_if = "Criteria::is_empty")]
+    pub criteria: Criteria,
     /// A trial completes with this iteration.
     pub iterations: Option<u64>,
     #[serde(default)]
@@ -35,6 +37,7 @@ impl Default for Settings {
         Self {
             folder: None,
             objective: None,
+            criteria: Criteria::default(),
             iterations: None,
             stop: StopRules::default(),
             save: SavePolicy { every: 1, period_ms: 0, on_improvement: false, max_pending: 2 },

@@ -3,8 +3,8 @@
 //! A lead does one task at a time, beside its trial, and finishes it before taking up the next. Every task is safe
 //! to repeat. One that failed or found the folder held is tried again every few seconds while the orders ask for it.
 
+use cultivar_model::{EarlierSearch, Revision, text::json_size};
 pub use cultivar_model::{Resume, StoredTrial};
-use cultivar_model::{Revision, text::json_size};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -25,6 +25,9 @@ pub enum StoreTask {
     Reclaim { owner: String },
     /// See that the folder is still this Experiment's, and has what statuses say that it has. Since version 2.
     Audit(Box<Audit>),
+    /// Read the scores in another Experiment's folder. With an `owner`, as `<namespace>/<name>`, it is the last of that
+    /// one's among the folder and its numbered successors. Since version 2.
+    ReadResults { folder: String, owner: Option<String> },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -178,7 +181,7 @@ pub enum Outcome {
     },
     /// Another Experiment may still be writing there, or has taken the folder from an owner that had it.
     Held(Owner),
-    /// The folder can never be opened with this spec. The text names the conflict.
+    /// The folder can never be opened with this spec, or has no results to read. The text names the conflict.
     Refused(String),
     /// `next` is the following task's `after`, absent on the last page.
     Trials {
@@ -192,6 +195,8 @@ pub enum Outcome {
     },
     /// Answers an audit, and a settlement that has come upon losses. Since version 2.
     Found(Findings),
+    /// Since version 2.
+    Results(EarlierSearch),
     Done,
     Failed(String),
 }

@@ -9,7 +9,7 @@ use std::{
 use cultivar_api::{ExperimentSpec, Reclaim};
 use serde::Deserialize;
 
-use crate::{Case, Failure, Outcome, cluster::api::EXPERIMENT, world::Millis};
+use crate::{Case, Failure, Outcome, cluster::api::EXPERIMENT, worker::weights::Weights, world::Millis};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -84,6 +84,8 @@ pub struct Expectation {
     /// The result depends on which trial reports first.
     #[serde(default)]
     pub races: bool,
+    /// The greatest cost that the objective's constraints allow.
+    pub most_cost: Option<f64>,
     /// The number of pods depends on the order of events.
     #[serde(default)]
     pub pods_vary: bool,
@@ -134,6 +136,10 @@ impl Scenario {
 
     pub(crate) fn usually(&self, time: Range<Millis>) -> Range<Millis> {
         if self.instant { 0..1 } else { time }
+    }
+
+    pub(crate) fn is_feasible(&self, state: Weights) -> bool {
+        self.expect.most_cost.is_none_or(|most| state.cost() <= most)
     }
 
     pub(crate) fn reclaims(&self) -> bool {

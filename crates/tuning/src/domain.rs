@@ -189,6 +189,16 @@ impl Domain {
         }
     }
 
+    /// The value if the domain holds it, and otherwise the nearest number that it does.
+    pub(crate) fn nearest(&self, value: &Value) -> Option<Value> {
+        let clamped = match &self.0 {
+            Kind::Continuous(range) => value.as_f64().map(|number| number.clamp(range.min, range.max).into()),
+            Kind::Stepped(ladder) => value.as_f64().map(|number| ladder.value(ladder.nearest(number))),
+            Kind::Choice(_) | Kind::Grid(_) | Kind::Derived(_) => None,
+        };
+        self.member(value).or(clamped)
+    }
+
     /// The same value, as the declared type where it can be.
     pub(crate) fn normalize(&self, value: &Value) -> Value {
         let typed = match &self.0 {

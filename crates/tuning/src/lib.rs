@@ -5,11 +5,13 @@
 //!   ├─────> Search::suggest_from(seed, index, history) ──> the same, learning from results
 //!   └─────> scheduler ──> who stops, and who clones whom with which parameters
 //! stopping::Rules::check(report) ──> whether a trial stops on its own account
+//! assessor::Assessor::assess(report) ──> its further objectives, and whether it meets the constraints
 //! retention::kept(checkpoints) ──> which of them stay
 //! ```
 //!
 //! Nothing here has state, I/O or a clock, so a caller that restarts gets the same answers again.
 
+pub mod assessor;
 mod dice;
 mod domain;
 pub mod expression;
@@ -29,5 +31,8 @@ pub use cultivar_model::{Mode, Params};
 pub use dice::trial_seed;
 pub use domain::{Domain, DomainError};
 pub use nest::nest;
-pub use search::{Algorithm, History, Observation, Outcome, Search, SearchError};
+pub use search::{
+    Algorithm, Confidence, Earlier, History, Observation, Outcome, Prior, PriorError, Rated, Search, SearchError,
+    TRIED_FIRST,
+};
 pub use space::{MAX_PARAMS_BYTES, MAX_VALUE_DEPTH, Parameter, Space, SpaceError, SpaceFault};

@@ -16,6 +16,11 @@ pub(crate) fn below(z: f64) -> f64 {
     erfc(-z / SQRT_2) / 2.0
 }
 
+/// The log of [`below`], also in the far tail.
+pub(crate) fn log_below(z: f64) -> f64 {
+    if z > -30.0 { below(z).ln() } else { log_density(z) - (-z).ln() }
+}
+
 /// The chance of a draw between `from` and `to`.
 pub(crate) fn between(from: f64, to: f64) -> f64 {
     // Only the lower tail keeps its digits.

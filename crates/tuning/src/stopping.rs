@@ -69,13 +69,7 @@ impl Rules {
 
     /// The first `params.name` that isn't declared, with the position of its rule.
     pub fn unknown_parameter(&self, declared: &[&str]) -> Option<(usize, &str)> {
-        let is_unknown = |name: &str| !name.is_empty() && !declared.iter().any(|known| overlaps(name, known));
-        self.when.iter().enumerate().find_map(|(index, rule)| {
-            rule.paths().find_map(|path| match Name::of(path) {
-                Name::Parameter(name) if is_unknown(name) => Some((index, name)),
-                _ => None,
-            })
-        })
+        unknown_parameter(&self.when, declared)
     }
 
     /// Takes note of a report without judging it, as for those that were made before a restore.
@@ -97,11 +91,7 @@ impl Rules {
     /// Takes note of a report and judges it. A reason to stop goes before any warning.
     pub fn check(&self, watch: &mut Watch, iteration: u64, params: &Params, metrics: &Metrics) -> Option<Finding> {
         self.recall(watch, metrics);
-        let scope = |path: &str| match Name::of(path) {
-            Name::Iteration => Some(Binding::Plain(iteration.into())),
-            Name::Parameter(name) => find(params, name).map(Binding::Plain),
-            Name::Metric(name) => find(metrics, name).map(Binding::Reported),
-        };
+        let scope = |path: &str| bind(path, iteration, params, metrics);
         let mut fault = None;
         for rule in &self.when {
             match rule.holds_where(scope) {
@@ -133,6 +123,25 @@ impl Rules {
         when.chain(plateau.map(|name| format!("stop.plateau reads the metric {name:?}, which was never reported")))
             .collect()
     }
+}
+
+/// What a name in a rule stands for at one report.
+pub(crate) fn bind(path: &str, iteration: u64, params: &Params, metrics: &Metrics) -> Option<Binding> {
+    match Name::of(path) {
+        Name::Iteration => Some(Binding::Plain(iteration.into())),
+        Name::Parameter(name) => find(params, name).map(Binding::Plain),
+        Name::Metric(name) => find(metrics, name).map(Binding::Reported),
+    }
+}
+
+pub(crate) fn unknown_parameter<'a>(rules: &'a [Expression], declared: &[&str]) -> Option<(usize, &'a str)> {
+    let is_unknown = |name: &str| !name.is_empty() && !declared.iter().any(|known| overlaps(name, known));
+    rules.iter().enumerate().find_map(|(index, rule)| {
+        rule.paths().find_map(|path| match Name::of(path) {
+            Name::Parameter(name) if is_unknown(name) => Some((index, name)),
+            _ => None,
+        })
+    })
 }
 
 fn judge_plateau(plateau: &Plateau, watch: &Watch, iteration: u64, metrics: &Metrics) -> Option<String> {

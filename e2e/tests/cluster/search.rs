@@ -43,3 +43,44 @@ fn a_grid_runs_each_point_once_on_reused_pods_that_go_at_the_end() {
     experiment.wait_for_event("Started");
     experiment.wait_for_event("Completed");
 }
+
+#[test]
+fn a_search_starts_from_one_that_promoted_its_best_and_counted_what_its_pods_held() {
+    let sandbox = Sandbox::new("promote");
+    let script = r#"while next; do echo "$i" >"$state/i"; report --checkpoint "$state" score=$((PARAM_gain * i)) kb=$PARAM_gain; done"#;
+    let first = sandbox.start(
+        "first",
+        "
+        objective: {metric: score, mode: Maximize, others: [{metric: kb, mode: min}], constraints: [kb <= 8]}
+        parameters: [{name: gain, int: {min: 1, max: 9}, prior: {value: 8}}]
+        search: {algorithm: Auto, samples: 4, points: [{gain: 2}, {gain: 9}, {gain: 5}]}
+        scheduler: {asha: {reductionFactor: 2, promote: true}}
+        stop: {iterations: 3, totalIterations: 30}
+        parallelism: 1
+        ",
+        script,
+    );
+    let second = sandbox.start(
+        "second",
+        "
+        objective: {metric: score, mode: Maximize}
+        parameters: [{name: gain, int: {min: 1, max: 1000}}]
+        search: {from: [{experiment: first}]}
+        stop: {iterations: 1}
+        storage: null
+        ",
+        script,
+    );
+
+    let status = first.succeeds();
+    assert_eq!(
+        json!([status["algorithm"], status["best"]["value"], status["trials"]["paused"]]),
+        json!(["Forest", 24, 0])
+    );
+    assert_eq!(status["pareto"].as_array().unwrap().len(), 3);
+    assert_eq!(first.trial(1)["status"]["assessment"]["feasible"], false);
+    let of_trials: f64 =
+        first.trials().iter().map(|trial| trial["status"]["usage"]["podSeconds"].as_f64().unwrap()).sum();
+    assert!(0.0 < of_trials && Some(of_trials) < status["usage"]["podSeconds"].as_f64(), "{of_trials}: {status}");
+    assert_eq!(second.succeeds()["best"]["parameters"], json!({"gain": 8}));
+}

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::Pod;
 
-use super::{claim, gang, store_tasks};
+use super::{claim, gang, sources, store_tasks};
 use crate::view::{Group, Obstacle, PodExt, PodLoss, View};
 
 pub fn obstacle(view: &View) -> Option<Obstacle> {
@@ -18,6 +18,7 @@ pub fn obstacle(view: &View) -> Option<Obstacle> {
         .or_else(|| gang::current(view).map(gang::describe))
         .or_else(store)
         .or_else(|| claim::delay(view))
+        .or_else(|| sources::delay(view))
         .or_else(run)
 }
 

@@ -10,7 +10,7 @@ use k8s_openapi::{
 use kube::ResourceExt;
 
 use super::{
-    gang, halt, placement, population,
+    gang, halt, placement, population, sources,
     step::{Step, Write, delete_group},
     store_tasks, task_lead,
 };
@@ -83,13 +83,15 @@ pub fn scale(view: &View) -> Vec<Step> {
 }
 
 fn demand(view: &View) -> Demand {
-    if !halt::is_active(view) {
+    // GPUs would idle for as long as a source takes.
+    if !halt::is_active(view) || (sources::delay(view).is_some() && view.live_trials().next().is_none()) {
         return Demand::new();
     }
     let mut trials = Demand::new();
     if view.compiled.shaping.is_empty() {
-        let uncreated = usize::try_from(population::still_to_create(view)).unwrap_or(usize::MAX);
-        trials.insert(Variant::default(), view.parallelism().min(view.live_trials().count().saturating_add(uncreated)));
+        // A parked trial may be promoted in a moment, so one group stays for those.
+        let wanted = view.active_trials().count().saturating_add(population::affordable(view));
+        trials.insert(Variant::default(), view.parallelism().min(wanted.max(view.live_trials().take(1).count())));
     } else {
         // Not those that wait for a decision: their idle groups could keep out the very trials that they wait for.
         let running = view.trials.iter().filter(|trial| trial.worker().is_some());

@@ -1,6 +1,6 @@
 //! When an Experiment must not go on. Each cause is derived afresh, so correcting the spec lifts it.
 
-use super::claim;
+use super::{budget, claim, sources};
 use crate::{
     text::{count, rounded},
     view::{Obstacle, TrialExt, View},
@@ -13,7 +13,7 @@ pub fn cause(view: &View) -> Option<Obstacle> {
     if let Some(error) = view.spec_error() {
         return Some(Obstacle::new("InvalidSpec", error));
     }
-    claim::conflict(view).or_else(|| too_many_failures(view))
+    claim::conflict(view).or_else(|| sources::refusal(view)).or_else(|| too_many_failures(view))
 }
 
 /// Why the Experiment needs no more training, though it has not failed.
@@ -21,6 +21,10 @@ pub fn early_end(view: &View) -> Option<String> {
     if view.spec().stop.experiment_time().is_some_and(|limit| view.active_time() >= limit) {
         return Some("stop.experimentTime has passed".to_owned());
     }
+    goal_reached(view).or_else(|| budget::spent(view))
+}
+
+fn goal_reached(view: &View) -> Option<String> {
     let goal = view.spec().objective.as_ref()?.goal?;
     let winner =
         view.notable_trials().filter(|trial| view.compiled.reaches_goal(trial)).min_by_key(|trial| trial.name())?;

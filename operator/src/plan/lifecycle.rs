@@ -11,7 +11,7 @@ use super::{
 };
 use crate::view::{TrialExt, View};
 
-/// Passes the Experiment's goal or time limit on to the trials that are still alive.
+/// Passes the Experiment's goal, time limit or budget on to the trials that are still alive.
 pub fn stop_all_if_done(view: &View) -> Vec<Step> {
     let Some(reason) = halt::early_end(view).filter(|_| view.is_open()) else { return Vec::new() };
     let stop = |trial| {
@@ -19,7 +19,14 @@ pub fn stop_all_if_done(view: &View) -> Vec<Step> {
         edit.trial.state_mut().stop_reason = Some(reason.clone());
         edit.into_step()
     };
-    view.live_trials().filter(|trial| trial.state().stop_reason.is_none()).filter_map(stop).collect()
+    // One that is completing has nothing left to be kept from.
+    let is_completing = |it: &Trial| {
+        it.worker().is_some() && view.spec().iteration_limit().is_some_and(|limit| it.state().iteration >= limit)
+    };
+    view.live_trials()
+        .filter(|trial| trial.state().stop_reason.is_none() && !is_completing(trial))
+        .filter_map(stop)
+        .collect()
 }
 
 pub fn follow_edits(view: &View) -> Vec<Step> {
@@ -58,6 +65,7 @@ fn revive(view: &View, edit: &mut Edit, reason: &str) {
     }
     let message = format!("going on, because {reason}");
     (status.phase, status.end) = (TrialPhase::Pending, None);
+    transitions::release_hold(status);
     status.message.clone_from(&message);
     edit.announce_on_trial(Event::normal("Continued", message));
 }

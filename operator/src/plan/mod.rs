@@ -2,16 +2,16 @@
 //!
 //! A pass goes through [`STAGES`] in order. A stage sees the results of the writes before it, and runs only if they
 //! all succeeded, so each decision is saved before anything that depends on it. Agents get their [`orders`] last.
-
 //!
 //! ```text
-//! stages    resume, progress, settlement, lifecycle, population, scheduling, parameters, placement, groups, gang,
-//!           reclaim, audit, damage, warnings, summary
-//! queries   claim, halt, pins, queueing, store_tasks, task_lead, diagnosis, revisions, settings   what they ask of a view
-//! changes   recall, run_report, failure_policy, transitions, losses, step                         what they do to a Trial
+//! stages    resume, progress, settlement, lifecycle, warm_start, population, scheduling, parameters, placement, groups,
+//!           gang, reclaim, audit, damage, warnings, summary
+//! queries   budget, claim, halt, pins, queueing, sources, store_tasks, task_lead, diagnosis, revisions, settings, usage
+//! changes   recall, run_report, failure_policy, transitions, losses, step
 //! ```
 
 mod audit;
+mod budget;
 mod claim;
 mod damage;
 mod diagnosis;
@@ -36,12 +36,15 @@ mod run_report;
 mod scheduling;
 mod settings;
 mod settlement;
+mod sources;
 mod step;
 mod store_tasks;
 mod summary;
 mod task_lead;
 mod time;
 mod transitions;
+mod usage;
+mod warm_start;
 mod warnings;
 
 pub use self::{
@@ -72,7 +75,10 @@ pub const STAGES: &[(&str, Stage)] = &[
     ("lifecycle::stop_all_if_done", lifecycle::stop_all_if_done),
     ("lifecycle::follow_edits", lifecycle::follow_edits),
     ("population::adopt_strays", population::adopt_strays),
+    ("warm_start::read_source", warm_start::read_source),
+    ("promotion::promote", scheduling::promotion::promote),
     ("population::create_trials", population::create_trials),
+    ("warm_start::reuse_results", warm_start::reuse_results),
     ("joining::enrol", scheduling::joining::enrol),
     ("cloning::write_clones", scheduling::cloning::write_clones),
     ("cloning::release", scheduling::cloning::release),

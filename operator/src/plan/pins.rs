@@ -25,7 +25,7 @@ pub fn clone_sources(view: &View) -> BTreeSet<CheckpointRef> {
 pub fn of_trials(view: &View, trials: &BTreeSet<&str>, sources: &BTreeSet<CheckpointRef>) -> Vec<CheckpointRef> {
     let named = trials.iter().filter_map(|name| view.trial(name)).flat_map(|trial| trial.named_checkpoints());
     let best =
-        view.status().best.as_ref().and_then(|best| CheckpointRef::from_folder(best.result.checkpoint.as_ref()?));
+        view.status().named_results().filter_map(|best| CheckpointRef::from_folder(best.result.checkpoint.as_ref()?));
     let needed = sources.iter().cloned().chain(best).filter(|checkpoint| trials.contains(checkpoint.trial.as_str()));
     named.chain(needed).collect::<BTreeSet<_>>().into_iter().collect()
 }

@@ -14,6 +14,7 @@ use super::{
     halt,
     scheduling::barrier,
     step::{Edit, Step},
+    usage,
 };
 use crate::{
     view::{Group, PodExt, Start, TrialExt, View},
@@ -51,6 +52,7 @@ pub fn start_on(view: &View, group: &Group, trial: &Trial) -> Option<Start> {
         lead_uid: group.lead()?.id().to_owned(),
         setup: view.compiled.setup.clone(),
         iteration_limit: view.spec().iteration_limit(),
+        meter: Some(usage::meter(view, group)),
     };
     let (revision, protocol_version) = (group.revision(), group.protocol_version());
     Some(Start { worker, parameters: Some(trial.parameters().clone()), revision, protocol_version })
@@ -157,7 +159,8 @@ pub fn leavers(view: &View) -> BTreeSet<&str> {
     if !halt::is_active(view) {
         return running(view).map(|trial| trial.name()).collect();
     }
-    let (ending, staying): (Vec<_>, Vec<_>) = running(view).partition(|trial| trial.is_to_stop() || trial.is_edited());
+    let (ending, staying): (Vec<_>, Vec<_>) =
+        running(view).partition(|trial| trial.is_to_stop() || trial.is_edited() || trial.record().held);
     let (mut waiting, mut working): (Vec<_>, Vec<_>) = staying.into_iter().partition(|trial| trial.entry().is_some());
     // A member at the barrier yields to one that has no group, or the round could never be complete.
     waiting.sort_by_key(|trial| (!trial.record().joining, trial.state().checkpoint.is_none()));

@@ -1,15 +1,17 @@
 //! Which Trials exist, and which of the ended ones keep their checkpoints.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use cultivar_api::{EXPERIMENT_LABEL, Trial, TrialSpec};
-use cultivar_tuning::{Observation, Outcome, Params, Search, scheduler::Scheduler};
+use cultivar_tuning::{Observation, Outcome, Params, Rated, Search, scheduler::Scheduler};
 use kube::{Resource, ResourceExt};
 
 use super::{
+    budget::Budget,
     halt, parameters,
     placement::{self, Vacancies},
     queueing::Places,
+    sources,
     step::{Edit, Step, Write},
     time::BRIEF,
 };
@@ -48,18 +50,30 @@ pub fn adopt_strays(view: &View) -> Vec<Step> {
 
 /// How many more Trials the search will make.
 pub fn still_to_create(view: &View) -> u64 {
-    if halt::early_end(view).is_some() { 0 } else { view.uncreated_count() }
+    if end_of_search(view).is_some() { 0 } else { view.uncreated_count() }
+}
+
+/// Why it will make none, whatever `samples` says.
+pub fn end_of_search(view: &View) -> Option<String> {
+    halt::early_end(view).or_else(|| Budget::of(view).filter(|_| view.uncreated_count() > 0)?.closure())
+}
+
+/// How many of them the budget allows now.
+pub fn affordable(view: &View) -> usize {
+    let most = still_to_create(view).min(Budget::of(view).map_or(u64::MAX, |budget| budget.new_trials()));
+    usize::try_from(most).unwrap_or(usize::MAX)
 }
 
 pub fn create_trials(view: &View) -> Vec<Step> {
     // A population exists all at once, because its members are compared with each other.
     let room = match view.scheduler() {
         Some(Scheduler::Population(_)) => CREATES_PER_PASS,
-        _ => view.parallelism().saturating_sub(view.live_trials().count() - view.queued().len()),
+        _ => view.parallelism().saturating_sub(view.active_trials().count() - view.queued().len()),
     };
     let mut starts = deserves_head_start(view).then(|| (Vacancies::of(view), Places::of(view)));
-    let most = (room + starts.as_ref().map_or(0, |(_, places)| places.count())).min(CREATES_PER_PASS);
-    let due = most > 0 && view.is_open() && halt::is_active(view) && still_to_create(view) > 0;
+    let most =
+        (room + starts.as_ref().map_or(0, |(_, places)| places.count())).min(CREATES_PER_PASS).min(affordable(view));
+    let due = most > 0 && view.is_open() && halt::is_active(view) && sources::unread(view).is_none();
     let Some(search) = view.search().filter(|_| due) else { return Vec::new() };
     let create = |(position, (index, parameters))| {
         let spec = TrialSpec { parameters, ..TrialSpec::default() };
@@ -82,6 +96,7 @@ fn deserves_head_start(view: &View) -> bool {
     let lasted = |trial: &Arc<Trial>| Some(trial.end()?.time.0.duration_since(trial.state().start_time.as_ref()?.0));
     // A member may have to be enrolled in a round before it starts.
     !matches!(view.scheduler(), Some(Scheduler::Population(_)))
+        && !view.spec().reuses_results()
         && view.trials.iter().filter_map(lasted).any(|lasted| lasted < BRIEF)
         && placement::unplaced(view).is_empty()
 }
@@ -90,22 +105,30 @@ fn suggestions(view: &View, search: &Search, indexes: impl Iterator<Item = u64>)
     let Some(mode) = view.mode().filter(|_| search.is_adaptive()) else {
         return indexes.map(|index| (index, search.suggest(view.seed(), index))).collect();
     };
+    let informed = (!view.spec().search.from.is_empty()).then(|| sources::informed(view, search).0);
+    let search = informed.as_ref().unwrap_or(search);
     let known: Vec<_> = view.trials.iter().map(|trial| evidence::of(&view.compiled, trial)).collect();
     let mut planned: Vec<(u64, Params)> = Vec::new();
     for index in indexes.take(SUGGESTIONS_PER_PASS) {
         let earlier =
             planned.iter().map(|(index, params)| Observation { index: *index, params, outcome: Outcome::Running });
-        let others: Vec<_> = known.iter().copied().chain(earlier).collect();
-        planned.push((index, search.suggest_after(view.seed(), index, mode, view.history(), &others)));
+        let others: Vec<_> = known.iter().cloned().chain(earlier.map(Rated::from)).collect();
+        planned.push((index, search.suggest_rated(view.seed(), index, mode, view.history(), &others)));
     }
     planned
 }
 
-/// Applies `checkpoints.keepTrials`. Status stops naming the checkpoints here, and a settlement deletes them later.
+/// Applies `checkpoints.keepTrials` or, without it, keeps the best of the trials that promotion has dropped. The front is
+/// exempt. Status stops naming the checkpoints here, and a settlement deletes them later.
 pub fn discard_losers(view: &View) -> Vec<Step> {
-    let Some(keep) = view.spec().checkpoints.keep_trials.filter(|_| view.is_open()) else { return Vec::new() };
-    let mut keepers: Vec<_> =
-        view.trials.iter().filter(|trial| trial.has_ended() && trial.named_checkpoints().next().is_some()).collect();
+    let keep = view.spec().checkpoints.keep_trials.unwrap_or(1) as usize;
+    let mut keepers: Vec<_> = view.trials.iter().filter(|trial| view.compiled.may_discard(trial)).collect();
+    if !view.is_open() || keepers.len() <= keep {
+        return Vec::new();
+    }
+    // A live trial's score may yet move, and let one back on that it keeps off now.
+    let front = view.front(Trial::has_ended);
+    let front: BTreeSet<_> = front.members().map(|trial| trial.name()).collect();
     keepers.sort_by(|a, b| view.compiled.compare(b, a));
     let discard = |trial| {
         let mut edit = Edit::of(trial);
@@ -118,5 +141,5 @@ pub fn discard_losers(view: &View) -> Vec<Step> {
         (end.discarded, end.unsettled) = (true, true);
         edit.into_step()
     };
-    keepers.into_iter().skip(keep as usize).filter_map(discard).collect()
+    keepers.into_iter().skip(keep).filter(|trial| !front.contains(trial.name())).filter_map(discard).collect()
 }

@@ -48,7 +48,8 @@ fn suits(view: &View) -> bool {
     let is_fixed = view.scheduler().is_none()
         && view.search().is_some_and(|search| !search.is_adaptive())
         && spec.objective.as_ref().is_none_or(|objective| objective.goal.is_none())
-        && spec.failures.max_failed_trials.is_none();
+        && spec.failures.max_failed_trials.is_none()
+        && !spec.stop.has_budget();
     let shares_pods = spec.workers.reuse != Reuse::Never && view.compiled.shaping.is_empty();
     // The last trials are better left to whichever group is free first.
     let is_midway = counts.succeeded >= SUCCESSES_FIRST && view.uncreated_count() > 2 * u64::from(spec.parallelism);

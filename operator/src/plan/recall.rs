@@ -11,7 +11,7 @@ use super::{
     losses, population,
     run_report::absorb,
     step::{Edit, Event},
-    transitions::{pause, requeue},
+    transitions::{pause, release_hold, requeue},
 };
 use crate::{
     text::describe_changes,
@@ -49,6 +49,7 @@ pub fn restored(view: &View, stored: &StoredTrial) -> Option<Trial> {
         // The run never ended, so it may have collected what the record names. The next run finds what is there.
         (status.checkpoint, status.best, status.stop_reason) = (None, None, None);
         status.cut_off = true;
+        release_hold(status);
         status.restart = Some(Restart { cause: "its pods were lost without a save".to_owned(), not_before: None });
     }
     // The next run arrives again, with the checkpoint that it finds.

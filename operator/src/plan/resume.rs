@@ -9,6 +9,7 @@ use super::{
     claim::{UNFENCED, conflict, metric, outcome},
     recall,
     step::{Edit, Event, Step, Write},
+    usage,
 };
 use crate::{
     text::count,
@@ -100,6 +101,7 @@ pub fn turn_page(view: &View) -> Vec<Step> {
     if next.is_none() {
         // The records name the checkpoints that there were when they were written.
         (status.store.audit, status.store.unaudited) = (Some(audit::begin(view)), true);
+        status.usage = usage::inherited(view);
     }
     vec![Step { write: Some(Write::SetStatus(Box::new(status))), events }]
 }

@@ -12,6 +12,7 @@ use super::{
     scheduling::barrier,
     step::Edit,
     transitions::{finish, pause, stop},
+    usage,
 };
 use crate::{
     text::{MESSAGE_LIMIT, clip, count},
@@ -34,7 +35,7 @@ pub fn absorb(view: &View, edit: &mut Edit, report: &TrialReport, group: Option<
         RunState::Waiting(arrival) if arrival.barrier == barrier => {
             let checkpoint = arrival.checkpoint.and_then(|id| folder(view, &report.trial, id));
             let entry = Entry { iteration: arrival.iteration, score: arrival.score, checkpoint };
-            barrier::enter(view, &mut edit.trial, entry);
+            barrier::enter(view, &mut edit.trial, entry, report.progress.as_ref().is_some_and(|it| it.can_pause));
         }
         RunState::Running | RunState::Waiting(_) | RunState::Finishing => {}
         RunState::Ended { ending, surplus } => {
@@ -55,6 +56,10 @@ fn advance(view: &View, trial: &mut Trial, progress: &Progress) {
     let name = trial.name().to_owned();
     let status = trial.state_mut();
     status.restart = None;
+    status.assessment.clone_from(&progress.assessment);
+    if let Some(elapsed) = progress.elapsed_ms {
+        usage::charge(status, elapsed);
+    }
     status.iteration = progress.iteration;
     status.stall.take_if(|stall| progress.iteration > stall.iteration);
     // An agent of version 1 sends them all.
@@ -68,8 +73,12 @@ fn advance(view: &View, trial: &mut Trial, progress: &Progress) {
     if let Some(from) = progress.from {
         begin_span(status, from, progress.from_run);
     }
-    status.best = progress.best.as_ref().map(|best| BestResult {
+    // An agent of version 1 knows no constraints.
+    let is_judged = progress.elapsed_ms.is_some() || view.compiled.criteria.constraints.is_empty();
+    status.best = progress.best.as_ref().filter(|_| is_judged).map(|best| BestResult {
         value: best.score,
+        others: progress.best_others.clone(),
+        reused_from: None,
         iteration: best.iteration,
         parameters: best.params.clone(),
         revision: match best.checkpoint {

@@ -19,6 +19,7 @@ pub fn settings(view: &View) -> Settings {
             mode: objective.mode,
             score: objective.score,
         }),
+        criteria: view.compiled.criteria.clone(),
         iterations: spec.iteration_limit(),
         stop: StopRules {
             when: spec.stop.when.clone(),

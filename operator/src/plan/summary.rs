@@ -1,6 +1,8 @@
 //! The Experiment's status: its phase, its counts, its best result and one line that says what is going on.
 
-use cultivar_api::{BestTrial, ExperimentPhase, ExperimentStatus, StoreStatus, TrialCounts, Worker};
+use std::sync::Arc;
+
+use cultivar_api::{Algorithm, BestTrial, ExperimentPhase, ExperimentStatus, StoreStatus, Trial, TrialCounts, Worker};
 use cultivar_model::{Revision, RunState};
 use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{Condition, Time},
@@ -12,6 +14,7 @@ use super::{
     revisions::Revisions,
     step::{Event, Step, Write},
     time::milliseconds,
+    usage,
 };
 use crate::{
     text::{MESSAGE_LIMIT, clip, count, rounded},
@@ -19,6 +22,7 @@ use crate::{
 };
 
 const PROGRESS_INTERVAL: SignedDuration = SignedDuration::from_millis(500);
+const FRONT_LISTED: usize = 32;
 const STUCK: &str = "Stuck";
 
 /// The phase, with the reason and message that its conditions give.
@@ -73,6 +77,11 @@ pub fn summarize(view: &View) -> Vec<Step> {
         conditions: conditions(view, &verdict),
         trials: Some(counts),
         best,
+        pareto: view.front(|_| true).sample(FRONT_LISTED).into_iter().filter_map(result_of).collect(),
+        algorithm: view
+            .search()
+            .filter(|_| view.spec().search.algorithm == Algorithm::Auto)
+            .map(|it| it.algorithm().into()),
         revision: Some(revisions.present),
         other_revisions: revisions.others,
         store: StoreStatus { unaudited: old.store.unaudited || is_writing, ..old.store.clone() },
@@ -81,9 +90,10 @@ pub fn summarize(view: &View) -> Vec<Step> {
         completion_time: ended.then(|| old.completion_time.clone().unwrap_or(Time(view.now))),
         ..old.clone()
     };
-    if status == *old || can_wait(view, &status) {
+    if (status == *old && !usage::is_outdated(view)) || can_wait(view, &status) {
         return Vec::new();
     }
+    let status = ExperimentStatus { usage: usage::current(view), ..status };
     vec![Step { write: Some(Write::SetStatus(Box::new(status))), events }]
 }
 
@@ -106,13 +116,15 @@ fn can_wait(view: &View, new: &ExperimentStatus) -> bool {
         && new.phase == Some(ExperimentPhase::Running)
         && standing(old) == standing(new)
         && old.store == new.store
-        && may_name_old_best(view)
+        && old.named_results().all(|result| may_still_name(view, result))
 }
 
 /// A checkpoint that only the Experiment still names is pinned while its trial trains. It must be let go before the run
 /// tidies up, because a settlement knows nothing of it.
-fn may_name_old_best(view: &View) -> bool {
-    let Some(best) = view.status().best.as_ref().filter(|best| best.result.checkpoint.is_some()) else { return true };
+fn may_still_name(view: &View, best: &BestTrial) -> bool {
+    if best.result.checkpoint.is_none() {
+        return true;
+    }
     let Some(trial) = view.trial(&best.trial) else { return false };
     let trains = |worker: &Worker| {
         let report = view.links.get(&worker.lead_uid).and_then(|link| link.report.as_ref());
@@ -124,7 +136,10 @@ fn may_name_old_best(view: &View) -> bool {
 }
 
 fn best(view: &View) -> Option<BestTrial> {
-    let trial = view.notable_trials().max_by(|a, b| view.compiled.compare(a, b))?;
+    view.notable_trials().max_by(|a, b| view.compiled.compare(a, b)).and_then(result_of)
+}
+
+fn result_of(trial: &Arc<Trial>) -> Option<BestTrial> {
     Some(BestTrial { trial: trial.name().to_owned(), result: trial.state().best.clone()? })
 }
 
@@ -160,7 +175,7 @@ fn verdict(view: &View, counts: &TrialCounts, best: Option<&BestTrial>) -> Verdi
                 &format!("every trial failed; {}", halt::first_failure(view)),
             );
         }
-        let why = halt::early_end(view).map(|why| format!("; {why}")).unwrap_or_default();
+        let why = population::end_of_search(view).map(|why| format!("; {why}")).unwrap_or_default();
         return Verdict::new(Succeeded, "Completed", &format!("{progress}{}{why}", result(view, counts, best, true)));
     }
     if view.spec().suspend {
@@ -199,6 +214,9 @@ fn result(view: &View, counts: &TrialCounts, best: Option<&BestTrial>, is_final:
     let failures = (counts.failed > 0).then(|| format!(", {} of them failed", counts.failed));
     let best = view.spec().objective.as_ref().and_then(|objective| match best {
         Some(best) => Some(format!("; best {} {} from {}", objective.metric, rounded(best.result.value), best.trial)),
+        None if !objective.constraints.is_empty() => is_final.then(|| {
+            format!("; no trial is best, because none had a finite {} within objective.constraints", objective.metric)
+        }),
         None => is_final.then(|| format!("; no trial is best, because none reported a finite {}", objective.metric)),
     });
     let unsaved =

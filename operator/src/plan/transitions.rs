@@ -1,6 +1,6 @@
 //! The ways in which a trial leaves its group: paused, queued again, or ended.
 
-use cultivar_api::{Restart, Trial, TrialEnd, TrialPhase};
+use cultivar_api::{Restart, Trial, TrialEnd, TrialPhase, TrialStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{
@@ -12,6 +12,9 @@ use crate::view::{TrialExt, View};
 pub fn pause(trial: &mut Trial) {
     let message = match trial.entry() {
         Some(entry) => format!("waiting at iteration {} for the other members", entry.iteration),
+        None if trial.record().held => {
+            format!("paused at iteration {}, until it is among the best at its rung", trial.state().iteration)
+        }
         None => format!("paused at iteration {}", trial.state().iteration),
     };
     let status = trial.state_mut();
@@ -23,6 +26,14 @@ pub fn requeue(trial: &mut Trial, message: String, restart: Option<Restart>) {
     (status.phase, status.message, status.restart, status.worker) = (TrialPhase::Pending, message, restart, None);
     // The state that it was to stop at may be unsaved, so it goes back to its barrier and is judged again.
     status.stop_reason = None;
+    release_hold(status);
+}
+
+/// Its next run arrives at the same rung, and is judged again.
+pub fn release_hold(status: &mut TrialStatus) {
+    if let Some(record) = &mut status.scheduler {
+        record.held = false;
+    }
 }
 
 /// Ends a trial that [is to stop](TrialExt::is_to_stop).
@@ -38,6 +49,10 @@ pub fn finish<'a>(view: &View, trial: &'a mut Trial, phase: TrialPhase, message:
     let status = trial.state_mut();
     (status.phase, status.message, status.worker, status.restart) = (phase, message, None, None);
     status.stall = None;
+    let broken = status.assessment.as_ref().and_then(|latest| view.compiled.criteria.broken_by(latest).next());
+    if let Some(constraint) = broken.filter(|_| status.best.is_none() && phase != TrialPhase::Failed) {
+        status.message = format!("{}; it has no score, as it breaks `{constraint}`", status.message);
+    }
     losses::mention(status);
     if let Some(record) = &mut status.scheduler {
         record.withdraw();

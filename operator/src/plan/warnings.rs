@@ -10,11 +10,20 @@ use super::{
     step::{Event, Step, Write},
 };
 use crate::{
-    text::{clip, rounded},
-    view::{TrialExt, View},
+    text::{clip, count, rounded},
+    view::{TrialExt, View, evidence},
 };
 
 const OF_THE_SPEC: &str = "DoubtfulSpec";
+/// What the operator itself looks for, each with its reason.
+const CHECKS: [(&str, Check); 5] = [
+    (Notice::CLONE_UNCHANGED, twin_clones),
+    ("CannotPause", cannot_pause),
+    ("RungMisleads", misleading_rung),
+    ("StopRuleAsLimit", stop_rule_as_limit),
+    ("SourceCut", cut_source),
+];
+type Check = fn(&View) -> Option<String>;
 const MOST_OF_THE_SPEC: usize = 8;
 const WARNING_LIMIT: usize = 768;
 
@@ -28,7 +37,8 @@ pub fn record(view: &View) -> Vec<Step> {
         let Notice { trial, message, .. } = audit::notices(view, reason).next()?;
         Some(warning(reason, &format!("{trial}: {message}")))
     });
-    for new in noticed.chain(twin_clones(view).map(|message| warning(Notice::CLONE_UNCHANGED, &message))) {
+    let found = CHECKS.into_iter().filter_map(|(reason, check)| Some(warning(reason, &check(view)?)));
+    for new in noticed.chain(found) {
         if warnings.iter().all(|known| known.reason != new.reason) {
             warnings.push(new);
         }
@@ -40,6 +50,43 @@ pub fn record(view: &View) -> Vec<Step> {
     let news = warnings.iter().filter(|warning| !old.warnings.contains(warning));
     let events = news.map(|Warning { reason, message }| Event::warning(reason, message)).collect();
     vec![Step { write: Some(Write::SetStatus(Box::new(ExperimentStatus { warnings, ..old.clone() }))), events }]
+}
+
+fn cannot_pause(view: &View) -> Option<String> {
+    // Without storage, the spec is in doubt already.
+    let trial = view.live_trials().find(|trial| trial.record().cannot_pause && view.status().folder.is_some())?;
+    Some(format!(
+        "{} offered no checkpoint with its score at iteration {}, so it can't pause at that rung. Such trials are stopped \
+         or passed at once, as without asha.promote",
+        trial.name(),
+        trial.entry()?.iteration
+    ))
+}
+
+fn misleading_rung(view: &View) -> Option<String> {
+    view.live_trials().find(|trial| trial.entry().is_some() && !view.spec().has_population())?;
+    view.contest(&evidence::entrants(view))?.misleading_rung()
+}
+
+/// A rule that holds at a trial's first report, whatever its score, was probably meant to rule that trial out.
+fn stop_rule_as_limit(view: &View) -> Option<String> {
+    let (best, objective) = (view.status().best.as_ref()?, view.spec().objective.as_ref()?);
+    let status = view.trial(&best.trial).filter(|_| !view.spec().stop.when.is_empty())?.state();
+    let reason = status.stop_reason.as_ref().filter(|_| status.iteration == 1)?;
+    let rule = view.spec().stop.when.iter().find(|rule| reason.starts_with(&format!("`{rule}`")))?;
+    (!rule.contains(&objective.metric) && !rule.contains("iteration")).then(|| {
+        format!(
+            "{} was ranked best though {reason}. stop.when ends a trial, and its results still count; to rule results \
+             out, use objective.constraints",
+            best.trial
+        )
+    })
+}
+
+fn cut_source(view: &View) -> Option<String> {
+    let (read, omitted) = view.status().sources.iter().find_map(|read| Some((read, read.omitted?)))?;
+    let (source, kept) = (&read.source, count(read.results.len() as u64, "result"));
+    Some(format!("search.from has room for the best {kept} of {source}, so the other {omitted} may be trained again"))
 }
 
 /// Only the first round's clones are compared, or a coarse score would sooner or later be equal by chance.

@@ -17,7 +17,8 @@ use super::{
 use crate::{
     names,
     view::{
-        Compiled, Installation, Observation, Obstacle, PodExt, Rival, Roster, Standing, View, most_senior, owner_uid,
+        Compiled, Installation, Neighbour, Observation, Obstacle, PodExt, Rival, Roster, Standing, View, most_senior,
+        owner_uid,
     },
 };
 
@@ -64,12 +65,23 @@ impl Memory {
             pods,
             links: self.links.of(key),
             rivals: rivals(&experiment, || (self.experiments.all(), self.pods.all()), now),
+            neighbours: self.neighbours(&experiment),
             obstacle,
             experiment,
         };
         let view = View::new(self.installation.clone(), &memo.roster, seen);
         self.memos().insert(key.clone(), memo);
         Some(view)
+    }
+
+    fn neighbours(&self, of: &Experiment) -> Vec<Neighbour> {
+        let neighbour = |name: &String| {
+            let experiment = self.experiments.get(&of.namespace()?, name).filter(|other| other.uid() != of.uid())?;
+            let mut trials = self.trials.members(&key_of_experiment(&experiment)?);
+            trials.retain(|trial| owner_uid(&**trial) == experiment.metadata.uid.as_deref());
+            Some(Neighbour { experiment, trials })
+        };
+        of.unread_sources().filter_map(|source| neighbour(source.experiment.as_ref()?)).collect()
     }
 
     /// Whether [`Self::observe`] will be quick. For a new or edited spec at the limits it may take seconds.

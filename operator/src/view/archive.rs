@@ -8,13 +8,13 @@ use std::{
 };
 
 use cultivar_api::{Trial, TrialCounts, TrialPhase};
-use cultivar_model::Revision;
+use cultivar_model::{Front, Revision};
 use cultivar_tuning::{
     History,
-    scheduler::{Scheduler, Standings},
+    scheduler::{Field, Pruner, Scheduler, Standings},
 };
 
-use super::{Compiled, TrialExt, evidence};
+use super::{Compiled, Spending, TrialExt, evidence};
 
 #[derive(Clone, Default)]
 pub struct Archive {
@@ -28,6 +28,10 @@ pub struct Archive {
     pub history: History,
     /// Empty unless there is a pruner.
     pub standings: Standings,
+    pub field: Field,
+    /// Empty unless there are further objectives.
+    pub front: Front<Arc<Trial>>,
+    pub spending: Spending,
     /// For each of [`QUESTIONS`], the trial that answers it.
     notables: [Option<Arc<Trial>>; QUESTIONS.len()],
 }
@@ -48,7 +52,7 @@ impl Archive {
     /// No stage would change the Trial, until it or the spec is edited.
     pub fn accepts(compiled: &Compiled, trial: &Trial) -> bool {
         // A later trial may push it out of the best few.
-        let contends = compiled.spec.checkpoints.keep_trials.is_some() && trial.named_checkpoints().next().is_some();
+        let contends = compiled.may_discard(trial);
         let is_done = trial.has_ended() && !trial.is_unsettled() && !trial.is_edited();
         is_done && !contends && compiled.reason_to_go_on(trial).is_none()
     }
@@ -58,11 +62,16 @@ impl Archive {
         self.revisions.extend(trial.result_revisions());
         self.searched += u64::from(compiled.is_searched(&trial));
         if let (Some(search), Some(mode)) = (compiled.search.as_ref().filter(|it| it.is_adaptive()), compiled.mode()) {
-            self.history.add(search, mode, evidence::of(compiled, &trial));
+            self.history.add_rated(search, mode, evidence::of(compiled, &trial));
         }
         if let (Some(Scheduler::Pruner(pruner)), Some(mode)) = (&compiled.scheduler, compiled.mode()) {
             pruner.file(mode, compiled.seed, &mut self.standings, (compiled.ordinal(&trial), &trial.record().curve()));
+            if matches!(pruner, Pruner::Asha(_)) || !compiled.criteria.is_empty() {
+                self.field.file(pruner, compiled.seed, evidence::entrant(compiled, &trial));
+            }
         }
+        compiled.enter(&mut self.front, &trial);
+        self.spending.add(&trial);
         for (notable, question) in self.notables.iter_mut().zip(QUESTIONS) {
             if notable.as_ref().is_none_or(|known| question(compiled, &trial, known).is_gt()) {
                 *notable = Some(trial.clone());

@@ -1,10 +1,10 @@
 //! What follows from one generation of an Experiment. It takes parsing expressions and counting a space, so it is kept
 //! between passes.
 
-use std::cmp::Ordering;
+use std::{cmp::Ordering, sync::Arc};
 
 use cultivar_api::{Experiment, ExperimentSpec, NoRetry, Trial, TrialPhase};
-use cultivar_model::{Cause, fingerprint};
+use cultivar_model::{Cause, Criteria, Front, fingerprint};
 use cultivar_tuning::{
     Mode, Search,
     scheduler::{Explore, Scheduler},
@@ -22,6 +22,7 @@ pub struct Compiled {
     /// The archive depends on it. A resume may bring another within one generation.
     pub(super) seed: u64,
     pub spec: ExperimentSpec,
+    pub criteria: Criteria,
     /// The digest that up-to-date pods carry.
     pub pods: String,
     /// The fingerprint of the pod template and the shipped code, for revisions.
@@ -52,6 +53,7 @@ impl Compiled {
             label: names::experiment_label(&experiment.name_any()),
             seed: seed_of(experiment),
             spec: spec.clone(),
+            criteria: spec.criteria(),
             setup: spec.setup_digest(),
             pods: spec.pods_digest(),
             identity: fingerprint::identity_digest(&fingerprint::identity(
@@ -82,7 +84,7 @@ impl Compiled {
     pub fn computes_much(&self) -> bool {
         let is_pb2 = matches!(&self.scheduler, Some(Scheduler::Population(it)) if it.explore == Explore::Pb2);
         let has_expressions = self.spec.parameters.iter().any(|it| it.when.is_some() || it.expression.is_some());
-        is_pb2 || has_expressions || self.search.as_ref().is_some_and(Search::is_adaptive)
+        is_pb2 || has_expressions || !self.criteria.is_empty() || self.search.as_ref().is_some_and(Search::is_adaptive)
     }
 
     pub fn mode(&self) -> Option<Mode> {
@@ -100,12 +102,35 @@ impl Compiled {
         self.ordinal(trial) < self.total
     }
 
-    /// The better trial is greater. A result with a checkpoint beats any without, and the earlier trial wins a tie.
+    /// The better trial is greater. A result with a checkpoint, or a reused one, beats any other, and the earlier trial
+    /// wins a tie.
     pub fn compare(&self, a: &Trial, b: &Trial) -> Ordering {
-        let saved = |trial: &Trial| trial.state().best.as_ref().is_some_and(|best| best.checkpoint.is_some());
+        let saved = |trial: &Trial| {
+            trial.state().best.as_ref().is_some_and(|it| it.checkpoint.is_some() || it.reused_from.is_some())
+        };
         let value = |trial: &Trial| trial.state().best.as_ref().map(|best| best.value);
         let by_value = || self.mode().map_or(Ordering::Equal, |mode| mode.compare(value(a), value(b)));
         saved(a).cmp(&saved(b)).then_with(by_value).then_with(|| self.ordinal(b).cmp(&self.ordinal(a)))
+    }
+
+    /// Adds the trial's score, if there are further objectives.
+    pub fn enter(&self, front: &mut Front<Arc<Trial>>, trial: &Arc<Trial>) {
+        if let Some((mode, best)) =
+            self.mode().zip(trial.state().best.as_ref()).filter(|_| !self.criteria.others.is_empty())
+        {
+            front.add(
+                self.criteria.rate(mode, best.value, &best.others, Vec::new()),
+                self.ordinal(trial),
+                trial.clone(),
+            );
+        }
+    }
+
+    /// It has ended with checkpoints, which it keeps only while it is among the best.
+    pub fn may_discard(&self, trial: &Trial) -> bool {
+        let was_dropped = trial.record().held && trial.state().stop_reason.is_some();
+        let is_limited = self.spec.checkpoints.keep_trials.is_some() || was_dropped;
+        is_limited && trial.has_ended() && trial.named_checkpoints().next().is_some()
     }
 
     pub fn reaches_goal(&self, trial: &Trial) -> bool {

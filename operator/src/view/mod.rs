@@ -6,10 +6,12 @@ pub mod stored;
 
 mod archive;
 mod compiled;
+
 mod gang;
 mod group;
 mod pod;
 mod roster;
+mod spending;
 mod start;
 mod trial;
 
@@ -20,7 +22,7 @@ use std::{
 };
 
 use cultivar_api::{Experiment, ExperimentSpec, ExperimentStatus, Trial, TrialCounts};
-use cultivar_model::{Revision, RunState};
+use cultivar_model::{Front, Revision, RunState};
 use cultivar_protocol::{
     Run,
     control::{LeadAddress, Report},
@@ -28,7 +30,7 @@ use cultivar_protocol::{
 };
 use cultivar_tuning::{
     History, Mode, Params, Search,
-    scheduler::{Scheduler, Standings},
+    scheduler::{Contest, Entrant, Scheduler, Standings},
 };
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::Resource;
@@ -40,6 +42,7 @@ pub use self::{
     group::Group,
     pod::{PodExt, PodLoss},
     roster::Roster,
+    spending::Spending,
     start::Start,
     trial::TrialExt,
 };
@@ -88,6 +91,13 @@ pub enum Standing {
     Leaving,
 }
 
+/// Another Experiment of the namespace, which `search.from` names and has yet to read.
+#[derive(Clone)]
+pub struct Neighbour {
+    pub experiment: Arc<Experiment>,
+    pub trials: Vec<Arc<Trial>>,
+}
+
 /// Something in the Experiment's way, as a condition's reason and message.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Obstacle {
@@ -110,6 +120,7 @@ pub struct Observation {
     /// By pod UID.
     pub links: HashMap<String, Link>,
     pub rivals: Vec<Rival>,
+    pub neighbours: Vec<Neighbour>,
     pub senior_group: Option<Seniority>,
     pub obstacle: Option<Obstacle>,
 }
@@ -131,6 +142,7 @@ pub struct View {
     pub pods: Vec<Arc<Pod>>,
     pub links: HashMap<String, Link>,
     pub rivals: Vec<Rival>,
+    pub neighbours: Vec<Neighbour>,
     /// Of all groups of any Experiment, the one that has waited longest for the rest of its pods.
     pub senior_group: Option<Seniority>,
     /// A refusal by the API server, or a kubelet's warning, that no object's status shows.
@@ -140,7 +152,17 @@ pub struct View {
 
 impl View {
     pub fn new(installation: Arc<Installation>, roster: &Roster, seen: Observation) -> Self {
-        let Observation { now, experiment, unchanged_since, mut pods, links, rivals, senior_group, obstacle } = seen;
+        let Observation {
+            now,
+            experiment,
+            unchanged_since,
+            mut pods,
+            links,
+            rivals,
+            neighbours,
+            senior_group,
+            obstacle,
+        } = seen;
         let (trials, strays) = roster.current.values().cloned().partition(|trial| owner_uid(&**trial).is_some());
         // A deleted namesake's pods carry the same label until the garbage collector gets to them.
         pods.retain(|pod| owner_uid(&**pod) == experiment.metadata.uid.as_deref());
@@ -157,6 +179,7 @@ impl View {
             pods,
             links,
             rivals,
+            neighbours,
             senior_group,
             obstacle,
             compiled: roster.compiled.clone(),
@@ -226,6 +249,30 @@ impl View {
 
     pub fn live_trials(&self) -> impl Iterator<Item = &Arc<Trial>> {
         self.trials.iter().filter(|trial| !trial.has_ended())
+    }
+
+    /// The live ones that have or want a slot.
+    pub fn active_trials(&self) -> impl Iterator<Item = &Arc<Trial>> {
+        self.live_trials().filter(|trial| !trial.is_parked())
+    }
+
+    /// Of the archive, and of those of the other Trials that `counts` picks.
+    pub fn front(&self, counts: impl Fn(&Trial) -> bool) -> Front<Arc<Trial>> {
+        let mut front = self.archive.front.clone();
+        self.trials.iter().filter(|trial| counts(trial)).for_each(|trial| self.compiled.enter(&mut front, trial));
+        front
+    }
+
+    pub fn spending(&self) -> Spending {
+        let mut spending = self.archive.spending;
+        self.trials.iter().for_each(|trial| spending.add(trial));
+        spending
+    }
+
+    /// Among the archive and these, if there is a pruner.
+    pub fn contest<'a>(&'a self, entrants: &'a [Entrant]) -> Option<Contest<'a>> {
+        let Scheduler::Pruner(pruner) = self.scheduler()? else { return None };
+        Some(Contest { pruner, seed: self.seed(), ended: &self.archive.field, entrants })
     }
 
     /// Enough of the Trials to find the best, the first to fail or reach the goal, and whether any has started or shown

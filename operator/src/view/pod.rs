@@ -61,6 +61,15 @@ pub trait PodExt {
         self.pod().annotations().get(REPLICAS_ANNOTATION).and_then(|text| text.parse().ok()).unwrap_or(1)
     }
 
+    /// Kubernetes takes them only as whole numbers, and as limits.
+    fn gpus(&self) -> u32 {
+        let containers = self.pod().spec.iter().flat_map(|spec| &spec.containers);
+        let limits = containers.filter_map(|container| container.resources.as_ref()?.limits.as_ref()).flatten();
+        let amounts =
+            limits.filter(|(name, _)| cultivar_api::is_gpu(name)).filter_map(|(_, amount)| amount.0.parse().ok());
+        amounts.fold(0, u32::saturating_add)
+    }
+
     fn age(&self, now: Timestamp) -> SignedDuration {
         self.pod().creation_timestamp().map_or(SignedDuration::ZERO, |created| now.duration_since(created.0))
     }

@@ -37,7 +37,13 @@ pub trait TrialExt {
 
     /// It is evidence that the program can work.
     fn shows_life(&self) -> bool {
-        !self.has_failed() && (self.state().phase == TrialPhase::Succeeded || self.state().iteration > 0)
+        let is_reused = self.state().best.as_ref().is_some_and(|best| best.reused_from.is_some());
+        !self.has_failed() && !is_reused && (self.state().phase == TrialPhase::Succeeded || self.state().iteration > 0)
+    }
+
+    /// It has paused at a rung, and wants no slot until it is promoted.
+    fn is_parked(&self) -> bool {
+        self.record().held && self.worker().is_none() && !self.has_ended()
     }
 
     fn end(&self) -> Option<&TrialEnd> {

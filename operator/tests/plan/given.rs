@@ -9,7 +9,7 @@ use std::sync::Arc;
 use cultivar_api::{Experiment, Trial};
 use cultivar_operator::{
     plan::{self, Step, Write},
-    view::{Compiled, Link, Observation, Obstacle, Rival, Roster, Seniority, Standing, View},
+    view::{Compiled, Link, Neighbour, Observation, Obstacle, Rival, Roster, Seniority, Standing, View},
 };
 use cultivar_protocol::control::{Down, VERSION};
 use kube::ResourceExt;
@@ -28,6 +28,7 @@ pub struct Given {
     /// What each group's lead has said.
     leads: Vec<Value>,
     rivals: Vec<Rival>,
+    neighbours: Vec<Neighbour>,
     senior_group: Option<Seniority>,
     obstacle: Option<Obstacle>,
     unchanged_for: i64,
@@ -56,6 +57,7 @@ pub fn given() -> Given {
         pods: Vec::new(),
         leads: Vec::new(),
         rivals: Vec::new(),
+        neighbours: Vec::new(),
         senior_group: None,
         obstacle: None,
         unchanged_for: 60,
@@ -112,6 +114,15 @@ impl Given {
 
     pub fn rival(mut self, standing: Standing) -> Self {
         self.rivals.push(Rival { uid: "rival".to_owned(), standing });
+        self
+    }
+
+    /// Another Experiment of the namespace, named `earlier`, as are its Trials.
+    pub fn neighbour(mut self, other: Self) -> Self {
+        let other = other.metadata(json!({"name": "earlier"}));
+        let trials = json!(other.trials).to_string().replace("tour-", "earlier-");
+        let trials = serde_json::from_str(&trials).expect("only names have changed");
+        self.neighbours.push(Neighbour { experiment: Arc::new(parse(&other.experiment)), trials });
         self
     }
 
@@ -309,6 +320,7 @@ impl Given {
             pods: parse(&self.fill(&json!(self.pods))),
             links: leads.map(|(number, lead)| (format!("g{number}-0"), link(&self.fill(lead)))).collect(),
             rivals: self.rivals.clone(),
+            neighbours: self.neighbours.clone(),
             senior_group: self.senior_group.clone(),
             obstacle: self.obstacle.clone(),
         };

@@ -4,7 +4,9 @@
 //! writes, then its Events. An empty list means that it must do nothing.
 
 mod audit;
+mod budgets;
 mod cloning;
+mod criteria;
 mod damage;
 mod failure_policy;
 mod gang;
@@ -18,6 +20,7 @@ mod parts;
 mod placement;
 mod population;
 mod progress;
+mod promotion;
 mod pruning;
 mod queueing;
 mod recall;
@@ -30,6 +33,7 @@ mod summary;
 mod table;
 mod threads;
 mod upgrade;
+mod warm_start;
 mod warnings;
 
 /// Makes a test of each table, which has the name of its stage.
@@ -61,12 +65,14 @@ tables! {
     placement: assign;
     population: adopt_strays, create_trials, discard_losers;
     progress: record;
+    promotion: promote;
     pruning: judge;
     reclaim: set_finalizer, release_finalizer;
     replay: follow;
     resume: open_folder, restore_trials, turn_page, record_correction;
     settlement: record;
     summary: summarize;
+    warm_start: read_source, reuse_results;
     warnings: record;
 }
 

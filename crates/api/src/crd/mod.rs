@@ -50,10 +50,11 @@ fn experiment() -> Value {
 /// As Ray Tune, Optuna and Katib spell them. The types read them as aliases, which a schema doesn't show.
 fn accept_other_spellings(schema: &mut Value) {
     let modes = ["maximize", "minimize", "max", "min"];
-    let algorithms = ["random", "sobol", "tpe", "bayesian"];
-    for (path, names) in [("objective.mode", modes), ("stop.plateau.mode", modes), ("search.algorithm", algorithms)] {
+    let algorithms = ["random", "sobol", "tpe", "bayesian", "forest", "auto"];
+    let of_modes = ["objective.mode", "objective.others.*.mode", "stop.plateau.mode"].map(|path| (path, &modes[..]));
+    for (path, names) in of_modes.into_iter().chain([("search.algorithm", &algorithms[..])]) {
         let known = field(schema, &format!("spec.{path}"))["enum"].as_array_mut().expect("it is an enum");
-        known.extend(names.map(Value::from));
+        known.extend(names.iter().copied().map(Value::from));
     }
 }
 

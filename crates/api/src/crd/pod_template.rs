@@ -1,7 +1,7 @@
 //! The schema of a pod template: typed, so that a misspelt field is refused, and small enough for `kubectl apply`.
 
 use k8s_openapi::{
-    api::core::v1::PodTemplateSpec,
+    api::core::v1::{EphemeralContainer, PodTemplateSpec},
     apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::ObjectMeta},
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -23,6 +23,9 @@ pub(crate) fn schema(_: &mut SchemaGenerator) -> Schema {
         "x-kubernetes-preserve-unknown-fields": true,
         "pattern": r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$|\$\{params\.",
     });
+    // No pod can be created with one, so its fields would only take up room.
+    types[&*EphemeralContainer::schema_name()] =
+        json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     // The rest of an object's metadata is the API server's to write.
     let metadata = types[&*ObjectMeta::schema_name()]["properties"].as_object_mut().expect("metadata has fields");
     metadata.retain(|name, _| matches!(name.as_str(), "annotations" | "creationTimestamp" | "labels" | "name"));

@@ -8,6 +8,7 @@ use super::{field, pod_template::NEEDS_COMMAND};
 use crate::{
     scheduler::NEEDS_ONE_SCHEDULER,
     stop::{NEEDS_METRIC, NEEDS_MODE},
+    warm_start::NEEDS_ONE_PLACE,
 };
 
 const HAS_FILES: &str = "(has(self.checkpoints.files) && size(self.checkpoints.files) > 0)";
@@ -52,9 +53,15 @@ impl Rules<'_> {
         }
 
         self.add("spec.storage", "", "has(self.pvc) != has(self.s3)", "needs exactly one of pvc and s3");
+        self.add("spec.search.from.*", "", "has(self.experiment) != has(self.path)", NEEDS_ONE_PLACE);
         let is_pem = "self.contains('-----BEGIN CERTIFICATE-----')";
         self.add("spec.storage.s3.caBundle", "", is_pem, "must be PEM text, not base64");
-        for path in ["spec.storage.path", "spec.initialCheckpoint", "spec.scheduler.replay.checkpoint"] {
+        for path in [
+            "spec.storage.path",
+            "spec.initialCheckpoint",
+            "spec.scheduler.replay.checkpoint",
+            "spec.search.from.*.path",
+        ] {
             self.add(path, "", "!self.matches('(^|/)[.][.](/|$)')", "must not contain ..");
             self.add(path, "", "!self.matches('^([.]?/)*[.]?$')", "must name a folder inside the claim or bucket");
             self.add(path, "", "!self.contains('://')", "must be relative to the claim or bucket, not a URL");
@@ -118,7 +125,16 @@ impl Rules<'_> {
         needs("metrics.stdout", &is_set("metrics.stdout"), "objective");
         needs("checkpoints.files", HAS_FILES, "storage");
         needs("checkpoints.onImprovement", "self.checkpoints.onImprovement", "objective");
-        needs("search.algorithm", "(self.search.algorithm in ['TPE', 'Bayesian', 'tpe', 'bayesian'])", "objective");
+        let learns = "(self.search.algorithm in ['TPE', 'Bayesian', 'Forest', 'tpe', 'bayesian', 'forest'])";
+        needs("search.algorithm", learns, "objective");
+        needs("search.from", "(has(self.search.from) && size(self.search.from) > 0)", "objective");
+        let has_prior = "(has(self.parameters) && self.parameters.exists(p, has(p.prior)))";
+        self.add(
+            "spec",
+            "parameters",
+            &format!("!{has_prior} || has(self.objective)"),
+            "has a prior, which needs spec.objective",
+        );
 
         let has_metric = "has(self.stop.plateau.metric)";
         let rule = format!("!has(self.stop.plateau) || {has_metric} || has(self.objective)");
@@ -132,7 +148,7 @@ impl Rules<'_> {
     /// These sit on `spec`, because a rule on an optional field doesn't see it being added or removed.
     fn refuse_changes_to_the_search(&mut self) {
         const MESSAGE: &str = "can't be changed; create another Experiment";
-        let objective = ["objective.mode", "objective.score"];
+        let objective = ["objective.mode", "objective.score", "objective.others", "objective.constraints"];
         for path in objective.into_iter().chain(["scheduler", "search.algorithm", "search.seed", "search.points"]) {
             self.add("spec", path, &unchanged(path), MESSAGE);
         }

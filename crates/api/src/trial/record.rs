@@ -4,7 +4,7 @@ use cultivar_tuning::scheduler::{Point, Step};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Values, any_values};
+use super::{Assessment, Values, any_values};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -26,6 +26,15 @@ pub struct SchedulerRecord {
     /// For ASHA and the median rule: the scores that it was judged by, thinned out when there are many.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub curve: Vec<CurvePoint>,
+    /// With objective.others or objective.constraints: what those were at its decisions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub assessments: Vec<Assessment>,
+    /// For asha.promote: it has not been promoted from the rung that it stands at.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub held: bool,
+    /// For asha.promote: it had no checkpoint to offer at its last rung.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cannot_pause: bool,
     /// For PB2: what its latest intervals gained.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub trail: Vec<TrailStep>,
@@ -93,6 +102,17 @@ impl SchedulerRecord {
         if let Some(last) = &mut self.last {
             last.checkpoint = None;
         }
+    }
+
+    pub fn assessment_at(&self, iteration: u64) -> Option<&Assessment> {
+        self.assessments.iter().find(|it| it.iteration == iteration)
+    }
+
+    /// Keeps it, beside those that the curve and the last decision still need.
+    pub fn assess(&mut self, new: Assessment) {
+        let needed = || self.curve.iter().map(|it| it.iteration).chain(self.last.iter().map(|it| it.iteration));
+        self.assessments.retain(|old| old.iteration != new.iteration && needed().any(|it| it == old.iteration));
+        self.assessments.push(new);
     }
 
     pub fn curve(&self) -> Vec<Point> {

@@ -3,6 +3,8 @@
 //! A Trial's status has two results, its score and its latest report, and a clone, an edit or a change of code may
 //! lie between them. The spec says what is wanted, which may be something that no run has trained with.
 
+pub mod criteria;
+
 use std::sync::LazyLock;
 
 use cultivar_api::{BestTrial, Experiment, Trial, TrialStatus};

@@ -17,7 +17,7 @@ use super::{
     curves::{self, Curve, Point},
     lineage::{self, Branch},
 };
-use crate::provenance::{self, Standing, is_mixed, mixed_revisions, reported_with, state};
+use crate::provenance::{self, Standing, criteria, is_mixed, mixed_revisions, reported_with, state};
 
 const MOST_METRICS: usize = 40;
 
@@ -57,6 +57,11 @@ struct TrialRow<'a> {
     score: Option<f64>,
     score_iteration: Option<u64>,
     checkpoint: Option<&'a str>,
+    /// Where there are constraints.
+    feasible: Option<bool>,
+    /// The score's further objectives, in the spec's order, and whether those put it on the front.
+    others: Vec<Option<f64>>,
+    pareto: bool,
     /// Those that the score was reached with, which under PBT need not be the present ones.
     parameters: Vec<Value>,
     /// The score's code, where results are mixed.
@@ -102,16 +107,18 @@ impl<'a> Page<'a> {
         let allowance = curves::allowance(&lengths);
         let thinned = lengths.iter().any(|&length| length > allowance);
 
+        let front = criteria::front(experiment, trials.iter().map(|history| &history.trial));
         let rows = trials.iter().map(|history| {
             let thin = |name: &String| history.curves.get(name).map(|curve| curve.thin(allowance)).unwrap_or_default();
-            TrialRow::new(report, history, &parameters, &metrics, metrics.iter().map(thin).collect())
+            let row = TrialRow::new(report, history, &parameters, &metrics, metrics.iter().map(thin).collect());
+            TrialRow { pareto: front.contains(row.name.as_str()), ..row }
         });
         Self {
             name: experiment.name_any(),
             namespace: experiment.namespace(),
             phase: status.and_then(|status| status.phase).unwrap_or(ExperimentPhase::Pending),
             message: status.map_or("", |status| &status.message),
-            method: method(spec),
+            method: method(spec, status.and_then(|status| status.algorithm)),
             made_at: made_at.strftime("%Y-%m-%d %H:%M UTC").to_string(),
             seconds: status.and_then(|it| Some(elapsed(report, it.start_time.as_ref()?, it.completion_time.as_ref()))),
             has_storage: spec.storage.is_some(),
@@ -165,6 +172,11 @@ impl<'a> TrialRow<'a> {
             score: best.map(|best| best.value),
             score_iteration: best.map(|best| best.iteration),
             checkpoint: best.and_then(|best| best.checkpoint.as_deref()),
+            feasible: criteria::is_feasible(trial).filter(|_| criteria::has_constraints(&report.experiment)),
+            others: criteria::other_objectives(&report.experiment)
+                .map(|name| best?.others.get(name).copied())
+                .collect(),
+            pareto: false,
             parameters: columns::cells(parameters, best.map_or_else(unscored, |best| &best.parameters)),
             revision: scored.revision,
             revisions: is_mixed(&report.experiment).then(spans),
@@ -209,15 +221,17 @@ fn elapsed(report: &Report, start: &Time, end: Option<&Time>) -> i64 {
     (end.map_or(report.made_at.as_second(), |end| end.0.as_second()) - start.0.as_second()).max(0)
 }
 
-fn method(spec: &ExperimentSpec) -> String {
+fn method(spec: &ExperimentSpec, picked: Option<Algorithm>) -> String {
     let is_grid = spec.parameters.iter().any(|it| it.grid.is_some())
         && spec.parameters.iter().all(|it| it.grid.is_some() || it.value.is_some() || it.expression.is_some());
-    let search = match spec.search.algorithm {
+    let search = match picked.unwrap_or(spec.search.algorithm) {
         _ if is_grid => "Grid search",
         Algorithm::Random => "Random search",
         Algorithm::Sobol => "Sobol search",
         Algorithm::Tpe => "TPE search",
         Algorithm::Bayesian => "Bayesian search",
+        Algorithm::Forest => "Forest search",
+        Algorithm::Auto => "Search",
     };
     match &spec.scheduler {
         Some(scheduler) if scheduler.pbt.is_some() => "Population based training".to_owned(),

@@ -1,6 +1,6 @@
 //! What a valid Experiment would make.
 
-use cultivar_api::{ExperimentSpec, Reuse};
+use cultivar_api::{ExperimentSpec, Parameter, Reuse};
 use cultivar_tuning::{Params, scheduler::Scheduler};
 use serde::Serialize;
 
@@ -37,8 +37,7 @@ impl Forecast {
         let draw = |seed| -> Vec<_> {
             (0..trials.min(samples)).filter(|_| has_values).map(|index| search.suggest(seed, index)).collect()
         };
-        let is_drawn =
-            spec.parameters.iter().any(|it| it.grid.is_none() && it.value.is_none() && it.expression.is_none());
+        let is_drawn = spec.parameters.iter().any(Parameter::is_drawn);
         Some(Self {
             trials,
             trials_at_once: trials.min(spec.parallelism.into()),

@@ -1,7 +1,7 @@
 //! `best`: the best result, its parameters, and its checkpoint.
 
 use anyhow::Context;
-use cultivar_api::{BestResult, BestTrial};
+use cultivar_api::{BestResult, BestTrial, Experiment};
 use serde_json::{Value, json};
 
 use super::state;
@@ -9,7 +9,11 @@ use crate::{
     cluster::{Cluster, Kind, Name, Scope, name},
     download::{Download, Interrupted},
     output::{Column, Output, Sheet, print, words::exact},
-    provenance::{best_document, shown_revision},
+    provenance::{
+        best_document,
+        criteria::{has_constraints, other_objectives},
+        shown_revision,
+    },
     reader::Reader,
     terminal::{plain, warn},
 };
@@ -44,11 +48,15 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
     }
     let metric = scope.experiment.spec.objective.as_ref().map_or("", |objective| &objective.metric);
     let revision = shown_revision(&scope.experiment, best.result.revision.as_ref());
+    let front = scope.experiment.status.as_ref().filter(|_| scope.trial.is_none()).map_or(&[][..], |it| &it.pareto);
     let text = if args.output.is_for_people() {
-        describe(&best, metric, revision.as_deref())
+        describe(&best, metric, revision.as_deref()) + &describe_criteria(&scope.experiment, metric, front)
     } else {
         let mut document = best_document(&scope.experiment, &best);
         document["metric"] = metric.into();
+        if !front.is_empty() {
+            document["pareto"] = front.iter().map(|member| best_document(&scope.experiment, member)).collect();
+        }
         args.output.render(|| document, || sheet(&best, metric, revision.as_deref()))?
     };
     Ok(print(text)?)
@@ -63,13 +71,20 @@ pub fn best_of(Scope { experiment, trial }: &Scope) -> anyhow::Result<BestTrial>
         }
         None => (experiment.status.as_ref().and_then(|status| status.best.clone()), name(experiment)),
     };
-    best.with_context(|| format!("{subject} has no result with a finite {metric}"))
+    let within = if has_constraints(experiment) { " that meets objective.constraints" } else { "" };
+    best.with_context(|| format!("{subject} has no result with a finite {metric}{within}"))
 }
 
 async fn download(cluster: &Cluster, scope: &Scope, best: &BestTrial, download: &Download) -> anyhow::Result<()> {
     let mut reader = Reader::new(cluster, &scope.experiment)?;
-    let checkpoint = best.result.checkpoint.as_deref().with_context(|| {
-        format!("the best result, of {}, has no checkpoint: the program offered none, or it wasn't kept", best.trial)
+    let checkpoint = best.result.checkpoint.as_deref().with_context(|| match &best.result.reused_from {
+        Some(earlier) => {
+            format!("the best result is reused from {earlier}; download it with `best {earlier} --download`")
+        }
+        None => format!(
+            "the best result, of {}, has no checkpoint: the program offered none, or it wasn't kept",
+            best.trial
+        ),
     })?;
     download.fetch(&mut reader, checkpoint).await
 }
@@ -83,11 +98,41 @@ fn describe(best: &BestTrial, metric: &str, revision: Option<&str>) -> String {
         format!("Iteration:   {iteration}"),
         format!("Checkpoint:  {}", checkpoint.as_deref().unwrap_or("<none>")),
     ];
+    lines.splice(2..2, best.result.others.iter().map(|(other, value)| format!("             {other} {value}")));
+    lines.extend(best.result.reused_from.iter().map(|earlier| format!("Reused from: {earlier}")));
     lines.extend(revision.map(|revision| format!("Revision:    {revision}")));
     lines.push(format!("Parameters:{}", if parameters.is_empty() { "  <none>" } else { "" }));
     let width = parameters.keys().map(|name| name.len() + 1).max().unwrap_or(0);
     lines.extend(parameters.iter().map(|(name, value)| format!("  {:width$}  {}", format!("{name}:"), exact(value))));
     lines.iter().map(|line| plain(line).into_owned() + "\n").collect()
+}
+
+fn describe_criteria(experiment: &Experiment, metric: &str, front: &[BestTrial]) -> String {
+    let constraints = experiment.spec.criteria().constraints;
+    let mut parts: Vec<_> = constraints.iter().map(|text| format!("Meets:       {}\n", plain(text))).collect();
+    let names = || experiment.spec.parameters.iter().filter(|it| it.value.is_none()).map(|it| it.name.as_str());
+    let row = |BestTrial { trial, result }: &BestTrial| {
+        let others = other_objectives(experiment).map(|name| json!(result.others.get(name)));
+        let parameters = names().map(|name| json!(result.parameters.get(name)));
+        [json!(trial), json!(result.iteration), json!(result.value)]
+            .into_iter()
+            .chain(others)
+            .chain(parameters)
+            .collect()
+    };
+    if !front.is_empty() {
+        let metrics = [metric].into_iter().chain(other_objectives(experiment)).map(Column::metric);
+        let own = ["trial", "iteration"].map(Column::own).into_iter();
+        let sheet = Sheet {
+            columns: own.chain(metrics).chain(names().map(Column::parameter)).collect(),
+            rows: front.iter().map(row).collect(),
+        };
+        parts.push(format!(
+            "\nThe Pareto front, of which `best TRIAL` shows or downloads any:\n{}",
+            sheet.table(true, false)
+        ));
+    }
+    parts.concat()
 }
 
 fn sheet(BestTrial { trial, result }: &BestTrial, metric: &str, revision: Option<&str>) -> Sheet {
@@ -96,6 +141,8 @@ fn sheet(BestTrial { trial, result }: &BestTrial, metric: &str, revision: Option
         vec![json!(trial), json!(metric), json!(result.value), json!(result.iteration), json!(result.checkpoint)];
     columns.extend(revision.map(|_| Column::own("revision")));
     row.extend(revision.map(Value::from));
+    columns.extend(result.others.keys().map(|name| Column::metric(name)));
+    row.extend(result.others.values().copied().map(Value::from));
     columns.extend(result.parameters.keys().map(|name| Column::parameter(name)));
     row.extend(result.parameters.values().cloned());
     Sheet { columns, rows: vec![row] }

@@ -11,27 +11,68 @@ use std::{
 };
 
 use anyhow::Context;
-use cultivar_api::Trial;
+use cultivar_api::{Experiment, Trial};
 use cultivar_model::{
     results::{
-        json::{CONFIG, ESCAPE, ITERATION, STANDARD, StoredRow, TRIAL, field_of},
+        json::{CONFIG, ESCAPE, ITERATION, STANDARD, StoredRow, TRIAL, field_of, metrics},
         table::flatten,
     },
-    revision_at,
+    revision_at, same_parameters,
 };
+use cultivar_tuning::assessor::{Assessor, Measured};
 use serde_json::{Value, json};
 
 use super::state;
 use crate::{
     cluster::{Cluster, Kind, Name, name},
     output::{self, CsvWriter, json_line},
-    provenance::{is_mixed, reported_with, revision_name},
+    provenance::{criteria, is_mixed, reported_with, revision_name},
     reader::{Reader, Rows},
     terminal::warn,
 };
 
 /// The field that names each row's code, where results are mixed. A metric of that name is escaped like any other.
 const REVISION: &str = "cultivar/revision";
+/// The same for whether a row meets the constraints, and for whether it is a trial's score on the front.
+const FEASIBLE: &str = "cultivar/feasible";
+const PARETO: &str = "cultivar/pareto";
+
+/// What rows are given beside what was stored.
+#[derive(Default)]
+struct Extras {
+    fields: Vec<&'static str>,
+    assessor: Assessor,
+    front: BTreeSet<String>,
+}
+
+impl Extras {
+    fn of(experiment: &Experiment, all_trials: &[Trial]) -> anyhow::Result<Self> {
+        let wanted = [is_mixed(experiment), criteria::has_constraints(experiment), criteria::has_front(experiment)];
+        Ok(Self {
+            fields: [REVISION, FEASIBLE, PARETO].into_iter().zip(wanted).filter(|it| it.1).map(|it| it.0).collect(),
+            assessor: Assessor::compile(&experiment.spec.criteria())?,
+            front: criteria::front(experiment, all_trials).into_iter().map(str::to_owned).collect(),
+        })
+    }
+
+    fn value(&self, field: &str, trial: &Trial, iteration: u64, row: &StoredRow) -> Value {
+        let params = serde_json::from_value(row.get(CONFIG).cloned().unwrap_or_default()).unwrap_or_default();
+        match field {
+            REVISION => revision_name(revision_at(&state(trial).revisions, iteration)).into(),
+            FEASIBLE => json!(self.assessor.is_feasible(Measured {
+                iteration,
+                params: &params,
+                metrics: &metrics(row.clone())
+            })),
+            _ => {
+                let best = state(trial).best.as_ref().filter(|_| self.front.contains(name(trial)));
+                // A clone may have replaced the row that a trial's score came from.
+                best.is_some_and(|best| best.iteration == iteration && same_parameters(&best.parameters, &params))
+                    .into()
+            }
+        }
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,7 +97,9 @@ enum Format {
 pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
     let scope = cluster.scope(args.name.as_ref(), Kind::Experiment).await?;
     let trials = cluster.trials_in(&scope).await?;
-    let mut spool = Spool::new(is_mixed(&scope.experiment))?;
+    let others_too = scope.trial.is_some() && criteria::has_front(&scope.experiment);
+    let all = if others_too { Some(cluster.trials(&scope.experiment).await?) } else { None };
+    let mut spool = Spool::new(Extras::of(&scope.experiment, all.as_ref().unwrap_or(&trials))?)?;
     if scope.experiment.spec.storage.is_some() {
         let take = |index: usize, rows: Rows| {
             rows.into_iter().try_for_each(|(iteration, row)| spool.push_of(index, &trials[index], iteration, row))
@@ -86,16 +129,19 @@ fn latest_report(trial: &Trial) -> Option<StoredRow> {
 enum Field {
     Trial,
     Standard(usize),
-    Revision,
+    Extra(&'static str),
     Metric(String),
     Parameter(String),
 }
 
 impl Field {
-    fn named(name: String, has_revisions: bool) -> Self {
+    fn named(name: String, extras: &[&'static str]) -> Self {
+        if let Some(extra) = extras.iter().find(|extra| **extra == name) {
+            return Self::Extra(extra);
+        }
         match STANDARD.iter().position(|it| *it == name) {
             _ if name == TRIAL => Self::Trial,
-            _ if name == REVISION && has_revisions => Self::Revision,
+
             Some(index) => Self::Standard(index),
             None => Self::Metric(name),
         }
@@ -105,7 +151,7 @@ impl Field {
         match self {
             Self::Trial => TRIAL.to_owned(),
             Self::Standard(index) => STANDARD[*index].to_owned(),
-            Self::Revision => REVISION.to_owned(),
+            Self::Extra(name) => (*name).to_owned(),
             Self::Metric(name) if name.trim_start_matches(ESCAPE).starts_with("config/") => {
                 format!("{ESCAPE}{name}")
             }
@@ -115,10 +161,10 @@ impl Field {
     }
 }
 
-fn cells(row: &StoredRow, has_revisions: bool) -> BTreeMap<Field, &Value> {
+fn cells<'a>(row: &'a StoredRow, extras: &[&'static str]) -> BTreeMap<Field, &'a Value> {
     let reported = flatten(row.iter().filter(|(name, _)| *name != CONFIG));
     let parameters = row.get(CONFIG).and_then(Value::as_object).into_iter().flatten();
-    (reported.into_iter().map(|(name, value)| (Field::named(name, has_revisions), value)))
+    (reported.into_iter().map(|(name, value)| (Field::named(name, extras), value)))
         .chain(parameters.map(|(name, value)| (Field::Parameter(name.clone()), value)))
         .collect()
 }
@@ -128,32 +174,35 @@ struct Spool {
     /// Which bytes of the file belong to which trial, by its index.
     pieces: Vec<(usize, Range<u64>)>,
     fields: BTreeSet<Field>,
-    has_revisions: bool,
+    extras: Extras,
 }
 
 impl Spool {
-    fn new(has_revisions: bool) -> anyhow::Result<Self> {
+    fn new(extras: Extras) -> anyhow::Result<Self> {
         let file = BufWriter::new(tempfile::tempfile().context("cannot make a temporary file")?);
         Ok(Self {
             file,
             pieces: Vec::new(),
-            fields: [TRIAL, ITERATION].map(|name| Field::named(name.to_owned(), false)).into(),
-            has_revisions,
+            fields: [TRIAL, ITERATION].map(|name| Field::named(name.to_owned(), &[])).into(),
+            extras,
         })
     }
 
     fn push_of(&mut self, index: usize, trial: &Trial, iteration: u64, row: StoredRow) -> anyhow::Result<()> {
-        if !self.has_revisions {
+        if self.extras.fields.is_empty() {
             return self.push(index, &row);
         }
-        let escape =
-            |name: String| if name.trim_start_matches(ESCAPE) == REVISION { format!("{ESCAPE}{name}") } else { name };
-        let revision = (REVISION.to_owned(), revision_name(revision_at(&state(trial).revisions, iteration)).into());
-        self.push(index, &row.into_iter().map(|(name, value)| (escape(name), value)).chain([revision]).collect())
+        let escape = |name: String| {
+            if self.extras.fields.contains(&name.trim_start_matches(ESCAPE)) { format!("{ESCAPE}{name}") } else { name }
+        };
+        let extra = |field: &&str| ((*field).to_owned(), self.extras.value(field, trial, iteration, &row));
+        let extras: Vec<_> = self.extras.fields.iter().map(extra).collect();
+        let row = row.into_iter().map(|(name, value)| (escape(name), value)).chain(extras).collect();
+        self.push(index, &row)
     }
 
     fn push(&mut self, index: usize, row: &StoredRow) -> anyhow::Result<()> {
-        self.fields.extend(cells(row, self.has_revisions).into_keys());
+        self.fields.extend(cells(row, &self.extras.fields).into_keys());
         let mut line = serde_json::to_vec(row)?;
         line.push(b'\n');
         let start = self.pieces.last().map_or(0, |(_, bytes)| bytes.end);
@@ -184,7 +233,7 @@ impl Spool {
                 }
                 for row in rows {
                     let row = row?;
-                    let cells = cells(&row, self.has_revisions);
+                    let cells = cells(&row, &self.extras.fields);
                     writer.row(self.fields.iter().map(|field| cells.get(field).copied().unwrap_or(&Value::Null)))?;
                 }
                 writer.finish()?;
@@ -214,7 +263,7 @@ mod tests {
     use crate::provenance::samples::{edited, trial};
 
     fn export(rows: &Value, format: Format) -> String {
-        let (mut spool, mut text) = (Spool::new(false).unwrap(), Vec::new());
+        let (mut spool, mut text) = (Spool::new(Extras::default()).unwrap(), Vec::new());
         rows.as_array().unwrap().iter().for_each(|row| spool.push(0, row.as_object().unwrap()).unwrap());
         spool.write(format, true, &mut text).unwrap();
         String::from_utf8(text).unwrap()
@@ -248,7 +297,7 @@ mod tests {
 
     #[test]
     fn pages_that_arrive_among_other_trials_leave_trial_by_trial() {
-        let (mut spool, mut text) = (Spool::new(false).unwrap(), Vec::new());
+        let (mut spool, mut text) = (Spool::new(Extras::default()).unwrap(), Vec::new());
         for (index, iteration) in [(0, 1), (0, 2), (1, 1), (2, 1), (0, 3), (2, 2), (2, 3), (0, 4)] {
             spool.push(index, json!({TRIAL: index, ITERATION: iteration}).as_object().unwrap()).unwrap();
         }
@@ -260,8 +309,12 @@ mod tests {
 
     #[test]
     fn mixed_rows_name_their_code_and_no_metric_is_lost_to_that() {
-        let exported = |is_mixed| {
-            let (mut spool, mut text) = (Spool::new(is_mixed).unwrap(), Vec::new());
+        let exported = |is_mixed: bool| {
+            let (mut spool, mut text) = (
+                Spool::new(Extras { fields: Vec::from_iter(is_mixed.then_some(REVISION)), ..Extras::default() })
+                    .unwrap(),
+                Vec::new(),
+            );
             for iteration in [4, 5] {
                 let row =
                     json!({TRIAL: "a", ITERATION: iteration, "acc": 1, REVISION: 2, "metrics/cultivar/revision": 3});

@@ -5,3 +5,4 @@ mod code;
 mod machine;
 mod reading;
 mod running;
+mod tuning;

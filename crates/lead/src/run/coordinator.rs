@@ -13,7 +13,7 @@ use cultivar_protocol::{
 use super::{
     abort::Abort,
     advance::Advance,
-    barrier::Lull,
+    barrier::{self, Lull},
     clearance::Clearance,
     collector::Collector,
     ending::{Closing, Phase},
@@ -27,6 +27,7 @@ use super::{
     ranks::{RankSet, Stop},
     saves::Saves,
     stage::Stage,
+    stopwatch::Stopwatch,
     survey::{self, Admission},
     writer::{Writer, Written},
 };
@@ -49,6 +50,7 @@ pub struct TrialRun {
     collector: Collector,
     lull: Lull,
     clearance: Clearance,
+    stopwatch: Stopwatch,
     /// The run before it has left the recording of an ending to this one.
     owes_ending: bool,
 }
@@ -87,6 +89,7 @@ impl TrialRun {
             collector: Collector::default(),
             lull: Lull::default(),
             clearance: Clearance::default(),
+            stopwatch: Stopwatch::new(effects.now),
             owes_ending: predecessor.is_some_and(Self::hands_over),
         };
         run.collector.take_pins(&run.orders.assignment().trial, &orders.holds);
@@ -310,6 +313,7 @@ impl TrialRun {
     /// Has every part take a step, again and again until none makes progress.
     pub fn advance(&mut self, around: &Surroundings, effects: &mut Effects) {
         while !self.is_over() {
+            self.stopwatch.look_at(&self.stage, effects.now);
             let advance = self.advance_writer(effects)
                 | self.advance_early_end(effects)
                 | self.advance_start(around, effects)
@@ -518,7 +522,13 @@ impl TrialRun {
     }
 
     fn progress(&self, policy: Policy) -> Option<Progress> {
-        Some(self.reportable_position()?.progress(&self.checkpoints, policy, &self.history))
+        let position = self.reportable_position()?;
+        let is_waiting = barrier::at(position, &self.orders, &self.history).is_some();
+        Some(Progress {
+            can_pause: is_waiting && position.can_pause(&self.orders),
+            elapsed_ms: Some(self.stopwatch.elapsed()),
+            ..position.progress(&self.checkpoints, policy, &self.history, &self.orders)
+        })
     }
 
     fn standing_as(&self, state: RunState) -> TrialReport {

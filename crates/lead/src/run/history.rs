@@ -4,7 +4,7 @@
 use std::{collections::VecDeque, mem};
 
 use cultivar_model::{
-    Best, Metrics,
+    Metrics,
     results::{Change, Row, json},
 };
 use cultivar_protocol::control::Due;
@@ -14,7 +14,7 @@ use super::orders::RunOrders;
 use crate::{
     effects::{Effects, Millis},
     job::Snapshot,
-    recap::{Query, Recap, Tick},
+    recap::{Query, Recap, Tally, Tick},
 };
 
 /// Rows that no checkpoint takes along are written soon at first, and then less often.
@@ -153,7 +153,7 @@ impl History {
 
     pub fn append(&mut self, row: &Row, orders: &RunOrders) {
         let after = self.recap.tally.last.0;
-        self.recap.tally.add(row, orders.objective());
+        self.recap.tally.add(row, orders.objective(), orders.assessor());
         self.clock.push_back(self.recap.tally.last);
         if self.clock.len() > TICKS_KEPT {
             let oldest = self.clock.pop_front().filter(|(done, _)| Some(*done) <= timed_since(orders));
@@ -173,9 +173,8 @@ impl History {
         self.recap.tally.note_names(metrics);
     }
 
-    /// The report that stands for the trial.
-    pub fn best(&self) -> Option<&Best> {
-        self.recap.tally.best.as_ref()
+    pub fn tally(&self) -> &Tally {
+        &self.recap.tally
     }
 
     /// Says so if the trial has never reported `metric`, with what it has reported.
@@ -229,6 +228,7 @@ fn of_all(orders: &RunOrders) -> Query {
     Query {
         iteration: u64::MAX,
         objective: orders.objective().cloned(),
+        criteria: orders.settings().criteria.clone(),
         stop: orders.settings().stop.clone(),
         since: timed_since(orders),
         ..Query::default()

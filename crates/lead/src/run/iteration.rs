@@ -100,7 +100,7 @@ impl Iteration {
         history.go_back_to(state.iteration);
         history.note_names(&state.metrics);
         let saved = checkpoints.committed().values();
-        let triggers = SaveTriggers::new(origin, state.iteration, effects.now, saved, orders.objective());
+        let triggers = SaveTriggers::new(origin, state.iteration, effects.now, saved, orders);
         let metrics = last_row.as_ref().filter(|_| origin.starts_over()).unwrap_or(&state.metrics);
         let resumption = Resumption::new(origin, state.iteration, metrics, orders);
         let mut position = Position::restored(origin, state, last_row);
@@ -124,7 +124,7 @@ impl Iteration {
         let (last_row, watch) = history.take_memories();
         history.go_back_to(iteration);
         self.stopper = Stopper::remembering(watch);
-        self.triggers = SaveTriggers::new(&Origin::Scratch, iteration, effects.now, [].iter(), orders.objective());
+        self.triggers = SaveTriggers::new(&Origin::Scratch, iteration, effects.now, [].iter(), orders);
         self.position = Position::restored(&Origin::Scratch, Snapshot { iteration, ..Snapshot::default() }, last_row);
     }
 
@@ -266,7 +266,7 @@ impl Iteration {
                     && !self.is_dismissed()
                 {
                     let state = self.position.snapshot(orders);
-                    self.triggers.note_save(&state, effects.now, orders.objective());
+                    self.triggers.note_save(&state, effects.now, orders);
                     saves.rescore(id, state, effects.now);
                 }
             }
@@ -277,7 +277,7 @@ impl Iteration {
             }
             Step::Queued(queued) if saves.has_room(orders.settings().save.max_pending) => {
                 let state = self.position.snapshot(orders);
-                self.triggers.note_save(&state, effects.now, orders.objective());
+                self.triggers.note_save(&state, effects.now, orders);
                 self.position.note_save(saves.begin(orders.assignment().run, state, queued.clone(), effects));
                 self.step = Step::Staging { since: effects.now };
             }
@@ -356,7 +356,12 @@ impl Iteration {
             || self.position.is_last()
             || self.position.is_leaving()
             || (self.pairing.awaits_score() && self.next_score_may_want(orders))
-            || self.triggers.wants(self.position.iteration(), self.position.score(orders), now, orders.settings());
+            || self.triggers.wants(
+                self.position.iteration(),
+                self.position.feasible_score(orders),
+                now,
+                orders.settings(),
+            );
         self.triggers.note_report(offered);
         match (wanted && orders.has_storage(), offered) {
             (true, true) => self.step = Step::Queued(stopped),

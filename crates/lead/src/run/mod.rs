@@ -35,6 +35,7 @@ mod save_policy;
 mod saves;
 mod stage;
 mod stopping;
+mod stopwatch;
 mod survey;
 mod writer;
 

@@ -6,9 +6,14 @@ use cultivar_protocol::{
     Settings,
     control::{Assignment, Barrier, Directive, Notice, Orders},
 };
+use cultivar_tuning::assessor::Assessor;
 
 use super::{advance::Advance, ranks::RankSet};
-use crate::{effects::Effects, job::TrialFolder, retention::Policy};
+use crate::{
+    effects::Effects,
+    job::{Snapshot, TrialFolder},
+    retention::{Policy, assessor},
+};
 
 const NOTICE_BYTES: usize = 1024;
 
@@ -22,6 +27,8 @@ pub struct RunOrders {
     /// The part of the assignment that `trial.json` records, which alone takes effect.
     terms: Option<Terms>,
     settings: Settings,
+    /// Of the criteria, which never change.
+    assessor: Assessor,
     /// The assignment has given way to a later run of the same trial.
     replaced: bool,
     /// The orders no longer have the trial at all.
@@ -39,7 +46,8 @@ impl RunOrders {
     pub fn new(assignment: Assignment, settings: Settings, world_size: u32) -> Self {
         let revision = assignment.typed_record().revision().cloned();
         let spec = RunSpec { parameters: assignment.params.clone(), seed: assignment.seed, world_size, revision };
-        Self { spec, assignment, change: None, terms: None, settings, replaced: false, withdrawn: false }
+        let assessor = assessor(&settings);
+        Self { spec, assignment, change: None, terms: None, settings, assessor, replaced: false, withdrawn: false }
     }
 
     /// Tells whether the run is still wanted. Its folder never changes, and an order to leave is never taken back.
@@ -78,6 +86,15 @@ impl RunOrders {
         self.settings.objective.as_ref()
     }
 
+    pub fn assessor(&self) -> &Assessor {
+        &self.assessor
+    }
+
+    /// The state's score, if it may be called best.
+    pub fn feasible_score(&self, state: &Snapshot) -> Option<f64> {
+        self.assessor.feasible_score(self.objective()?, state.measured())
+    }
+
     pub fn has_storage(&self) -> bool {
         self.settings.folder.is_some()
     }
@@ -106,7 +123,7 @@ impl RunOrders {
     }
 
     pub fn retention(&self, resumable: bool) -> Policy<'_> {
-        Policy { objective: self.objective(), keep: self.settings.keep, resumable }
+        Policy { objective: self.objective(), assessor: &self.assessor, keep: self.settings.keep, resumable }
     }
 
     pub fn is_limit(&self, iteration: u64) -> bool {

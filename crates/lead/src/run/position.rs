@@ -21,6 +21,8 @@ pub struct Position {
     mid_iteration: bool,
     /// Its score, if that came in the report before.
     earlier_score: Option<Value>,
+    /// The rest of that report.
+    earlier_metrics: Metrics,
     /// The ranks that offered a checkpoint of it.
     offered_by: BTreeSet<usize>,
     /// Committed, or on its way.
@@ -61,7 +63,15 @@ impl Position {
             Some(Pair::EarlierOffer) => (None, self.saved_as),
             None => (None, None),
         };
-        *self = Self { earlier_score, offered_by, saved_as, last, ..Self::new(self.iteration + 1, metrics) };
+        let earlier_metrics = if earlier_score.is_some() { mem::take(&mut self.metrics) } else { Metrics::new() };
+        *self = Self {
+            earlier_score,
+            earlier_metrics,
+            offered_by,
+            saved_as,
+            last,
+            ..Self::new(self.iteration + 1, metrics)
+        };
     }
 
     /// The processes are leaving in the middle of the next iteration.
@@ -114,29 +124,55 @@ impl Position {
         self.objective_value(orders)?.as_f64()
     }
 
+    /// The same, if it may be called best.
+    pub fn feasible_score(&self, orders: &RunOrders) -> Option<f64> {
+        if orders.assessor().is_idle() { self.score(orders) } else { orders.feasible_score(&self.snapshot(orders)) }
+    }
+
     /// What the objective was of this very state, be it no finite number.
     pub fn objective_value(&self, orders: &RunOrders) -> Option<&Value> {
         self.measured()?.get(&orders.objective()?.metric).or(self.earlier_score.as_ref())
     }
 
     pub fn snapshot(&self, orders: &RunOrders) -> Snapshot {
-        let mut metrics = self.measured().cloned().unwrap_or_default();
+        // Further objectives and constraints go with the score.
+        let mut metrics = if orders.assessor().is_idle() { Metrics::new() } else { self.earlier_metrics.clone() };
+        metrics.extend(self.measured().cloned().unwrap_or_default());
         metrics.extend(orders.objective().map(|objective| objective.metric.clone()).zip(self.earlier_score.clone()));
         Snapshot { iteration: self.iteration, metrics, params: orders.spec().parameters.clone() }
     }
 
-    pub fn progress(&self, checkpoints: &CheckpointSet, policy: Policy, history: &History) -> Progress {
-        let (latest, best) = checkpoints.latest_and_best(policy);
-        let best = best.or_else(|| history.best().cloned());
-        let metrics = summarize_metrics(&self.metrics, policy.objective.map(|objective| objective.metric.as_str()));
+    /// All that the state itself can tell.
+    pub fn progress(
+        &self,
+        checkpoints: &CheckpointSet,
+        policy: Policy,
+        history: &History,
+        orders: &RunOrders,
+    ) -> Progress {
+        let ((latest, saved), tally) = (checkpoints.latest_and_best(policy), history.tally());
+        let best_others = match saved.as_ref().and_then(|best| best.checkpoint) {
+            Some(id) => policy.assessor.others(&checkpoints.committed()[&id].metrics),
+            None => tally.best_others.clone(),
+        };
+        let objective = policy.objective.filter(|_| !policy.assessor.is_idle());
+        let assessment = objective.and_then(|it| policy.assessor.assess(it, self.snapshot(orders).measured()));
         Progress {
             iteration: self.iteration,
             from: history.start(),
             from_run: history.start_run(),
-            metrics,
+            metrics: summarize_metrics(&self.metrics, policy.objective.map(|objective| objective.metric.as_str())),
             latest,
-            best,
+            best: saved.or_else(|| tally.best.clone()),
+            best_others,
+            assessment: assessment.or_else(|| tally.assessment.clone()),
+            ..Progress::default()
         }
+    }
+
+    /// Leaving now would lose nothing.
+    pub fn can_pause(&self, orders: &RunOrders) -> bool {
+        self.saved_as.is_some() || self.has_unsaved_offer(orders)
     }
 
     /// A misspelt objective should not have to wait for the trial's end to be noticed.

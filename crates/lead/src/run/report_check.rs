@@ -14,6 +14,7 @@ const OVERDUE_PATIENCE: u64 = 10;
 #[derive(Default)]
 pub struct ReportCheck {
     has_told_of_text: bool,
+    has_told_of_gap: bool,
     /// Reports in a row at which a decision was due and could not be taken.
     overdue: u64,
 }
@@ -30,6 +31,20 @@ impl ReportCheck {
                 clip(&value, 80)
             );
             orders.notice(Notice::OBJECTIVE_NOT_NUMERIC, message, effects);
+        }
+        if !self.has_told_of_gap
+            && !orders.assessor().is_idle()
+            && position.score(orders).is_some()
+            && let Some(gap) = orders.assessor().gap(position.snapshot(orders).measured())
+        {
+            self.has_told_of_gap = true;
+            let advice =
+                "All that objective.others and objective.constraints read must be in the same report as the score";
+            orders.notice(
+                Notice::CRITERIA_MISSING,
+                format!("at iteration {}, {gap}. {advice}", position.iteration()),
+                effects,
+            );
         }
         let lacking = barrier::overdue_for(position, orders, history);
         self.overdue = lacking.map_or(0, |_| self.overdue + 1);

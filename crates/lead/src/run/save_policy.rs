@@ -1,10 +1,10 @@
 //! Whether a report's checkpoint is wanted for its own sake, which the iteration asks before and after each report. The
 //! end, a barrier and an interrupt want one regardless.
 
-use cultivar_model::{Objective, score};
+use cultivar_model::Objective;
 use cultivar_protocol::{Settings, peer::Command};
 
-use super::{origin::Origin, ranks::RankSet};
+use super::{orders::RunOrders, origin::Origin, ranks::RankSet};
 use crate::{
     effects::{Effects, Millis},
     job::Snapshot,
@@ -29,11 +29,11 @@ impl SaveTriggers {
         iteration: u64,
         now: Millis,
         checkpoints: impl Iterator<Item = &'a Snapshot>,
-        objective: Option<&Objective>,
+        orders: &RunOrders,
     ) -> Self {
         let mut triggers = Self::default();
         for state in checkpoints {
-            triggers.note_save(state, now, objective);
+            triggers.note_save(state, now, orders);
         }
         let program_offers = (!origin.starts_over()).then_some(true);
         Self { saved_iteration: iteration, saved_at: now, program_offers, ..triggers }
@@ -66,10 +66,10 @@ impl SaveTriggers {
         self.owed = true;
     }
 
-    pub fn note_save(&mut self, state: &Snapshot, now: Millis, objective: Option<&Objective>) {
+    pub fn note_save(&mut self, state: &Snapshot, now: Millis, orders: &RunOrders) {
         (self.saved_iteration, self.saved_at, self.owed) = (state.iteration, now, false);
-        let score = objective.and_then(|objective| score(&state.metrics, &objective.metric));
-        if self.improves(score, objective) {
+        let score = orders.feasible_score(state);
+        if self.improves(score, orders.objective()) {
             self.best_saved = score;
         }
     }

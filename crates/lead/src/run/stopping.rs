@@ -57,7 +57,8 @@ impl Stopper {
 }
 
 fn goal_reached(position: &Position, orders: &RunOrders) -> Option<String> {
-    let (goal, objective, score) = (orders.settings().stop.goal?, orders.objective()?, position.score(orders)?);
+    let (goal, objective, score) =
+        (orders.settings().stop.goal?, orders.objective()?, position.feasible_score(orders)?);
     let reached = objective.mode.reaches(score, goal);
     reached.then(|| format!("{} reached the goal of {goal}", objective.metric))
 }

@@ -3,6 +3,7 @@
 mod apart;
 mod barriers;
 mod clones;
+mod criteria;
 mod failures;
 mod history;
 mod interrupts;

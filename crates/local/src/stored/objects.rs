@@ -5,13 +5,16 @@ use std::{
     sync::Arc,
 };
 
-use cultivar_api::{BestResult, Experiment, ExperimentPhase, ExperimentStatus, Trial, TrialPhase, TrialStatus};
+use cultivar_api::{
+    BestResult, Experiment, ExperimentPhase, ExperimentStatus, ExperimentUsage, Trial, TrialPhase, TrialStatus,
+};
 use cultivar_model::{Metrics, Params, RunState, Score, StoredTrial, revision_at, score, summarize_metrics};
 use cultivar_operator::{
     plan::{self, Write},
     view::{Compiled, Observation, Roster, View},
 };
 use cultivar_storage::{Store, checkpoint, history::Log, records};
+use cultivar_tuning::assessor::{Assessor, Measured};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
@@ -76,6 +79,8 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
             status.message = status.message.replacen("suspended with ", "", 1);
         }
         (status.active_seconds, status.active_since) = (seconds.max(0).unsigned_abs(), None);
+        let mut used = trials.iter().filter_map(|trial| trial.status.as_ref()?.usage).peekable();
+        status.usage = used.peek().is_some().then(|| ExperimentUsage { spent: used.sum(), holding: None });
         experiment.status = Some(*status);
     }
     experiment.spec.suspend = false;
@@ -118,6 +123,7 @@ fn view(experiment: &Experiment, trials: Vec<Arc<Trial>>) -> View {
         pods: Vec::new(),
         links: HashMap::new(),
         rivals: Vec::new(),
+        neighbours: Vec::new(),
         senior_group: None,
         obstacle: None,
     };
@@ -148,12 +154,17 @@ async fn catch_up(
     status: &mut TrialStatus,
 ) -> anyhow::Result<()> {
     let objective = experiment.spec.objective.as_ref();
+    let assessor = Assessor::compile(&experiment.spec.criteria())?;
     let consider = |best: &mut Option<BestResult>, iteration, metrics: &Metrics, parameters: &Params, checkpoint| {
         let Some((objective, value)) = objective.and_then(|it| Some((it, score(metrics, &it.metric)?))) else { return };
+        if assessor.is_feasible(Measured { iteration, params: parameters, metrics }) != Some(true) {
+            return;
+        }
         if objective.score == Score::Last || best.as_ref().is_none_or(|best| objective.mode.reaches(value, best.value))
         {
             let revision = revision_at(&status.revisions, iteration).cloned();
-            *best = Some(BestResult { value, iteration, parameters: parameters.clone(), checkpoint, revision });
+            let (parameters, others) = (parameters.clone(), assessor.others(metrics));
+            *best = Some(BestResult { value, others, iteration, parameters, checkpoint, revision, reused_from: None });
         }
     };
     let (mut saved, mut reported, mut last) = (None, None, None);

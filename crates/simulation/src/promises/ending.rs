@@ -121,6 +121,10 @@ impl World {
             Promise::Ends,
             || format!("there are {} Trials, with {} sets of parameters", trials.len(), distinct.len()),
         );
+        let has_winner = trials.values().any(|trial| trial.phase == TrialPhase::Succeeded);
+        self.require(has_winner || !self.scenario.spec.promotes(), Promise::Ends, || {
+            "no trial was finished".to_owned()
+        });
         for (name, trial) in trials {
             let message = self.api.trials.get(name).and_then(|trial| Some(trial.status.as_ref()?.message.clone()));
             let as_expected = match expect.failed.iter().find(|(index, _)| trial_name(**index) == *name) {
@@ -145,7 +149,8 @@ impl World {
     /// Holds from the moment that the Experiment has succeeded.
     pub(super) fn check_retention(&mut self) {
         let policy = &self.scenario.spec.checkpoints;
-        let mut keepers = 0;
+        let (mut keepers, mut dropped_keepers) = (0, 0);
+        let status = self.api.experiment().and_then(|experiment| experiment.status.clone()).unwrap_or_default();
         for name in self.api.trials.all().map(|trial| trial.name_any()).collect::<Vec<_>>() {
             let (committed, mut debris) = self.checkpoints(&format!("{}/{name}", folder()));
             debris.retain(|id| !self.ledger.late.contains(&format!("{}/{name}/checkpoints/{id}", folder())));
@@ -156,10 +161,18 @@ impl World {
             });
             self.check_best_are_kept(&name, &committed);
             let never_ran = self.ledger.trial(&name).frontier.is_none();
-            self.require(!committed.is_empty() || never_ran || policy.keep_trials.is_some(), Promise::KeepN, || {
+            let record = self.api.trials.get(&name).and_then(|trial| trial.status.as_ref()?.scheduler.as_ref());
+            let is_shown = status.named_results().any(|result| result.trial == name);
+            let was_dropped = record.is_some_and(|record| record.held) && !is_shown;
+            dropped_keepers += u32::from(was_dropped && !committed.is_empty());
+            let may_have_none = never_ran || was_dropped || policy.keep_trials.is_some();
+            self.require(!committed.is_empty() || may_have_none, Promise::KeepN, || {
                 format!("{name} has ended with no checkpoint")
             });
         }
+        self.require(dropped_keepers <= 1, Promise::KeepN, || {
+            format!("{dropped_keepers} dropped trials have checkpoints")
+        });
         self.require(policy.keep_trials.is_none_or(|limit| keepers == limit), Promise::KeepN, || {
             format!("{keepers} trials have kept checkpoints")
         });

@@ -1,6 +1,6 @@
 //! Checks on each version of a Trial or the Experiment, and on each Event.
 
-use cultivar_api::{Experiment, ExperimentPhase, Trial, TrialPhase, TrialStatus};
+use cultivar_api::{BestTrial, Experiment, ExperimentPhase, ExperimentStatus, Trial, TrialPhase, TrialStatus};
 use cultivar_operator::plan::Event;
 use kube::{Resource, ResourceExt};
 use serde::Serialize;
@@ -26,11 +26,13 @@ impl World {
         self.check_size(&*change.object);
         self.check_text(&status.message);
         let before = change.before.as_ref().and_then(|before| before.status.as_ref()?.phase);
-        if let Some(folder) = best.filter(|_| change.object.metadata.deletion_timestamp.is_none()) {
-            self.check_named("the Experiment", folder);
-        }
-        if let Some(best) = &status.best {
-            self.check_best("the Experiment", &best.result);
+        for BestTrial { result, .. } in status.named_results() {
+            if let Some(folder) =
+                result.checkpoint.as_ref().filter(|_| change.object.metadata.deletion_timestamp.is_none())
+            {
+                self.check_named("the Experiment", folder);
+            }
+            self.check_best("the Experiment", result);
         }
         // The operator may have yet to hear that a Trial was deleted.
         let is_whole = || self.troubles.deleted.iter().all(|name| self.api.trials.get(name).is_some());
@@ -109,6 +111,8 @@ impl World {
         self.counts.clones += 1;
         self.ledger.trial(&name).to_be_cloned = true;
         self.check_named(&name, &clone.source);
+        let is_feasible = self.ledger.saved.get(&clone.source).is_some_and(|donor| self.scenario.is_feasible(*donor));
+        self.require(is_feasible, Promise::TrueClones, || format!("{name}'s donor breaks a constraint"));
     }
 
     pub fn check_event(&mut self, event: &Event) {
@@ -127,12 +131,14 @@ impl World {
         let Some(experiment) = self.api.experiment().filter(|it| it.metadata.deletion_timestamp.is_none()) else {
             return;
         };
-        let best = experiment.status.as_ref().and_then(|status| status.best.as_ref()?.result.checkpoint.as_deref());
+        let mut results = experiment.status.iter().flat_map(ExperimentStatus::named_results);
+        let is_shown = results.any(|it| it.result.checkpoint.as_deref() == Some(folder));
+        drop(results);
         let trials = self.api.trials.all().filter(|trial| !self.is_orphan(&***trial));
         let mut naming = trials.filter(|trial| trial.status.iter().flat_map(named_by).any(|named| named == folder));
         let who = naming.next().map(|trial| trial.name_any());
         drop(naming);
-        if let Some(who) = who.or_else(|| (best == Some(folder)).then(|| "the Experiment".to_owned())) {
+        if let Some(who) = who.or_else(|| is_shown.then(|| "the Experiment".to_owned())) {
             self.require(false, Promise::WholeCheckpoints, || format!("{folder} was deleted while {who} names it"));
         }
     }

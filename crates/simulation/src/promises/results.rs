@@ -49,6 +49,9 @@ impl World {
         let Some(state) = state else {
             return self.require(false, Promise::TrueResults, || format!("{who} shows {best:?}, which nothing made"));
         };
+        let is_true =
+            self.scenario.is_feasible(state) && best.others.values().all(|it| it.total_cmp(&state.cost()).is_eq());
+        self.require(is_true, Promise::TrueResults, || format!("{who} shows {best:?}, whose cost is {}", state.cost()));
         self.check_parameters(who, state, &best.parameters);
         self.check_revision(who, state, best.revision.as_ref());
     }

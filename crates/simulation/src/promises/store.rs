@@ -99,7 +99,9 @@ impl World {
         if scored {
             self.check_parameters(folder, weights, &params);
         }
-        if let Some(score) = metrics.get(OBJECTIVE).and_then(Value::as_f64).filter(|_| scored) {
+        if let Some(score) =
+            metrics.get(OBJECTIVE).and_then(Value::as_f64).filter(|_| scored && self.scenario.is_feasible(weights))
+        {
             let trial = trial_folder.rsplit('/').next().unwrap_or_default();
             self.ledger.trial(trial).scores.insert(id.to_owned(), score);
         }

@@ -10,6 +10,7 @@ use cultivar_protocol::{Metrics, Params};
 use serde_json::json;
 
 pub const OBJECTIVE: &str = "score";
+pub const COST: &str = "cost";
 /// The metric that shows the state behind each row of the history.
 pub const WEIGHTS: &str = "weights";
 
@@ -40,9 +41,15 @@ impl Weights {
         f64::from(u16::try_from(self.digest % 4000).expect("it is below 4000")) / 4.0
     }
 
+    /// For further objectives and constraints. It has nothing to do with the score.
+    pub fn cost(self) -> f64 {
+        f64::from(u8::try_from(self.digest / 4000 % 100).expect("it is below 100"))
+    }
+
     pub fn metrics(self, name_of_score: &str) -> Metrics {
         let score = json!(self.score());
-        Metrics::from([(name_of_score.to_owned(), score), (WEIGHTS.to_owned(), json!(self.to_string()))])
+        let cost = (COST.to_owned(), json!(self.cost()));
+        Metrics::from([(name_of_score.to_owned(), score), cost, (WEIGHTS.to_owned(), json!(self.to_string()))])
     }
 
     pub fn save(self) -> Bytes {

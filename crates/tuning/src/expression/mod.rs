@@ -5,13 +5,14 @@
 
 mod cost;
 mod functions;
+mod margin;
 mod rewrite;
 mod size;
 mod values;
 
 use std::{collections::BTreeMap, fmt, sync::Arc, thread};
 
-use cel::{ExecutionError, IdedExpr, ParseErrors, parser::Parser};
+use cel::{Context, ExecutionError, IdedExpr, ParseErrors, parser::Parser};
 use serde_json::Value;
 
 use self::rewrite::Reference;
@@ -147,7 +148,18 @@ impl Expression {
         }
     }
 
+    /// How far a condition is from holding: above 0 if it is false. Without a margin to go by, that is 1 or -1.
+    pub(crate) fn excess_where(&self, scope: impl Fn(&str) -> Option<Binding>) -> Result<f64, EvaluationError> {
+        let holds = self.holds_where(&scope)?;
+        let margin = margin::margin(&self.0.tree, &self.bind(scope)?);
+        Ok(if holds { margin.unwrap_or(-1.0).min(0.0) } else { margin.unwrap_or(1.0).max(f64::MIN_POSITIVE) })
+    }
+
     fn run(&self, scope: impl Fn(&str) -> Option<Binding>) -> Result<cel::Value, EvaluationError> {
+        self.bind(scope)?.resolve(&self.0.tree).map_err(|error| self.explain(error))
+    }
+
+    fn bind(&self, scope: impl Fn(&str) -> Option<Binding>) -> Result<Context<'static, 'static>, EvaluationError> {
         let bindings: Vec<_> = self.paths().map(scope).collect();
         self.check_cost(|position| bindings[position].as_ref().map(Binding::size).unwrap_or_default())
             .map_err(EvaluationError::Failed)?;
@@ -159,7 +171,7 @@ impl Expression {
                 context.add_variable_from_value(&reference.variable, values::from_binding(&binding));
             }
         }
-        context.resolve(&self.0.tree).map_err(|error| self.explain(error))
+        Ok(context)
     }
 
     fn explain(&self, error: ExecutionError) -> EvaluationError {

@@ -1,4 +1,5 @@
-//! Asynchronous successive halving (Li et al. 2020), in the form that stops trials and never pauses them.
+//! Asynchronous successive halving (Li et al. 2020), and its verdicts where it stops trials. `promotion` has the form
+//! that pauses them.
 
 use std::iter::successors;
 
@@ -76,6 +77,12 @@ impl Asha {
         })
     }
 
+    /// The trial's bracket and the rung that it has reached, unless it has reached none of that bracket's.
+    pub(super) fn place(&self, seed: u64, index: u64, iteration: u64) -> Option<(usize, u64)> {
+        let (bracket, (level, rung)) = (self.bracket(seed, index), self.rung_reached(iteration)?);
+        (level >= bracket).then_some((bracket, rung))
+    }
+
     fn score_at(&self, rung: u64, points: &[Point]) -> Option<f64> {
         let this_rung = rung..rung.saturating_mul(self.factor());
         points.iter().find(|point| this_rung.contains(&point.iteration))?.score
@@ -91,7 +98,7 @@ impl Asha {
     }
 
     /// In integers, because a logarithm would lose the top rung at an exact power.
-    fn rungs(&self) -> impl Iterator<Item = u64> {
+    pub(super) fn rungs(&self) -> impl Iterator<Item = u64> {
         successors(Some(self.grace.max(1)), |rung| rung.checked_mul(self.factor()))
             .take_while(|rung| *rung <= self.max_iterations)
     }
@@ -102,7 +109,7 @@ impl Asha {
     }
 
     /// A bracket weighs e to the number of its rungs. Only the ratios count, so raising the limit moves no trial.
-    fn bracket(&self, seed: u64, index: u64) -> usize {
+    pub(super) fn bracket(&self, seed: u64, index: u64) -> usize {
         if self.brackets <= 1 {
             return 0;
         }

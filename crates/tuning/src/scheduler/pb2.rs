@@ -179,7 +179,9 @@ impl Scale {
     }
 
     fn context_of(&self, donor: &Member) -> [f64; 2] {
-        self.context(donor.trail.last().map_or(self.latest, |step| step.to), donor.score)
+        // Under further objectives or constraints, the member's own score is only its rank.
+        let score = donor.trail.last().and_then(|step| step.score_after).or(donor.score);
+        self.context(donor.trail.last().map_or(self.latest, |step| step.to), score)
     }
 }
 

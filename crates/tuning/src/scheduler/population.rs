@@ -7,7 +7,7 @@ use super::{
     pb2::{self, Bandit, Step},
     pbt::mutable,
 };
-use cultivar_model::is_rankable;
+use cultivar_model::{Rating, is_rankable, merits};
 
 use crate::{
     Mode, Params, Space,
@@ -222,6 +222,16 @@ impl Population {
         // Without the allowance, 0.28 of 25 would round up to 8.
         let size = (population as f64 * self.quantile * (1.0 - 1e-12)).ceil() as usize;
         size.min(population / 2)
+    }
+}
+
+/// Where a result is more than one score, has a round go by these ratings, one for each member. One that breaks a
+/// constraint can't donate.
+pub fn rank_members(mode: Mode, members: &mut [Member], ratings: &[Option<Rating>]) {
+    let mut merits = merits(&ratings.iter().flatten().collect::<Vec<_>>()).into_iter();
+    for (member, rating) in members.iter_mut().zip(ratings) {
+        member.score = rating.as_ref().and_then(|_| merits.next()).map(|merit| -mode.loss(merit));
+        member.has_checkpoint &= rating.as_ref().is_some_and(Rating::is_feasible);
     }
 }
 

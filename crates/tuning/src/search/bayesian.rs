@@ -7,6 +7,7 @@ use super::{
     adaptive::{Evidence, latest, split_best},
     frame::{Candidate, Coordinates, Frame},
     history::BEST_KEPT,
+    tradeoff,
 };
 use crate::{
     dice::Dice,
@@ -27,10 +28,22 @@ const CLIMB_STEPS: usize = 150;
 
 /// Candidates, each with its merit.
 pub(super) fn propose(frame: &Frame, trials: &[Evidence], dice: &mut Dice) -> Vec<(f64, Candidate)> {
-    let model = Model::fit(frame, trials);
+    let (mut ended, others) = split_best(trials, BEST_FITTED);
+    let (running, others): (Vec<_>, Vec<_>) = others.into_iter().partition(|trial| trial.loss.is_none());
+    ended.extend(latest(&others, OTHERS_FITTED));
+    let running = latest(&running, RUNNING_FITTED);
+    if let Some(shape) = ended.iter().filter_map(|trial| trial.rating).max_by_key(|rating| rating.excess.len()) {
+        let model = tradeoff::Model::fit(frame, &ended, running, shape);
+        return climb(frame, trials, |at| model.merit(at), dice);
+    }
+    let model = Model::fit(frame, &ended, running);
+    climb(frame, trials, |at| model.merit(at), dice)
+}
+
+fn climb(frame: &Frame, trials: &[Evidence], merit: impl Fn(&[f64]) -> f64, dice: &mut Dice) -> Vec<(f64, Candidate)> {
     let rate = |near: &[f64], dice: &mut Dice| {
         let candidate = frame.realize(near, dice);
-        (model.merit(&candidate.at), candidate)
+        (merit(&candidate.at), candidate)
     };
     let mut rated: Vec<_> = (0..RANDOM_CANDIDATES).map(|_| rate(&[], dice)).collect();
     rated.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -75,16 +88,10 @@ struct Model {
 }
 
 impl Model {
-    fn fit(frame: &Frame, trials: &[Evidence]) -> Self {
-        let (mut fitted, others) = split_best(trials, BEST_FITTED);
-        let (running, ended): (Vec<_>, Vec<_>) = others.into_iter().partition(|trial| trial.loss.is_none());
-        fitted.extend(latest(&ended, OTHERS_FITTED));
-
-        let kernel = Matern { categorical: frame.dimensions.iter().map(|d| d.axis != Axis::Number).collect() };
-        let inputs = fitted.iter().map(|trial| input(trial.at)).collect();
-        let mut gp = Gp::fit(kernel, inputs, &tame(&fitted));
+    fn fit(frame: &Frame, fitted: &[Evidence], running: &[Evidence]) -> Self {
+        let mut gp = fit(frame, fitted, &tame(&fitted.iter().map(Evidence::finite_loss).collect::<Vec<_>>(), 0.0));
         let best = fitted.iter().map(|trial| gp.predict(&input(trial.at)).mean).fold(f64::MAX, f64::min);
-        for at in latest(&running, RUNNING_FITTED).iter().map(|trial| input(trial.at)) {
+        for at in running.iter().map(|trial| input(trial.at)) {
             let believed = gp.predict(&at).mean.max(best);
             gp.observe(at, believed);
         }
@@ -99,26 +106,34 @@ impl Model {
 
 /// An inactive number lies mid-range, where the parameter that switched it off sets it apart. An inactive category
 /// is one of its own.
-fn input(at: &[f64]) -> Vec<f64> {
+pub(super) fn input(at: &[f64]) -> Vec<f64> {
     at.iter().map(|&x| if x.is_nan() { 0.5 } else { x }).collect()
 }
 
-/// Losses on a scale that is linear near the best and logarithmic past the median, so that a trial that diverged doesn't
-/// flatten the differences among the good ones.
-fn tame(trials: &[Evidence]) -> Vec<f64> {
+pub(super) fn fit(frame: &Frame, trials: &[Evidence], targets: &[f64]) -> Gp<Matern> {
+    let kernel = Matern { categorical: frame.dimensions.iter().map(|d| d.axis != Axis::Number).collect() };
+    Gp::fit(kernel, trials.iter().map(|trial| input(trial.at)).collect(), targets)
+}
+
+/// Losses in units of the median's distance from the best. The scale is linear up to `reach` and then turns logarithmic,
+/// so that a trial that diverged doesn't flatten the differences among the good ones.
+pub(super) fn tame(losses: &[Option<f64>], reach: f64) -> Vec<f64> {
     // Halved, so that no difference overflows.
-    let mut losses: Vec<_> = trials.iter().filter_map(Evidence::finite_loss).map(|loss| loss / 2.0).collect();
-    losses.sort_by(f64::total_cmp);
-    let (least, most) = (losses[0], losses[losses.len() - 1]);
-    let unit = losses[losses.len() / 2..].iter().map(|loss| loss - least).find(|gap| *gap > 0.0).unwrap_or(1.0);
-    let tame = |loss: f64| ((loss - least) / unit).min(1e6).ln_1p();
+    let mut sorted: Vec<_> = losses.iter().flatten().map(|loss| loss / 2.0).collect();
+    sorted.sort_by(f64::total_cmp);
+    let (Some(&least), Some(&most)) = (sorted.first(), sorted.last()) else { return vec![0.0; losses.len()] };
+    let unit = sorted[sorted.len() / 2..].iter().map(|loss| loss - least).find(|gap| *gap > 0.0).unwrap_or(1.0);
+    let tame = |loss: f64| {
+        let units = ((loss - least) / unit).min(1e6);
+        units.min(reach) + (units - reach).max(0.0).ln_1p()
+    };
     // Where all scores are level, a failure is still worse.
     let failed = tame(most).max(2f64.ln());
-    trials.iter().map(|trial| trial.finite_loss().map_or(failed, |loss| tame(loss / 2.0))).collect()
+    losses.iter().map(|loss| loss.map_or(failed, |loss| tame(loss / 2.0))).collect()
 }
 
 /// The log of the mean of `max(0, z + x)` over standard normal `x`.
-fn log_expected_excess(z: f64) -> f64 {
+pub(super) fn log_expected_excess(z: f64) -> f64 {
     if z > -8.0 {
         (normal::log_density(z).exp() + z * normal::below(z)).ln()
     } else {

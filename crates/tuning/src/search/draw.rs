@@ -61,7 +61,7 @@ impl Search {
         let draws = &self.grid.block(cell).draws;
         let evenly = match self.algorithm {
             Algorithm::Sobol | Algorithm::Bayesian => true,
-            Algorithm::Random | Algorithm::Tpe => false,
+            Algorithm::Random | Algorithm::Tpe | Algorithm::Forest => false,
         };
         if evenly && sample < draws.size() {
             let sobol = Sobol::new(&self.space, seed, cell);

@@ -17,7 +17,7 @@ pub(super) struct Frame<'a> {
 pub(super) struct Dimension<'a> {
     pub axis: Axis,
     pub domain: &'a Domain,
-    name: &'a str,
+    pub name: &'a str,
 }
 
 /// A point of the cell.

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use cultivar_model::Rating;
+
 use super::{
-    Observation, Search,
+    Observation, Rated, Search,
     adaptive::Evidence,
     frame::{Coordinates, Frame},
 };
@@ -22,25 +24,45 @@ type Key = (u64, usize);
 pub struct History {
     len: usize,
     tried: BTreeSet<Vec<Ordered>>,
-    /// Both with their losses.
-    best: BTreeMap<(Ordered, Key), Coordinates>,
-    latest: BTreeMap<Key, (Option<f64>, Coordinates)>,
+
+    best: BTreeMap<(Ordered, Key), Entry>,
+    latest: BTreeMap<Key, Entry>,
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    at: Coordinates,
+    loss: Option<f64>,
+    rating: Option<Rating>,
+}
+
+impl Entry {
+    fn evidence(&self) -> Evidence<'_> {
+        Evidence { at: &self.at, loss: self.loss, rating: self.rating.as_ref() }
+    }
 }
 
 impl History {
     /// Every call, and every suggestion from it, must be given the same space and mode.
     pub fn add(&mut self, search: &Search, mode: Mode, trial: Observation) {
+        self.add_rated(search, mode, trial.into());
+    }
+
+    /// As [`Self::add`], where there may be further objectives or constraints.
+    pub fn add_rated(&mut self, search: &Search, mode: Mode, Rated { trial, rating }: Rated) {
         let at = Frame::new(search.space(), Params::new()).encode(trial.params);
         self.len += 1;
         self.tried.insert(identity(&at));
         let (key, Some(evidence)) = ((trial.index, self.len), Evidence::new(&at, trial.outcome, mode)) else { return };
-        if let Some(loss) = evidence.finite_loss() {
-            self.best.insert((Ordered(loss), key), at.clone());
+        let (finite, loss) = (evidence.finite_loss(), evidence.loss);
+        let entry = Entry { at, loss, rating };
+        if let Some(loss) = finite.filter(|_| entry.rating.as_ref().is_none_or(Rating::is_feasible)) {
+            self.best.insert((Ordered(loss), key), entry.clone());
             if self.best.len() > BEST_KEPT {
                 self.best.pop_last();
             }
         }
-        self.latest.insert(key, (evidence.loss, at));
+        self.latest.insert(key, entry);
         if self.latest.len() > LATEST_KEPT + BEST_KEPT {
             self.latest.pop_first();
         }
@@ -72,9 +94,9 @@ impl History {
     fn evidence(&self) -> impl Iterator<Item = (u64, Evidence<'_>)> {
         let oldest = self.latest.keys().next();
         let older = self.best.iter().filter(|((_, key), _)| Some(key) < oldest);
-        let mut older: Vec<_> = older.map(|((loss, key), at)| (*key, Evidence { at, loss: Some(loss.0) })).collect();
+        let mut older: Vec<_> = older.map(|((_, key), entry)| (*key, entry.evidence())).collect();
         older.sort_unstable_by_key(|(key, _)| *key);
-        let latest = self.latest.iter().map(|(key, (loss, at))| (*key, Evidence { at, loss: *loss }));
+        let latest = self.latest.iter().map(|(key, entry)| (*key, entry.evidence()));
         older.into_iter().chain(latest).map(|((index, _), evidence)| (index, evidence))
     }
 }

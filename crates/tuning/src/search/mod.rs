@@ -12,27 +12,35 @@ mod adaptive;
 mod bayesian;
 mod branches;
 mod draw;
+mod forest;
 mod frame;
 mod grid;
 mod history;
+mod prior;
 mod sobol;
 mod tpe;
+mod tradeoff;
+mod warm_start;
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
 pub use self::{
-    adaptive::{Observation, Outcome},
+    adaptive::{Observation, Outcome, Rated},
     history::History,
+    prior::{Confidence, Prior, PriorError},
+    warm_start::{Earlier, TRIED_FIRST},
 };
 use self::{
     branches::Picks,
     grid::{Block, Grid},
+    warm_start::WarmStart,
 };
 use crate::{
     Params, Space,
     dice::{Dice, Stream},
+    scheduler::Scheduler,
 };
 
 const MAX_TRIALS: u64 = 1_000_000_000;
@@ -51,6 +59,23 @@ pub enum Algorithm {
     Tpe,
     /// Expected improvement under a Gaussian process. It starts as `Sobol`.
     Bayesian,
+    /// Randomised trees over the ranks of partial results. It starts as `Random`.
+    Forest,
+}
+
+impl Algorithm {
+    /// The one that does best for a search of this many trials that has an objective.
+    pub fn best_for(scheduler: Option<&Scheduler>, trials: u64) -> Self {
+        /// A Gaussian process is fitted to no more than about half as many.
+        const MOST_BAYESIAN_TRIALS: u64 = 256;
+        match scheduler {
+            // A population is drawn before it has any result.
+            Some(Scheduler::Population(_) | Scheduler::Replay { .. }) => Self::Sobol,
+            Some(Scheduler::Pruner(_)) => Self::Forest,
+            None if trials <= MOST_BAYESIAN_TRIALS => Self::Bayesian,
+            None => Self::Tpe,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -86,6 +111,8 @@ pub struct Search {
     /// The first trials, as (cell, point).
     point_trials: Vec<(u64, usize)>,
     points_by_cell: BTreeMap<u64, Vec<usize>>,
+    priors: Vec<Prior>,
+    warm_start: Option<WarmStart>,
 }
 
 /// Which of its cell's trials a trial is.
@@ -116,6 +143,8 @@ impl Search {
             points: Vec::new(),
             point_trials: Vec::new(),
             points_by_cell: BTreeMap::new(),
+            priors: Vec::new(),
+            warm_start: None,
         };
         let undercounted = search.grid.blocks.iter().filter(|block| block.draws.is_undercounted);
         if let Some(most) = undercounted.map(|block| search.capacity(block)).min().filter(|most| *most < samples) {
@@ -131,6 +160,10 @@ impl Search {
     #[must_use]
     pub fn with_algorithm(self, algorithm: Algorithm) -> Self {
         Self { algorithm, ..self }
+    }
+
+    pub fn algorithm(&self) -> Algorithm {
+        self.algorithm
     }
 
     pub fn space(&self) -> &Space {
@@ -150,7 +183,8 @@ impl Search {
     /// `samples`.
     pub fn suggest(&self, seed: u64, index: u64) -> Params {
         let (cell, slot) = self.locate(index);
-        self.draw(seed, index, cell, slot)
+        let guess = self.first_guess(cell, slot, &mut Dice::new(seed, Stream::Model { trial: index }));
+        guess.unwrap_or_else(|| self.draw(seed, index, cell, slot))
     }
 
     /// The parameters of a trial that a person wrote: all that they gave, and whatever else is active beside that.

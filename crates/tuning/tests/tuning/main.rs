@@ -1,10 +1,13 @@
 //! The tuning crate through its public interface.
 
 mod conditions;
+mod criteria;
 mod expression;
+mod guidance;
 mod limits;
 mod pb2;
 mod pbt;
+mod promotion;
 mod pruners;
 mod retention;
 mod schedulers;

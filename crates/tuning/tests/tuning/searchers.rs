@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use crate::{choice, distinct, float, grid, int, params, seeded, space, when};
 
-const ALL: [Algorithm; 4] = [Algorithm::Random, Algorithm::Sobol, Algorithm::Tpe, Algorithm::Bayesian];
-const ADAPTIVE: [Algorithm; 2] = [Algorithm::Tpe, Algorithm::Bayesian];
+const ALL: [Algorithm; 5] =
+    [Algorithm::Random, Algorithm::Sobol, Algorithm::Tpe, Algorithm::Bayesian, Algorithm::Forest];
+const ADAPTIVE: [Algorithm; 3] = [Algorithm::Tpe, Algorithm::Bayesian, Algorithm::Forest];
 
 /// A search played in memory, as the operator would.
 struct Study {
@@ -436,4 +437,28 @@ proptest! {
         let some = Study::of(search(samples), seed).finish(scored(scrambled));
         prop_assert!(some.starts_with(&points) && all.starts_with(&some));
     }
+}
+
+#[test]
+fn tpe_finds_the_best_branch_though_it_looks_poor_until_it_is_tuned() {
+    let deep = |name| when("kind == 'deep'", name, float(0.0, 1.0));
+    let space = Space::new(vec![
+        Parameter::new("kind", choice(json!(["flat", "deep"]))),
+        when("kind == 'flat'", "z", float(0.0, 1.0)),
+        deep("x"),
+        deep("y"),
+    ]);
+    let loss = |p: &Params| if p["kind"] == "deep" { 10.0 * bowl(p) } else { 0.6 + number(p, "z") / 10.0 };
+    let found = |algorithm| {
+        let finds = |seed: &u64| {
+            Study::new(algorithm, space.clone().unwrap(), 100, *seed).finish(scored(loss)).iter().any(|p| loss(p) < 0.6)
+        };
+        (0..20).filter(finds).count()
+    };
+    assert!(
+        found(Algorithm::Tpe) > found(Algorithm::Random),
+        "{} against {}",
+        found(Algorithm::Tpe),
+        found(Algorithm::Random)
+    );
 }

@@ -32,15 +32,15 @@ pub fn next(view: &View, trial: &Trial) -> Option<Barrier> {
 
 /// The trial can't train until a decision has been taken.
 pub fn is_waiting(view: &View, trial: &Trial) -> bool {
-    trial.entry().is_some() || awaited_schedule(view, trial).is_some()
+    trial.entry().is_some() || trial.record().held || awaited_schedule(view, trial).is_some()
 }
 
 /// Freezes the trial's arrival at its barrier.
-pub fn enter(view: &View, trial: &mut Trial, entry: Entry) {
+pub fn enter(view: &View, trial: &mut Trial, entry: Entry, can_pause: bool) {
     if trial.record().joining && trial.state().message.is_empty() {
         trial.state_mut().message = joining::message(trial.decisions());
     }
-    if trial.entry().is_some() || trial.state().stop_reason.is_some() {
+    if trial.entry().is_some() || trial.state().stop_reason.is_some() || trial.record().held {
         return;
     }
     if let (Some(Scheduler::Population(population)), Some(search)) = (view.scheduler(), view.search()) {
@@ -55,7 +55,11 @@ pub fn enter(view: &View, trial: &mut Trial, entry: Entry) {
         population.record(search.space(), &mut trail, step);
         trial.record_mut().set_trail(trail);
     }
-    trial.record_mut().entry = Some(entry);
+    if let Some(assessment) = trial.state().assessment.clone() {
+        trial.record_mut().assess(assessment);
+    }
+    let record = trial.record_mut();
+    (record.entry, record.cannot_pause) = (Some(entry), view.spec().promotes() && !can_pause);
 }
 
 /// Moves the trial's barrier on. It stands at `last`, whose checkpoint stays pinned if it has one.

@@ -6,7 +6,7 @@ use cultivar_api::{CloneRecord, Entry, Trial, UnsavedClone};
 use cultivar_model::{CheckpointRef, same_parameters};
 use cultivar_tuning::{
     Params,
-    scheduler::{self, Exploit, Member, Newcomer, Population, Scheduler},
+    scheduler::{self, Exploit, Member, Newcomer, Population, Scheduler, rank_members},
 };
 
 use super::{barrier, joining};
@@ -16,7 +16,7 @@ use crate::{
         step::{Edit, Event, Step},
     },
     text::{describe_changes, rounded},
-    view::{TrialExt, View},
+    view::{TrialExt, View, evidence},
 };
 
 /// A trial as the scheduler compares it.
@@ -85,7 +85,12 @@ pub fn write_clones(view: &View) -> Vec<Step> {
     let field = if population.synchronous { due.clone() } else { view.live_trials().collect() };
     let field: Vec<_> = field.into_iter().filter_map(|trial| Contestant::of(view, trial)).collect();
     let (newcomers, members): (Vec<_>, Vec<_>) = field.iter().partition(|it| joining::is_newcomer(it.trial));
-    let members: Vec<_> = members.into_iter().map(Contestant::member).collect();
+    let rate = |it: &&Contestant| evidence::rating_at(&view.compiled, it.trial, it.entry.iteration, it.entry.score);
+    let ratings: Vec<_> = members.iter().map(rate).collect();
+    let mut members: Vec<_> = members.into_iter().map(Contestant::member).collect();
+    if !view.compiled.criteria.is_empty() {
+        rank_members(mode, &mut members, &ratings);
+    }
     let (space, seed) = (search.space(), view.seed());
     let exploits = if !population.synchronous {
         let alone = |trial: &&Arc<Trial>| {
@@ -168,7 +173,10 @@ pub fn release(view: &View) -> Vec<Step> {
             let status = edit.trial.state_mut();
             (status.clones, status.run, status.iteration) = (status.clones + 1, status.run + 1, last.iteration);
             status.parameters = Some(trial.spec.parameters.clone());
-            edit.trial.record_mut().unsaved_clone = Some(UnsavedClone::default());
+            let donors = view.trial(&clone.donor).and_then(|donor| donor.record().assessment_at(last.iteration));
+            let record = edit.trial.record_mut();
+            (record.unsaved_clone, record.assessments) =
+                (Some(UnsavedClone::default()), Vec::from_iter(donors.cloned()));
         } else if joining::is_newcomer(trial) {
             edit.announce(joining::not_cloned("no member had both a score and a checkpoint at its round"));
         }

@@ -4,5 +4,6 @@
 pub mod barrier;
 pub mod cloning;
 pub mod joining;
+pub mod promotion;
 pub mod pruning;
 pub mod replay;

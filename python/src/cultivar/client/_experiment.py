@@ -32,9 +32,15 @@ class Best:
     checkpoint: str | None
     """Its folder in the store."""
     _experiment: Experiment = field(repr=False, compare=False)
+    others: dict[str, float] = field(default_factory=dict)
+    """The further objectives' values."""
+    reused_from: str | None = None
+    """The earlier search's trial that really reached it, under `search.from` with `reuse`."""
 
     def download(self, folder: str | os.PathLike[str]) -> Path:
         """Fetches this result's checkpoint into a folder that is new or empty."""
+        if self.reused_from:
+            raise ClientError(f"this result is reused from {self.reused_from}, whose search has its checkpoint")
         if not self.checkpoint:
             raise ClientError(f"the best result, of {self.trial}, has no checkpoint: pass `save` to trial.report")
         checkpoint = self.checkpoint.rpartition("/")[2]
@@ -73,7 +79,14 @@ class Experiment:
         status = self.status
         if "best" not in status:
             raise ClientError(f"{self.name} has no best result: {status.get('message', 'it has not begun')}")
-        best = status["best"]
+        return self._result(status["best"])
+
+    @property
+    def pareto(self) -> list[Best]:
+        """With `others`, the results that no other beats by every objective: up to 32, the best by `metric` first."""
+        return [self._result(member) for member in self.status.get("pareto", ())]
+
+    def _result(self, best: Object) -> Best:
         parameters: dict[str, Any] = {}
         for name, value in best["parameters"].items():
             *outer, last = name.split(".")
@@ -82,7 +95,9 @@ class Experiment:
                 level = level.setdefault(part, {})
             level[last] = value
         value = float(best["value"])  # An API server drops the point from a whole number.
-        return Best(best["trial"], value, best["iteration"], parameters, best.get("checkpoint"), self)
+        others = {name: float(other) for name, other in best.get("others", {}).items()}
+        checkpoint, reused_from = best.get("checkpoint"), best.get("reusedFrom")
+        return Best(best["trial"], value, best["iteration"], parameters, checkpoint, self, others, reused_from)
 
     def wait(self, timeout: float | None = None, *, progress: bool = True) -> Experiment:
         """Returns once it has succeeded or is suspended. Raises `ExperimentFailed`, or `TimeoutError`.
@@ -147,7 +162,11 @@ class Experiment:
         if self._is_unbegun():
             return _pandas().DataFrame()
         for trial in json.loads(self._read("status", f"cexp/{self.name}", "--output=json"))["trials"]:
-            own = {key: trial[key] for key in ("phase", "score", "iteration", "message")}
+            own = {
+                key: trial[key]
+                for key in ("phase", "score", "iteration", "message", "feasible", "pareto")
+                if key in trial
+            }
             metrics = {
                 f"metrics/{name}" if name in own else name: it for name, it in _numbers(trial["metrics"]).items()
             }

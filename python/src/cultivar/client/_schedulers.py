@@ -22,12 +22,13 @@ def _camel(name: str) -> str:
 
 @dataclass(frozen=True)
 class Asha(Scheduler):
-    """Only the best share of the trials passes each rung."""
+    """Only the best share of the trials passes each rung. With `promote=True` the others pause, and may go on later."""
 
     grace_period: int | None = None
     reduction_factor: int | None = None
     brackets: int | None = None
     max_iterations: int | None = None
+    promote: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -11,16 +11,22 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
 
 
 class Parameter:
-    """`when` is a condition on other parameters, in CEL. With `mutable=False`, PBT leaves the value alone."""
+    """`when` is a condition on other parameters, in CEL. With `mutable=False`, PBT leaves the value alone.
+
+    `prior` is where you expect the best value of one that is drawn, and `confidence` is "Low", "Medium" or "High".
+    """
 
     when: str | None
     mutable: bool
+    prior: Any = None
+    confidence: str | None = None
 
     def _kind(self) -> dict[str, Any]:
         raise NotImplementedError
 
     def _fields(self) -> dict[str, Any]:
-        return {**self._kind(), **given(when=self.when, mutable=None if self.mutable else False)}
+        prior = given(value=self.prior, confidence=self.confidence) or None
+        return {**self._kind(), **given(when=self.when, mutable=None if self.mutable else False, prior=prior)}
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,8 @@ class Float(Parameter):
     step: float | None = None
     when: str | None = None
     mutable: bool = True
+    prior: Any = None
+    confidence: str | None = None
 
     def _kind(self) -> dict[str, Any]:
         return {"float": given(min=self.min, max=self.max, log=self.log or None, step=self.step)}
@@ -48,6 +56,8 @@ class Int(Parameter):
     step: int | None = None
     when: str | None = None
     mutable: bool = True
+    prior: Any = None
+    confidence: str | None = None
 
     def _kind(self) -> dict[str, Any]:
         return {"int": given(min=self.min, max=self.max, log=self.log or None, step=self.step)}
@@ -62,6 +72,8 @@ class Normal(Parameter):
     step: float | None = None
     when: str | None = None
     mutable: bool = True
+    prior: Any = None
+    confidence: str | None = None
 
     def _kind(self) -> dict[str, Any]:
         return {"normal": given(mean=self.mean, std=self.std, step=self.step)}
@@ -74,6 +86,8 @@ class Choice(Parameter):
     values: Sequence[Any]
     when: str | None = None
     mutable: bool = True
+    prior: Any = None
+    confidence: str | None = None
 
     def _kind(self) -> dict[str, Any]:
         return _listed("choice", self.values)

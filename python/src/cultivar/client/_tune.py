@@ -33,6 +33,8 @@ def tune(
     *,
     metric: str | None = None,
     mode: str | None = None,
+    others: Mapping[str, str] | None = None,
+    constraints: Sequence[str] | None = None,
     samples: int | None = None,
     algorithm: str | None = None,
     seed: int | None = None,
@@ -58,12 +60,17 @@ def tune(
     `train` is a function of a `cultivar.Trial`, or a command as a list. `storage` is `pvc://CLAIM`, `s3://BUCKET`
     or, for a local search, a folder. `spec` is laid over the Experiment's, and sets any other field.
 
+    `others` has further objectives, as in `{"latency_ms": "min"}`, and `constraints` what must be true of a result, as in
+    `["size_mb <= 150"]`.
+
     Every call starts a new search, unless it repeats one with the same `name`, arguments and code.
     """
     if isinstance(train, str):
         raise TypeError(f"a command is a list of words, such as {train.split()}")
     if (metric is None) != (mode is None):
         raise TypeError('metric and mode go together, as in metric="accuracy", mode="max"')
+    if isinstance(constraints, str):
+        raise TypeError(f"constraints is a list, such as {[constraints]}")
     if scheduler is not None and not isinstance(scheduler, Scheduler):
         raise TypeError(f"scheduler must be an Asha(), Median(), Pbt() or Pb2(), not {scheduler!r}")
     if name is not None and not re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,50}[a-z0-9])?", name):
@@ -86,7 +93,13 @@ def tune(
         or None,
     )
     made = given(
-        objective=given(metric=metric, mode=mode) or None,
+        objective=given(
+            metric=metric,
+            mode=mode,
+            others=[{"metric": other, "mode": its} for other, its in (others or {}).items()] or None,
+            constraints=constraints or None,
+        )
+        or None,
         parameters=list(parameters(space or {})),
         search=given(samples=samples, algorithm=algorithm, seed=seed),
         scheduler=scheduler and scheduler._fields(),

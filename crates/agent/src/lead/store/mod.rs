@@ -6,6 +6,7 @@ pub mod trial;
 
 mod audit;
 mod claim;
+mod earlier;
 mod opening;
 #[cfg(test)]
 mod place_tests;

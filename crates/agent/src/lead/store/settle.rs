@@ -1,6 +1,6 @@
 //! The store task `Settle`: records and tidies a trial that no run is alive in.
 
-use cultivar_lead::retention::{CheckpointSet, Policy};
+use cultivar_lead::retention::{CheckpointSet, Policy, assessor};
 use cultivar_model::{StoredTrial, TrialRecord};
 use cultivar_protocol::{Settings, store_task::Settlement};
 use cultivar_storage::{Error, Result, Store, checkpoint, history, records};
@@ -45,7 +45,8 @@ pub async fn settle(
 
     let mut checkpoints = CheckpointSet::new(take_inventory(store, &folder).await?, &stored.trial, *run, settings);
     checkpoints.condemn_unfinished();
-    let policy = Policy { objective: settings.objective.as_ref(), keep: *keep, resumable: false };
+    let assessor = assessor(settings);
+    let policy = Policy { objective: settings.objective.as_ref(), assessor: &assessor, keep: *keep, resumable: false };
     let mut outcome = Ok(());
     for id in checkpoints.take_unpinned(policy, |id| pins.contains(id)) {
         outcome = outcome.and(checkpoint::delete(store, &checkpoint::folder(&folder, id)).await);

@@ -14,7 +14,7 @@ use tokio::{sync::Mutex, task::JoinSet};
 
 pub use super::opening::refresh_heartbeat;
 use super::{
-    audit,
+    audit, earlier,
     opening::{Confirmation, confirm, open},
     settle::settle,
     stored_trials::read_page,
@@ -100,6 +100,9 @@ async fn attempt(
             let later = stretches.split_off(stretches.partition_point(|stretch| stretch.after <= *iteration));
             let params = stretches.pop().expect("a schedule begins at iteration 0").params;
             Ok(Outcome::Schedule { params, until: later.first().map(|stretch| stretch.after) })
+        }
+        StoreTask::ReadResults { folder: theirs, owner } => {
+            earlier::read(store, theirs, owner.as_deref(), folder()?).await
         }
         StoreTask::Settle(settlements) => {
             let folder = folder()?;

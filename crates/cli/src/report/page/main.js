@@ -5,6 +5,7 @@ drawHeader();
 if (trials.length) {
   const has = {
     family: hasTree,
+    front: trials.some((trial) => trial.pareto),
     parallel: plotted.length > 0 && plotted.length + page.metrics.length > 1,
     scatter: plotted.length > 0 && page.metrics.length > 0,
   };
@@ -13,6 +14,7 @@ if (trials.length) {
   watch(["selected"], drawSelected);
   drawCurves();
   if (has.family) drawFamily();
+  if (has.front) drawFront();
   if (has.parallel) drawParallel();
   if (has.scatter) drawScatters();
   drawTable();

@@ -90,3 +90,37 @@ function drawScatters() {
     });
   });
 }
+
+/** The score against each further objective. */
+function drawFront() {
+  const containers = others.map(() => element("div", { className: "chart" }));
+  $("#front .grid").append(...containers);
+  const describe = ({ trial }) => [
+    [objective.metric, show(trial.score, 6)],
+    ...others.map(({ metric }, at) => [metric, show(trial.others[at], 6)]),
+    ...varyingPairs(trial.parameters),
+  ];
+  const charts = containers.map((container) => linkedChart(container, describe));
+  const scaleOf = (values) => makeScale(values, { log: wantsLog(values.filter(isNumber)) }, "none");
+  const named = (name, nameGap) => ({ name, nameLocation: "middle", nameGap, nameTextStyle: AXIS_NAME });
+
+  watch(["selected", "search", "brushed"], () => {
+    const shown = inDrawingOrder(trials.filter((trial) => trial.rank && isShown(trial)));
+    const height = scaleOf(shown.map((trial) => trial.score));
+    others.forEach(({ metric }, at) => {
+      const across = scaleOf(shown.map((trial) => trial.others[at]));
+      const data = shown.map((trial) => ({
+        value: [across.place(trial.others[at]), height.place(trial.score)],
+        symbol: trial.pareto ? "diamond" : "circle",
+        symbolSize: trial.pareto ? 14 : 6,
+        itemStyle: { color: trial.pareto || trial === state.selected ? colourOf(trial) : UNSCORED, opacity: 1 },
+      }));
+      charts[at].draw(shown.map((trial) => ({ trial })), {
+        grid: { left: 72, right: 12, top: 10, bottom: 42 },
+        xAxis: { ...across.axis, ...named(metric, 24) },
+        yAxis: { ...height.axis, ...named(objective.metric, 52) },
+        series: [{ type: "scatter", progressive: 0, emphasis: { itemStyle: { color: HOVERED } }, data }],
+      });
+    });
+  });
+}

@@ -4,6 +4,8 @@
 const page = JSON.parse($("#data").textContent);
 const { trials, objective } = page;
 
+const others = objective?.others ?? [];
+
 const ACCENT = "#e8590c";
 /** From the worst trial to the best. Lightness carries the order, so it survives colour blindness and print. */
 const RAMP = ["#c3d98b", "#5dbb93", "#2a8fa8", "#2f559c", "#2b1f63"];

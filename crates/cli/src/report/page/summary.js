@@ -4,8 +4,10 @@
 function drawHeader() {
   document.title = `${page.name} · Cultivar`;
   $("#name").append(page.name, " ", phaseBadge(page.phase));
-  const aim = objective ? `${objective.mode.toLowerCase()} ${objective.metric}` : "no objective";
-  const about = [page.method, aim, page.namespace && `namespace ${page.namespace}`, page.madeAt];
+  const aims = objective && [objective, ...others].map(({ mode, metric }) => `${mode.toLowerCase()} ${metric}`);
+  const aim = aims?.join(", ") ?? "no objective";
+  const limits = objective?.constraints && `subject to ${objective.constraints.join(" and ")}`;
+  const about = [page.method, aim, limits, page.namespace && `namespace ${page.namespace}`, page.madeAt];
   $("#about").append(about.filter(Boolean).join(" · "));
 
   const sum = (of) => trials.reduce((total, trial) => total + of(trial), 0);
@@ -61,6 +63,7 @@ function drawSelected() {
   $("#selected").replaceChildren(
     ...part(standing, element("h2", {}, trial.name, phaseBadge(trial.phase))),
     ...(score ?? []),
+    ...part(trial.pareto ? "On the front, with" : "With", listOf(others.map((it, at) => [it.metric, trial.others[at]]))),
     ...part("Message", trial.message && element("p", {}, trial.message)),
     ...part("Parameters", listOf(parameters.map(({ name, index }) => [name, trial.parameters[index]]))),
     ...part("Revision", trial.revision && element("code", {}, trial.revision)),

@@ -84,7 +84,7 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
     let (experiment, session, store_read_at, trouble) = (&experiment, None, None, None);
     let mut follower =
         Follower { cluster, experiment, args, printer, session, store_read_at, has_found_log: false, trouble };
-    let trial = follower.show(trial).await?;
+    let trial = Box::pin(follower.show(trial)).await?;
     if follower.has_found_log {
         return Ok(());
     }

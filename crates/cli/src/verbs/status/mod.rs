@@ -5,7 +5,7 @@ mod progress;
 mod table;
 mod watch;
 
-use std::{process::ExitCode, time::Duration};
+use std::{collections::BTreeSet, process::ExitCode, time::Duration};
 
 use anyhow::bail;
 use cultivar_api::{Experiment, ExperimentPhase, ExperimentStatus, Trial, TrialCounts};
@@ -19,9 +19,9 @@ use crate::{
     cluster::{Cluster, Kind, Name, Scope, name},
     output::{
         Format, Output, print,
-        words::{count, rounded, span},
+        words::{count, exact, rounded, span},
     },
-    provenance::{Setting, Standing, best_document, mixed_revisions, shown_revision},
+    provenance::{Setting, Standing, best_document, criteria, mixed_revisions, shown_revision},
     terminal::{plain, plain_lines, warn},
 };
 
@@ -84,7 +84,8 @@ fn render(
     rows: usize,
 ) -> anyhow::Result<String> {
     let (status, progress) = (experiment.status.clone().unwrap_or_default(), Progress::of(experiment, trials, now));
-    let mut shown = args.choices.pick(experiment, trials);
+    let (mut shown, front) =
+        (args.choices.pick(experiment, trials), criteria::front(experiment, trials.iter().copied()));
     let has_summary = args.output.is_for_people() && !args.output.no_headers;
     let limit = args.limit.or(has_summary.then_some(rows)).filter(|limit| *limit > 0).unwrap_or(usize::MAX);
     let left_out = shown.len().saturating_sub(limit);
@@ -98,15 +99,25 @@ fn render(
             "objective": experiment.spec.objective, "best": best, "counts": status.trials.unwrap_or_default(),
             "progress": progress.fraction, "activeSeconds": progress.active.as_secs(),
             "secondsLeft": progress.left.map(|left| left.as_secs()),
-            "trials": shown.iter().map(|trial| trial_document(experiment, trial)).collect::<Value>(),
+            "trials": shown.iter().map(|trial| trial_document(experiment, trial, &front)).collect::<Value>(),
         });
         if let Some((present, others)) = mixed_revisions(experiment) {
             (document["revision"], document["otherRevisions"]) = (present.into(), others.into());
         }
+        let front =
+            (!status.pareto.is_empty()).then(|| status.pareto.iter().map(|it| best_document(experiment, it)).collect());
+        let optional = [
+            ("pareto", front),
+            ("algorithm", status.algorithm.map(|it| json!(it))),
+            ("usage", status.usage.as_ref().map(|it| json!(it.spent))),
+        ];
+        for (field, value) in optional.into_iter().filter_map(|(field, value)| Some((field, value?))) {
+            document[field] = value;
+        }
         document
     };
     let is_full = matches!(args.output.format, Some(Format::Wide | Format::Csv));
-    let body = args.output.render(document, || args.choices.sheet(experiment, &shown, is_full, has_summary))?;
+    let body = args.output.render(document, || args.choices.sheet(experiment, &shown, &front, is_full, has_summary))?;
     if !has_summary {
         return Ok(body);
     }
@@ -120,7 +131,7 @@ fn render(
     Ok(parts.concat())
 }
 
-fn trial_document(experiment: &Experiment, trial: &Trial) -> Value {
+fn trial_document(experiment: &Experiment, trial: &Trial, front: &BTreeSet<&str>) -> Value {
     let (status, Standing { scored, latest }) = (state(trial), Standing::of(experiment, trial));
     let with = |mut document: Value, Setting { parameters, revision, metrics }| {
         (document["metrics"], document["parameters"]) = (json!(metrics), json!(parameters));
@@ -135,6 +146,13 @@ fn trial_document(experiment: &Experiment, trial: &Trial) -> Value {
         "attempts": status.attempts, "clones": status.clones,
     });
     let mut document = with(own, scored);
+    if criteria::has_constraints(experiment) {
+        document["feasible"] = json!(criteria::is_feasible(trial));
+    }
+    if criteria::has_front(experiment) {
+        document["pareto"] = front.contains(name(trial)).into();
+        document["others"] = json!(status.best.as_ref().map(|best| &best.others));
+    }
     if let Some(latest) = latest {
         document["latest"] = with(json!({}), latest);
     }
@@ -151,6 +169,11 @@ fn summary(experiment: &Experiment, status: &ExperimentStatus, progress: &Progre
     if let Some(counts) = status.trials {
         lines.push(("Trials", describe_counts(counts)));
         lines.push(("Progress", describe_progress(progress)));
+    }
+    lines.extend(status.algorithm.map(|picked| ("Algorithm", format!("{}, picked by Auto", exact(&json!(picked))))));
+    if let Some(usage) = status.usage.as_ref().filter(|_| experiment.spec.stop.has_budget()) {
+        let [pods, gpus] = [usage.spent.pod_seconds, usage.spent.gpu_seconds].map(|it| rounded(&json!(it / 3600.0)));
+        lines.push(("Usage", format!("{gpus} GPU-hours, {pods} pod-hours")));
     }
     if let Some((best, objective)) = status.best.as_ref().zip(experiment.spec.objective.as_ref()) {
         let (value, iteration) = (rounded(&best.result.value.into()), best.result.iteration);

@@ -8,7 +8,8 @@ use k8s_openapi::jiff::Timestamp;
 use crate::verbs::state;
 
 pub struct Progress {
-    /// From 0 to 1. An ended trial counts whole, and a live one by its share of the iteration limit.
+    /// From 0 to 1. An ended trial counts whole, and a live one by its share of the iteration limit. Where more of
+    /// a budget is spent, it is that.
     pub fraction: f64,
     /// Not counting time spent suspended.
     pub active: Duration,
@@ -38,6 +39,13 @@ impl Progress {
         let since = |start: Timestamp| Duration::try_from(now.duration_since(start)).unwrap_or_default();
         let running_for = status.active_since.as_ref().map(|time| since(time.0));
         let active = Duration::from_secs(status.active_seconds) + running_for.unwrap_or_default();
+        // A budget may end it long before its samples do.
+        let iterations = trials.iter().map(|trial| state(trial).iteration as f64).sum::<f64>();
+        let of_iterations = experiment.spec.stop.total_iterations.map(|most| iterations / most as f64);
+        let hours = status.usage.as_ref().map(|usage| usage.spent.gpu_seconds / 3600.0);
+        let of_hours = hours.zip(experiment.spec.stop.gpu_hours).map(|(spent, most)| spent / most);
+        let spent = of_iterations.into_iter().chain(of_hours).fold(0.0, f64::max).min(1.0) * total;
+        let (own, done) = if spent > done { (own * spent / done, spent) } else { (own, done) };
         let at_this_pace = Duration::try_from_secs_f64(active.as_secs_f64() * (total - done) / own).ok();
         let allowed = experiment.spec.stop.experiment_time().map(|limit| limit.saturating_sub(active));
         let left = at_this_pace.into_iter().chain(allowed).min().filter(|_| running_for.is_some());

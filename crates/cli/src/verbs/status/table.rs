@@ -13,13 +13,15 @@ use crate::{
         Column, Sheet,
         words::{exact, listed, suggestion},
     },
-    provenance::{Setting, Standing, is_mixed, parameters, state},
+    provenance::{Setting, Standing, criteria, is_mixed, parameters, state},
 };
 
 const OWN: [&str; 6] = ["trial", "phase", "iteration", "score", "attempts", "clones"];
 /// In a table that isn't wide, unless the user names them.
 const METRICS: usize = 4;
 const PARAMETERS: usize = 6;
+/// The one column that depends on the other trials.
+const PARETO: Key = Key::Own("pareto");
 
 #[derive(clap::Args, Default)]
 pub struct Choices {
@@ -61,6 +63,7 @@ impl Key<'_> {
             Self::Own("phase") => json!(status.phase),
             Self::Own("iteration") => json!(status.iteration),
             Self::Own("score") => json!(status.best.as_ref().map(|best| best.value)),
+            Self::Own("feasible") => json!(criteria::is_feasible(trial)),
             Self::Own("attempts") => json!(status.attempts),
             Self::Own("clones") => json!(status.clones),
             Self::Own("message") => json!(status.message.lines().next()),
@@ -96,12 +99,14 @@ fn varies(parameter: &Parameter, trials: &[&Trial]) -> bool {
     parameter.value.is_none() || edited.any(|trial| parameters(trial).get(&parameter.name) != parameter.value.as_ref())
 }
 
-/// The objective's first.
+/// The objectives' first.
 fn reported(experiment: &Experiment, trials: &[&Trial]) -> Vec<String> {
     let objective = experiment.spec.objective.as_ref().map(|objective| objective.metric.clone());
     let mut names: BTreeSet<_> = trials.iter().flat_map(|trial| flatten(&state(trial).metrics).into_keys()).collect();
-    names.retain(|name| Some(name) != objective.as_ref());
-    objective.into_iter().chain(names).collect()
+    let objectives: Vec<_> =
+        objective.into_iter().chain(criteria::other_objectives(experiment).map(str::to_owned)).collect();
+    names.retain(|name| !objectives.contains(name));
+    objectives.into_iter().chain(names).collect()
 }
 
 /// `--metrics ""` asks for none.
@@ -172,11 +177,20 @@ impl Choices {
     }
 
     /// `with_latest` gives a second row to each trial that has gone on with other parameters or code than its score's.
-    pub fn sheet(&self, experiment: &Experiment, trials: &[&Trial], is_full: bool, with_latest: bool) -> Sheet {
+    pub fn sheet(
+        &self,
+        experiment: &Experiment,
+        trials: &[&Trial],
+        front: &BTreeSet<&str>,
+        is_full: bool,
+        with_latest: bool,
+    ) -> Sheet {
         let (spec, reported) = (&experiment.spec, reported(experiment, trials));
         let most = |limit| if is_full { usize::MAX } else { limit };
         let mut keys = vec![Key::Own("trial"), Key::Own("phase"), Key::Own("iteration")];
         keys.extend(spec.objective.is_some().then_some(Key::Own("score")));
+        keys.extend(criteria::has_constraints(experiment).then_some(Key::Own("feasible")));
+        keys.extend(criteria::has_front(experiment).then_some(PARETO));
         keys.extend(is_mixed(experiment).then_some(Key::Own("revision")));
         keys.extend(is_full.then_some(Key::Own("attempts")));
         keys.extend((is_full || spec.has_population()).then_some(Key::Own("clones")));
@@ -195,7 +209,10 @@ impl Choices {
         let mut rows = Vec::new();
         for trial in trials {
             let Standing { scored, latest } = Standing::of(experiment, trial);
-            rows.push(keys.iter().map(|key| key.value(trial, &scored)).collect());
+            let cell = |key: &Key| {
+                if *key == PARETO { front.contains(name(*trial)).into() } else { key.value(trial, &scored) }
+            };
+            rows.push(keys.iter().map(cell).collect());
             if let Some(latest) = latest.filter(|_| with_latest) {
                 rows.push(keys.iter().map(|key| key.latest_value(trial, &latest)).collect());
             }

@@ -1,0 +1,83 @@
+//! What an Experiment and its trials have cost.
+
+use std::{iter::Sum, ops::Add};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    /// Seconds, summed over pods.
+    pub pod_seconds: f64,
+    /// Seconds, summed over the GPUs that those pods ask for.
+    pub gpu_seconds: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ExperimentUsage {
+    #[serde(flatten)]
+    pub spent: Usage,
+    /// What has been held since the time that the seconds are counted up to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holding: Option<Holding>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Holding {
+    /// At most a minute ago, while the operator runs.
+    pub since: MicroTime,
+    /// Worker pods that are on a node.
+    pub pods: u32,
+    /// The GPUs that they ask for.
+    pub gpus: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Meter {
+    /// How many pods the group has.
+    pub pods: u32,
+    /// The GPUs that they ask for.
+    pub gpus: u32,
+    /// How many trials share them.
+    pub slots: u32,
+    /// The run that usage was last counted for.
+    pub run: u32,
+    /// How much of that run it includes.
+    pub counted_ms: u64,
+}
+
+impl Usage {
+    pub fn of(pods: u32, gpus: u32, seconds: f64) -> Self {
+        Self { pod_seconds: f64::from(pods) * seconds, gpu_seconds: f64::from(gpus) * seconds }
+    }
+}
+
+/// To the millisecond, so that a status stays readable.
+impl Add for Usage {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let add = |a: f64, b: f64| ((a + b) * 1e3).round() / 1e3;
+        Self {
+            pod_seconds: add(self.pod_seconds, other.pod_seconds),
+            gpu_seconds: add(self.gpu_seconds, other.gpu_seconds),
+        }
+    }
+}
+
+impl Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), Add::add)
+    }
+}
+
+/// Whether a container's resource of this name is a GPU, or a slice of one.
+pub fn is_gpu(resource: &str) -> bool {
+    let (vendor, kind) = resource.split_once('/').unwrap_or_default();
+    matches!(kind, "gpu" | "gpu.shared")
+        || kind.starts_with("mig-")
+        || (vendor == "gpu.intel.com" && matches!(kind, "i915" | "xe"))
+}

@@ -1,0 +1,108 @@
+//! `search.from`.
+
+use serde_json::{Value, json};
+
+use crate::{
+    given::{Given, given},
+    parts::{Patch, best, failed, succeeded},
+    table::{ORDERS, Row, check, event, row, sets, shows},
+};
+
+const READ: &str = "warm_start::read_source";
+
+fn from(source: Value) -> Given {
+    given().spec(Value::from_iter([("search", Value::from_iter([("from", Value::from(vec![source]))]))]))
+}
+
+fn by_name(reuse: bool) -> Given {
+    from(json!({"experiment": "earlier", "reuse": reuse}))
+}
+
+/// Its trials have `lr` 0.1 to 0.7, and score the same.
+fn earlier() -> Given {
+    let trial = |given: Given, lr| {
+        given.trial(succeeded().with(json!({"best": best(lr).with(json!({"parameters": {"lr": lr}}))})))
+    };
+    (1..8).map(|n| f64::from(n) / 10.0).fold(given().status(json!({"phase": "Succeeded"})), trial)
+}
+
+fn stored_results() -> Value {
+    let result = json!({"trial": "old-3", "value": 0.7, "iteration": 3, "parameters": {"lr": 0.7}});
+    json!({"results": {"objective": {"metric": "f1", "mode": "min"}, "results": [result], "omitted": 0}})
+}
+
+pub fn read_source() -> Vec<Row> {
+    let reads = |count: usize| {
+        let results: Vec<_> =
+            (0..7).rev().take(count).map(|index| json!({"trial": format!("earlier-{index}")})).collect();
+        [
+            shows(json!({"sources": [{"results": results}]})),
+            event("Normal SourceRead on tour: the Experiment earlier has 7 scores*0.7"),
+        ]
+    };
+    vec![
+        row("the five best", by_name(false).neighbour(earlier()), reads(5)),
+        row("all, to reuse them", by_name(true).neighbour(earlier()), reads(7)),
+        row("once", by_name(true).neighbour(earlier()).after(READ), []),
+        row("not while it runs", by_name(false).neighbour(earlier().status(json!({"phase": "Running"}))), []),
+        row(
+            "from the store",
+            from(json!({"path": "team/old"})).group().answer(stored_results()),
+            [
+                shows(json!({"sources": [{"path": "team/old", "results": [{"trial": "old-3"}]}]})),
+                event("Normal SourceRead*"),
+            ],
+        ),
+    ]
+}
+
+pub fn reuse_results() -> Vec<Row> {
+    let made = |reuse| by_name(reuse).neighbour(earlier()).after(READ).after("population::create_trials");
+    let reused = json!({"phase": "Succeeded", "run": 0, "best": {"value": 0.7, "reusedFrom": "earlier-6"}, "end": {"unsettled": true}});
+    vec![row("the best is taken over", made(true), [sets(0, reused)]), row("only with reuse", made(false), [])]
+}
+
+#[test]
+fn no_trial_is_made_before_the_sources_are_read_and_then_their_best_come_first() {
+    let creates = |lr: f64| json!({"spec": {"parameters": {"lr": lr}}});
+    let named = || by_name(false).neighbour(earlier());
+    check(
+        "population::create_trials",
+        [row("unread", named(), []), row("read", named().after(READ), [creates(0.7), creates(0.6)])],
+    );
+    let asks = json!({"orders": {"chore": {"readResults": {"folder": "team/earlier", "owner": "team/earlier"}}}});
+    check(ORDERS, [row("a deleted Experiment is looked for in the store", by_name(false).group(), [asks])]);
+}
+
+#[test]
+fn a_source_that_is_of_no_use_fails_the_experiment_with_the_cause() {
+    let fails = |cause: &str| {
+        [shows(json!({"phase": "Failed", "message": format!("search.from names *{cause}*")})), event("Warning Failed*")]
+    };
+    let unscored = given().status(json!({"phase": "Failed"})).trial(failed());
+    let renamed = json!({"parameters": [{"name": "rate", "float": {"min": 0, "max": 1}}]});
+    let running = earlier().status(json!({"phase": "Running"}));
+    check(
+        "summary::summarize",
+        [
+            row("no such Experiment", by_name(false).without_storage(), fails("none of that name")),
+            row(
+                "no such folder",
+                from(json!({"path": "a"})).group().answer(json!({"refused": "it is empty"})),
+                fails("it is empty"),
+            ),
+            row("no score", by_name(false).neighbour(unscored), fails("none of its trials has a score")),
+            row("other parameters", by_name(false).spec(renamed).neighbour(earlier()), fails("no parameter in common")),
+            row(
+                "another objective",
+                from(json!({"path": "a", "reuse": true})).group().answer(stored_results()),
+                fails("objective differs"),
+            ),
+            row(
+                "one that runs is waited for",
+                by_name(false).neighbour(running),
+                [shows(json!({"phase": "Pending"})), event("Warning SourceRunning*")],
+            ),
+        ],
+    );
+}
