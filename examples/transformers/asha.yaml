@@ -8,9 +8,9 @@ spec:
   parameters:
   - {name: lr, float: {min: 1e-5, max: 1e-2, log: true}}
   - {name: rank, choice: [4, 8, 16]}
-  search: {samples: 12, seed: 1}
+  search: {algorithm: Auto, samples: 12, seed: 1}
   scheduler:
-    asha: {gracePeriod: 1, reductionFactor: 3}
+    asha: {gracePeriod: 1, reductionFactor: 3, promote: true}
   parallelism: 2
   stop: {iterations: 9}
   storage:

@@ -8,9 +8,9 @@ spec:
   parameters:
   - {name: booster.eta, float: {min: 0.01, max: 0.5, log: true}}
   - {name: booster.max_depth, int: {min: 2, max: 8}}
-  search: {samples: 20, seed: 1}
+  search: {algorithm: Auto, samples: 20, seed: 1}
   scheduler:
-    asha: {gracePeriod: 1, reductionFactor: 3}
+    asha: {gracePeriod: 1, reductionFactor: 3, promote: true}
   parallelism: 2
   stop: {iterations: 9}
   storage:

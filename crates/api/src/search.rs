@@ -192,7 +192,7 @@ pub struct SearchSpec {
     /// Earlier Experiments to learn from, each by exactly one of experiment and path. Their five best are tried first,
     /// after the points, and count as samples. It needs an objective.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 8))]
+    #[schemars(length(max = 4))]
     pub from: Vec<Source>,
 }
 

@@ -22,6 +22,24 @@ fn each_algorithm_reaches_the_search() {
 }
 
 #[test]
+fn auto_goes_by_the_scheduler_and_the_number_of_trials() {
+    for (samples, scheduler, picked) in [
+        (256, json!(null), "Bayesian"),
+        (257, json!(null), "Tpe"),
+        (50, json!({"asha": {}}), "Forest"),
+        (50, json!({"median": {}}), "Forest"),
+        (50, json!({"pbt": {}}), "Sobol"),
+    ] {
+        let spec = json!({
+            "objective": {"metric": "f1", "mode": "max"}, "parameters": [{"name": "x", "float": {"min": 0, "max": 1}}],
+            "search": {"algorithm": "Auto", "samples": samples}, "scheduler": scheduler, "workers": {"template": {}},
+        });
+        let spec: cultivar_api::ExperimentSpec = serde_json::from_value(spec).unwrap();
+        assert_eq!(format!("{:?}", spec.search().unwrap().algorithm()), picked);
+    }
+}
+
+#[test]
 fn conditions_and_expressions_reach_the_space() {
     let parameters = json!([
         {"name": "warmup", "expression": "6400 / batch_size", "when": "batch_size > 32"},

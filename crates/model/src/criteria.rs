@@ -99,8 +99,8 @@ impl Rating {
 /// One number for each result of a field, by which whatever ranks scores can rank these. Greater is better, and
 /// those on the front have 0 or more.
 ///
-/// Feasible results come first, by how few others dominate them, and then by how far they lie from their equals (Deb et
-/// al. 2002). The rest follow by how little they break the constraints.
+/// Feasible results come first, by how few others dominate them, and then by how much they add to their equals. The
+/// rest follow by how little they break the constraints.
 #[expect(clippy::cast_precision_loss, reason = "fields are small")]
 pub fn merits(field: &[&Rating]) -> Vec<f64> {
     let mut feasible: Vec<usize> = (0..field.len()).filter(|&i| field[i].is_feasible()).collect();
@@ -117,8 +117,11 @@ pub fn merits(field: &[&Rating]) -> Vec<f64> {
     }
     let mut merits = violations(field).map(|sum| -(field.len() as f64) - sum).collect::<Vec<_>>();
     for (dominators, layer) in layers {
-        for (i, room) in layer.iter().zip(room_around(field, &layer)) {
-            merits[*i] = room - dominators as f64;
+        // With one objective they are equal, and tie.
+        let is_plain = field[layer[0]].losses.len() == 1;
+        let step = if is_plain { 0.0 } else { 1.0 / layer.len() as f64 };
+        for (behind, i) in if is_plain { layer } else { by_novelty(field, layer) }.into_iter().rev().enumerate() {
+            merits[i] = step * behind as f64 - dominators as f64;
         }
     }
     merits
@@ -132,21 +135,31 @@ fn violations<'a>(field: &'a [&Rating]) -> impl Iterator<Item = f64> + 'a {
     field.iter().map(move |it| it.excess.iter().zip(&worst).map(|(excess, worst)| excess.max(0.0) / worst).sum())
 }
 
-/// The crowding distance of each of a layer, below 1. Those that are best by some objective have the most.
-#[expect(clippy::cast_precision_loss, reason = "there are few objectives")]
-fn room_around(field: &[&Rating], layer: &[usize]) -> Vec<f64> {
-    let (objectives, mut room) = (field[layer[0]].losses.len(), vec![0.0; layer.len()]);
-    for k in (0..objectives).filter(|_| objectives > 1) {
-        let losses = layer.iter().enumerate().filter_map(|(place, &i)| Some((*field[i].losses.get(k)? / 2.0, place)));
-        let mut sorted: Vec<_> = losses.filter(|(loss, _)| loss.is_finite()).collect();
-        sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (Some(&(least, best)), Some(&(most, _))) = (sorted.first(), sorted.last()) else { continue };
-        room[best] += (2 * objectives - k) as f64;
-        for three in sorted.windows(3).filter(|_| most > least) {
-            room[three[1].1] += (three[2].0 - three[0].0) / (most - least);
-        }
+/// Puts a layer in order: its best by the main objective, and then always the one that improves most on all before it, in
+/// shares of each objective's range. So one that gains a hair by some objective and loses much by the others comes late.
+fn by_novelty(field: &[&Rating], layer: Vec<usize>) -> Vec<usize> {
+    let range = |k: usize| {
+        let halves = layer.iter().filter_map(|&i| Some(field[i].losses.get(k).filter(|it| it.is_finite())? / 2.0));
+        let (least, most) = halves.fold((f64::MAX, f64::MIN), |(least, most), it| (least.min(it), most.max(it)));
+        if most > least { most - least } else { f64::INFINITY }
+    };
+    let ranges: Vec<_> = (0..field[layer[0]].losses.len()).map(range).collect();
+    let gain = |over: usize, i: usize| {
+        let gains = field[over]
+            .losses
+            .iter()
+            .zip(&field[i].losses)
+            .zip(&ranges)
+            .map(|((over, own), range)| (over - own) / range);
+        gains.fold(0.0, f64::max)
+    };
+    let (mut order, mut rest): (_, Vec<_>) = (Vec::new(), layer.iter().map(|&i| (i, f64::INFINITY)).collect());
+    while let Some(next) = (0..rest.len()).min_by(|a, b| rest[*b].1.total_cmp(&rest[*a].1)) {
+        let (chosen, _) = rest.remove(next);
+        order.push(chosen);
+        rest.iter_mut().for_each(|(i, least)| *least = least.min(gain(chosen, *i)));
     }
-    room.into_iter().map(|room: f64| room / (1.0 + room)).collect()
+    order
 }
 
 #[cfg(test)]

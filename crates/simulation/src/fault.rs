@@ -5,7 +5,6 @@ use std::{
     ops::Range,
 };
 
-use cultivar_api::Algorithm;
 use rand::{RngExt, SeedableRng, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
 
@@ -173,7 +172,7 @@ pub fn draw(seed: u64, scenario: &Scenario, undisturbed: &Outcome) -> Vec<(Momen
     let limit = [Harm::Delay, Harm::Restarts, Harm::Restarts, Harm::LostWork, Harm::LostWork, Harm::LostWork];
     let limit = limit[dice.random_range(0..limit.len())];
     // A search that learns sees other results when more trials run at once.
-    let learns = matches!(scenario.spec.search.algorithm, Algorithm::Tpe | Algorithm::Bayesian);
+    let learns = scenario.spec.search().is_ok_and(|search| search.is_adaptive());
     let mut faults: Vec<(Moment, Fault)> = Vec::new();
     for _ in 0..dice.random_range(1..=5) {
         let spent = faults.iter().filter(|(_, fault)| fault.spends_a_retry()).count();

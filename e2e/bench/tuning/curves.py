@@ -1,4 +1,4 @@
-"""Replays Cultivar, Optuna, Ray Tune and Syne Tune on tables of learning curves, and prints the tables of docs/search.md."""
+"""Replays Cultivar, Optuna, Ray Tune and Syne Tune on tables of learning curves, and prints the tables of docs/quality.md."""
 
 import argparse
 import sys

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -93,7 +93,7 @@ class SyneTune:
     def next(self, trial: int, snap: Snap) -> int:
         suggested = self.scheduler.suggest().config
         config = dict(zip(self.task.names, snap([suggested[name] for name in self.task.names]), strict=True))
-        self.trials.append(Trial(trial, config, datetime.now()))
+        self.trials.append(Trial(trial, config, datetime.now(UTC)))
         self.scheduler.on_trial_add(self.trials[trial])
         return trial
 

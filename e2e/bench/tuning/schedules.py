@@ -1,4 +1,4 @@
-"""Runs PBT and PB2 beside random search on tasks where a schedule beats any constant, and prints the tables of the manual."""
+"""Runs PBT and PB2 beside random search on tasks where a schedule beats any constant, and prints the tables of docs/quality.md."""
 
 import argparse
 from collections.abc import Callable

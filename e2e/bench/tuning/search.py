@@ -1,4 +1,4 @@
-"""Runs Cultivar's searchers and Optuna's default on the same functions, and prints the tables of docs/search.md."""
+"""Runs Cultivar's searchers and Optuna's default on the same functions, and prints the tables of docs/quality.md."""
 
 import argparse
 import os
@@ -77,7 +77,8 @@ def suggestion_seconds(cultivars: list[Cultivar], function: Function) -> np.ndar
         for cultivar in cultivars:
             cultivar.tell(params, [loss], [])
     slow.study.sampler = optuna.samplers.TPESampler(seed=1)
-    turns = [[run_trial(it, function)[2] for it in (slow, quick, *cultivars)] for _ in range(TIMED_SUGGESTIONS)]
+    searchers: list[Cultivar | Study] = [slow, quick, *cultivars]
+    turns = [[run_trial(it, function)[2] for it in searchers] for _ in range(TIMED_SUGGESTIONS)]
     return np.median(turns, axis=0)
 
 

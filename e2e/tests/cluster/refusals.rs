@@ -228,6 +228,10 @@ fn an_impossible_setting_is_refused_by_name() {
         tour_with,
         &[
             ("objective: {mode: highest}", "spec.objective.mode"),
+            ("objective: {others: [{metric: ms}]}", "spec.objective.others[0].mode"),
+            ("search: {from: [{experiment: a, path: b}]}", "exactly one of experiment and path"),
+            ("search: {from: [{path: ../b}]}", "spec.search.from[0].path"),
+            ("stop: {gpuHours: 0}", "spec.stop.gpuHours"),
             ("parallelism: 0", "spec.parallelism"),
             ("parallelism: 5000000000", "spec.parallelism"),
             ("search: {samples: 0}", "spec.search.samples"),
@@ -391,6 +395,11 @@ fn a_feature_is_refused_without_what_it_needs() {
         &[
             ("storage: null", "needs spec.storage"),
             ("objective: null", "needs spec.objective"),
+            ("{objective: null, scheduler: null, search: {from: [{experiment: a}]}}", "spec.search.from"),
+            (
+                "{objective: null, scheduler: null, search: null, parameters: [{name: a, choice: [1], prior: {value: 1}}]}",
+                "has a prior",
+            ),
             ("{scheduler: {pbt: null, pb2: {}}, storage: null}", "spec.scheduler.pb2"),
             ("{scheduler: {pbt: null, pb2: {}}, objective: null}", "spec.scheduler.pb2"),
             ("{scheduler: {pbt: null, asha: {}}, objective: null}", "spec.scheduler.asha"),
@@ -420,6 +429,8 @@ fn the_search_can_only_be_extended() {
         &[
             ("objective: {mode: Minimize}", "spec.objective"),
             ("objective: {score: Last}", "spec.objective.score"),
+            ("objective: {constraints: [kb < 9]}", "spec.objective.constraints"),
+            ("objective: {others: [{metric: ms, mode: min}]}", "spec.objective.others"),
             ("scheduler: null", "spec.scheduler"),
             ("scheduler: {pbt: {interval: 1s}}", "spec.scheduler"),
             ("scheduler: {pbt: {interval: 2}}", "spec.scheduler"),

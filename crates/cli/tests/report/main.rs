@@ -27,6 +27,27 @@ fn open(name: &str, report: &Report) -> Browser {
 }
 
 #[test]
+fn the_front_is_drawn_and_the_table_says_which_trials_are_feasible() {
+    let objective = json!({"metric": "f1", "mode": "max", "others": [{"metric": MARKUP, "mode": "min"}], "constraints": ["kb < 9"]});
+    let scored = |f1: f64, other: f64| json!({"best": {"value": f1, "iteration": 1, "parameters": {}, "others": {MARKUP: other}}});
+    let statuses = [
+        scored(0.9, 5.0),
+        scored(0.8, 6.0),
+        scored(0.7, 1.0),
+        json!({"assessment": {"iteration": 1, "feasible": false}}),
+    ];
+    let trials =
+        (0..).zip(statuses).map(|(index, status)| samples::trial(index, &json!({}), vec![json!({"f1": 1})], status));
+    let mut browser = open("front", &samples::report(json!({"objective": objective}), trials.collect()));
+    assert_eq!(
+        browser.run("[column('Front'), column('Feasible')]"),
+        json!([["yes", "–", "yes", "–"], ["yes", "yes", "yes", "no"]])
+    );
+    let marks = "echarts.getInstanceByDom(document.querySelector('#front .chart')).getOption().series[0].data.map((it) => it.symbol)";
+    assert_eq!(browser.run(marks), json!(["diamond", "circle", "diamond"]));
+}
+
+#[test]
 fn the_table_starts_with_the_best_trial_and_sorts_by_value_with_gaps_last() {
     let mut browser = open("search", &samples::search());
     assert_eq!(browser.run("column('Trial')"), json!(["tour-10", "tour-2", "tour-1", "tour-3", "tour-4"]));

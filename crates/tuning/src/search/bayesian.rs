@@ -33,7 +33,7 @@ pub(super) fn propose(frame: &Frame, trials: &[Evidence], dice: &mut Dice) -> Ve
     ended.extend(latest(&others, OTHERS_FITTED));
     let running = latest(&running, RUNNING_FITTED);
     if let Some(shape) = ended.iter().filter_map(|trial| trial.rating).max_by_key(|rating| rating.excess.len()) {
-        let model = tradeoff::Model::fit(frame, &ended, running, shape);
+        let model = tradeoff::Model::fit(frame, &ended, running, shape, dice);
         return climb(frame, trials, |at| model.merit(at), dice);
     }
     let model = Model::fit(frame, &ended, running);

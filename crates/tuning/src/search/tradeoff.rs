@@ -1,7 +1,7 @@
 //! What Bayesian search expects of a point where there are several objectives or constraints: the gain in hypervolume
 //! (Emmerich et al. 2006), times the chance that it is feasible. Each objective and constraint has its own model.
 //!
-//! The hypervolume of a set of results is the size of the region that they dominate, up to a point that is worse than all.
+//! The hypervolume of a set of results is the size of the region that they dominate, up to the front's worst by each objective.
 
 use cultivar_model::Rating;
 
@@ -11,12 +11,17 @@ use super::{
     frame::Frame,
 };
 use crate::{
+    dice::Dice,
     gp::{Gp, Matern, Prediction},
     normal,
 };
 
 /// No further result is taken into the front once the rest of the region has this many cells.
 const MOST_CELLS: usize = 1024;
+/// This share of the suggestions looks beyond the front's ends, to the worst of all results and this share of their range
+/// further. Doing so always would spend most trials on extremes.
+const WIDENING: f64 = 0.5;
+const MARGIN: f64 = 0.1;
 /// A loss counts in full up to this many times the median's distance from the best, and beyond that by its log.
 const LINEAR_REACH: f64 = 4.0;
 
@@ -28,7 +33,7 @@ pub(super) struct Model {
 }
 
 impl Model {
-    pub fn fit(frame: &Frame, ended: &[Evidence], running: &[Evidence], shape: &Rating) -> Self {
+    pub fn fit(frame: &Frame, ended: &[Evidence], running: &[Evidence], shape: &Rating, dice: &mut Dice) -> Self {
         let objective = |k: usize| {
             let losses = ended.iter().map(|trial| trial.rating?.losses.get(k).copied().filter(|it| it.is_finite()));
             let reach = if shape.losses.len() == 1 { 0.0 } else { LINEAR_REACH };
@@ -54,12 +59,17 @@ impl Model {
             objectives.iter_mut().zip(&losses).for_each(|(gp, loss)| gp.observe(input(trial.at), *loss));
             reached.extend(excess.iter().all(|excess| *excess <= 0.0).then_some(losses));
         }
-        let beyond = |k: usize| {
+        let is_dominated = |a: &[f64]| reached.iter().any(|b| b != a && b.iter().zip(a).all(|(b, a)| b <= a));
+        let front: Vec<_> = reached.iter().filter(|losses| !is_dominated(losses)).cloned().collect();
+        let widens = dice.chance(WIDENING);
+        let worst = |k: usize| {
             let (least, most) =
                 all.iter().fold((f64::MAX, f64::MIN), |(a, b), losses| (a.min(losses[k]), b.max(losses[k])));
-            most + 0.1 * (most - least) + 1e-9
+            let end = front.iter().map(|losses| losses[k]).fold(f64::MIN, f64::max);
+            1e-9 + if widens { most + MARGIN * (most - least) } else { end }
         };
-        let open = (!reached.is_empty()).then(|| Region::left_by(reached, (0..objectives.len()).map(beyond).collect()));
+        let worst = (0..objectives.len()).map(worst).collect();
+        let open = (!front.is_empty()).then(|| Region::left_by(front, worst));
         Self { objectives, constraints, open }
     }
 
