@@ -705,7 +705,7 @@ spec:
                       x-kubernetes-validations:
                       - message: needs exactly one of experiment and path
                         rule: has(self.experiment) != has(self.path)
-                    maxItems: 8
+                    maxItems: 4
                     type: array
                   points:
                     description: Maps of parameter values to try first. They count as samples. What a point leaves out is drawn, and it runs with every value of a grid that it leaves out, wherever the parameters that it names are active.
@@ -5363,7 +5363,7 @@ spec:
                         minimum: 0.0
                         type: integer
                       since:
-                        description: At most a minute ago, while the operator runs.
+                        description: When the status was last written.
                         format: date-time
                         type: string
                     required:

@@ -275,6 +275,22 @@ spec:
                   discarded:
                     description: checkpoints.keepTrials or asha.promote has let its checkpoints go.
                     type: boolean
+                  experimentUsage:
+                    description: 'Under stop.gpuHours: the Experiment''s usage at that time, from which a resume counts on.'
+                    nullable: true
+                    properties:
+                      gpuSeconds:
+                        description: Seconds, summed over the GPUs that those pods ask for.
+                        format: double
+                        type: number
+                      podSeconds:
+                        description: Seconds, summed over pods.
+                        format: double
+                        type: number
+                    required:
+                    - gpuSeconds
+                    - podSeconds
+                    type: object
                   failedSetup:
                     description: A digest of the pod template and the objective's metric that it failed with. It is tried again when they change.
                     nullable: true

@@ -4,7 +4,10 @@
 use std::sync::LazyLock;
 
 use cultivar_protocol::variables::{PARAM_PREFIX, referenced};
-use cultivar_tuning::scheduler::{Due, Pruner, Scheduler};
+use cultivar_tuning::{
+    assessor::Assessor,
+    scheduler::{Due, Pruner, Scheduler},
+};
 use regex::Regex;
 use serde_json::Value;
 
@@ -21,6 +24,7 @@ impl ExperimentSpec {
         let containers = self.workers.template["spec"]["containers"].as_array().into_iter().flatten();
         let mut doubts: Vec<_> = self.parameters.iter().filter_map(Parameter::doubt).collect();
         doubts.extend(self.doubt_scheduler().into_iter().chain(self.doubt_promotion()).chain(self.doubt_budgets()));
+        doubts.extend(self.doubt_constraints());
         for (position, container) in containers.enumerate() {
             let mut found = self.doubt_container(container);
             if position == 0 {
@@ -111,8 +115,17 @@ impl ExperimentSpec {
     }
 
     fn doubt_promotion(&self) -> Option<SpecError> {
-        let problem = "needs spec.storage to pause trials in, so they are stopped at their rungs instead";
-        (self.promotes() && self.storage.is_none()).then(|| SpecError::new("scheduler.asha.promote", problem))
+        let only_prints = self.metrics.stdout.is_some() && self.checkpoints.files.is_empty();
+        let needed = self.storage.is_none().then_some("spec.storage").or(only_prints.then_some("checkpoints.files"))?;
+        let problem = format!("needs {needed} to pause trials, so they are stopped at their rungs instead");
+        self.promotes().then(|| SpecError::new("scheduler.asha.promote", problem))
+    }
+
+    fn doubt_constraints(&self) -> Option<SpecError> {
+        let assessor = Assessor::compile(&self.criteria()).ok()?;
+        let (index, name) = assessor.metrics().find(|(_, name)| self.parameters.iter().any(|it| it.name == *name))?;
+        let problem = format!("reads the metric {name}; for the parameter, write params.{name}");
+        Some(SpecError::new(format!("objective.constraints[{index}]"), problem))
     }
 
     fn doubt_budgets(&self) -> Vec<SpecError> {

@@ -223,6 +223,9 @@ pub struct TrialEnd {
     /// It ended because of stop.iterations, so it goes on if that is raised.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub at_limit: bool,
+    /// Under stop.gpuHours: the Experiment's usage at that time, from which a resume counts on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub experiment_usage: Option<Usage>,
     /// A digest of the pod template and the objective's metric that it failed with. It is tried again when they change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_setup: Option<String>,

@@ -1,8 +1,8 @@
 //! What an Experiment and its trials have cost.
 
-use std::{iter::Sum, ops::Add};
+use std::ops::Add;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +26,7 @@ pub struct ExperimentUsage {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Holding {
-    /// At most a minute ago, while the operator runs.
+    /// When the status was last written.
     pub since: MicroTime,
     /// Worker pods that are on a node.
     pub pods: u32,
@@ -49,7 +49,22 @@ pub struct Meter {
     pub counted_ms: u64,
 }
 
+impl ExperimentUsage {
+    /// With what has been held since it was counted.
+    pub fn up_to(&self, now: Timestamp) -> Usage {
+        let since = |it: &Holding| Usage::of(it.pods, it.gpus, now.duration_since(it.since.0).as_secs_f64().max(0.0));
+        self.spent + self.holding.as_ref().map(since).unwrap_or_default()
+    }
+}
+
 impl Usage {
+    #[must_use]
+    pub fn max(self, other: Self) -> Self {
+        Self {
+            pod_seconds: self.pod_seconds.max(other.pod_seconds),
+            gpu_seconds: self.gpu_seconds.max(other.gpu_seconds),
+        }
+    }
     pub fn of(pods: u32, gpus: u32, seconds: f64) -> Self {
         Self { pod_seconds: f64::from(pods) * seconds, gpu_seconds: f64::from(gpus) * seconds }
     }
@@ -65,12 +80,6 @@ impl Add for Usage {
             pod_seconds: add(self.pod_seconds, other.pod_seconds),
             gpu_seconds: add(self.gpu_seconds, other.gpu_seconds),
         }
-    }
-}
-
-impl Sum for Usage {
-    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), Add::add)
     }
 }
 

@@ -22,6 +22,22 @@ fn each_algorithm_reaches_the_search() {
 }
 
 #[test]
+fn a_constraint_that_could_never_hold_is_caught_before_any_training() {
+    let spec = |constraint: &str| -> cultivar_api::ExperimentSpec {
+        let container = json!({"name": "a", "image": "b", "command": ["c"]});
+        serde_json::from_value(json!({
+            "objective": {"metric": "f1", "mode": "max", "constraints": [constraint]}, "parameters": [{"name": "lr", "value": 1}],
+            "workers": {"template": {"spec": {"containers": [container]}}},
+        }))
+        .unwrap()
+    };
+    assert!(spec("f1 > 0 && 0 < kb < 5").validate().unwrap_err().problem.contains("can't be chained"));
+    assert_eq!(spec("params.rate < 1").validate().unwrap_err().field, "objective.constraints[0]");
+    assert!(spec("lr < 1").doubts()[0].problem.ends_with("write params.lr"));
+    assert_eq!(spec("params.lr < 1 && metrics.lr < 1").doubts(), []);
+}
+
+#[test]
 fn auto_goes_by_the_scheduler_and_the_number_of_trials() {
     for (samples, scheduler, picked) in [
         (256, json!(null), "Bayesian"),

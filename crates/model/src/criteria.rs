@@ -120,7 +120,7 @@ pub fn merits(field: &[&Rating]) -> Vec<f64> {
         // With one objective they are equal, and tie.
         let is_plain = field[layer[0]].losses.len() == 1;
         let step = if is_plain { 0.0 } else { 1.0 / layer.len() as f64 };
-        for (behind, i) in if is_plain { layer } else { by_novelty(field, layer) }.into_iter().rev().enumerate() {
+        for (behind, i) in if is_plain { layer } else { by_novelty(field, &layer) }.into_iter().rev().enumerate() {
             merits[i] = step * behind as f64 - dominators as f64;
         }
     }
@@ -137,7 +137,7 @@ fn violations<'a>(field: &'a [&Rating]) -> impl Iterator<Item = f64> + 'a {
 
 /// Puts a layer in order: its best by the main objective, and then always the one that improves most on all before it, in
 /// shares of each objective's range. So one that gains a hair by some objective and loses much by the others comes late.
-fn by_novelty(field: &[&Rating], layer: Vec<usize>) -> Vec<usize> {
+fn by_novelty(field: &[&Rating], layer: &[usize]) -> Vec<usize> {
     let range = |k: usize| {
         let halves = layer.iter().filter_map(|&i| Some(field[i].losses.get(k).filter(|it| it.is_finite())? / 2.0));
         let (least, most) = halves.fold((f64::MAX, f64::MIN), |(least, most), it| (least.min(it), most.max(it)));
@@ -157,7 +157,9 @@ fn by_novelty(field: &[&Rating], layer: Vec<usize>) -> Vec<usize> {
     while let Some(next) = (0..rest.len()).min_by(|a, b| rest[*b].1.total_cmp(&rest[*a].1)) {
         let (chosen, _) = rest.remove(next);
         order.push(chosen);
-        rest.iter_mut().for_each(|(i, least)| *least = least.min(gain(chosen, *i)));
+        for (i, least) in &mut rest {
+            *least = least.min(gain(chosen, *i));
+        }
     }
     order
 }

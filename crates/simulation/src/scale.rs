@@ -51,6 +51,23 @@ fn ten_thousand_trials_cost_each_what_five_hundred_do() {
 }
 
 #[test]
+fn promotion_keeps_few_trials_in_view_and_few_checkpoints_however_many_have_paused() {
+    let mut spec = spec(400, 2, 9);
+    spec["scheduler"] = json!({"asha": {"reductionFactor": 3, "promote": true}});
+    let mut world = start(json!({"spec": spec, "expect": {"decisionsAt": [1, 3]}}));
+    let saved = |world: &World| {
+        let has_checkpoint = |it: &TrialStatus| it.checkpoint.is_some() && it.phase != TrialPhase::Succeeded;
+        world.api.trials.all().filter(|trial| trial.status.as_ref().is_some_and(has_checkpoint)).count()
+    };
+    world.reach(|world| world.counts.trial_creates == 390);
+    assert!(saved(&world) <= 30, "{} unfinished trials have checkpoints", saved(&world));
+    world.succeed();
+    let counts = world.status().trials.unwrap();
+    assert_eq!((counts.paused, counts.succeeded + counts.stopped, saved(&world)), (0, 400, 1));
+    assert!(world.counts.widest_view <= 50, "a pass looked at {} Trials", world.counts.widest_view);
+}
+
+#[test]
 fn a_thousand_rounds_leave_objects_as_small_as_a_hundred_do() {
     let [short, long] = [100, 1000].map(|rounds| {
         let mut spec = spec(4, 2, rounds);

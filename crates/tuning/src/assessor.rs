@@ -31,8 +31,9 @@ pub struct Measured<'a> {
 
 impl Assessor {
     pub fn compile(criteria: &Criteria) -> Result<Self, ConstraintError> {
-        let compile =
-            |(index, text): (_, &String)| Expression::compile(text).map_err(|error| ConstraintError { index, error });
+        let compile = |(index, text): (_, &String)| {
+            Expression::compile(text).and_then(Expression::unchained).map_err(|error| ConstraintError { index, error })
+        };
         Ok(Self {
             others: criteria.others.iter().map(|other| other.metric.clone()).collect(),
             constraints: criteria.constraints.iter().enumerate().map(compile).collect::<Result<_, _>>()?,
@@ -41,6 +42,13 @@ impl Assessor {
 
     pub fn is_idle(&self) -> bool {
         self.others.is_empty() && self.constraints.is_empty()
+    }
+
+    /// The metrics that constraints read by their bare names, each with the position of its constraint.
+    pub fn metrics(&self) -> impl Iterator<Item = (usize, &str)> {
+        let paths =
+            self.constraints.iter().enumerate().flat_map(|(index, it)| it.paths().map(move |path| (index, path)));
+        paths.filter(|(_, path)| *path != "iteration" && !matches!(path.split('.').next(), Some("params" | "metrics")))
     }
 
     /// The first `params.name` that isn't declared, with the position of its constraint.

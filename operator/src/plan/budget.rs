@@ -33,9 +33,11 @@ pub struct Budget {
 
 /// Says so if a budget is all spent.
 pub fn spent(view: &View) -> Option<String> {
-    let of_iterations = view.spec().stop.total_iterations.is_some_and(|most| view.spending().iterations >= most);
-    let of_gpus = gpu_seconds_left(view).is_some_and(|left| left <= 0.0);
-    Some(format!("{} is spent", of_iterations.then_some(ITERATIONS).or(of_gpus.then_some(GPU_HOURS))?))
+    match view.spec().stop.total_iterations.and_then(|most| view.spending().iterations.checked_sub(most)) {
+        Some(0) => Some(format!("{ITERATIONS} is spent")),
+        Some(excess) => Some(format!("{ITERATIONS} is spent, and was passed by {excess}")),
+        None => gpu_seconds_left(view).filter(|left| *left <= 0.0).map(|_| format!("{GPU_HOURS} is spent")),
+    }
 }
 
 fn gpu_seconds_left(view: &View) -> Option<f64> {
@@ -49,7 +51,7 @@ impl Budget {
         if !spec.stop.has_budget() || spec.has_population() {
             return None;
         }
-        let Spending { iterations, usage, furthest, longest_success } = view.spending();
+        let Spending { iterations, usage, furthest, longest_success, .. } = view.spending();
         let of_iterations = spec.stop.total_iterations.map(|most| (most.saturating_sub(iterations), ITERATIONS));
         let cost = Some(usage.gpu_seconds / iterations as f64).filter(|cost| cost.is_normal());
         let of_gpus = gpu_seconds_left(view).zip(cost).map(|(left, cost)| ((left / cost) as u64, GPU_HOURS));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use cultivar_api::{Restart, Trial, TrialPhase, TrialSpec, TrialStatus};
 use cultivar_model::{Cause, CauseKind, Ending, Failure, Revision, RevisionSpan, RunState, StoredTrial, TrialReport};
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde::Deserialize;
 
 use super::{
@@ -41,6 +42,9 @@ pub fn restored(view: &View, stored: &StoredTrial) -> Option<Trial> {
     }
     let status = edit.trial.state_mut();
     if let Some(end) = &mut status.end {
+        let ended_at = ended_run
+            .and_then(|report| Timestamp::from_millisecond(report.progress.as_ref()?.at_ms?.try_into().ok()?).ok());
+        end.time = ended_at.map_or(end.time.clone(), Time);
         // Its pods may have gone before they had collected everything.
         end.unsettled |= ended_run.is_some() && status.checkpoint.is_some();
         return Some(edit.trial);

@@ -56,7 +56,9 @@ pub fn reading(view: &View) -> Option<(&Source, Result<EarlierSearch, String>)> 
         None if view.status().folder.is_none() => Err("there is none of that name in this namespace".to_owned()),
         None => match view.outcome_of(&task(view)?)? {
             Outcome::Results(search) => Ok(search.clone()),
-            Outcome::Refused(cause) if source.path.is_some() => Err(cause.clone()),
+            Outcome::Refused(cause) if source.path.is_some() => {
+                Err(format!("{cause} (a path is relative to the claim, the bucket or --store, as status.folder is)"))
+            }
             Outcome::Refused(cause) => Err(format!("there is no other of that name in this namespace, and {cause}")),
             _ => return None,
         },
@@ -89,7 +91,7 @@ fn flaw(view: &View, source: &Source, search: &EarlierSearch) -> Option<String> 
     let flaw = if search.results.is_empty() {
         "none of its trials has a score"
     } else if source.reuse && !is_same {
-        "its objective differs from this one, so its scores can't be reused"
+        "its objective differs in metric, mode, score, others or constraints, so it is of use only without reuse"
     } else if !search.results.iter().any(|result| result.parameters.keys().any(is_known)) {
         "it has no parameter in common with this Experiment"
     } else {

@@ -136,7 +136,10 @@ fn may_still_name(view: &View, best: &BestTrial) -> bool {
 }
 
 fn best(view: &View) -> Option<BestTrial> {
-    view.notable_trials().max_by(|a, b| view.compiled.compare(a, b)).and_then(result_of)
+    let best = view.notable_trials().max_by(|a, b| view.compiled.compare(a, b));
+    // A reused result's checkpoint is elsewhere, so it goes by its score alone.
+    let reused = view.notable_trials().filter(|trial| trial.is_reused());
+    reused.chain(best).max_by(|a, b| view.compiled.compare_scores(a, b)).and_then(result_of)
 }
 
 fn result_of(trial: &Arc<Trial>) -> Option<BestTrial> {

@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use super::{
     losses,
     step::{Edit, Event},
+    usage,
 };
 use crate::view::{TrialExt, View};
 
@@ -49,15 +50,20 @@ pub fn finish<'a>(view: &View, trial: &'a mut Trial, phase: TrialPhase, message:
     let status = trial.state_mut();
     (status.phase, status.message, status.worker, status.restart) = (phase, message, None, None);
     status.stall = None;
-    let broken = status.assessment.as_ref().and_then(|latest| view.compiled.criteria.broken_by(latest).next());
-    if let Some(constraint) = broken.filter(|_| status.best.is_none() && phase != TrialPhase::Failed) {
-        status.message = format!("{}; it has no score, as it breaks `{constraint}`", status.message);
+    let infeasible = status.assessment.as_ref().filter(|latest| latest.feasible != Some(true));
+    if let Some(latest) = infeasible.filter(|_| status.best.is_none() && phase != TrialPhase::Failed) {
+        let broken =
+            view.compiled.criteria.broken_by(latest).next().map(|constraint| format!("it breaks `{constraint}`"));
+        let cause = broken.as_deref().unwrap_or("a constraint could not be worked out");
+        status.message = format!("{}; it has no score, as {cause}", status.message);
     }
     losses::mention(status);
     if let Some(record) = &mut status.scheduler {
         record.withdraw();
     }
+    let experiment_usage = view.spec().stop.gpu_hours.filter(|_| view.is_open()).map(|_| usage::so_far(view));
     status.end.insert(TrialEnd {
+        experiment_usage,
         time: Time(view.now),
         at_limit: false,
         failed_setup: None,
@@ -66,7 +72,10 @@ pub fn finish<'a>(view: &View, trial: &'a mut Trial, phase: TrialPhase, message:
         unusable: Vec::new(),
         // A lead records a success itself. The other endings are decided here, and the store has yet to learn of them.
         // And the pod of an earlier attempt may have finished an upload that no run has seen.
-        unsettled: (phase != TrialPhase::Succeeded || status.attempts > 1 || status.cut_off)
+        unsettled: (phase != TrialPhase::Succeeded
+            || status.attempts > 1
+            || status.cut_off
+            || experiment_usage.is_some())
             && view.status().folder.is_some(),
     })
 }

@@ -4,13 +4,10 @@
 use std::{sync::Arc, time::Duration};
 
 use cultivar_api::{ExperimentUsage, HELPER_LABEL, Holding, Meter, TrialStatus, Usage};
-use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::MicroTime, jiff::SignedDuration};
+use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::MicroTime};
 use kube::ResourceExt;
 
 use crate::view::{Group, PodExt, View};
-
-/// How far the Experiment's figures may lag, where nothing else has its status written.
-const REFRESH: SignedDuration = SignedDuration::from_mins(1);
 
 pub fn meter(view: &View, group: &Group) -> Meter {
     let (pods, gpus) = count(group.pods.iter().copied());
@@ -28,9 +25,7 @@ pub fn charge(status: &mut TrialStatus, elapsed_ms: u64) {
 
 /// The Experiment's, up to now.
 pub fn so_far(view: &View) -> Usage {
-    let Some(ExperimentUsage { spent, holding }) = &view.status().usage else { return Usage::default() };
-    let since = |it: &Holding| Usage::of(it.pods, it.gpus, view.now.duration_since(it.since.0).as_secs_f64().max(0.0));
-    *spent + holding.as_ref().map(since).unwrap_or_default()
+    view.status().usage.as_ref().map(|usage| usage.up_to(view.now)).unwrap_or_default()
 }
 
 /// What the Experiment's status should say if it is written now.
@@ -40,21 +35,18 @@ pub fn current(view: &View) -> Option<ExperimentUsage> {
     (holding.is_some() || view.status().usage.is_some()).then(|| ExperimentUsage { spent: so_far(view), holding })
 }
 
+/// Time alone is no reason for a write, as `holding` tells how the figures go on.
 pub fn is_outdated(view: &View) -> bool {
-    match view.status().usage.as_ref().and_then(|usage| usage.holding.as_ref()) {
-        Some(old) => (old.pods, old.gpus) != held(view) || view.now.duration_since(old.since.0) >= REFRESH,
-        None => held(view).0 > 0,
-    }
+    let holding = view.status().usage.as_ref().and_then(|usage| usage.holding.as_ref());
+    holding.map_or((0, 0), |old| (old.pods, old.gpus)) != held(view)
 }
 
-/// At a resume, what the stored trials have used is all that is known of the time before.
+/// At a resume, what the stored trials tell is all that is known of the time before.
 pub fn inherited(view: &View) -> Option<ExperimentUsage> {
-    let (own, of_trials) = (view.status().usage.clone(), view.spending().usage);
-    if of_trials == Usage::default() {
-        return own;
-    }
+    let own = view.status().usage.clone();
+    let Some(recorded) = view.spending().recorded_usage() else { return own };
     let own = own.unwrap_or_default();
-    Some(ExperimentUsage { spent: own.spent + of_trials, ..own })
+    Some(ExperimentUsage { spent: own.spent + recorded, ..own })
 }
 
 fn held(view: &View) -> (u32, u32) {

@@ -57,7 +57,7 @@ fn cannot_pause(view: &View) -> Option<String> {
     let trial = view.live_trials().find(|trial| trial.record().cannot_pause && view.status().folder.is_some())?;
     Some(format!(
         "{} offered no checkpoint with its score at iteration {}, so it can't pause at that rung. Such trials are stopped \
-         or passed at once, as without asha.promote",
+         or passed at once, as without asha.promote. A script that only prints needs checkpoints.files",
         trial.name(),
         trial.entry()?.iteration
     ))

@@ -38,8 +38,9 @@ pub struct Archive {
 
 /// Each puts a trial above those that it outdoes. Whatever a pass asks about "the best", "the first" or "any" of an
 /// Experiment's Trials has the same answer among the winners of these as among the whole archive.
-const QUESTIONS: [fn(&Compiled, &Trial, &Trial) -> Ordering; 5] = [
+const QUESTIONS: [fn(&Compiled, &Trial, &Trial) -> Ordering; 6] = [
     Compiled::compare,
+    |compiled, a, b| a.is_reused().cmp(&b.is_reused()).then_with(|| compiled.compare_scores(a, b)),
     |compiled, a, b| compiled.reaches_goal(a).cmp(&compiled.reaches_goal(b)).then_with(|| b.name().cmp(a.name())),
     |compiled, a, b| {
         a.has_failed().cmp(&b.has_failed()).then_with(|| compiled.end_order(b).cmp(&compiled.end_order(a)))

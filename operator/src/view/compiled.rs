@@ -102,15 +102,17 @@ impl Compiled {
         self.ordinal(trial) < self.total
     }
 
-    /// The better trial is greater. A result with a checkpoint, or a reused one, beats any other, and the earlier trial
-    /// wins a tie.
+    /// The better trial is greater. A result with a checkpoint beats any without, and the earlier trial wins a tie.
     pub fn compare(&self, a: &Trial, b: &Trial) -> Ordering {
-        let saved = |trial: &Trial| {
-            trial.state().best.as_ref().is_some_and(|it| it.checkpoint.is_some() || it.reused_from.is_some())
-        };
+        let saved = |trial: &Trial| trial.state().best.as_ref().is_some_and(|best| best.checkpoint.is_some());
+        saved(a).cmp(&saved(b)).then_with(|| self.compare_scores(a, b))
+    }
+
+    /// The same, whether or not they have checkpoints.
+    pub fn compare_scores(&self, a: &Trial, b: &Trial) -> Ordering {
         let value = |trial: &Trial| trial.state().best.as_ref().map(|best| best.value);
-        let by_value = || self.mode().map_or(Ordering::Equal, |mode| mode.compare(value(a), value(b)));
-        saved(a).cmp(&saved(b)).then_with(by_value).then_with(|| self.ordinal(b).cmp(&self.ordinal(a)))
+        let by_value = self.mode().map_or(Ordering::Equal, |mode| mode.compare(value(a), value(b)));
+        by_value.then_with(|| self.ordinal(b).cmp(&self.ordinal(a)))
     }
 
     /// Adds the trial's score, if there are further objectives.

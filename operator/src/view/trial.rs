@@ -37,8 +37,14 @@ pub trait TrialExt {
 
     /// It is evidence that the program can work.
     fn shows_life(&self) -> bool {
-        let is_reused = self.state().best.as_ref().is_some_and(|best| best.reused_from.is_some());
-        !self.has_failed() && !is_reused && (self.state().phase == TrialPhase::Succeeded || self.state().iteration > 0)
+        !self.has_failed()
+            && !self.is_reused()
+            && (self.state().phase == TrialPhase::Succeeded || self.state().iteration > 0)
+    }
+
+    /// Its result is an earlier Experiment's.
+    fn is_reused(&self) -> bool {
+        self.state().best.as_ref().is_some_and(|best| best.reused_from.is_some())
     }
 
     /// It has paused at a rung, and wants no slot until it is promoted.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     given::{Given, given},
-    parts::{Patch, best, failed, succeeded},
+    parts::{Patch, best, checkpoint, failed, succeeded},
     table::{ORDERS, Row, check, event, row, sets, shows},
 };
 
@@ -72,6 +72,23 @@ fn no_trial_is_made_before_the_sources_are_read_and_then_their_best_come_first()
     );
     let asks = json!({"orders": {"chore": {"readResults": {"folder": "team/earlier", "owner": "team/earlier"}}}});
     check(ORDERS, [row("a deleted Experiment is looked for in the store", by_name(false).group(), [asks])]);
+}
+
+#[test]
+fn a_reused_result_is_best_by_its_score_alone() {
+    let beside = |value: f64, checkpoint: Option<String>| {
+        let reused = succeeded().with(json!({"best": {"reusedFrom": "earlier-0"}}));
+        let own = succeeded().with(json!({"best": {"value": value, "checkpoint": checkpoint}}));
+        given().spec(json!({"search": {"samples": 3}})).trial(reused).trial(own)
+    };
+    let names = |trial: &str| [shows(json!({"best": {"trial": trial}}))];
+    check(
+        "summary::summarize",
+        [
+            row("a better one without a checkpoint", beside(0.6, None), names("tour-1")),
+            row("a worse one with", beside(0.4, Some(checkpoint(1, 1, 1))), names("tour-0")),
+        ],
+    );
 }
 
 #[test]

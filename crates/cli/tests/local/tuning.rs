@@ -64,6 +64,26 @@ fn every_verb_shows_feasibility_and_the_front() {
 }
 
 #[test]
+fn a_search_that_has_used_up_its_gpu_hours_reads_so_from_the_store_and_does_not_age() {
+    let machine = Machine::new();
+    let spec = "
+        objective: {metric: f1, mode: max}
+        search: {samples: 50}
+        parallelism: 1
+        stop: {iterations: 1, gpuHours: 0.0005}";
+    machine.experiment(spec, "resources: {limits: {nvidia.com/gpu: 2}}", "sleep 0.2; cultivar-agent report f1=1");
+    machine.succeeds(RUN);
+    let status = machine.read("status");
+    assert!(
+        status["phase"] == "Succeeded" && status["message"].as_str().unwrap().contains("stop.gpuHours"),
+        "{status}"
+    );
+    assert!(status["counts"]["total"].as_u64() < Some(5), "{status}");
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    assert_eq!(machine.read("status"), status);
+}
+
+#[test]
 fn a_widened_grid_trains_only_what_is_new() {
     let machine = Machine::new();
     let grid = |gains: &str, more: &str| {

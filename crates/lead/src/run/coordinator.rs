@@ -527,6 +527,7 @@ impl TrialRun {
         Some(Progress {
             can_pause: is_waiting && position.can_pause(&self.orders),
             elapsed_ms: Some(self.stopwatch.elapsed()),
+            at_ms: Some(self.stopwatch.read_at()),
             ..position.progress(&self.checkpoints, policy, &self.history, &self.orders)
         })
     }

@@ -38,8 +38,11 @@ impl ReportCheck {
             && let Some(gap) = orders.assessor().gap(position.snapshot(orders).measured())
         {
             self.has_told_of_gap = true;
-            let advice =
-                "All that objective.others and objective.constraints read must be in the same report as the score";
+            let advice = format!(
+                "Objectives and constraints can read only the report that has the score, which has {}. A parameter is params.NAME, and a metric \
+                 with a slash is metrics[\"a/b\"]",
+                clip(&position.snapshot(orders).metrics.into_keys().collect::<Vec<_>>().join(", "), 200)
+            );
             orders.notice(
                 Notice::CRITERIA_MISSING,
                 format!("at iteration {}, {gap}. {advice}", position.iteration()),

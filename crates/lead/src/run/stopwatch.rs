@@ -26,6 +26,10 @@ impl Stopwatch {
         }
     }
 
+    pub fn read_at(&self) -> Millis {
+        self.read_at
+    }
+
     pub fn elapsed(&self) -> Millis {
         self.read_at.saturating_sub(self.began)
     }

@@ -11,7 +11,7 @@ use cultivar_api::{
 use cultivar_model::{Metrics, Params, RunState, Score, StoredTrial, revision_at, score, summarize_metrics};
 use cultivar_operator::{
     plan::{self, Write},
-    view::{Compiled, Observation, Roster, View},
+    view::{Compiled, Observation, Roster, Spending, View},
 };
 use cultivar_storage::{Store, checkpoint, history::Log, records};
 use cultivar_tuning::assessor::{Assessor, Measured};
@@ -20,6 +20,7 @@ use serde_json::json;
 
 use super::Found;
 
+const HEARTBEAT_SECONDS: i64 = 10;
 const PAGE: usize = 256;
 /// Several heartbeats.
 const ALIVE_SECONDS: i64 = 45;
@@ -49,7 +50,11 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
             unread.remove(&stored.trial);
             let status = trial.status.get_or_insert_default();
             move_to(&found.folder, status);
-            status.end.iter_mut().for_each(|end| end.unsettled = false);
+            if let Some(end) = &mut status.end {
+                // 0.1.0 left no time with a run's ending, which would be taken for this moment.
+                (end.unsettled, end.time.0) =
+                    (false, end.time.0.min(Timestamp::from_second(heartbeat + HEARTBEAT_SECONDS)?));
+            }
             if is_midway(stored, status) {
                 catch_up(store, &format!("{}/{}", found.folder, stored.trial), &experiment, status).await?;
                 if Timestamp::now().as_second() - heartbeat < ALIVE_SECONDS {
@@ -72,6 +77,12 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
     let latest = latest.max_by_key(|status| status.end.as_ref().map_or(Timestamp::MAX, |end| end.time.0));
     experiment.status.get_or_insert_default().revision =
         latest.and_then(|it| Some(it.revisions.last()?.revision.clone()));
+    let mut spending = Spending::default();
+    for trial in &trials {
+        spending.add(trial);
+    }
+    experiment.status.get_or_insert_default().usage =
+        spending.recorded_usage().map(|spent| ExperimentUsage { spent, holding: None });
     let summary = plan::summarize(&view(&experiment, trials.iter().cloned().map(Arc::new).collect())).pop();
     if let Some(Write::SetStatus(mut status)) = summary.and_then(|step| step.write) {
         if is_running {
@@ -79,8 +90,6 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
             status.message = status.message.replacen("suspended with ", "", 1);
         }
         (status.active_seconds, status.active_since) = (seconds.max(0).unsigned_abs(), None);
-        let mut used = trials.iter().filter_map(|trial| trial.status.as_ref()?.usage).peekable();
-        status.usage = used.peek().is_some().then(|| ExperimentUsage { spent: used.sum(), holding: None });
         experiment.status = Some(*status);
     }
     experiment.spec.suspend = false;

@@ -21,3 +21,11 @@ pub(super) fn margin(node: &IdedExpr, context: &Context) -> Option<f64> {
     };
     margin.is_finite().then_some(margin)
 }
+
+/// Whether one comparison's result is compared in turn, anywhere.
+pub(super) fn is_chain(node: &IdedExpr) -> bool {
+    let compares =
+        |node: &IdedExpr| matches!(&node.expr, Expr::Call(call) if matches!(&*call.func_name, "<" | "<=" | ">" | ">="));
+    let Expr::Call(call) = &node.expr else { return false };
+    (compares(node) && call.args.iter().any(compares)) || call.args.iter().any(is_chain)
+}

@@ -88,6 +88,14 @@ impl Expression {
         Ok(expression)
     }
 
+    /// Refuses `a < b < c`, which CEL would take for a comparison of true or false with `c`.
+    pub(crate) fn unchained(self) -> Result<Self, ExpressionError> {
+        if margin::is_chain(&self.0.tree) {
+            return Err(ExpressionError("comparisons can't be chained; write a < b && b < c".to_owned()));
+        }
+        Ok(self)
+    }
+
     /// The value, with each parameter known as `name` and as `params.name`. It must be one that JSON can hold.
     pub fn evaluate(&self, params: &Params) -> Result<Value, EvaluationError> {
         values::to_json(&self.run(|path| parameter(params, path))?).map_err(EvaluationError::Failed)

@@ -64,7 +64,9 @@ impl Search {
             let refuse = |problem| PriorError { parameter: prior.parameter.clone(), problem };
             let domain = self.space.domain(&prior.parameter).filter(|it| !it.is_grid() && it.formula().is_none());
             let domain = domain.ok_or_else(|| refuse("is only for a parameter that is drawn".to_owned()))?;
-            let outside = || refuse(format!("{} is not a value that the parameter can take", prior.value));
+            let hint =
+                if prior.value.is_string() && domain.listed().is_empty() { "; leave out the quotes" } else { "" };
+            let outside = || refuse(format!("{} is not a value that the parameter can take{hint}", prior.value));
             let value = domain.member(&prior.value).ok_or_else(outside)?;
             self.priors.push(Prior { value, ..prior });
         }

@@ -17,7 +17,7 @@ use crate::{
     cluster::{Cluster, Kind, Name, Scope, name},
     output::words::count,
     reader::{Answer, Reader, Session, is_denied, pods, unexpected},
-    terminal::{say, warn},
+    terminal::{plain, say, warn},
 };
 
 const POLL: Duration = Duration::from_millis(500);
@@ -92,6 +92,9 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
     match follower.trouble {
         _ if args.rank >= ranks => bail!(no_such_rank),
         Some(trouble) => return Err(trouble),
+        None if status.attempts == 0 && status.phase.has_ended() => {
+            say(format_args!("{trial} never ran: {}", plain(&status.message)));
+        }
         None if status.attempts == 0 => say(format_args!("{trial} has not started.")),
         None if experiment.spec.storage.is_none() && status.worker.is_none() => bail!(
             "{} has no storage, so {trial}'s output went with its run. While its pod lasts, `kubectl logs` has it among \

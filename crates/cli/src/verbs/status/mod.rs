@@ -109,7 +109,7 @@ fn render(
         let optional = [
             ("pareto", front),
             ("algorithm", status.algorithm.map(|it| json!(it))),
-            ("usage", status.usage.as_ref().map(|it| json!(it.spent))),
+            ("usage", progress.usage.map(|it| json!(it))),
         ];
         for (field, value) in optional.into_iter().filter_map(|(field, value)| Some((field, value?))) {
             document[field] = value;
@@ -171,8 +171,8 @@ fn summary(experiment: &Experiment, status: &ExperimentStatus, progress: &Progre
         lines.push(("Progress", describe_progress(progress)));
     }
     lines.extend(status.algorithm.map(|picked| ("Algorithm", format!("{}, picked by Auto", exact(&json!(picked))))));
-    if let Some(usage) = status.usage.as_ref().filter(|_| experiment.spec.stop.has_budget()) {
-        let [pods, gpus] = [usage.spent.pod_seconds, usage.spent.gpu_seconds].map(|it| rounded(&json!(it / 3600.0)));
+    if let Some(usage) = progress.usage.filter(|_| experiment.spec.stop.has_budget()) {
+        let [pods, gpus] = [usage.pod_seconds, usage.gpu_seconds].map(|it| rounded(&json!(it / 3600.0)));
         lines.push(("Usage", format!("{gpus} GPU-hours, {pods} pod-hours")));
     }
     if let Some((best, objective)) = status.best.as_ref().zip(experiment.spec.objective.as_ref()) {
@@ -201,7 +201,7 @@ fn describe_counts(TrialCounts { total, pending, running, paused, succeeded, sto
 }
 
 #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the fraction is between 0 and 1")]
-fn describe_progress(Progress { fraction, active, left }: &Progress) -> String {
+fn describe_progress(Progress { fraction, active, left, .. }: &Progress) -> String {
     // The last checkpoints are still on their way when every iteration is done.
     let percent = ((fraction * 100.0) as usize).min(if left.is_some() { 99 } else { 100 });
     let left = left.map(|left| format!(", about {} left", span(left.max(Duration::from_secs(1))))).unwrap_or_default();

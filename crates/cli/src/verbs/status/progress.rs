@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cultivar_api::{Experiment, Trial};
+use cultivar_api::{Experiment, Trial, Usage};
 use k8s_openapi::jiff::Timestamp;
 
 use crate::verbs::state;
@@ -15,13 +15,14 @@ pub struct Progress {
     pub active: Duration,
     /// Absent unless it is running, and has either made progress or a time limit.
     pub left: Option<Duration>,
+    pub usage: Option<Usage>,
 }
 
 impl Progress {
     #[expect(clippy::cast_precision_loss, reason = "an estimate")]
     pub fn of(experiment: &Experiment, trials: &[&Trial], now: Timestamp) -> Self {
         let Some(status) = &experiment.status else {
-            return Self { fraction: 0.0, active: Duration::ZERO, left: None };
+            return Self { fraction: 0.0, active: Duration::ZERO, left: None, usage: None };
         };
         let limit = experiment.spec.iteration_limit();
         let share = |trial: &&Trial| match state(trial) {
@@ -42,13 +43,14 @@ impl Progress {
         // A budget may end it long before its samples do.
         let iterations = trials.iter().map(|trial| state(trial).iteration as f64).sum::<f64>();
         let of_iterations = experiment.spec.stop.total_iterations.map(|most| iterations / most as f64);
-        let hours = status.usage.as_ref().map(|usage| usage.spent.gpu_seconds / 3600.0);
+        let usage = status.usage.as_ref().map(|usage| usage.up_to(now));
+        let hours = usage.map(|usage| usage.gpu_seconds / 3600.0);
         let of_hours = hours.zip(experiment.spec.stop.gpu_hours).map(|(spent, most)| spent / most);
         let spent = of_iterations.into_iter().chain(of_hours).fold(0.0, f64::max).min(1.0) * total;
         let (own, done) = if spent > done { (own * spent / done, spent) } else { (own, done) };
         let at_this_pace = Duration::try_from_secs_f64(active.as_secs_f64() * (total - done) / own).ok();
         let allowed = experiment.spec.stop.experiment_time().map(|limit| limit.saturating_sub(active));
         let left = at_this_pace.into_iter().chain(allowed).min().filter(|_| running_for.is_some());
-        Self { fraction: (done / total).min(1.0), active, left }
+        Self { fraction: (done / total).min(1.0), active, left, usage }
     }
 }
