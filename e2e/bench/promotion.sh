@@ -3,7 +3,7 @@
 # stops them. Both get the same 48 configurations of the real trainer. EXAMPLES sets the length of an epoch.
 . "$(dirname "$0")/../cluster/env.sh"
 cd "$ROOT" || exit
-seeds=${1:-4} examples=${2:-30000}
+seeds=${1:-3} examples=${2:-30000}
 
 kube() { in_cluster kubectl "$@"; }
 

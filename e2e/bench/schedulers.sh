@@ -2,7 +2,7 @@
 # schedulers.sh [SEEDS]: PBT, PB2, ASHA and random search on the real trainer, with 128 epochs each. Needs no cluster.
 . "$(dirname "$0")/../env.sh"
 cd "$ROOT" || exit
-seeds=${1:-12} store=$(mktemp --directory)
+seeds=${1:-16} store=$(mktemp --directory)
 trap 'rm -rf "$store"' EXIT
 methods=(random pbt pbt-burn-in pb2-burn-in promotion)
 declare -A changes=(

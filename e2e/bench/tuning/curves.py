@@ -103,7 +103,7 @@ def main() -> None:
     parser.add_argument("program", help="the search-bench example")
     parser.add_argument("folder", type=Path, help="a folder for each family, with a CSV file for each task")
     parser.add_argument("--seeds", type=int, default=40)
-    parser.add_argument("--syne-tune-seeds", type=int, default=5, help="each takes a minute for each task")
+    parser.add_argument("--syne-tune-seeds", type=int, default=3, help="each takes a minute for each task")
     parser.add_argument("--syne-tune-factor", type=int, default=4)
     parser.add_argument("--keep-peers", type=Path, metavar="FOLDER", help="store the peers' replays, or reuse them")
     arguments = parser.parse_args()

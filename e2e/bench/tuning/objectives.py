@@ -53,7 +53,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="the search-bench example")
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--gp-seeds", type=int, default=10, help="for Optuna's GP and for Auto, which take far longer")
+    parser.add_argument("--gp-seeds", type=int, default=5, help="for Optuna's GP and for Auto, which take far longer")
     parser.add_argument("--keep-optuna", type=Path, metavar="FOLDER", help="store Optuna's results, or reuse them")
     arguments = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
