@@ -89,12 +89,15 @@ def compare(name: str, family: list[Task], cultivar: Cultivar, arguments: argpar
     ]
     columns = ["Tuner", "Regret after 250 / 500 / 1,000 epochs", f"Epochs to {level.mean():.3f}", "90% interval"]
     print_table(f"{name}: {len(reported)} tasks that no setting was chosen on", columns, rows)
+    # Against a search that never reaches the level, any other would count as quick.
+    reached = epochs[AUTO] <= BUDGET
     misled = max(epochs[UNRELATED], epochs[WRONG]) / epochs[AUTO]
+    cost = f"{misled:.2f} times" if reached else "unknown: the search without one never reached the level"
     print_targets(
         (epochs[AUTO] <= BUDGET / 2, "half the epochs of Optuna and Ray Tune", show(epochs[AUTO])),
-        (epochs[AUTO] <= epochs[syne_tune.name], "no more than Syne Tune", show(epochs[syne_tune.name])),
+        (reached and epochs[AUTO] <= epochs[syne_tune.name], "no more than Syne Tune", show(epochs[syne_tune.name])),
         (epochs[SIBLING] <= BUDGET / 4, "a quarter, from a sibling task", show(epochs[SIBLING])),
-        (misled <= 1.25, "a misleading source or prior costs a quarter more at most", f"{misled:.2f} times"),
+        (reached and misled <= 1.25, "a misleading source or prior costs a quarter more at most", cost),
     )
 
 
