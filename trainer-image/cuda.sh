@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Fills DIR with what a trainer needs, beyond rootfs.sh, to use a GPU. The driver's own libraries come from the node.
 #
-#   lib/x86_64-linux-gnu   libcultivar_cuda.so, compiled here; libtorch's CUDA half; NVIDIA's libraries
+#   lib/x86_64-linux-gnu   libcultivar_cuda.so, from cuda-library.sh; libtorch's CUDA half; NVIDIA's libraries
 #   usr/share/doc          their licences
 #
 # WHEELS is a folder into which pip has installed e2e/packages/cuda.txt.
@@ -13,20 +13,13 @@ fail() {
 }
 
 [[ $# -eq 2 ]] || fail "usage: LIBTORCH=FOLDER cuda.sh WHEELS DIR"
-[[ -f ${LIBTORCH:-}/lib/libtorch_cuda.so ]] || fail "LIBTORCH must name the torch folder of a CUDA build"
-[[ -d $1/nvidia/nccl ]] || fail "$1 lacks NVIDIA's libraries: install e2e/packages/cuda.txt there"
 nvidia=$1/nvidia
 root=$2
 libraries=$root/lib/x86_64-linux-gnu
 umask 022
-mkdir -p "$libraries"
 
+"$(dirname "$0")/cuda-library.sh" "$1" "$libraries/libcultivar_cuda.so"
 search=$LIBTORCH/lib$(printf ':%s' "$nvidia"/*/lib)
-"${CXX:-c++}" -std=c++20 -shared -fPIC -s -fvisibility-inlines-hidden -DUSE_DISTRIBUTED -DUSE_C10D_NCCL -DUSE_NCCL \
-  -isystem "$LIBTORCH/include" -isystem "$LIBTORCH/include/torch/csrc/api/include" \
-  -isystem "$LIBTORCH/../nvidia/cu13/include" -isystem "$nvidia/cu13/include" -isystem "$nvidia/nccl/include" \
-  "$(dirname "$0")/shim/cultivar_cuda.cpp" -o "$libraries/libcultivar_cuda.so" \
-  -Wl,--no-undefined -L "$LIBTORCH/lib" -ltorch_cuda -ltorch_cpu -lc10_cuda -lc10
 
 # These are opened by name when they are first used, so no other library lists them.
 opened=(
