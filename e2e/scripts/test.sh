@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# test.sh [lint | unit [ARGS...] | e2e [ARGS...]]: ARGS go to the test programs.
+# test.sh [lint | unit [ARGS...] | gpu-check [CHECK...] | e2e [ARGS...]]: ARGS go to the test programs.
 #
 # Every cargo call selects the whole workspace, so that features resolve alike and nothing is built twice.
 . "$(dirname "$0")/../cluster/env.sh"
@@ -20,7 +20,7 @@ lint() {
   "$CACHE/linters/bin/ruff" format --check --quiet --no-cache --exclude '*.md'
   local mypy=("$CACHE/linters/bin/mypy" --cache-dir "$CACHE/mypy")
   # Their libraries are installed only when they run.
-  "${mypy[@]}" --disallow-untyped-defs --ignore-missing-imports e2e/*/*.py e2e/bench/*/*.py
+  "${mypy[@]}" --disallow-untyped-defs --ignore-missing-imports e2e/*/*.py e2e/{bench,gpu_check}/*/*.py
   # One at a time, because each has a train.py.
   local example
   for example in examples/*/*.py; do "${mypy[@]}" --disallow-untyped-defs --ignore-missing-imports "$example"; done
@@ -43,6 +43,27 @@ unit() {
   [[ ${1:--} == -* ]] || filter=(-k "$1")
   # 5 means that no test has the filter in its name.
   "$CULTIVAR_PYTHON" -B -m unittest discover --start-directory python/tests "${filter[@]}" || (($? == 5 && ${#filter[@]}))
+}
+
+gpu-check() {
+  e2e/scripts/install.sh debian libtorch cuda libtorch-python
+  local place=$CACHE/gpu-check-test folder
+  rm -rf "$place" && mkdir -p "$place/site-packages"
+  folder=$(e2e/scripts/gpu-check.sh "$place/written")
+  mv "$folder" "$place/moved"
+  # One folder, as pip leaves it, and not the one that the trainer was linked to. The wheel brings no NumPy.
+  cp --archive --link "$LIBTORCH"/../* "$CACHE"/{cuda,libtorch-python}/* "$place/site-packages"
+  rm -r "$place"/site-packages/numpy*
+  python3 -m venv --without-pip "$place/venv"
+  step "The GPU check, on the CPU"
+  env -u LD_LIBRARY_PATH CUDA_VISIBLE_DEVICES= PYTHON="$place/venv/bin/python" PYTHONPATH="$place/site-packages" \
+    "$place/moved/run" --output "$place/results" ${1:+--only "$@"} || {
+    cat "$place/results/checks.log" >&2
+    die "the GPU check failed on the CPU; its logs are above"
+  }
+  ! grep -w passed "$place"/results/{table.txt,results.json} || die "the GPU check says 'passed' without a GPU"
+  jq --exit-status '.checks | length > 0 and all(.gpu == "not run" and .cpu == "ok")' "$place/results/results.json" >/dev/null ||
+    die "without a GPU, every check must be 'not run' there, and 'ok' on the CPU"
 }
 
 e2e() {
@@ -68,11 +89,11 @@ e2e() {
   (($#)) || { step "Rebuilding the cluster" && e2e/tests/rebuild.sh; }
 }
 
-parts=(lint unit e2e)
+parts=(lint unit gpu-check e2e)
 case ${1:-} in
   '') ;;
-  lint | unit | e2e) parts=("$1") ;;
-  *) die "there is no part called '$1': choose lint, unit or e2e" ;;
+  lint | unit | gpu-check | e2e) parts=("$1") ;;
+  *) die "there is no part called '$1': choose lint, unit, gpu-check or e2e" ;;
 esac
 for part in "${parts[@]}"; do "$part" "${@:2}"; done
 step "Passed${skipped:-}"
