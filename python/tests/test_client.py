@@ -166,22 +166,25 @@ class Client(unittest.TestCase):
     def test_promotion_a_prior_and_further_criteria_reach_the_search_and_its_results(self):
         lines = self.printed("""
             def sized(trial):
+                k = int((trial.restore_dir / "k").read_text()) if trial.restore_dir else trial.params["k"]
                 for _ in range(trial.iteration, 3):
-                    k = trial.params["k"]
-                    trial.report({"total": k, "kb": 10 * k}, lambda folder: (folder / "k").write_text(str(trial.restore_dir)))
+                    trial.report({"total": k, "kb": 10 * k}, lambda folder: (folder / "k").write_text(str(k)))
 
-            run = cultivar.tune(
-                sized, {"k": cultivar.Choice([1, 2, 3], prior=3, confidence="High")}, **SEARCH, samples=3, algorithm="Auto",
-                scheduler=cultivar.Asha(promote=True), others={"kb": "min"}, constraints=["kb < 30"], parallelism=1,
-            ).wait()
-            print([(it.value, it.others) for it in run.pareto], run.status["algorithm"])
-            print(run.trials().set_index("config/k").sort_index()[["iteration", "feasible", "pareto"]].values.tolist())
+            # The best comes last and goes straight on, or comes second, pauses and is promoted.
+            for seed in (6, 1):
+                run = cultivar.tune(
+                    sized, {"k": cultivar.Choice([1, 2, 3], prior=3, confidence="High")}, **SEARCH, samples=3, algorithm="Auto",
+                    scheduler=cultivar.Asha(promote=True), others={"kb": "min"}, constraints=["kb < 30"], parallelism=1, seed=seed,
+                ).wait()
+                print(run.trials().sort_values("trial")["config/k"].tolist())
+                print([(it.value, it.others) for it in run.pareto], run.status["algorithm"])
+                print(run.trials().set_index("config/k").sort_index()[["iteration", "feasible", "pareto"]].values.tolist())
         """)
         front, trials = (
             "[(2.0, {'kb': 20.0}), (1.0, {'kb': 10.0})] Forest",
             [[1, True, True], [3, True, True], [1, False, False]],
         )
-        self.assertEqual(lines, [front, str(trials)])
+        self.assertEqual(lines, ["[3, 1, 2]", front, str(trials), "[3, 2, 1]", front, str(trials)])
 
     def test_mistakes_are_named_before_anything_starts(self):
         lines = self.printed("""
