@@ -102,6 +102,8 @@ fn a_widened_grid_trains_only_what_is_new() {
     };
     widened("path: default/toru");
     machine.fails(RUN, "default/toru has no experiment.json");
+    let status = machine.read("status wide");
+    assert!(status["phase"] == "Pending" && status["message"].as_str().unwrap().contains("search.from"), "{status}");
     widened("experiment: tour");
     machine.succeeds(RUN);
 

@@ -24,6 +24,8 @@ const HEARTBEAT_SECONDS: i64 = 10;
 const PAGE: usize = 256;
 /// Several heartbeats.
 const ALIVE_SECONDS: i64 = 45;
+const UNBEGUN: &str = "no trial has begun, and the store doesn't record why: it may be starting, be suspended or have \
+                       failed, as it does on a search.from that can't be read";
 
 pub struct Objects {
     pub experiment: Experiment,
@@ -88,6 +90,10 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
         if is_running {
             status.phase = Some(ExperimentPhase::Running);
             status.message = status.message.replacen("suspended with ", "", 1);
+        }
+        if trials.is_empty() && status.phase == Some(ExperimentPhase::Suspended) {
+            (status.phase, status.conditions) = (Some(ExperimentPhase::Pending), Vec::new());
+            UNBEGUN.clone_into(&mut status.message);
         }
         (status.active_seconds, status.active_since) = (seconds.max(0).unsigned_abs(), None);
         experiment.status = Some(*status);
