@@ -2,8 +2,9 @@
 
 use std::{env, process::Command};
 
+pub use cultivar_protocol::gpus::VISIBLE_VAR;
+
 pub const RESOURCE: &str = "nvidia.com/gpu";
-pub const VISIBLE_VAR: &str = "CUDA_VISIBLE_DEVICES";
 
 /// As [`VISIBLE_VAR`] names them. A batch system sets that to the job's own.
 pub fn find() -> Vec<String> {
@@ -11,11 +12,7 @@ pub fn find() -> Vec<String> {
         let output = Command::new("nvidia-smi").args(["--query-gpu=uuid", "--format=csv,noheader"]).output().ok()?;
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
     });
-    let listed = listed.unwrap_or_default();
-    // CUDA stops at the first that is no device, such as -1.
-    let names = listed.split([',', '\n']).map(str::trim);
-    let is_device = |name: &&str| name.parse::<u32>().is_ok() || name.starts_with("GPU-") || name.starts_with("MIG-");
-    names.take_while(is_device).map(str::to_owned).collect()
+    cultivar_protocol::gpus::listed(&listed.unwrap_or_default())
 }
 
 /// Picks by position, given how many pods use each. A pod that `asked` for GPUs has them to itself, or waits. One that

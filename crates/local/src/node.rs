@@ -84,8 +84,9 @@ impl Node {
     fn start(&mut self, pod: &Pod, objects: &Objects, digests: &mut Digests) -> Value {
         let users = |gpu| self.agents.values().filter(|agent| agent.gpus.contains(&gpu)).count();
         let users: Vec<_> = (0..self.gpus.len()).map(users).collect();
-        let (asked, ranks) = (container::asked_gpus(trainer(pod)), objects.experiment().spec.workers.processes_per_pod);
-        let Some(gpus) = gpus::choose(&users, asked, ranks as usize) else {
+        let (asked, workers) = (container::asked_gpus(trainer(pod)), &objects.experiment().spec.workers);
+        let Some(gpus) = gpus::choose(&users, asked, (workers.processes_per_pod * workers.trials_per_group) as usize)
+        else {
             let message = format!("it needs {asked} of this machine's {} GPUs to itself", self.gpus.len());
             let condition =
                 json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message});

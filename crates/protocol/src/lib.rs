@@ -8,6 +8,7 @@
 //! added without breaking an older peer.
 
 pub mod control;
+pub mod gpus;
 pub mod peer;
 pub mod pod;
 pub mod process;

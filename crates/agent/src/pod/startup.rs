@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::python;
 use crate::{
     links::installed,
-    rank::{Container, Layout, Leftovers, OomKills, Pod, Reaper, Strays},
+    rank::{Container, Layout, Leftovers, OomKills, Pod, Reaper, Strays, gpus},
 };
 
 pub fn from_environment(command: Vec<OsString>) -> anyhow::Result<Pod> {
@@ -51,6 +51,7 @@ pub fn from_environment(command: Vec<OsString>) -> anyhow::Result<Pod> {
             python_dir,
             interface: interface_with(host),
             threads: env::var(CPU_REQUEST_VAR).ok().and_then(|cores| cores.parse().ok()).map_or(1, NonZero::get),
+            gpus: gpus::find(),
         },
         layout,
         code: OnceCell::new(),

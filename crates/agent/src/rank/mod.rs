@@ -40,6 +40,6 @@ mod start;
 pub use self::{
     files::{layout::Layout, leftovers::Leftovers, strays::Strays},
     pod::Pod,
-    process::{invocation::Container, kill_descendants, oom::OomKills, reaper::Reaper},
+    process::{gpus, invocation::Container, kill_descendants, oom::OomKills, reaper::Reaper},
     runner::StopReason,
 };

@@ -127,7 +127,8 @@ async fn get_ready(state: &SeatState, run: &RunContext, control: &RunControl, co
 }
 
 fn invoke(state: &SeatState, run: &RunContext, master_port: u16) -> Invocation {
-    Invocation::new(&run.pod.container, &run.pod.setup, &run.launch, &state.launcher_ranks.paths(), master_port)
+    let ranks = state.launcher_ranks.paths();
+    Invocation::new(&run.pod.container, &run.pod.setup, &run.launch, state.seat.slot, &ranks, master_port)
 }
 
 fn spawn(run: &RunContext, invocation: &Invocation, reports: Option<mpsc::Sender<Heard>>) -> Started {

@@ -142,6 +142,16 @@ fn each_trial_has_a_gpu_to_itself_and_what_is_ignored_is_said() {
 }
 
 #[test]
+fn packed_trials_are_spread_over_the_machines_gpus() {
+    let machine = Machine::new();
+    let spec = [&TWO_GAINS.replace("[1, 10]", "[1, 10, 5]"), "\n    workers: {trialsPerGroup: 3}"].concat();
+    machine.experiment(&spec, "{}", &["echo $CUDA_VISIBLE_DEVICES >> $HERE/gpus\n", STEPS].concat());
+    machine.write("open", "");
+    Runner::of(machine.command(RUN).env("CUDA_VISIBLE_DEVICES", "3,5")).wait();
+    assert_eq!(machine.lines("gpus"), ["3", "3", "5"]);
+}
+
+#[test]
 fn an_edited_script_is_not_passed_off_as_the_maker_of_old_results() {
     let machine = Machine::new();
     machine.experiment(TWO_GAINS, "", STEPS);

@@ -120,3 +120,25 @@ fn each_gpu_of_each_pod_gets_a_rank_that_saves_and_restores_its_own_files() {
     let files = &experiment.checkpoints(0)[0].files;
     assert_eq!(files, &["rank_0/steps", "rank_1/steps", "rank_2/steps", "rank_3/steps"]);
 }
+
+#[test]
+fn packed_trials_are_spread_over_their_pods_gpus_and_nccl_is_told_its_interface() {
+    let sandbox = Sandbox::new("spread");
+    let spec = "{search: {samples: 4}, parallelism: 4, workers: {trialsPerGroup: 4}}";
+    let script = r#"note seen "$CUDA_VISIBLE_DEVICES $NCCL_SOCKET_IFNAME"; gate all"#;
+    let mut manifest = sandbox.manifest("spread", spec, script);
+    // A pod's devices have the numbers that they have on the node.
+    let pod = &mut manifest["spec"]["workers"]["template"]["spec"];
+    pod["volumes"].as_array_mut().unwrap().push(serde_json::json!({"name": "devices", "emptyDir": {}}));
+    let mounts =
+        ["3", "7", "ctl"].map(|end| serde_json::json!({"name": "devices", "mountPath": format!("/dev/nvidia{end}")}));
+    pod["containers"][0]["volumeMounts"].as_array_mut().unwrap().extend(mounts);
+    let experiment = sandbox.submit(&manifest);
+
+    experiment.wait_for("all four to run", || sandbox.gates.notes("seen").len() == 4);
+    let mut seen = sandbox.gates.notes("seen");
+    seen.sort();
+    assert_eq!(seen, ["0 =eth0", "0 =eth0", "1 =eth0", "1 =eth0"]);
+    sandbox.gates.open("all");
+    experiment.succeeds();
+}

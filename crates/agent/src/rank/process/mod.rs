@@ -6,6 +6,7 @@
 //!                                       diagnosis, oom, torchrun
 //! ```
 
+pub mod gpus;
 pub mod invocation;
 pub mod leak;
 pub mod oom;

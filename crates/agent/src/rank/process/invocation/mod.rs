@@ -8,6 +8,7 @@ use std::{
 
 use cultivar_protocol::{
     Params,
+    gpus::VISIBLE_VAR,
     peer::Launch,
     pod::{SETUP_VAR, Setup},
     process::{self, Variables},
@@ -16,6 +17,7 @@ use cultivar_protocol::{
 };
 use serde_json::json;
 
+use super::gpus;
 use crate::rank::files::layout::RunPaths;
 
 /// What a container runtime uses for an image that sets none.
@@ -36,6 +38,7 @@ pub struct Container {
     pub interface: Option<String>,
     /// How many cores are the container's own. More threads than that spin against those of the node's other pods.
     pub threads: usize,
+    pub gpus: Vec<String>,
 }
 
 /// The part of an invocation that a running process can't be given afterwards.
@@ -83,9 +86,11 @@ impl ProcessSpec {
         let seats = (setup.shape.slots * setup.shape.ranks_per_pod) as usize;
         let defaults = [
             // Left alone, OpenMP starts a thread for each of the node's cores, Gloo goes by the host name's address,
-            // and Python holds back what it prints to a pipe.
+            // NCCL takes the first interface with an IPv4 address, and Python holds back what it prints to a pipe.
             ("OMP_NUM_THREADS", Some((container.threads / seats).max(1).to_string())),
             ("GLOO_SOCKET_IFNAME", container.interface.clone()),
+            // Without the sign it is a prefix, and eth1 would mean eth10 too.
+            ("NCCL_SOCKET_IFNAME", container.interface.as_ref().map(|name| format!("={name}"))),
             ("PYTHONUNBUFFERED", Some("1".into())),
             (process::REUSE_VAR, setup.reuse_processes.then(|| "1".into())),
         ];
@@ -129,6 +134,7 @@ impl Invocation {
         container: &Container,
         setup: &Setup,
         launch: &Launch,
+        slot: u32,
         ranks: &BTreeMap<u32, RunPaths>,
         master_port: u16,
     ) -> Self {
@@ -154,7 +160,11 @@ impl Invocation {
             |name: &str| container.variables.get(OsStr::new(name))?.to_str().filter(|_| !RESERVED.contains(&name));
         let variable =
             |name: &str| own.get(name).or(launcher.get(name)).map(String::as_str).or_else(|| inherited(name));
-        let spec = ProcessSpec::new(container, setup, launch, variable);
+        let mut spec = ProcessSpec::new(container, setup, launch, variable);
+        // In the spec, because CUDA reads it once in a process.
+        let [slot, slots, ranks] = [slot, setup.shape.slots, setup.shape.ranks_per_pod].map(|count| count as usize);
+        let share = gpus::share(&container.gpus, slot, slots, ranks);
+        spec.variables.extend(share.map(|share| (VISIBLE_VAR.into(), share.into())));
         Self { spec, own, launcher, working_dir }
     }
 

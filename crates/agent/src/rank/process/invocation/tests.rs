@@ -15,6 +15,7 @@ fn container(command: &[&str], variables: &[(&str, &str)]) -> Container {
         python_dir: "/home/python".into(),
         interface: Some("eth0".into()),
         threads: 2,
+        gpus: Vec::new(),
     }
 }
 
@@ -41,7 +42,7 @@ fn invoke_with(container: &Container, setup: &Value, launch: &Value) -> Invocati
     });
     let launch: Launch = changed(plain, launch);
     let ranks = [(0, Layout::new(Path::new("/home"), None).for_seat(Seat::default()).next_run("tour-1"))].into();
-    Invocation::new(container, &setup, &launch, &ranks, 29500)
+    Invocation::new(container, &setup, &launch, 0, &ranks, 29500)
 }
 
 fn variable<'a>(invocation: &'a Invocation, name: &str) -> Option<&'a str> {
@@ -76,6 +77,13 @@ fn the_users_own_threads_and_interface_stand() {
     assert_eq!(settings(&[]), ["2", "eth0", &format!("/home/bin:{DEFAULT_PATH}")]);
     let own = [("OMP_NUM_THREADS", "8"), ("GLOO_SOCKET_IFNAME", "ib0"), ("PATH", "/opt/bin")];
     assert_eq!(settings(&own), ["8", "ib0", "/home/bin:/opt/bin"]);
+}
+
+#[test]
+fn nccl_is_told_the_pods_interface_and_no_other_unless_the_user_has_chosen() {
+    for (variables, expected) in [(&[][..], "=eth0"), (&[("NCCL_SOCKET_IFNAME", "^docker")], "^docker")] {
+        assert_eq!(variable(&invoke(&container(&["train"], variables)), "NCCL_SOCKET_IFNAME"), Some(expected));
+    }
 }
 
 #[test]
