@@ -10,6 +10,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from itertools import pairwise
@@ -20,9 +21,14 @@ SHARED = {"lr": 0.002, "schedule": "cosine", "seed": 1, "epochs": 5}
 JOBS: dict[str, dict[str, Any]] = {
     "mlp": {"hidden": [256, 128], "train_examples": 32_000, "eval_examples": 5000},
     "convnet": {"hidden": [128], "channels": [16, 32], "train_examples": 9600, "eval_examples": 2000},
+    "resnet": {"channels": [16, 32], "train_examples": 3200, "eval_examples": 2000, "lr": 0.02},
+    "script": {"model": "convnet.pt", "train_examples": 9600, "eval_examples": 2000},
+    "table-mlp": {"model": "mlp", "data": "table.npz", "hidden": [128, 128]},
+    "table-resnet": {"model": "resnet", "data": "table.npz", "hidden": [128]},
 }
 # Runs that differ only in their random numbers end up to a point apart.
 ACCURACY_TOLERANCE = 0.02
+REFERENCE = [sys.executable, "-s", str(Path(__file__).resolve().with_name("trainer_pytorch.py"))]
 
 
 @dataclass
@@ -61,7 +67,8 @@ def run(command: list[str], ranks: int) -> Run:
     return Run(
         wall=min(after[0] - before[0] for before, after in epochs),
         cpu=min(after[1] - before[1] for before, after in epochs),
-        accuracy=float(metrics["test_accuracy"]),
+        # For a regression, the share of the variance that is explained.
+        accuracy=float(metrics.get("test_accuracy") or 1 - float(metrics["test_loss"])),
     )
 
 
@@ -73,15 +80,22 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=64, help="for each rank")
     parser.add_argument("--rounds", type=int, default=1, help="turns for each side, of which the fastest counts")
     options = parser.parse_args()
-    programs = [options.trainer], [sys.executable, "-s", str(Path(__file__).with_name("trainer_pytorch.py"))]
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        subprocess.run([*REFERENCE, "--write-files"], check=True)
+        compare(options)
+
+
+def compare(options: argparse.Namespace) -> None:
+    programs = [options.trainer], REFERENCE
 
     print("Each pair is the trainer's figure, then PyTorch's.\n")
-    print("| Model | Ranks | Epoch, s | Speed-up | Epoch, CPU s | CPU ratio | Test accuracy |")
+    print("| Model | Ranks | Epoch, s | Speed-up | Epoch, CPU s | CPU ratio | Test accuracy or R² |")
     print("|---" * 7 + "|", flush=True)
     apart = []
     for model in options.models:
         for ranks in options.ranks:
-            params = SHARED | JOBS[model] | {"model": model, "batch_size": options.batch_size * ranks}
+            params = SHARED | {"model": model} | JOBS[model] | {"batch_size": options.batch_size * ranks}
             arguments = [f"{name}={json.dumps(value)}" for name, value in params.items()]
             rounds = [[run(program + arguments, ranks) for program in programs] for _ in range(max(options.rounds, 1))]
             ours, theirs = (min(runs, key=lambda run: run.wall) for runs in zip(*rounds, strict=True))

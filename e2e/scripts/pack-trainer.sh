@@ -10,7 +10,7 @@ trap 'rm -rf "$rootfs"' EXIT
 pack_cuda() {
   local stamp=$IMAGES/cultivar-cuda/inputs inputs
   inputs=$(cd "$ROOT" && cat e2e/packages/{cuda,libtorch}.txt e2e/scripts/pack{,-trainer}.sh \
-    trainer-image/{cuda.sh,shim/cultivar_cuda.*} | cksum)
+    trainer-image/{cuda{,-library}.sh,shim/cultivar_cuda.*} | cksum)
   [[ -f $stamp && $(<"$stamp") == "$inputs" ]] && return
   "$ROOT/e2e/scripts/install.sh" cuda
   step "Packing CUDA's libraries"

@@ -23,7 +23,7 @@ pub struct Checkpoint {
 }
 
 impl<'a> Experiment<'a> {
-    pub(crate) fn new(sandbox: &'a Sandbox, name: &str) -> Self {
+    pub fn new(sandbox: &'a Sandbox, name: &str) -> Self {
         Self { sandbox, name: name.to_owned() }
     }
 

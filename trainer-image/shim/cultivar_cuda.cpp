@@ -1,4 +1,4 @@
-// libcultivar_cuda.so: see cultivar_cuda.h. cuda.sh builds it.
+// libcultivar_cuda.so: see cultivar_cuda.h. cuda-library.sh builds it.
 
 #include "cultivar_cuda.h"
 

@@ -5,6 +5,7 @@
 #include "c10d.cpp"
 #include "device.cpp"
 #include "pool.cpp"
+#include "script.cpp"
 #include "step.cpp"
 
 extern "C" {

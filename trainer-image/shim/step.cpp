@@ -21,9 +21,18 @@ char* cultivar_sgd(Tensors parameters, Tensors gradients, Tensors buffers, doubl
   });
 }
 
-// With PyTorch's default betas and epsilon.
+// As `clip_grad_norm_`, and like it without waiting for a GPU.
+char* cultivar_clip(Tensors gradients, double largest_norm) {
+  return guarded([&] {
+    auto list = gradients.list();
+    const auto norm = at::linalg_vector_norm(at::stack(at::_foreach_norm(list, 2)), 2);
+    at::_foreach_mul_(list, (largest_norm / (norm + 1e-6)).clamp_max(1.0));
+  });
+}
+
+// With PyTorch's default epsilon.
 char* cultivar_adamw(Tensors parameters, Tensors gradients, Tensors exp_avgs, Tensors exp_avg_sqs, Tensors steps,
-                     double lr, double weight_decay) {
+                     double lr, double beta1, double beta2, double weight_decay) {
   return guarded([&] {
     // The kernel walks all four as flat arrays of the parameter's length and type.
     for (const Tensors& tensors : {parameters, gradients, exp_avgs, exp_avg_sqs}) {
@@ -37,8 +46,8 @@ char* cultivar_adamw(Tensors parameters, Tensors gradients, Tensors exp_avgs, Te
     }
     auto counts = steps.list();
     at::_foreach_add_(counts, 1);
-    at::_fused_adamw_(parameters.list(), gradients.list(), exp_avgs.list(), exp_avg_sqs.list(), {}, counts, lr, 0.9,
-                      0.999, weight_decay, 1e-8, /*amsgrad=*/false, /*maximize=*/false);
+    at::_fused_adamw_(parameters.list(), gradients.list(), exp_avgs.list(), exp_avg_sqs.list(), {}, counts, lr, beta1,
+                      beta2, weight_decay, 1e-8, /*amsgrad=*/false, /*maximize=*/false);
   });
 }
 

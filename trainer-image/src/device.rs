@@ -16,6 +16,7 @@ enum Wanted {
 }
 
 /// The device that the parameter `device` names. By default that is the GPU of this `LOCAL_RANK`, or else the CPU.
+/// A GPU that is there and can't be used is an error, because it would be paid for and stand idle.
 ///
 /// [`run`](crate::run) calls it for you. Anywhere else, it must be the first use of libtorch.
 pub fn choose_device(params: &mut Params, trial: &Trial) -> Result<Device> {
@@ -42,10 +43,26 @@ pub fn choose_device(params: &mut Params, trial: &Trial) -> Result<Device> {
     if wanted == Some(Wanted::Cuda) {
         return Err(Error::NoGpu(cause));
     }
-    if installed || Path::new("/dev/nvidiactl").exists() {
+    // CUDA takes an empty list, or one that starts with -1, to mean none.
+    let visible = trial.variables().find(|(name, _)| *name == "CUDA_VISIBLE_DEVICES");
+    let is_hidden = visible.is_some_and(|(_, list)| matches!(list.as_encoded_bytes(), [] | [b'-', ..]));
+    if Path::new("/dev/nvidiactl").exists() && !is_hidden {
+        return Err(Error::UnusableGpu(if installed { why_unusable() } else { cause.into() }));
+    }
+    if installed {
         eprintln!("training on the CPU: {cause}");
     }
     Ok(Device::Cpu)
+}
+
+fn why_unusable() -> String {
+    let release = fs::read_to_string("/sys/module/nvidia/version").unwrap_or_default();
+    let present = Some(release.trim()).filter(|it| !it.is_empty()).map(|it| format!(", and this node has {it}"));
+    format!(
+        "CUDA can't use it. It needs a driver of release 580 or later, with its libraries in the container{}; \
+         on GKE, create the node pool with gpu-driver-version=latest",
+        present.unwrap_or_default()
+    )
 }
 
 /// What a forward pass computes in. Weights, gradients and checkpoints are not affected.

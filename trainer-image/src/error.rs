@@ -19,6 +19,8 @@ pub enum Error {
     Native { operation: &'static str, cause: String },
     #[error("parameter \"device\" is \"cuda\", but {0}")]
     NoGpu(&'static str),
+    #[error("there is a GPU here, but {0}. To train on the CPU all the same, set the parameter device to cpu")]
+    UnusableGpu(String),
     #[error("rank {with} has a GPU and rank {without} has none; give every pod one, or set device to cpu")]
     MixedDevices { with: usize, without: usize },
     #[error("a parameter got no gradient; with several ranks, every loss must depend on every trainable parameter")]

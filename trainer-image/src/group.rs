@@ -24,18 +24,23 @@ impl Membership {
         if trial.variable("WORLD_SIZE").is_none() {
             return Ok(None);
         }
-        let world_size = variable(trial, "WORLD_SIZE", "a whole number of at least 1", |size| *size >= 1)?;
-        if world_size == 1 {
-            return Ok(None);
-        }
-        Ok(Some(Self {
+        (world_size(trial)? > 1).then(|| Self::read(trial)).transpose()
+    }
+
+    pub(crate) fn read(trial: &Trial) -> Result<Self> {
+        let world_size = world_size(trial)?;
+        Ok(Self {
             rank: variable(trial, "RANK", &format!("below WORLD_SIZE, {world_size}"), |rank| *rank < world_size)?,
             world_size,
             master_addr: variable(trial, "MASTER_ADDR", "rank 0's address", |address: &String| !address.is_empty())?,
             master_port: variable(trial, "MASTER_PORT", "a port", |port| *port != 0)?,
             interface: trial.variable("GLOO_SOCKET_IFNAME").map(Into::into),
-        }))
+        })
     }
+}
+
+fn world_size(trial: &Trial) -> Result<usize> {
+    variable(trial, "WORLD_SIZE", "a whole number of at least 1", |size| *size >= 1)
 }
 
 /// From the trial, because the environment of a reused process is that of its first one.

@@ -13,6 +13,7 @@ use crate::{
 };
 
 const FILE: &str = "optimizer.safetensors";
+pub(crate) const DEFAULT_BETAS: [f64; 2] = [0.9, 0.999];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -66,6 +67,11 @@ impl Optimizer {
 
     /// Updates each parameter that has a gradient.
     pub fn step(&mut self, rates: Rates) -> Result<()> {
+        self.step_with_betas(rates, DEFAULT_BETAS)
+    }
+
+    /// SGD has no use for the betas.
+    pub fn step_with_betas(&mut self, rates: Rates, betas: [f64; 2]) -> Result<()> {
         let _no_grad = tch::no_grad_guard();
         let gradients: Vec<_> = self.slots.iter().map(|slot| slot.parameter.grad()).collect();
         let (mut sgd, mut adamw) = (Vec::new(), Vec::new());
@@ -83,7 +89,7 @@ impl Optimizer {
             native::sgd(&sgd, rates)?;
         }
         if !adamw.is_empty() {
-            native::adamw(&adamw, rates)?;
+            native::adamw(&adamw, rates, betas)?;
         }
         Ok(())
     }

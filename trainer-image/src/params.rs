@@ -53,6 +53,27 @@ impl Params {
         self.get(name, "a number from 0 to 1", |fraction| (0.0..=1.0).contains(fraction))
     }
 
+    /// Gives a parameter another default than the library's.
+    pub fn set_default(&mut self, name: &str, value: impl Into<Value>) {
+        self.values.entry(name.into()).or_insert(value.into());
+    }
+
+    pub(crate) fn set(&mut self, name: &str, value: impl Into<Value>) {
+        self.values.insert(name.into(), value.into());
+    }
+
+    pub(crate) fn peek(&self, name: &str) -> Option<&Value> {
+        self.values.get(name)
+    }
+
+    /// `read` finds unset every parameter that has been read before.
+    pub(crate) fn among_unread<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let mut unread: Self = self.values.clone().into_iter().filter(|(name, _)| !self.read.contains(name)).collect();
+        let outcome = read(&mut unread);
+        self.read.append(&mut unread.read);
+        outcome
+    }
+
     /// Refuses a parameter that nothing has asked for: a search over a misspelt name would tune nothing.
     ///
     /// Names that start with `_` are exempt, for values that only other parameters use.

@@ -31,6 +31,8 @@ pub struct Replica<'a> {
     /// A vote to go on and one to stop, ready on the device.
     votes: [Tensor; 2],
     reducer: Option<Reducer>,
+    /// The sum of the losses whose gradients wait for the step's last backward pass.
+    accumulated: Option<Tensor>,
 }
 
 impl<'a> Replica<'a> {
@@ -42,7 +44,8 @@ impl<'a> Replica<'a> {
         let expected = parameters.iter().filter(|parameter| parameter.requires_grad()).chain([&courier]).rev();
         let reducer = group.native().map(|native| Reducer::new(native, expected)).transpose()?;
         let votes = [0.0, 1.0].map(|vote| Tensor::scalar_tensor(vote, (Kind::Float, group.device())));
-        let mut replica = Self { group, tensors: variables.variables().into_iter().collect(), courier, votes, reducer };
+        let tensors = variables.variables().into_iter().collect();
+        let mut replica = Self { group, tensors, courier, votes, reducer, accumulated: None };
         for tensor in replica.tensors.values_mut() {
             group.broadcast(tensor)?;
         }
@@ -54,12 +57,27 @@ impl<'a> Replica<'a> {
         self.tensors.iter().filter(|(_, tensor)| tensor.requires_grad()).map(|(name, tensor)| (name.as_str(), tensor))
     }
 
-    /// Replaces the gradients with those of `loss`, averaged over the ranks.
-    pub fn backward(&mut self, loss: &Tensor, wants_to_stop: bool) -> Result<Agreed> {
+    /// Keeps the gradients of `loss` on this rank, for the next [`Self::backward`] to add to its own.
+    pub fn accumulate(&mut self, loss: &Tensor) -> Result<()> {
+        self.accumulated = Some(self.add_to_step(loss)?);
+        Ok(loss.f_backward()?)
+    }
+
+    /// The step's loss so far.
+    fn add_to_step(&mut self, loss: &Tensor) -> Result<Tensor> {
+        let own = loss.f_detach()?.f_to_kind(Kind::Float)?;
+        if let Some(earlier) = self.accumulated.take() {
+            return Ok(earlier.f_add(&own)?);
+        }
         // A Reducer multiplies a new gradient by 1/n but divides an existing one by n, and the two round differently.
         // With all new, the first step after a resume is like any other.
         native::drop_gradients(self.tensors.values().chain([&self.courier]));
-        let own = loss.f_detach()?.f_to_kind(Kind::Float)?;
+        Ok(own)
+    }
+
+    /// Replaces the gradients with those of `loss`, averaged over the ranks.
+    pub fn backward(&mut self, loss: &Tensor, wants_to_stop: bool) -> Result<Agreed> {
+        let own = self.add_to_step(loss)?;
         let Some(reducer) = &mut self.reducer else {
             loss.f_backward()?;
             return Ok(Agreed { loss: own, stop: wants_to_stop });
@@ -68,6 +86,12 @@ impl<'a> Replica<'a> {
         // A copy, because the gradient is a view of the Reducer's bucket.
         let mean = self.courier.grad().f_to_device_(Device::Cpu, Kind::Float, false, true)?;
         Ok(Agreed { loss: mean.f_get(0)?, stop: mean.f_double_value(&[1])? > 0.0 })
+    }
+
+    /// Scales the gradients down to this norm, as `clip_grad_norm_` does.
+    pub fn clip_gradients(&mut self, largest_norm: f64) -> Result<()> {
+        let gradients = self.parameters().map(|(_, parameter)| parameter.grad());
+        native::clip(&gradients.filter(Tensor::defined).collect::<Vec<_>>(), largest_norm)
     }
 
     /// Gives every rank the buffers of rank 0, such as BatchNorm's statistics, which drift apart in training.

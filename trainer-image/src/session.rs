@@ -1,4 +1,4 @@
-//! The loop over epochs, under Cultivar or alone.
+//! The loop over iterations, under Cultivar or alone.
 
 use std::{
     collections::BTreeMap,
@@ -9,7 +9,7 @@ use std::{
 use cultivar::Trial;
 use tch::{Device, nn};
 
-use crate::{Error, Group, Learner, Params, Progress, Result, Settings, Task, local::LocalCheckpoints};
+use crate::{Error, Group, Learner, Membership, Params, Recipe, Result, Task, local::LocalCheckpoints};
 
 /// Alone, nothing else would end the run.
 const EPOCHS_ALONE: u32 = 10;
@@ -31,7 +31,7 @@ impl Session<'_> {
         self.device
     }
 
-    /// Trains until the `epochs` parameter or Cultivar ends the run. Each epoch is one iteration.
+    /// Trains until `epochs`, `max_steps` or Cultivar ends the run.
     ///
     /// Read your own parameters first: any that is still unread here is refused as misspelt.
     pub fn fit<T: Task>(mut self, build: impl FnOnce(&nn::Path) -> T) -> Result<()> {
@@ -39,46 +39,53 @@ impl Session<'_> {
         if managed && self.checkpoints.is_some() {
             return Err(Error::CheckpointsUnderAgent);
         }
-        let settings = Settings::read(&mut self.params, (!managed).then_some(EPOCHS_ALONE))?;
+        let (recipe, settings) = Recipe::read(&mut self.params, (!managed).then_some(EPOCHS_ALONE))?;
+        let distributed = self.params.among_unread(|params| params.get("distributed", "true or false", |_| true))?;
         let seed = self.params.get("seed", "a whole number of at least 0", |_| true)?.unwrap_or(self.trial.seed());
         self.params.refuse_unread()?;
         let mut local = self.checkpoints.map(LocalCheckpoints::open).transpose()?;
 
-        let group = &*self.group.insert(Group::of(self.trial, self.device, settings.timeout)?);
-        let epochs = settings.epochs.unwrap_or(u32::MAX);
-        let mut learner = Learner::new(group, settings, seed, build)?;
+        let group = &*self.group.insert(match distributed {
+            Some(true) => Group::join(&Membership::read(self.trial)?, self.device, settings.timeout)?,
+            _ => Group::of(self.trial, self.device, settings.timeout)?,
+        });
+        let mut learner = Learner::new(group, settings, seed, build)?.with_recipe(recipe);
         if let Device::Cuda(index) = self.device {
             let backend = group.backend().map(|backend| format!(", with {backend:?}")).unwrap_or_default();
             eprintln!("training on GPU {index} in {:?}{backend}", learner.precision());
         }
         let trial = self.trial;
-        if let Some(dir) = local.as_ref().and_then(LocalCheckpoints::latest).or(trial.restore_dir()) {
+        let source = local.as_ref().and_then(LocalCheckpoints::latest).or(trial.restore_dir());
+        if let Some(dir) = source {
             learner.restore(dir)?;
         }
         let iteration = u32::try_from(trial.iteration()).unwrap_or(u32::MAX);
-        if managed && learner.progress.epoch != iteration {
+        if managed && learner.iterations() != iteration {
             // A warm start: the checkpoint is another run's, and so are its position and its seed.
-            learner.progress = Progress::start(seed, iteration);
+            learner.start_over(seed, iteration);
+        } else if let Some(dir) = source {
+            learner.check_checkpoint(dir)?;
         }
+        let unit = if recipe.steps_per_iteration.is_some() { "iteration" } else { "epoch" };
         if !managed {
             learner.check_ranks_agree()?;
-            if learner.progress.epoch >= epochs {
-                eprintln!("the checkpoint is at epoch {}; raise epochs to go on", learner.progress.epoch);
+            if learner.is_finished() {
+                let limit = if recipe.max_steps.is_some() { "epochs or max_steps" } else { "epochs" };
+                eprintln!("the checkpoint is at {unit} {}; raise {limit} to go on", learner.iterations());
             }
         }
 
-        while learner.progress.epoch < epochs {
+        while !learner.is_finished() {
             let Some(metrics) = learner.train_epoch(|| trial.interrupted())? else {
                 return Ok(trial.save_and_leave(|dir| learner.save(dir))?);
             };
-            let epoch = learner.progress.epoch;
             if group.rank() == 0 {
                 if let Some(local) = &mut local {
-                    local.commit(epoch, |dir| learner.save(dir))?;
+                    local.commit(learner.iterations(), |dir| learner.save(dir))?;
                 }
-                print_metrics(epoch, &metrics);
+                print_metrics(unit, learner.iterations(), &metrics);
             }
-            if managed && epoch == epochs {
+            if managed && learner.is_finished() {
                 trial.report_last(metrics, |dir| learner.save(dir))?;
             } else if managed {
                 trial.report(metrics, |dir| learner.save(dir))?;
@@ -88,8 +95,8 @@ impl Session<'_> {
     }
 }
 
-fn print_metrics(epoch: u32, metrics: &BTreeMap<String, f64>) {
+fn print_metrics(unit: &str, count: u32, metrics: &BTreeMap<String, f64>) {
     let pairs: Vec<_> = metrics.iter().map(|(name, value)| format!("{name}={value:.4}")).collect();
     // A reader that has gone, such as `head`, is no reason to stop training.
-    let _ = writeln!(io::stdout(), "epoch {epoch}: {}", pairs.join(" "));
+    let _ = writeln!(io::stdout(), "{unit} {count}: {}", pairs.join(" "));
 }

@@ -43,14 +43,14 @@ impl Settings {
                 momentum: params.fraction("momentum")?.unwrap_or(0.9),
                 weight_decay: params.rate("weight_decay")?.unwrap_or(0.0),
             },
-            schedule: params.get("schedule", "constant or cosine", |_| true)?.unwrap_or(Schedule::Constant),
+            schedule: params.get("schedule", "constant, cosine or step", |_| true)?.unwrap_or(Schedule::Constant),
             batch_size: params.count("batch_size")?.unwrap_or(256),
             epochs: params.count("epochs")?.or(default_epochs),
             precision: params.get("precision", "float32 or bfloat16", |_| true)?,
             timeout: Duration::from_secs(params.count::<u32>("timeout_seconds")?.unwrap_or(600).into()),
         };
         if settings.schedule == Schedule::Cosine && settings.epochs.is_none() {
-            let expected = "constant unless \"epochs\" says how long the run is".into();
+            let expected = "constant unless \"epochs\" or \"max_steps\" says how long the run is".into();
             return Err(Error::Param { name: "schedule".into(), value: "\"cosine\"".into(), expected });
         }
         Ok(settings)

@@ -1,9 +1,9 @@
-//! The real trainer on real data: `examples/fashion-pbt.yaml`, scaled down.
+//! The real trainer: on Fashion-MNIST, and on files of the user's.
 
-use std::{env, fs};
+use std::{env, fs, path::Path};
 
-use cultivar_e2e::{Json, Sandbox, merge, run, yaml};
-use serde_json::json;
+use cultivar_e2e::{Experiment, Json, Sandbox, merge, repository, run, yaml};
+use serde_json::{Value, json};
 
 const COUNT_FINITE_WEIGHTS: &str = "
 import sys, safetensors.torch
@@ -87,4 +87,110 @@ fn trials_packed_into_one_pod_in_reused_processes_end_as_those_in_fresh_ones() {
     assert!(reused.iter().all(|losses| losses.len() == 3), "{reused:?}");
     // Two trials and two clones, of two ranks each.
     assert_eq!((reused_starts, fresh_starts), (4, 8));
+}
+
+fn run_with_code<'a>(sandbox: &'a Sandbox, manifest: &Value, code: &Path) -> Experiment<'a> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, manifest.to_string()).unwrap();
+    let (file, code) = (file.path().to_str().unwrap(), code.to_str().unwrap());
+    run("kubectl", &["cultivar", "run", file, "--code", code, "--namespace", &sandbox.namespace]);
+    Experiment::new(sandbox, manifest["metadata"]["name"].text())
+}
+
+#[test]
+fn the_regression_example_gives_a_model_that_predicts_in_python_as_it_was_scored() {
+    let (sandbox, folder) = (Sandbox::new("regression"), repository().join("examples/regression"));
+    let mut manifest = sandbox.example("regression/search");
+    merge(&mut manifest["spec"], yaml("search: {samples: 2}"));
+    let best = run_with_code(&sandbox, &manifest, &folder).succeeds()["best"].take();
+    let metrics = sandbox.store.json(&format!("{}/manifest.json", best["checkpoint"].text()))["metrics"].take();
+
+    let model = tempfile::tempdir().unwrap();
+    let model = model.path().to_str().unwrap();
+    run("kubectl", &["cultivar", "best", "throws", "--download", model, "--namespace", &sandbox.namespace]);
+    let [script, table] = ["predict.py", "throws.csv"].map(|name| folder.join(name).to_str().unwrap().to_owned());
+    let predicted = run(&env::var("CULTIVAR_PYTHON").unwrap(), &[&script, model, &table]);
+    let table = fs::read_to_string(table).unwrap();
+    let last = |line: &str| line.rsplit(',').next().unwrap().parse::<f64>().unwrap();
+    let errors =
+        table.lines().skip(1).zip(predicted.lines()).map(|(row, predicted)| (last(row) - last(predicted)).abs());
+    let scored =
+        960.0 * metrics["train_mae"].number() + 120.0 * (best["value"].number() + metrics["test_mae"].number());
+    assert!((errors.sum::<f64>() / scored - 1.0).abs() < 1e-4, "{metrics}");
+    // The distances are 35 m from their mean, on average.
+    assert!(best["value"].number() < 5.0, "{best}");
+}
+
+const WRITE_FILES: &str = "
+import os, sys, numpy as np, torch
+from torch import nn
+os.chdir(sys.argv[1])
+y = np.arange(300) % 3
+np.savez('images.npz', x=np.random.default_rng(1).normal(y[:, None, None], 1, (300, 8, 8)), y=y)
+np.savez_compressed('large.npz', x=np.zeros((300, 1 << 21), 'u1'), y=y)
+open('gap.csv', 'w').write('age,target\\n31,0\\n,1\\n')
+torch.manual_seed(1)
+layers = nn.Flatten(), nn.Linear(64, 16), nn.BatchNorm1d(16), nn.ReLU(), nn.Dropout(0.1), nn.Linear(16, 3)
+torch.jit.script(nn.Sequential(*layers)).save('own.pt')
+";
+
+#[test]
+fn own_files_and_models_train_under_pbt_and_each_that_cannot_shows_its_cause() {
+    let (sandbox, code) = (Sandbox::new("own-files"), tempfile::tempdir().unwrap());
+    run(&env::var("CULTIVAR_PYTHON").unwrap(), &["-c", WRITE_FILES, code.path().to_str().unwrap()]);
+    let start = |name: &str, spec: &str, container: &str| {
+        let mut manifest = sandbox.example("regression/search");
+        merge(
+            &mut manifest,
+            json!({"metadata": {"name": name}, "spec": {"objective": {"metric": "loss"}, "stop": null}}),
+        );
+        merge(&mut manifest["spec"], yaml(spec));
+        let pod = &mut manifest["spec"]["workers"]["template"]["spec"];
+        pod["volumes"] = yaml("[{name: devices, emptyDir: {}}]");
+        merge(&mut pod["containers"][0], yaml(container));
+        run_with_code(&sandbox, &manifest, code.path())
+    };
+    let population = "
+        parameters:
+        - {name: data, value: images.npz}
+        - {name: model, value: MODEL}
+        - {name: gradient_clip, float: {min: 0.5, max: 2}}
+        - {name: label_smoothing, float: {min: 0.01, max: 0.1}}
+        - {name: lr, value: 0.02}
+        - {name: batch_size, value: 16}
+        - {name: accumulation_steps, value: 2}
+        - {name: steps_per_iteration, value: 12}
+        search: {samples: 2, algorithm: Random}
+        scheduler: {pbt: {interval: 1}}
+        stop: {iterations: 3}
+        workers: {processesPerPod: 2, trialsPerGroup: 2}
+    ";
+    for (name, model) in [("resnet", "resnet"), ("script", "own.pt")] {
+        let experiment = start(name, &population.replace("MODEL", model), "{}");
+        assert!(experiment.succeeds()["best"]["value"].number() < 0.5);
+        assert_eq!(experiment.trials().iter().map(|trial| trial["status"]["clones"].count()).sum::<u64>(), 2);
+        assert_eq!([0, 1].map(|index| experiment.column(index, "training_iteration")), [[1, 2, 3]; 2]);
+    }
+
+    for (name, file, container, cause) in [
+        ("gap", "gap.csv", "{}", "gap.csv: row 3 (the header is row 1), column \"age\": the value is missing"),
+        (
+            "large",
+            "large.npz",
+            "resources: {limits: {memory: 500Mi}}",
+            "large.npz: array x: it is too large for memory",
+        ),
+        (
+            "idle",
+            "images.npz",
+            "volumeMounts: [{name: devices, mountPath: /dev/nvidiactl}]",
+            "there is a GPU here, but",
+        ),
+    ] {
+        let spec = format!(
+            "{{parameters: [{{name: data, value: {file}}}], search: {{samples: 1}}, failures: {{retries: 0}}}}"
+        );
+        let status = start(name, &spec, container).ends();
+        assert!(status["phase"] == "Failed" && status["message"].text().contains(cause), "{status}");
+    }
 }

@@ -41,7 +41,7 @@ pub fn use_gpu(index: usize) -> Result<()> {
     unsafe { checked("selecting the GPU", cultivar_use_gpu(small(index))) }
 }
 
-fn small(index: usize) -> c_int {
+pub(super) fn small(index: usize) -> c_int {
     i8::try_from(index).expect("libtorch counts up to 127 devices").into()
 }
 

@@ -4,6 +4,7 @@
 mod c10d;
 mod device;
 mod pool;
+mod script;
 mod step;
 
 use std::ffi::{CStr, c_char};
@@ -16,7 +17,8 @@ pub use self::{
     c10d::{ProcessGroup, Reducer},
     device::{Autocast, describe_gpu, load_cuda, use_gpu},
     pool::max_pool_2x2,
-    step::{adamw, drop_gradients, sgd},
+    script::Module,
+    step::{adamw, clip, drop_gradients, sgd},
 };
 use crate::{Error, Result};
 

@@ -1,6 +1,6 @@
 use std::{fs, path::Path, process::Command};
 
-use crate::harness::{Bench, assert_identical, new_group, on_each_rank, stderr};
+use crate::harness::{Bench, assert_identical, assert_refused, bare_trainer, new_group, on_each_rank, stderr};
 
 fn stdout(command: &mut Command) -> String {
     let output = command.output().unwrap();
@@ -8,17 +8,9 @@ fn stdout(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-#[track_caller]
-fn assert_refused(command: &mut Command, expected: &str) {
-    let output = command.output().unwrap();
-    assert_eq!(output.status.code(), Some(1), "{}", stderr(&output));
-    assert!(stderr(&output).contains(expected), "{}", stderr(&output));
-}
-
 #[test]
 fn it_learns_fashion_mnist_from_debians_files() {
-    let mut trainer = Command::new(env!("CARGO_BIN_EXE_cultivar-trainer"));
-    let printed = stdout(trainer.env_clear().args(["epochs=1", "train_examples=10000", "batch_size=100"]));
+    let printed = stdout(bare_trainer().args(["epochs=1", "train_examples=10000", "batch_size=100"]));
     let accuracy = printed.split_whitespace().find_map(|pair| pair.strip_prefix("test_accuracy=")).unwrap();
     assert!(accuracy.parse::<f64>().unwrap() > 0.75, "{printed}");
 }
@@ -69,7 +61,7 @@ fn bad_parameters_are_named() {
     for (arguments, expected) in [
         ("lr=-1", "\"lr\" is -1, but must be a number of at least 0"),
         ("batch_size=2.5", "\"batch_size\" is 2.5, but must be a whole number"),
-        ("model=resnet", "\"model\" is \"resnet\", but must be mlp or convnet"),
+        ("model=lstm", "\"model\" is \"lstm\", but must be mlp, convnet, resnet or"),
         ("hidden=[8,0]", "\"hidden\" is [8,0]"),
         ("hidden=[8] layers=2", "\"layers\" needs one width"),
         ("model=convnet channels=[1,1,1,1,1]", "\"channels\" is [1, 1, 1, 1, 1]"),

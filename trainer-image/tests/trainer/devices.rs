@@ -1,12 +1,12 @@
 //! As much of the GPU path as runs without one.
 
-use std::{cell::RefCell, fs};
+use std::{cell::RefCell, fs, process::Command};
 
 use cultivar_trainer::{Evaluation, Group, Learner, Result, Task};
 use serde_json::json;
 use tch::{Device, Kind, Tensor, kind::FLOAT_CPU};
 
-use crate::harness::{Bench, Script, distance, settings, stderr, weights};
+use crate::harness::{Bench, Script, assert_identical, assert_refused, distance, new_group, settings, stderr, weights};
 
 /// Notes the type in which each product comes out.
 struct Products<'a> {
@@ -79,4 +79,37 @@ fn a_gpu_that_is_asked_for_or_a_broken_cuda_library_is_no_reason_to_use_the_cpu(
     let broken = bench.trainer().env("LD_LIBRARY_PATH", bench.path()).output().unwrap();
     assert_eq!(broken.status.code(), Some(1));
     assert!(stderr(&broken).contains("loading CUDA failed"), "{}", stderr(&broken));
+}
+
+#[test]
+fn a_gpu_that_cuda_cannot_use_is_a_failure_unless_the_cpu_was_chosen() {
+    let bench = Bench::new();
+    let with_gpu = |more: &[&str]| {
+        let (mut command, trainer) = (Command::new("unshare"), bench.trainer());
+        let script =
+            r#"touch urandom nvidiactl && mount --bind /dev/urandom urandom && mount --rbind . /dev && exec "$@""#;
+        command.current_dir(bench.new_folder());
+        command.args(["--map-root-user", "--mount", "sh", "-c", script, "sh"]).env_remove("CUDA_VISIBLE_DEVICES");
+        command.arg(trainer.get_program()).args(trainer.get_args()).arg("epochs=1").args(more);
+        command
+    };
+    assert_refused(
+        &mut with_gpu(&[]),
+        "there is a GPU here, but CUDA's libraries are not installed; use the CUDA image",
+    );
+    for command in [&mut with_gpu(&["device=cpu"]), with_gpu(&[]).env("CUDA_VISIBLE_DEVICES", "")] {
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{}", stderr(&output));
+    }
+}
+
+#[test]
+fn one_rank_can_be_made_to_form_a_group_and_trains_as_it_does_alone() {
+    let bench = Bench::new();
+    let script = Script::new(1, json!({"hidden": 4, "epochs": 1, "batch_size": 50}));
+    let distributed = script.clone().with("distributed", true);
+    assert_identical(bench.train(&distributed).last_checkpoint(), bench.train(&script).last_checkpoint());
+    let mut variables = distributed.variables(&new_group(1), bench.path());
+    variables.retain(|name, _| name != "CULTIVAR_SOCKET");
+    assert_refused(bench.trainer_with(variables).env("GLOO_SOCKET_IFNAME", "none0"), "none0");
 }

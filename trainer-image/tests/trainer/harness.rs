@@ -2,12 +2,15 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
+    env, fs,
     io::{BufRead, BufReader, Write},
     os::unix::net::{UnixListener, UnixStream},
     path::{Path, PathBuf},
     process::{Command, Output},
-    sync::atomic::{AtomicU8, Ordering},
+    sync::{
+        LazyLock,
+        atomic::{AtomicU8, Ordering},
+    },
     thread,
 };
 
@@ -68,6 +71,45 @@ pub fn assert_identical(one: &Path, other: &Path) {
 
 pub fn stderr(output: &Output) -> String {
     String::from_utf8_lossy(&output.stderr).into_owned()
+}
+
+#[track_caller]
+pub fn assert_refused(command: &mut Command, expected: &str) {
+    let output = command.output().unwrap();
+    assert_eq!(output.status.code(), Some(1), "{}", stderr(&output));
+    assert!(stderr(&output).contains(expected), "no {expected:?} in {}", stderr(&output));
+}
+
+/// With no GPU, even if this machine has one.
+pub fn bare_trainer() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_cultivar-trainer"));
+    command.env_clear().env("OMP_NUM_THREADS", "1").env("CUDA_VISIBLE_DEVICES", "");
+    command
+}
+
+/// What a script of this folder prints.
+pub fn python(script: &str, arguments: &[&str]) -> String {
+    let python = env::var_os("CULTIVAR_PYTHON").expect("CULTIVAR_PYTHON names a Python with torch, as ./dev test sets");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/trainer");
+    let frameworks = Path::new(&env::var_os("CARGO_TARGET_DIR").unwrap()).with_file_name("frameworks");
+    let mut command = Command::new(python);
+    let output =
+        command.env("PYTHONPATH", frameworks).arg("-B").arg(folder.join(script)).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{}", stderr(&output));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// The path of a file of `make_files.py`.
+pub fn own_file(name: &str) -> String {
+    // A static is never dropped, so each run clears away the last one's.
+    const FOLDER: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/own-files");
+    static MADE: LazyLock<String> = LazyLock::new(|| {
+        let _ = fs::remove_dir_all(FOLDER);
+        fs::create_dir(FOLDER).unwrap();
+        python("make_files.py", &[FOLDER])
+    });
+    LazyLock::force(&MADE);
+    format!("{FOLDER}/{name}")
 }
 
 /// What the agents give a run.
@@ -168,9 +210,16 @@ impl Bench {
     }
 
     pub fn trainer(&self) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_cultivar-trainer"));
-        command.env_clear().env("OMP_NUM_THREADS", "1").arg(format!("data_dir={}", json!(self.path())));
+        let mut command = bare_trainer();
+        command.arg(format!("data_dir={}", json!(self.path())));
         command
+    }
+
+    /// A checkpoint that has nothing but this one's weights.
+    pub fn weights_alone(&self, checkpoint: &Path) -> PathBuf {
+        let folder = self.new_folder();
+        fs::copy(checkpoint.join("model.safetensors"), folder.join("model.safetensors")).unwrap();
+        folder
     }
 
     /// Runs all the ranks, which must succeed, and returns rank 0.
@@ -203,7 +252,8 @@ impl Bench {
     }
 
     pub fn trainer_with(&self, variables: Variables) -> Command {
-        let mut command = self.trainer();
+        let has_own_data = variables[process::PARAMS_VAR].as_ref().is_some_and(|params| params.contains("\"data\":"));
+        let mut command = if has_own_data { bare_trainer() } else { self.trainer() };
         command.envs(variables.into_iter().filter_map(|(name, value)| Some((name, value?))));
         command
     }

@@ -1,14 +1,11 @@
-use std::{env, process::Command};
-
 use serde_json::{Value, json};
 
-use crate::harness::{Bench, Script, distance, stderr};
+use crate::harness::{Bench, Script, distance, python};
 
 const EPOCHS: u32 = 5;
 
 #[test]
 fn pytorch_loads_the_checkpoints_and_agrees_on_outputs_and_optimizers() {
-    let python = env::var_os("CULTIVAR_PYTHON").expect("CULTIVAR_PYTHON names a Python with torch, as ./dev test sets");
     let bench = Bench::new();
     // Each step takes the whole training set, so that its order doesn't matter.
     let shared = |params| Script::new(1, params).with("batch_size", 1000).with("epochs", EPOCHS);
@@ -27,10 +24,8 @@ fn pytorch_loads_the_checkpoints_and_agrees_on_outputs_and_optimizers() {
         })
     });
 
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/trainer/reference.py");
-    let output = Command::new(python).arg(script).arg(bench.path()).arg(json!(cases).to_string()).output().unwrap();
-    assert!(output.status.success(), "{}", stderr(&output));
-    let differences: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap();
+    let printed = python("reference.py", &[bench.path().to_str().unwrap(), &json!(cases).to_string()]);
+    let differences: Vec<Value> = serde_json::from_str(&printed).unwrap();
     assert_eq!(differences.len(), cases.len());
     for case in differences {
         for kind in ["metrics", "weights", "optimizer"] {

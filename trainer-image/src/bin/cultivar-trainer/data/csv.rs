@@ -1,0 +1,55 @@
+//! A table as delimited text, with a header.
+
+use std::{fs::File, path::Path};
+
+use anyhow::{Context, Result, ensure};
+use csv::{ByteRecord, ReaderBuilder, Trim};
+use encoding_rs_io::DecodeReaderBytes;
+
+use super::{
+    contents::{Contents, Row},
+    table::{Cell, Columns, Table},
+};
+
+const NOT_TEXT: &str = "it is not text in UTF-8; save the file as that";
+
+pub fn read(path: &Path, delimiter: u8, wanted: &Columns) -> Result<Contents> {
+    let text = DecodeReaderBytes::new(File::open(path)?);
+    let mut reader = ReaderBuilder::new().delimiter(delimiter).trim(Trim::Headers).flexible(true).from_reader(text);
+    let header = reader.headers().with_context(|| format!("{}: {NOT_TEXT}", Row::Spreadsheet(1)))?.clone();
+    let mut header: Vec<_> = header.iter().collect();
+    // A spreadsheet leaves empty columns and rows behind.
+    while header.pop_if(|name| name.is_empty()).is_some() {}
+    let mut table = Table::new(&header, wanted)?;
+    let used: Vec<_> = (0..header.len()).filter(|column| table.uses(*column)).collect();
+
+    let (mut record, mut number) = (ByteRecord::new(), 1);
+    while reader.read_byte_record(&mut record)? {
+        number += 1;
+        let row = Row::Spreadsheet(number);
+        let filled = record.iter().rposition(|cell| !cell.trim_ascii().is_empty()).map_or(0, |last| last + 1);
+        if filled == 0 {
+            continue;
+        }
+        ensure!(
+            filled <= header.len(),
+            "{row}, column {filled}: it has a value, and the header has only {} names",
+            header.len()
+        );
+        if let Some(name) = header.get(record.len()) {
+            anyhow::bail!(
+                "{}: the value is missing, as the row has only {} of {}",
+                row.at(name),
+                record.len(),
+                header.len()
+            );
+        }
+        let cell = |column: &usize| {
+            let text = str::from_utf8(&record[*column]).ok();
+            text.map(|text| Cell::Untyped(text.trim()))
+                .with_context(|| format!("{}: {NOT_TEXT}", row.at(header[*column])))
+        };
+        table.push(row, used.iter().map(cell).collect::<Result<Vec<_>>>()?.into_iter())?;
+    }
+    table.finish()
+}

@@ -1,0 +1,34 @@
+"""Models as users write them, to export as TorchScript."""
+
+import torch
+from torch import nn
+
+
+class Tangled(nn.Module):
+    """Has buffers, a tied weight, a frozen one, one that isn't contiguous, and a call to `view`."""
+
+    def __init__(self):
+        super().__init__()
+        self.features = nn.Sequential(nn.Conv2d(3, 4, 3, bias=False), nn.BatchNorm2d(4), nn.ReLU())
+        self.features.to(memory_format=torch.channels_last)
+        self.narrow = nn.Linear(3 * 7 * 6 + 4, 5)
+        self.one, self.two, self.last = nn.Linear(5, 5), nn.Linear(5, 5), nn.Linear(5, 3)
+        self.two.weight = self.one.weight
+        self.one.bias.requires_grad_(False)
+
+    def forward(self, x):
+        x = torch.cat([x.view(x.size(0), -1), self.features(x).mean([2, 3])], 1)
+        return self.last(self.two(self.one(self.narrow(x).tanh()).tanh()))
+
+
+class Grey(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.output = nn.Conv2d(1, 2, 5, stride=4), nn.Linear(72, 10)
+
+    def forward(self, x):
+        return self.output(self.conv(x).relu().view(-1, 72))
+
+
+def noisy(outputs):
+    return nn.Sequential(nn.Linear(5, 8), nn.BatchNorm1d(8), nn.GELU(), nn.Dropout(0.3), nn.Linear(8, outputs))
