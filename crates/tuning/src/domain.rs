@@ -249,6 +249,24 @@ impl Domain {
         }
     }
 
+    /// The least and the greatest, of a range or of three or more listed numbers. A normal distribution has none.
+    pub(crate) fn ends(&self) -> Option<[f64; 2]> {
+        match &self.0 {
+            Kind::Continuous(range) => {
+                (!matches!(range.spread, Spread::Normal { .. })).then_some([range.min, range.max])
+            }
+            Kind::Stepped(ladder) if ladder.len() > 2 => {
+                Some([ladder.value(0).as_f64()?, ladder.value(ladder.len() - 1).as_f64()?])
+            }
+            Kind::Choice(values) | Kind::Grid(values) if values.len() > 2 => {
+                values.iter().try_fold([f64::MAX, f64::MIN], |[least, most], it| {
+                    Some([least.min(it.as_f64()?), most.max(it.as_f64()?)])
+                })
+            }
+            _ => None,
+        }
+    }
+
     /// Where the value lies on the axis, unless it is of the wrong type or not listed.
     pub(crate) fn encode(&self, value: &Value) -> Option<f64> {
         match &self.0 {

@@ -6,6 +6,7 @@
 //!   └─────> scheduler ──> who stops, and who clones whom with which parameters
 //! stopping::Rules::check(report) ──> whether a trial stops on its own account
 //! assessor::Assessor::assess(report) ──> its further objectives, and whether it meets the constraints
+//! importance::analyse(space, results) ──> which parameters mattered, and which ranges were too narrow
 //! retention::kept(checkpoints) ──> which of them stay
 //! ```
 //!
@@ -16,6 +17,7 @@ mod dice;
 mod domain;
 pub mod expression;
 mod gp;
+pub mod importance;
 mod nest;
 mod normal;
 mod ordered;
@@ -26,6 +28,7 @@ mod search;
 mod shuffle;
 mod space;
 pub mod stopping;
+mod tree;
 
 pub use cultivar_model::{Mode, Params};
 pub use dice::trial_seed;

@@ -131,6 +131,15 @@ impl Space {
         typed
     }
 
+    /// Whether the parameter at `index` is active, or what it is, depends on that at `input`.
+    pub(crate) fn follows(&self, index: usize, input: usize) -> bool {
+        let mut follows = vec![false; self.links.len()];
+        for &i in &self.order {
+            follows[i] = self.links[i].inputs.iter().any(|&read| read == input || follows[read]);
+        }
+        follows[index]
+    }
+
     /// Whether some trials may have no value for it: it has a `when`, or is computed from one that may be absent.
     pub fn is_conditional(&self, name: &str) -> bool {
         let mut conditional = Vec::new();
