@@ -20,7 +20,7 @@ lint() {
   "$CACHE/linters/bin/ruff" format --check --quiet --no-cache --exclude '*.md'
   local mypy=("$CACHE/linters/bin/mypy" --cache-dir "$CACHE/mypy")
   # Their libraries are installed only when they run.
-  "${mypy[@]}" --disallow-untyped-defs --ignore-missing-imports e2e/*/*.py e2e/{bench,gpu_check}/*/*.py
+  "${mypy[@]}" --disallow-untyped-defs --ignore-missing-imports e2e/*/*.py e2e/{bench,gpu_check}/*/*.py trainer-image/*.py
   # One at a time, because each has a train.py.
   local example
   for example in examples/*/*.py; do "${mypy[@]}" --disallow-untyped-defs --ignore-missing-imports "$example"; done

@@ -17,6 +17,7 @@ mod completion;
 mod convert;
 mod download;
 mod here;
+mod insight;
 mod output;
 mod provenance;
 mod reader;
@@ -73,6 +74,8 @@ enum ClusterVerb {
     Logs(Reading<verbs::logs::Args>),
     /// Show who was cloned from whom, and the schedule that the best model lived through
     Lineage(Reading<verbs::lineage::Args>),
+    /// Show which parameters the scores turn on, and which ranges end too soon
+    Importance(Reading<verbs::importance::Args>),
     /// Write one self-contained HTML page of curves and tables
     Report(Reading<verbs::report::Args>),
     /// Save an Experiment's trials and remove its pods
@@ -104,6 +107,7 @@ impl ClusterVerb {
         | Self::Checkpoints(Reading { store: Some(store), .. })
         | Self::Export(Reading { store: Some(store), .. })
         | Self::Logs(Reading { store: Some(store), .. })
+        | Self::Importance(Reading { store: Some(store), .. })
         | Self::Lineage(Reading { store: Some(store), .. })
         | Self::Report(Reading { store: Some(store), .. })
         | Self::Get(Reading { store: Some(store), .. })) = self
@@ -163,6 +167,7 @@ async fn run_on(cluster: &Cluster, verb: &ClusterVerb) -> anyhow::Result<ExitCod
         ClusterVerb::Checkpoints(Reading { args, .. }) => Box::pin(verbs::checkpoints::run(cluster, args)).await?,
         ClusterVerb::Export(Reading { args, .. }) => Box::pin(verbs::export::run(cluster, args)).await?,
         ClusterVerb::Logs(Reading { args, .. }) => Box::pin(verbs::logs::run(cluster, args)).await?,
+        ClusterVerb::Importance(Reading { args, .. }) => verbs::importance::run(cluster, args).await?,
         ClusterVerb::Lineage(Reading { args, .. }) => verbs::lineage::run(cluster, args).await?,
         ClusterVerb::Report(Reading { args, .. }) => verbs::report::run(cluster, args).await?,
         ClusterVerb::Get(Reading { args, .. }) => verbs::get::run(cluster, args).await?,

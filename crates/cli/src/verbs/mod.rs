@@ -4,6 +4,7 @@ pub mod best;
 pub mod checkpoints;
 pub mod export;
 pub mod get;
+pub mod importance;
 pub mod lineage;
 pub mod logs;
 pub mod report;
