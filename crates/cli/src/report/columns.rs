@@ -39,6 +39,12 @@ pub fn cells(columns: &[ParameterColumn], values: &Values) -> Vec<Value> {
     columns.iter().map(|column| values.get(&column.name).map_or(Value::Null, cell)).collect()
 }
 
+/// The columns whose cells hold JSON.
+pub fn encoded(columns: &[ParameterColumn], values: &Values) -> Vec<usize> {
+    let is_encoded = |column: &ParameterColumn| values.get(&column.name).is_some_and(|value| cell(value) != *value);
+    (0..columns.len()).filter(|&at| is_encoded(&columns[at])).collect()
+}
+
 /// A number, or else text.
 pub fn cell(value: &Value) -> Value {
     match value {

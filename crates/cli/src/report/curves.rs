@@ -20,23 +20,31 @@ pub type Point = (u64, f64);
 
 /// A trial's curve for each metric that has a number.
 #[derive(Clone, Default)]
-pub struct Curves(BTreeMap<String, Curve>);
+pub struct Curves {
+    by_metric: BTreeMap<String, Curve>,
+    last_iteration: u64,
+}
 
 impl Curves {
     pub fn push(&mut self, iteration: u64, metrics: &Metrics) {
+        self.last_iteration = iteration;
         for (name, value) in flatten(metrics) {
             if let Some(number) = number(value) {
-                self.0.entry(name).or_default().push((iteration, number));
+                self.by_metric.entry(name).or_default().push((iteration, number));
             }
         }
     }
 
+    pub(crate) fn last_iteration(&self) -> u64 {
+        self.last_iteration
+    }
+
     pub(super) fn get(&self, name: &str) -> Option<&Curve> {
-        self.0.get(name)
+        self.by_metric.get(name)
     }
 
     pub(super) fn names(&self) -> impl Iterator<Item = &String> {
-        self.0.keys()
+        self.by_metric.keys()
     }
 }
 

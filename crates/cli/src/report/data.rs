@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use cultivar_api::{
-    Algorithm, BestResult, Experiment, ExperimentPhase, ExperimentSpec, Objective, TrialPhase, TrialStatus,
+    Algorithm, BestResult, Experiment, ExperimentPhase, ExperimentSpec, Objective, Trial, TrialPhase, TrialStatus,
+    Usage,
 };
-use cultivar_model::{Metrics, results::table::flatten};
+use cultivar_model::{Metrics, results::table::flatten, revision_at};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use serde::Serialize;
@@ -15,9 +16,15 @@ use super::{
     Report, TrialHistory,
     columns::{self, ParameterColumn},
     curves::{self, Curve, Point},
+    launch::{Code, Launch},
     lineage::{self, Branch},
+    reasons::{self, Failure},
 };
-use crate::provenance::{self, Standing, criteria, is_mixed, mixed_revisions, reported_with, state};
+use crate::{
+    cluster::{index_order, name},
+    insight::Insight,
+    provenance::{self, Standing, criteria, is_mixed, mixed_revisions, reported_with, state},
+};
 
 const MOST_METRICS: usize = 40;
 
@@ -42,6 +49,11 @@ pub struct Page<'a> {
     /// Best first.
     trials: Vec<TrialRow<'a>>,
     branches: Vec<Branch>,
+    launch: Launch<'a>,
+    /// The revisions that the trials' scores are of.
+    codes: Vec<Code<'a>>,
+    /// Absent while a dashboard works it out.
+    insight: Option<&'a Insight>,
 }
 
 #[derive(Serialize)]
@@ -51,12 +63,26 @@ struct TrialRow<'a> {
     phase: TrialPhase,
     message: &'a str,
     iteration: u64,
+    /// In seconds since 1970.
+    started: Option<i64>,
     seconds: Option<i64>,
     attempts: u32,
     clones: u32,
     score: Option<f64>,
     score_iteration: Option<u64>,
     checkpoint: Option<&'a str>,
+    /// Why the score has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    no_checkpoint: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure: Option<Failure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<Usage>,
+    /// Its place by name, and by when it ended, with those last that have not.
+    ordinal: usize,
+    finish: usize,
+    /// An index into the codes.
+    code: Option<usize>,
     /// Where there are constraints.
     feasible: Option<bool>,
     /// The score's further objectives, in the spec's order, and whether those put it on the front.
@@ -64,6 +90,9 @@ struct TrialRow<'a> {
     pareto: bool,
     /// Those that the score was reached with, which under PBT need not be the present ones.
     parameters: Vec<Value>,
+    /// Which of them are JSON, since they are neither text nor a number that the page can hold.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    encoded: Vec<usize>,
     /// The score's code, where results are mixed.
     #[serde(skip_serializing_if = "Option::is_none")]
     revision: Option<String>,
@@ -86,7 +115,7 @@ struct Later {
 }
 
 impl<'a> Page<'a> {
-    pub fn new(report: &'a Report) -> Self {
+    pub fn new(report: &'a Report, insight: Option<&'a Insight>) -> Self {
         let Report { experiment, made_at, .. } = report;
         let (spec, status) = (&experiment.spec, experiment.status.as_ref());
         let trials = ranked(experiment, &report.trials);
@@ -108,11 +137,20 @@ impl<'a> Page<'a> {
         let thinned = lengths.iter().any(|&length| length > allowance);
 
         let front = criteria::front(experiment, trials.iter().map(|history| &history.trial));
-        let rows = trials.iter().map(|history| {
+        let ordinals = places(&trials, |trial| index_order(name(trial)));
+        let finishes = places(&trials, |trial| {
+            let status = state(trial);
+            let (start, end) = (status.start_time.as_ref(), status.end.as_ref());
+            (end.is_none(), end.map(|end| end.time.0), start.map(|start| start.0), index_order(name(trial)))
+        });
+        let mut codes = Vec::new();
+        let rows = trials.iter().enumerate().map(|(at, history)| {
             let thin = |name: &String| history.curves.get(name).map(|curve| curve.thin(allowance)).unwrap_or_default();
             let row = TrialRow::new(report, history, &parameters, &metrics, metrics.iter().map(thin).collect());
-            TrialRow { pareto: front.contains(row.name.as_str()), ..row }
+            let (pareto, code) = (front.contains(row.name.as_str()), code_index(&history.trial, &mut codes));
+            TrialRow { pareto, ordinal: ordinals[at], finish: finishes[at], code, ..row }
         });
+        let rows = rows.collect();
         Self {
             name: experiment.name_any(),
             namespace: experiment.namespace(),
@@ -125,7 +163,10 @@ impl<'a> Page<'a> {
             objective: spec.objective.as_ref(),
             warnings,
             thinned,
-            trials: rows.collect(),
+            trials: rows,
+            launch: Launch::of(experiment),
+            codes,
+            insight,
             branches: lineage::tree(&trials, &parameters),
             parameters,
             metrics,
@@ -158,6 +199,7 @@ impl<'a> TrialRow<'a> {
             metrics: cells(latest.metrics),
         });
         let unscored = || reported_with(trial).unwrap_or_else(|| history.trained_with());
+        let values = best.map_or_else(unscored, |best| &best.parameters);
         let seconds = |status: &TrialStatus| {
             Some(elapsed(report, status.start_time.as_ref()?, status.end.as_ref().map(|end| &end.time)))
         };
@@ -166,18 +208,26 @@ impl<'a> TrialRow<'a> {
             phase: status.map(|status| status.phase).unwrap_or_default(),
             message: status.map_or("", |status| &status.message),
             iteration: status.map_or(0, |status| status.iteration),
+            started: status.and_then(|status| Some(status.start_time.as_ref()?.0.as_second())),
             seconds: status.and_then(seconds),
             attempts: status.map_or(0, |status| status.attempts),
             clones: status.map_or(0, |status| status.clones),
             score: best.map(|best| best.value),
             score_iteration: best.map(|best| best.iteration),
             checkpoint: best.and_then(|best| best.checkpoint.as_deref()),
+            no_checkpoint: reasons::no_checkpoint(&report.experiment.spec, state(trial)),
+            failure: reasons::failure(state(trial)),
+            usage: state(trial).usage,
+            ordinal: 0,
+            finish: 0,
+            code: None,
             feasible: criteria::is_feasible(trial).filter(|_| criteria::has_constraints(&report.experiment)),
             others: criteria::other_objectives(&report.experiment)
                 .map(|name| best?.others.get(name).copied())
                 .collect(),
             pareto: false,
-            parameters: columns::cells(parameters, best.map_or_else(unscored, |best| &best.parameters)),
+            parameters: columns::cells(parameters, values),
+            encoded: columns::encoded(parameters, values),
             revision: scored.revision,
             revisions: is_mixed(&report.experiment).then(spans),
             latest: cells(scored.metrics),
@@ -189,6 +239,32 @@ impl<'a> TrialRow<'a> {
 
 fn best(history: &TrialHistory) -> Option<&BestResult> {
     history.trial.status.as_ref()?.best.as_ref()
+}
+
+/// Where each trial would be if they were sorted by `key`.
+fn places<'a, K: Ord>(trials: &[&'a TrialHistory], key: impl Fn(&'a Trial) -> K) -> Vec<usize> {
+    let mut sorted: Vec<_> = (0..trials.len()).collect();
+    sorted.sort_by_cached_key(|&at| key(&trials[at].trial));
+    let mut places = vec![0; trials.len()];
+    for (place, at) in sorted.into_iter().enumerate() {
+        places[at] = place;
+    }
+    places
+}
+
+/// Of the code that reached the trial's score, or else its latest report. It is added to `codes` if it is new.
+fn code_index<'a>(trial: &'a Trial, codes: &mut Vec<Code<'a>>) -> Option<usize> {
+    let status = state(trial);
+    let latest = || revision_at(&status.revisions, status.iteration.max(1));
+    let code = match status.best.as_ref().map_or_else(latest, |best| best.revision.as_ref()) {
+        Some(revision) => Code::of(revision),
+        None if status.iteration > 0 => Code::unrecorded(),
+        None => return None,
+    };
+    codes.iter().position(|known| *known == code).or_else(|| {
+        codes.push(code);
+        Some(codes.len() - 1)
+    })
 }
 
 /// Of equal scores, the one that the Experiment names comes first, and then the earlier trial.

@@ -1,9 +1,8 @@
 
 // What all charts share: a look, a tooltip, and the trial that is hovered or selected.
 
-const LABEL = { color: "#64707d", fontSize: 11 };
-const AXIS_NAME = { color: "#1c2530", fontSize: 12, fontWeight: 500 };
-const HOVERED = "#d6336c";
+const labelStyle = () => ({ color: theme.quiet, fontSize: 11 });
+const axisNameStyle = () => ({ color: theme.ink, fontSize: 12, fontWeight: 500 });
 const CROSS = "path://M1 0L5 4L9 0L10 1L6 5L10 9L9 10L5 6L1 10L0 9L4 5L0 1Z";
 const LOOK = {
   animation: false,
@@ -20,11 +19,11 @@ const iterationAxis = () => ({
   name: "iteration",
   nameLocation: "middle",
   nameGap: 24,
-  nameTextStyle: LABEL,
+  nameTextStyle: labelStyle(),
   minInterval: 1,
   max: "dataMax",
-  axisLine: { onZero: false, lineStyle: { color: "#adb5bd" } },
-  axisLabel: { ...LABEL, hideOverlap: true },
+  axisLine: { onZero: false, lineStyle: { color: theme.axis } },
+  axisLabel: { ...labelStyle(), hideOverlap: true },
   splitLine: { show: false },
 });
 
@@ -33,14 +32,17 @@ const corners = (data) => ({ type: "scatter", data, symbolSize: 0, silent: true 
 
 const varyingPairs = (values, some = everVarying) => some.map(({ name, index }) => [name, show(values[index])]);
 
-function showTooltip(trial, pairs, pointer) {
+/** A text among the pairs is a remark. */
+function showTooltip(trial, pairs, [x, y]) {
   const tooltip = $("#tooltip");
-  const brief = pairs.slice(0, 16).map((pair) => pair.map((text) => shorten(text, 60)));
-  tooltip.replaceChildren(element("b", {}, trial.name), " ", phaseBadge(trial.phase), pairList(brief));
+  const brief = pairs.filter(Array.isArray).slice(0, 16).map((pair) => pair.map((text) => shorten(text, 60)));
+  const remarks = pairs.filter((it) => it && !Array.isArray(it)).map((text) => note(text));
+  tooltip.replaceChildren(element("b", {}, trial.name), " ", phaseBadge(trial.phase), ...remarks, pairList(brief));
   tooltip.hidden = false;
+  const { clientWidth, clientHeight } = document.documentElement;
   const beside = (at, size, room) => `${Math.max(0, at + 14 + size < room ? at + 14 : at - 14 - size)}px`;
-  tooltip.style.left = beside(pointer.clientX, tooltip.offsetWidth, innerWidth);
-  tooltip.style.top = beside(pointer.clientY, tooltip.offsetHeight, innerHeight);
+  tooltip.style.left = beside(x, tooltip.offsetWidth, clientWidth);
+  tooltip.style.top = beside(y, tooltip.offsetHeight, clientHeight);
 }
 
 function describeTrial(trial) {
@@ -64,32 +66,35 @@ function linkedChart(container, describe = (mark) => describeTrial(mark.trial)) 
   chart.on("mousemove", (event) => {
     const mark = markAt(event);
     if (!mark) return;
-    showTooltip(mark.trial, describe(mark, [event.event.offsetX, event.event.offsetY]), event.event.event);
-    update({ hovered: mark.trial });
+    // A touch has no place in the window, only one in the chart.
+    const [{ x, y }, { offsetX, offsetY }] = [container.getBoundingClientRect(), event.event];
+    showTooltip(mark.trial, describe(mark, [offsetX, offsetY]), [x + offsetX, y + offsetY]);
+    update({ hovered: mark.trial.name });
   });
   chart.on("mouseout", leave);
   chart.on("globalout", leave);
-  chart.on("click", (event) => markAt(event) && update({ selected: markAt(event).trial }));
-  watch(["hovered"], () => {
+  chart.on("click", (event) => markAt(event) && pick(markAt(event).trial.name));
+  const light = (name) => {
     if (lit.length) chart.dispatchAction({ type: "downplay", seriesIndex: 0, dataIndex: lit });
-    lit = marks.flatMap((mark, index) => (mark.trial === state.hovered ? [index] : []));
+    lit = marks.flatMap((mark, index) => (mark.trial.name === name ? [index] : []));
     if (lit.length) chart.dispatchAction({ type: "highlight", seriesIndex: 0, dataIndex: lit });
-  });
-  new ResizeObserver(() => {
-    if (container.clientWidth && container.clientWidth !== chart.getWidth()) chart.resize();
-  }).observe(container);
+  };
+  watch(["hovered"], () => light(state.hovered));
+  const fit = () => {
+    const { clientWidth, clientHeight } = container;
+    if (clientWidth && (clientWidth !== chart.getWidth() || clientHeight !== chart.getHeight())) chart.resize();
+  };
+  new ResizeObserver(fit).observe(container);
   return {
+    container,
     chart,
-    /** With `merge`, the chart keeps its zoom and the ranges dragged on it. */
-    draw(newMarks, option, merge = false) {
+    draw(newMarks, option) {
+      // A highlight goes by a mark's index, which is about to be another trial's.
+      light(null);
       marks = newMarks;
-      chart.setOption({ ...LOOK, ...option }, { notMerge: !merge });
+      fit();
+      chart.setOption({ ...LOOK, ...option }, { notMerge: true });
+      light(state.hovered);
     },
   };
-}
-
-/** Says why a section has no chart. */
-function leaveEmpty(section, why) {
-  const title = element("h2", {}, $(`${section} h2`).firstChild.textContent);
-  $(section).replaceChildren(title, element("p", { className: "empty" }, why));
 }

@@ -11,30 +11,43 @@ function unbrokenPieces(points, log) {
   return pieces.filter((piece) => piece.length);
 }
 
-function curvesOption(marks, log) {
+/** ECharts would widen a logarithmic axis to whole powers of ten, and label the odd ends of a zoomed one. */
+function fittedAxis([low, high], log, whole) {
+  if (!(low < high) || (log && low <= 0)) return { type: log ? "log" : "value" };
+  const customValues = (log ? logTicks : linearTicks)(low, high, whole);
+  const axisLabel = { ...labelStyle(), hideOverlap: true, customValues, formatter: (value) => show(value, 6) };
+  return { type: log ? "log" : "value", min: low, max: high, axisTick: { show: whole, customValues }, axisLabel };
+}
+
+function curvesOption(marks, log, logIterations) {
   const points = marks.flatMap((mark) => mark.points);
   const [iterations, values] = [0, 1].map((axis) => extent(points.map((point) => point[axis])));
-  const opacity = opacityFor(marks.length);
-  const lineStyle = (trial) =>
-    trial === state.selected
-      ? { color: ACCENT, width: 3, opacity: 1 }
-      : { color: trial.colour, width: marks.length > 50 ? 1 : 1.75, opacity };
+  const opacity = state.compared.length ? 0.25 : opacityFor(marks.length);
+  const colour = ({ trial, role }) => (role === "other" ? theme.quiet : role ? theme.accent : colourOf(trial));
+  const lineStyle = (mark) => {
+    if (mark.role === "other") return { color: colour(mark), width: 2, opacity: 1, type: "dashed" };
+    if (mark.role || isCompared(mark.trial)) return { color: colour(mark), width: 3, opacity: 1 };
+    return { color: colour(mark), width: marks.length > 50 ? 1 : 1.75, opacity };
+  };
   const best = state.metric === 0 && state.selected.rank && isShown(state.selected) && state.selected;
-  const replacedAt = branches.filter((it) => it.trial === state.selected && it.replaced).map((it) => it.to);
+  const replacedAt = branchesOf(state.selected).filter((it) => it.replaced).map((it) => it.to);
   const own = marks.filter((mark) => mark.trial === state.selected).flatMap((mark) => mark.points);
+  const isZoomed = state.zoom.length > 0;
+  const margin = (values[1] / values[0]) ** 0.04;
+  const heights = isZoomed ? state.zoom.slice(2) : [values[0] / margin, values[1] * margin];
   // The family tree lies below, and its iterations should line up with these.
-  const across = $("#log-iterations").checked ? { type: "log", min: "dataMin" } : { min: hasTree ? 0 : "dataMin" };
+  const whole = logIterations ? fittedAxis(iterations, true, true) : { min: hasTree ? 0 : "dataMin" };
   return {
-    grid: { left: 56, right: hasTree ? 64 : 20, top: 26, bottom: 38 },
-    toolbox: { top: -6, right: 10, itemSize: 13, feature: { dataZoom: { filterMode: "none" } } },
-    xAxis: { ...iterationAxis(), ...across },
+    grid: { left: 56, right: hasTree ? 64 : 20, top: 10, bottom: 38 },
+    xAxis: { ...iterationAxis(), ...(isZoomed ? fittedAxis(state.zoom.slice(0, 2), logIterations, true) : whole) },
     yAxis: {
-      type: log ? "log" : "value",
+      type: "value",
       scale: true,
       axisLine: { show: false },
       axisTick: { show: false },
-      axisLabel: { ...LABEL, formatter: (value) => show(value, 6) },
-      splitLine: { lineStyle: { color: "#eef0f3" } },
+      axisLabel: { ...labelStyle(), formatter: (value) => show(value, 6) },
+      splitLine: { lineStyle: { color: theme.grid } },
+      ...((log || isZoomed) && fittedAxis(heights, log, false)),
     },
     series: [
       {
@@ -43,8 +56,8 @@ function curvesOption(marks, log) {
         polyline: true,
         clip: true,
         progressive: 0,
-        emphasis: { lineStyle: { color: HOVERED, width: 3, opacity: 1 } },
-        data: marks.map(({ trial, points }) => ({ coords: [points[0], ...points], lineStyle: lineStyle(trial) })),
+        emphasis: { lineStyle: { color: theme.hovered, width: 3, opacity: 1 } },
+        data: marks.map((mark) => ({ coords: [mark.lead ?? mark.points[0], ...mark.points], lineStyle: lineStyle(mark) })),
       },
       {
         // A single report makes no line.
@@ -53,15 +66,15 @@ function curvesOption(marks, log) {
         silent: true,
         data: marks
           .filter((mark) => mark.points.length === 1)
-          .map(({ trial, points }) => ({ value: points[0], itemStyle: { color: colourOf(trial) } })),
+          .map((mark) => ({ value: mark.points[0], itemStyle: { color: colour(mark) } })),
       },
       {
         type: "scatter",
         symbolSize: 10,
         silent: true,
         z: 5,
-        itemStyle: { color: "#fff", borderColor: ACCENT, borderWidth: 2.5, opacity: 1 },
-        data: best && (!log || best.score > 0) ? [[best.scoreIteration, best.score]] : [],
+        itemStyle: { color: theme.card, borderColor: theme.accent, borderWidth: 2.5, opacity: 1 },
+        data: best && points.length && (!log || best.score > 0) ? [[best.scoreIteration, best.score]] : [],
       },
       {
         type: "scatter",
@@ -69,7 +82,7 @@ function curvesOption(marks, log) {
         symbolSize: 12,
         silent: true,
         z: 5,
-        itemStyle: { color: AXIS_NAME.color, opacity: 1 },
+        itemStyle: { color: theme.ink, opacity: 1 },
         data: own.filter(([iteration]) => replacedAt.includes(iteration)),
       },
       corners(points.length ? [0, 1].map((end) => [iterations[end], values[end]]) : []),
@@ -77,39 +90,55 @@ function curvesOption(marks, log) {
   };
 }
 
+function whyNoCurves() {
+  if (!page.hasStorage) return "Without storage, no history is kept.";
+  if (feed?.unread) return "The curves are on their way.";
+  return trials.some((trial) => trial.iteration) ? "No history was found in the store." : "No trial has reported yet.";
+}
+
 function drawCurves() {
-  if (!trials.some((trial) => trial.curves.some((curve) => curve.length))) {
-    const why = page.hasStorage ? "No history was found in the store." : "Without storage, no history is kept.";
-    return leaveEmpty("#curves", why);
-  }
-  const { chart, draw } = linkedChart($("#curves .chart"), ({ trial, points }, pixel) => {
-    const [at] = chart.convertFromPixel("grid", pixel);
+  const linked = linkedChart($("#curves .chart"), (mark, pixel) => {
+    const { trial, points } = mark;
+    const [at] = linked.chart.convertFromPixel("grid", pixel);
     const [iteration, value] = points.reduce((a, b) => (Math.abs(a[0] - at) <= Math.abs(b[0] - at) ? a : b));
     const here = [["iteration", show(iteration)], [page.metrics[state.metric], show(value, 6)]];
     if (trial.revisions) here.push(["revision", trial.revisions.findLast(([after]) => after < iteration)?.[1] ?? "–"]);
-    return [...here, ...varyingPairs(parametersAt(trial, iteration))];
+    return [whoseModel(mark, iteration), ...here, ...varyingPairs(parametersAt(trial, iteration))];
   });
-  const redraw = (merge) => {
-    const log = $("#log").checked;
-    const marks = inDrawingOrder(trials.filter(isShown)).flatMap((trial) =>
-      unbrokenPieces(trial.curves[state.metric], log).map((points) => ({ trial, points })),
-    );
-    draw(marks, curvesOption(marks, log), merge);
-  };
-  // Under early stopping, most trials would be a smudge at the left edge.
-  const lengths = trials.map((trial) => trial.iteration).filter(Boolean).sort((a, b) => a - b);
-  $("#log-iterations").checked = lengths.at(-1) >= 25 * lengths[lengths.length >> 1];
-  let drawnMetric = null;
-  watch(["metric", "selected", "search", "brushed"], () => {
-    const isNew = drawnMetric !== state.metric;
-    if (isNew) {
-      const values = trials.flatMap((trial) => trial.curves[state.metric].map((point) => point[1]));
-      $("#log").checked = wantsLog(values.filter(isNumber));
-      const thinned = page.thinned ? " · long curves keep only their highs and lows" : "";
-      $("#curves small").textContent = page.metrics[state.metric] + thinned;
-    }
-    drawnMetric = state.metric;
-    redraw(!isNew);
+  zoomByDragging(linked);
+  $("#log").onchange = ({ target }) => update({ log: target.checked ? "on" : "off", zoom: [] });
+  $("#log-iterations").onchange = ({ target }) => update({ logIterations: target.checked ? "on" : "off", zoom: [] });
+
+  watch(["metricName", "log", "logIterations", "zoom", ...MARKS], () => {
+    const isOneShot = trials.some((it) => it.phase === "Succeeded" && it.iteration) && trials.every((it) => it.iteration <= 1);
+    if (!showIf("#curves", trials.length && !isOneShot)) return;
+    const hasCurves = trials.some((trial) => trial.curves.some((curve) => curve.length));
+    $("#curves").classList.toggle("bare", !hasCurves);
+    fill($("#curves .empty"), !hasCurves && whyNoCurves());
+    if (!hasCurves) return;
+
+    const curveOf = (trial) => trial.curves[state.metric];
+    const values = () => trials.flatMap((trial) => curveOf(trial).map((point) => point[1])).filter(isNumber);
+    // Under early stopping, most trials would be a smudge at the left edge.
+    const lengths = trials.map((trial) => trial.iteration).filter(Boolean).sort((a, b) => a - b);
+    const isUneven = lengths.at(-1) >= 25 * lengths[lengths.length >> 1];
+    const isOn = (chosen, byDefault, from) => (chosen ? chosen === "on" : byDefault()) && !(from <= 0);
+    const log = isOn(state.log, () => wantsLog(values()), state.zoom[2]);
+    const logIterations = isOn(state.logIterations, () => isUneven, state.zoom[0]);
+    [$("#log").checked, $("#log-iterations").checked, $("#unzoom").hidden] = [log, logIterations, !state.zoom.length];
+
+    const marks = drawnTrials()
+      .flatMap((trial) => (trial === state.selected ? modelCurves(curveOf) : { trial, points: curveOf(trial) }))
+      .flatMap(({ lead, ...mark }) => {
+        const canLead = (points) => lead && points[0] === mark.points[0] && unbrokenPieces([lead], log).length;
+        return unbrokenPieces(mark.points, log).map((points) => ({ ...mark, points, lead: canLead(points) ? lead : null }));
+      });
+    const notes = [
+      page.metrics[state.metric],
+      page.thinned && "long curves keep only their highs and lows",
+      marks.some((mark) => mark.role === "other") && "orange follows the scored model, and dashes the trial's others",
+    ];
+    fill($("#curves small"), notes.filter(Boolean).join(" · "));
+    linked.draw(marks, curvesOption(marks, log, logIterations));
   });
-  $("#curves h2").onchange = () => redraw(false);
 }

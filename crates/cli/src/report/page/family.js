@@ -1,9 +1,16 @@
 
 // Who was cloned from whom, and what each model lived through.
 
-const branches = page.branches.map((branch, lane) => ({ ...branch, lane, trial: trials[branch.trial] }));
-const hasTree = branches.some((branch) => branch.turn > 0);
+let branches, hasTree, branchesByTrial;
 const MOST_LABELLED = 40;
+
+function loadBranches() {
+  branches = page.branches.map((branch, lane) => ({ ...branch, lane, trial: trials[branch.trial] }));
+  hasTree = branches.some((branch) => branch.turn > 0);
+  branchesByTrial = Map.groupBy(branches.toSorted((a, b) => a.turn - b.turn), (branch) => branch.trial);
+}
+
+const branchesOf = (trial) => branchesByTrial.get(trial) ?? [];
 
 function stretchesOf(branch) {
   const all = [branch, ...(branch.changes ?? [])];
@@ -55,8 +62,6 @@ function branchPath({ parent, from, to, lane }) {
 
 function drawFamily() {
   const container = $("#family .chart");
-  const isLabelled = branches.length <= MOST_LABELLED;
-  container.style.height = `${Math.min(branches.length * 19, isLabelled ? Infinity : 520) + 50}px`;
   const { draw } = linkedChart(container, ({ from, to, parent, parameters, changes = [] }) => [
     ["iterations", `${from} to ${to}`],
     ...(parent === null ? [] : [["cloned from", branches[parent].trial.name]]),
@@ -64,10 +69,13 @@ function drawFamily() {
     ...changes.flatMap((it) => [["parameters changed after", show(it.from)], ...varyingPairs(it.parameters)]),
   ]);
   const lines = { type: "lines", coordinateSystem: "cartesian2d", polyline: true, progressive: 0 };
-  const width = isLabelled ? 2 : 1;
   const name = ({ dataIndex }) => branches[dataIndex].trial.name.replace(`${page.name}-`, "trial ");
 
-  watch(["selected", "search", "brushed"], () => {
+  watch(MARKS, () => {
+    if (!showIf("#family", hasTree)) return;
+    const isLabelled = branches.length <= MOST_LABELLED;
+    container.style.height = `${Math.min(branches.length * 19, isLabelled ? Infinity : 520) + 50}px`;
+    const width = isLabelled ? 2 : 1;
     const style = ({ trial }) => ({ color: trial.colour, opacity: isShown(trial) ? 1 : 0.15 });
     const end = (branch) => ({
       value: [branch.to, branch.lane],
@@ -81,14 +89,14 @@ function drawFamily() {
       series: [
         {
           ...lines,
-          emphasis: { lineStyle: { color: HOVERED, width: width + 1, opacity: 1 } },
+          emphasis: { lineStyle: { color: theme.hovered, width: width + 1, opacity: 1 } },
           data: branches.map((branch) => ({ coords: branchPath(branch), lineStyle: { ...style(branch), width } })),
         },
         {
           ...lines,
           silent: true,
           z: 3,
-          lineStyle: { color: ACCENT, width: width + 2, opacity: 1 },
+          lineStyle: { color: theme.accent, width: width + 2, opacity: 1 },
           data: ancestry(state.selected).map((branch) => ({ coords: branchPath(branch) })),
         },
         {
@@ -97,7 +105,7 @@ function drawFamily() {
           z: 4,
           progressive: 0,
           symbolSize: isLabelled ? 9 : 4,
-          label: { show: isLabelled, position: "right", formatter: name, ...LABEL },
+          label: { show: isLabelled, position: "right", formatter: name, ...labelStyle() },
           data: branches.map(end),
         },
       ],

@@ -1,24 +1,37 @@
 
 // Draws the sections that this Experiment has something for.
 
-drawHeader();
-if (trials.length) {
-  const has = {
-    family: hasTree,
-    front: trials.some((trial) => trial.pareto),
-    parallel: plotted.length > 0 && plotted.length + page.metrics.length > 1,
-    scatter: plotted.length > 0 && page.metrics.length > 0,
-  };
-  for (const [section, isThere] of Object.entries(has)) $(`#${section}`).hidden = !isThere;
-  drawControls();
-  watch(["selected"], drawSelected);
-  drawCurves();
-  if (has.family) drawFamily();
-  if (has.front) drawFront();
-  if (has.parallel) drawParallel();
-  if (has.scatter) drawScatters();
-  drawTable();
-} else {
-  $("nav").hidden = true;
-  $("#columns").replaceWith(element("p", { className: "empty" }, "There are no trials yet."));
+function present(data) {
+  load(data);
+  loadBranches();
+  showIf("nav", trials.length);
+  showIf("#columns", trials.length);
+  showIf("#no-trials", !trials.length);
+  tellAll();
+  performance.mark("drawn");
 }
+
+followAddress();
+drawThemeSwitch();
+drawSheet();
+// The others use the trials that pass the filters, so this is told first.
+drawFilters();
+watch([], drawHeader);
+drawControls();
+watch(["trial", "compared"], drawSelected);
+drawComparison();
+drawCurves();
+drawProgress();
+drawImportance();
+drawFailures();
+drawFamily();
+drawFront();
+drawParallel();
+drawScatters();
+drawVersus();
+drawTable();
+drawLaunch();
+
+const embedded = JSON.parse($("#data").textContent);
+if (embedded) present(embedded);
+else goLive();

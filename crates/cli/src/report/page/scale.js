@@ -41,14 +41,16 @@ function numberScale(numbers, log) {
   const warp = isLog ? Math.log : (value) => value / 2;
   const ticks = (isLog ? logTicks : linearTicks)(low, high, numbers.every(Number.isInteger));
   const place = (value) => (warp(value) - warp(low)) / (warp(high) - warp(low));
-  return { ticks: ticks.length >= 2 ? ticks : [low, high], place };
+  const unwarp = isLog ? Math.exp : (value) => value * 2;
+  const valueAt = (at) => unwarp(warp(low) + at * (warp(high) - warp(low)));
+  return { ticks: ticks.length >= 2 ? ticks : [low, high], place, valueAt };
 }
 
 function categoryScale(categories) {
   const stride = Math.ceil(categories.length / MOST_LISTED);
   const places = new Map(categories.map((value, index) => [value, (index + 0.5) / categories.length]));
   const ticks = categories.filter((_, index) => index % stride === 0);
-  return { ticks, place: (value) => places.get(value), room: 0.5 / categories.length };
+  return { ticks, place: (value) => places.get(value), room: 0.5 / categories.length, categories };
 }
 
 /** Gives `place`, which maps a value or null to about 0..1, and an ECharts `axis` that is labelled to match. */
@@ -64,13 +66,31 @@ function makeScale(values, { log, listed = [] }, absentLabel) {
     place: (value) => (value === null ? ABSENT : scale.place(value)),
     /** How far marks with this value may be spread out, so that they don't hide each other. */
     room: (value) => (value === null ? 0.07 : (scale.room ?? 0)),
+    /** What lies in these stretches of the axis, as spans of numbers and as single values. */
+    within(intervals) {
+      const isInside = (at) => intervals.some(([low, high]) => low <= at && at <= high);
+      const values = (scale.categories ?? []).filter((value) => isInside(scale.place(value)));
+      const numeric = scale.valueAt ? intervals.filter(([, high]) => high >= -0.05) : [];
+      const spans = numeric.map((ends) => ends.map((at) => Number(scale.valueAt(Math.max(at, -0.05)).toPrecision(7))));
+      return { spans, values: hasAbsent && isInside(ABSENT) ? [...values, null] : values };
+    },
+    /** The reverse, on an axis that may have changed since. */
+    intervalsOf({ spans, values }) {
+      const around = (at, room) => (isNumber(at) ? [[at - room, at + room]] : []);
+      const single = (value) =>
+        value === null ? around(hasAbsent && ABSENT, 0.04) : around(scale.place(value), (scale.room ?? 0.02) * 0.6);
+      const onAxis = (value) => Math.min(1.05, Math.max(-0.05, scale.place(value) || 0));
+      const inSpans = (value) => spans.some(([low, high]) => low <= value && value <= high);
+      const stretches = scale.valueAt ? spans.map((ends) => ends.map(onAxis)) : [];
+      return [...stretches, ...[...values, ...(scale.categories ?? []).filter(inSpans)].flatMap(single)];
+    },
     axis: {
       type: "value",
       min: (hasAbsent ? ABSENT : 0) - 0.05,
       max: 1.05,
-      axisLine: { show: true, onZero: false, lineStyle: { color: "#adb5bd" } },
+      axisLine: { show: true, onZero: false, lineStyle: { color: theme.axis } },
       axisTick: { show: true, customValues },
-      axisLabel: { customValues, formatter: (place) => labels.get(place) ?? "", hideOverlap: true, ...LABEL },
+      axisLabel: { customValues, formatter: (place) => labels.get(place) ?? "", hideOverlap: true, ...labelStyle() },
       splitLine: { show: false },
     },
   };
@@ -79,7 +99,4 @@ function makeScale(values, { log, listed = [] }, absentLabel) {
 const parameterScale = (parameter) =>
   makeScale(trials.map((trial) => trial.parameters[parameter.index]), parameter, "inactive");
 
-function outcomeScale(some) {
-  const values = some.map(outcome().of);
-  return makeScale(values, { log: wantsLog(values.filter(isNumber)) }, "none");
-}
+const outcomeScale = (some) => scaleOf(some.map(outcome().of));

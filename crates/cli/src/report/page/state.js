@@ -1,76 +1,96 @@
 
 // The data, and what the reader has chosen to see of it.
 
-const page = JSON.parse($("#data").textContent);
-const { trials, objective } = page;
+/** A dashboard replaces these with each update. */
+let page, trials, objective, others, scored, parameters, varying, byName;
+/** A population may have come to agree on a parameter. */
+let everVarying;
 
-const others = objective?.others ?? [];
-
-const ACCENT = "#e8590c";
-/** From the worst trial to the best. Lightness carries the order, so it survives colour blindness and print. */
-const RAMP = ["#c3d98b", "#5dbb93", "#2a8fa8", "#2f559c", "#2b1f63"];
-const UNSCORED = "#adb5bd";
-
-const scored = trials.filter((trial) => trial.score !== null).length;
-trials.forEach((trial, index) => {
-  const shade = 1 - index / Math.max(1, (objective ? scored : trials.length) - 1);
-  trial.rank = trial.score === null ? null : index + 1;
-  trial.colour = objective && !trial.rank ? UNSCORED : echarts.color.lerp(shade, RAMP);
-  // Steps of the golden ratio spread evenly, and are the same each time the page is opened.
-  trial.jitter = ((index * 0.618034 + 0.5) % 1) - 0.5;
-  trial.words = [trial.name, trial.phase, trial.message, ...trial.parameters.map((value) => show(value))]
-    .join("\n")
-    .toLowerCase();
-});
-
-const parameters = page.parameters.map((parameter, index) => ({ ...parameter, index }));
 /** The parameters that differ among these trials or branches. */
 const varyingAmong = (some) =>
   parameters.filter(({ index }) => some.some((it) => it.parameters[index] !== some[0].parameters[index]));
-const varying = varyingAmong(trials);
-/** A population may have come to agree on a parameter. */
-const everVarying = varyingAmong([...trials, ...page.branches.flatMap((it) => [it, ...(it.changes ?? [])])]);
 
+function load(data) {
+  page = data;
+  ({ trials, objective } = page);
+  others = objective?.others ?? [];
+  scored = trials.filter((trial) => trial.score !== null).length;
+  byName = new Map(trials.map((trial) => [trial.name, trial]));
+  trials.forEach((trial, index) => {
+    trial.rank = trial.score === null ? null : index + 1;
+    // Steps of the golden ratio spread evenly, and are the same each time the page is opened.
+    trial.jitter = ((trial.ordinal * 0.618034 + 0.5) % 1) - 0.5;
+    trial.lot = (trial.ordinal * 0.754878) % 1;
+  });
+  parameters = page.parameters.map((parameter, index) => ({ ...parameter, index }));
+  varying = varyingAmong(trials);
+  everVarying = varyingAmong([...trials, ...page.branches.flatMap((it) => [it, ...(it.changes ?? [])])]);
+}
+
+function colourTrials() {
+  const shades = Array.from({ length: 101 }, (_, step) => echarts.color.lerp(step / 100, theme.ramp));
+  trials.forEach((trial, index) => {
+    const shade = 1 - index / Math.max(1, (objective ? scored : trials.length) - 1);
+    trial.colour = objective && !trial.rank ? theme.unscored : shades[Math.round(shade * 100)];
+  });
+}
+
+/** What it has of the view goes by names, which outlast an update. */
 const state = {
-  /** An index into the metrics. */
-  metric: 0,
-  selected: trials[0],
+  ...viewInAddress(),
   hovered: null,
-  search: "",
-  /** The trials inside the ranges dragged on the parallel axes, or null if there are none. */
-  brushed: null,
+  /** An index into the metrics. */
+  get metric() {
+    return Math.max(0, page.metrics.indexOf(this.metricName));
+  },
+  get selected() {
+    return byName.get(this.trial) ?? trials[0];
+  },
 };
+
+const FILTERS = ["search", "ranges", "cause"];
+/** Which trials have marks, and in what colour. */
+const MARKS = ["trial", "compared", ...FILTERS];
 
 const listeners = [];
 
-/** Calls `listener` at the start, and after each change to one of these parts of the state. */
+/** Calls `listener` for new data, and after each change to one of these parts of the state. */
 function watch(parts, listener) {
   listeners.push({ parts, listener });
-  listener();
+}
+
+function tellAll() {
+  applyTheme();
+  if (!page) return;
+  colourTrials();
+  for (const { listener } of listeners) listener();
 }
 
 function update(changes) {
-  const changed = Object.keys(changes).filter((part) => state[part] !== changes[part]);
+  const isSame = (a, b) => a === b || (Array.isArray(a) && JSON.stringify(a) === JSON.stringify(b));
+  const changed = Object.keys(changes).filter((part) => !isSame(state[part], changes[part]));
   Object.assign(state, changes);
-  for (const { parts, listener } of listeners) {
+  recordView(changed);
+  if (changed.includes("theme")) return tellAll();
+  for (const { parts, listener } of page ? listeners : []) {
     if (parts.some((part) => changed.includes(part))) listener();
   }
 }
 
-const matchesSearch = (trial) => state.search.split(/\s+/).every((word) => trial.words.includes(word));
-const isShown = (trial) => matchesSearch(trial) && (state.brushed?.has(trial) ?? true);
-
 /** Worst first and the selected one last, so that what matters is drawn on top. */
 function inDrawingOrder(some) {
-  return [...some].reverse().sort((a, b) => (a === state.selected) - (b === state.selected));
+  const { selected } = state;
+  const layer = (trial) => (trial === selected ? 2 : Number(isCompared(trial)));
+  return [...some].reverse().sort((a, b) => layer(a) - layer(b));
 }
 
-const colourOf = (trial) => (trial === state.selected ? ACCENT : trial.colour);
+const standsOut = (trial) => trial === state.selected || isCompared(trial);
+const colourOf = (trial) => (trial === state.selected ? theme.accent : (comparedColour(trial) ?? trial.colour));
 
 /** What parameters are plotted against: the score, or another metric's last value. */
-function outcome() {
-  const name = page.metrics[state.metric];
-  if (objective && state.metric === 0) return { name, of: (trial) => trial.score };
-  const last = (trial) => (isNumber(trial.latest[state.metric]) ? trial.latest[state.metric] : null);
+function outcome(metric = state.metric) {
+  const name = page.metrics[metric];
+  if (objective && metric === 0) return { name, of: (trial) => trial.score };
+  const last = (trial) => (isNumber(trial.latest[metric]) ? trial.latest[metric] : null);
   return { name: `last ${name}`, of: last };
 }

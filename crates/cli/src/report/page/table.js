@@ -1,13 +1,19 @@
 
 // Every trial in a table that sorts by any column.
 
+/** Of more trials than the charts draw, the table has so many at a time. */
+const PAGE_ROWS = 100;
+
 function tableColumns() {
   const some = (test) => trials.some(test);
   const swatch = (trial) => element("span", { className: "swatch", style: `background: ${trial.colour}` });
+  const tick = ({ name }) =>
+    element("input", { type: "checkbox", tabIndex: -1, ariaLabel: `Compare ${name}`, onchange: () => toggleCompared(name) });
+  const spent = cost();
   const metric = (name, index) => ({ name: `last ${name}`, of: (trial) => trial.latest[index] });
   return [
     objective && { name: "Rank", of: (trial) => trial.rank },
-    { name: "Trial", of: (trial) => trial.name, content: (trial) => [swatch(trial), trial.name] },
+    { name: "Trial", of: (trial) => trial.name, content: (trial) => [tick(trial), swatch(trial), trial.name], isName: true },
     { name: "Phase", of: (trial) => trial.phase, content: (trial) => [phaseBadge(trial.phase)] },
     objective && { name: "Score", of: (trial) => trial.score, content: (trial) => [show(trial.score, 6)] },
     ...others.map(({ metric }, index) => ({ name: metric, of: (trial) => trial.others[index] })),
@@ -20,6 +26,7 @@ function tableColumns() {
     some((trial) => trial.clones) && { name: "Clones", of: (trial) => trial.clones },
     some((trial) => trial.attempts > 1) && { name: "Attempts", of: (trial) => trial.attempts },
     { name: "Elapsed", of: (trial) => trial.seconds, content: (trial) => [showDuration(trial.seconds)] },
+    spent,
     some((trial) => trial.message) && { name: "Message", of: (trial) => trial.message || null },
   ].filter(Boolean);
 }
@@ -28,46 +35,74 @@ function tableRow(trial, columns) {
   const cells = columns.map(({ of, content, className }) =>
     element("td", { className, title: of(trial) ?? "" }, ...(content?.(trial) ?? [show(of(trial))])),
   );
-  const select = () => update({ selected: trial });
+  const { name } = trial;
   const behaviour = {
     tabIndex: 0,
-    onclick: select,
-    onkeydown: ({ key }) => key === "Enter" && select(),
-    onmouseenter: () => update({ hovered: trial }),
+    onclick({ target }) {
+      if (target.type !== "checkbox") pick(name);
+    },
+    onkeydown(event) {
+      const row = event.currentTarget;
+      const action = {
+        Enter: () => pick(name),
+        " ": () => toggleCompared(name),
+        ArrowDown: () => row.nextElementSibling?.focus(),
+        ArrowUp: () => row.previousElementSibling?.focus(),
+      }[event.key];
+      if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+      event.preventDefault();
+      action();
+    },
+    onmouseenter: () => update({ hovered: name }),
     onmouseleave: () => update({ hovered: null }),
   };
-  return element("tr", behaviour, ...cells);
+  return keyed(name, element("tr", behaviour, ...cells));
 }
 
 /** In either direction, numbers come first, then text such as NaN, and empty cells last. */
 function sortedBy({ of }, direction) {
   const kind = (value) => (value === null ? 2 : isNumber(value) ? 0 : 1);
-  return [...trials].sort((a, b) => kind(of(a)) - kind(of(b)) || direction * compareValues(of(a), of(b)));
+  return [...shownTrials].sort((a, b) => kind(of(a)) - kind(of(b)) || direction * compareValues(of(a), of(b)));
 }
 
 function drawTable() {
-  const columns = tableColumns();
-  for (const column of columns) column.className = trials.some((trial) => isNumber(column.of(trial))) ? "number" : "";
-  const rows = new Map(trials.map((trial) => [trial, tableRow(trial, columns)]));
-  const headings = columns.map(({ name, className }, index) =>
-    element("th", { className, title: name, onclick: () => sort(index) }, element("button", {}, name)),
-  );
-  function sort(index) {
-    const isRising = headings[index].getAttribute("aria-sort") !== "ascending";
-    for (const heading of headings) heading.removeAttribute("aria-sort");
-    headings[index].setAttribute("aria-sort", isRising ? "ascending" : "descending");
-    const sorted = document.createDocumentFragment();
-    for (const trial of sortedBy(columns[index], isRising ? 1 : -1)) sorted.append(rows.get(trial));
-    $("#trials tbody").append(sorted);
-  }
-  $("#trials thead").append(element("tr", {}, ...headings));
-  sort(0);
-
-  watch(["search", "brushed"], () => rows.forEach((row, trial) => (row.hidden = !isShown(trial))));
-  for (const part of ["selected", "hovered"]) {
-    watch([part], () => {
-      $(`#trials tr.${part}`)?.classList.remove(part);
-      rows.get(state[part])?.classList.add(part);
+  let rows = new Map();
+  watch(["sort", "rows", ...FILTERS], () => {
+    const columns = tableColumns();
+    columns.forEach((column, at) => {
+      const isNumeric = trials.some((trial) => isNumber(column.of(trial)));
+      column.className = column.isName ? "name" : isNumeric ? "number" : "";
+      // A parameter may have the name of another column.
+      column.id = column.name + "'".repeat(columns.slice(0, at).filter((it) => it.name === column.name).length);
     });
-  }
+    const sorted = columns.find(({ id }) => id === state.sort.replace(/^(up|down):/, "")) ?? columns[0];
+    const isRising = !state.sort.startsWith("down:");
+    const headings = columns.map(({ name, className, id }) => {
+      const ariaSort = id === sorted.id ? (isRising ? "ascending" : "descending") : null;
+      const onclick = () => update({ sort: `${ariaSort === "ascending" ? "down" : "up"}:${id}`, rows: "" });
+      return element("th", { className, title: name, ariaSort, onclick }, keyed(id, element("button", {}, name)));
+    });
+    fill($("#trials thead"), element("tr", {}, ...headings));
+
+    const all = sortedBy(sorted, isRising ? 1 : -1);
+    const size = trials.length > MOST_DRAWN ? PAGE_ROWS : MOST_DRAWN;
+    const from = size * Math.max(0, Math.min(Math.floor(state.rows / size) || 0, Math.ceil(all.length / size) - 1));
+    const some = all.slice(from, from + size);
+    const fresh = some.map((trial) => tableRow(trial, columns));
+    for (const row of fresh) markRow(row);
+    fill($("#trials tbody"), ...fresh);
+    rows = new Map([...$("#trials tbody").children].map((row) => [row.dataset.key, row]));
+    const turn = (text, to) =>
+      button(text, () => update({ rows: to ? String(to) : "" }), { disabled: to < 0 || to >= all.length, value: to });
+    const place = element("span", {}, `${showCount(from + 1)}–${showCount(from + some.length)} of ${showCount(all.length)}`);
+    fill($("#pager"), ...(all.length > size ? [turn("Previous", from - size), place, turn("Next", from + size)] : []));
+  });
+  watch(["trial", "hovered", "compared"], () => rows.forEach(markRow));
+}
+
+function markRow(row) {
+  const { key } = row.dataset;
+  const className = [key === state.selected.name && "selected", key === state.hovered && "hovered"].filter(Boolean).join(" ");
+  if (row.getAttribute("class") !== className) row.className = className;
+  row.querySelector("input").checked = state.compared.includes(key);
 }
