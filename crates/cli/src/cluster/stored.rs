@@ -17,6 +17,10 @@ pub trait Stored: Send + Sync {
     fn objects<'a>(&'a self, name: &'a str) -> LocalBoxFuture<'a, anyhow::Result<Option<Objects>>>;
     /// What is asked for next is read afresh.
     fn forget(&self);
+    /// With what its records lack. It neither uses nor fills what `objects` has kept.
+    fn read_afresh<'a>(&'a self, name: &'a str) -> LocalBoxFuture<'a, anyhow::Result<Option<(Objects, Vec<String>)>>>;
+    /// Finds the Experiments that have come since it was opened.
+    fn search_again(&self) -> LocalBoxFuture<'_, anyhow::Result<()>>;
     /// Serves the reader's protocol.
     fn reader(&self) -> io::Result<Command>;
 }

@@ -82,7 +82,7 @@ impl Cluster {
         }
     }
 
-    async fn experiment_names(&self) -> anyhow::Result<Vec<String>> {
+    pub async fn experiment_names(&self) -> anyhow::Result<Vec<String>> {
         match self.store() {
             Some(store) => Ok(store.names()),
             None => Ok(self.list::<Experiment>("").await?.iter().map(|it| name(it).to_owned()).collect()),

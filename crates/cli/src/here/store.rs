@@ -14,7 +14,8 @@ use futures::future::LocalBoxFuture;
 use crate::{cluster::Stored, terminal::warn};
 
 struct Store {
-    results: Results,
+    results: Mutex<Arc<Results>>,
+    namespace: Option<String>,
     /// By name.
     loaded: Mutex<HashMap<String, Arc<Objects>>>,
     told: Mutex<HashSet<String>>,
@@ -22,13 +23,23 @@ struct Store {
 }
 
 pub async fn open_store(place: &str, namespace: Option<&str>) -> anyhow::Result<Arc<dyn Stored>> {
-    let mut results = Box::pin(Results::open(place)).await?;
+    let results = search(place, namespace).await?;
     results.warnings.iter().for_each(warn);
+    let (results, namespace, place) = (Mutex::new(results), namespace.map(str::to_owned), place.to_owned());
+    Ok(Arc::new(Store { results, namespace, loaded: Mutex::default(), told: Mutex::default(), place }))
+}
+
+async fn search(place: &str, namespace: Option<&str>) -> anyhow::Result<Arc<Results>> {
+    let mut results = Box::pin(Results::open(place)).await?;
     results.found.retain(|found| namespace.is_none_or(|namespace| found.namespace == namespace));
-    Ok(Arc::new(Store { results, loaded: Mutex::default(), told: Mutex::default(), place: place.to_owned() }))
+    Ok(Arc::new(results))
 }
 
 impl Store {
+    fn results(&self) -> Arc<Results> {
+        self.results.lock().expect("nothing panics while it holds them").clone()
+    }
+
     fn loaded(&self) -> MutexGuard<'_, HashMap<String, Arc<Objects>>> {
         self.loaded.lock().expect("nothing panics while it holds them")
     }
@@ -39,18 +50,25 @@ impl Store {
         }
     }
 
+    async fn read(&self, name: &str) -> anyhow::Result<Option<Objects>> {
+        let results = self.results();
+        let namesakes: Vec<&Found> = results.found.iter().filter(|found| found.name == name).collect();
+        let [newest, others @ ..] = &namesakes[..] else { return Ok(None) };
+        let mut objects = results.load(newest).await?;
+        if !others.is_empty() {
+            let others: Vec<_> = others.iter().map(|found| &*found.folder).collect();
+            let (folder, others) = (&newest.folder, others.join(", "));
+            let warning = format!("reading {folder}, the newest {name}. For {others}, give that folder as --store");
+            objects.warnings.insert(0, warning);
+        }
+        Ok(Some(objects))
+    }
+
     async fn load(&self, name: &str) -> anyhow::Result<Option<Arc<Objects>>> {
         if let Some(objects) = self.loaded().get(name) {
             return Ok(Some(objects.clone()));
         }
-        let namesakes: Vec<&Found> = self.results.found.iter().filter(|found| found.name == name).collect();
-        let [newest, others @ ..] = &namesakes[..] else { return Ok(None) };
-        if !others.is_empty() {
-            let others: Vec<_> = others.iter().map(|found| &*found.folder).collect();
-            let (folder, others) = (&newest.folder, others.join(", "));
-            self.warn_once(&format!("reading {folder}, the newest {name}. For {others}, give that folder as --store"));
-        }
-        let objects = Arc::new(self.results.load(newest).await?);
+        let Some(objects) = self.read(name).await?.map(Arc::new) else { return Ok(None) };
         objects.warnings.iter().for_each(|warning| self.warn_once(warning));
         self.loaded().insert(name.to_owned(), objects.clone());
         Ok(Some(objects))
@@ -63,7 +81,7 @@ impl Stored for Store {
     }
 
     fn names(&self) -> Vec<String> {
-        let mut names: Vec<_> = self.results.found.iter().map(|found| found.name.clone()).collect();
+        let mut names: Vec<_> = self.results().found.iter().map(|found| found.name.clone()).collect();
         names.sort();
         names.dedup();
         names
@@ -77,7 +95,22 @@ impl Stored for Store {
         self.loaded().clear();
     }
 
+    fn read_afresh<'a>(
+        &'a self,
+        name: &'a str,
+    ) -> LocalBoxFuture<'a, anyhow::Result<Option<((Experiment, Vec<Trial>), Vec<String>)>>> {
+        Box::pin(async { Ok(self.read(name).await?.map(|it| ((it.experiment, it.trials), it.warnings))) })
+    }
+
+    fn search_again(&self) -> LocalBoxFuture<'_, anyhow::Result<()>> {
+        Box::pin(async {
+            let results = search(&self.place, self.namespace.as_deref()).await?;
+            *self.results.lock().expect("nothing panics while it holds them") = results;
+            Ok(())
+        })
+    }
+
     fn reader(&self) -> io::Result<Command> {
-        cultivar_local::agent::reader_of(self.results.location.clone())
+        cultivar_local::agent::reader_of(self.results().location.clone())
     }
 }
