@@ -921,6 +921,37 @@ spec:
                 default: false
                 description: True saves the running trials and removes the worker pods. False again continues.
                 type: boolean
+              tracking:
+                description: Gives a program's own W&B and MLflow calls one run for each trial, and can copy results to MLflow. It needs storage.
+                properties:
+                  mlflow:
+                    description: Copies each trial's parameters, metrics and state to a run of its own, under one run for the Experiment.
+                    properties:
+                      experiment:
+                        description: The MLflow experiment that holds the runs. By default it has this Experiment's name.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      secretName:
+                        description: A Secret with the key MLFLOW_TRACKING_TOKEN, or with MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      uri:
+                        description: The tracking server, as the pods reach it. It starts with http:// or https://.
+                        maxLength: 1024
+                        type: string
+                      waitForRun:
+                        description: How long a trial's first start may wait for the server to make its run, which the program gets in MLFLOW_RUN_ID. The default is 1s.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in whole ms, s, m, h or d, such as 90s or 1h30m
+                          rule: self.matches('^([0-9]{1,7}(ms|s|m|h|d))+$')
+                    required:
+                    - uri
+                    type: object
+                type: object
               workers:
                 description: The pods that train.
                 properties:
@@ -5290,6 +5321,28 @@ spec:
                 description: The objective's metric as the folder records it. It differs from the spec's just after a correction.
                 nullable: true
                 type: string
+              tracking:
+                description: How far the copy to MLflow has come.
+                nullable: true
+                properties:
+                  caughtUp:
+                    description: 'Present once the Experiment has ended or is suspended and the server has everything: a digest of that state.'
+                    nullable: true
+                    type: string
+                  problem:
+                    description: Why the server is behind.
+                    nullable: true
+                    type: string
+                  runId:
+                    description: The id of the Experiment's own run.
+                    nullable: true
+                    type: string
+                  waitingSince:
+                    description: Since when an Experiment that has ended or is suspended has waited for the server to take more.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
               trials:
                 description: How many trials are in each phase.
                 nullable: true

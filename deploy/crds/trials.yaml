@@ -311,6 +311,10 @@ spec:
                     description: When the trial ended.
                     format: date-time
                     type: string
+                  tracked:
+                    description: A digest of the MLflow server that has this ending, and all before it.
+                    nullable: true
+                    type: string
                   unsettled:
                     description: Its folder in the store is yet to be brought in line with this status.
                     type: boolean

@@ -67,7 +67,7 @@ unpack() {
 }
 
 # On the Python that the pods use.
-from_pypi_for_ray() {
+from_pypi_in_venv() {
   "$CACHE/python/bin/python" -m venv "$1"
   "$1/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
 }
@@ -103,13 +103,17 @@ for part; do
       unpack registry docker-registry
       ;;
     dataset) unpack dataset dataset-fashion-mnist ;;
-    ray) install_list ray "$CACHE/ray" from_pypi_for_ray ;;
+    ray) install_list ray "$CACHE/ray" from_pypi_in_venv ;;
+    trackers)
+      install_list python "$CACHE/python" from_conda_forge
+      install_list trackers "$CACHE/trackers" from_pypi_in_venv
+      ;;
     tuners)
       install_list python "$CACHE/python" from_conda_forge
       install_list tuners "$CACHE/tuners" from_pypi_with_torch
       ;;
     tools) install_list tools "$TOOLS" from_conda_forge ;;
-    audit | python) install_list "$part" "$CACHE/$part" from_conda_forge ;;
+    audit | page-linters | python) install_list "$part" "$CACHE/$part" from_conda_forge ;;
     frameworks)
       install_list python "$CACHE/python" from_conda_forge
       install_list frameworks "$CACHE/frameworks" beside_python

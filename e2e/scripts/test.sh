@@ -25,6 +25,8 @@ lint() {
   local example
   for example in examples/*/*.py; do "${mypy[@]}" --disallow-untyped-defs --ignore-missing-imports "$example"; done
   "${mypy[@]}" --strict python/src
+  step "biome and tsc"
+  e2e/scripts/lint-page.sh
   step "helm lint"
   helm lint --strict --quiet charts/cultivar
   step clippy
@@ -73,7 +75,7 @@ e2e() {
     skipped=", but skipped the end-to-end tests, the oldest API server and the cluster's rebuild: $reason"
     return
   fi
-  e2e/scripts/install.sh debian tools libtorch python frameworks
+  e2e/scripts/install.sh debian tools libtorch python frameworks trackers
   init_pid >/dev/null || trap e2e/cluster/down.sh EXIT
   e2e/scripts/up.sh
   step "End-to-end tests"

@@ -2,6 +2,7 @@
 
 mod gang;
 mod secrets;
+mod tracking;
 mod variant;
 
 use std::collections::BTreeMap;
@@ -103,6 +104,7 @@ pub fn build(
     if spec.host_network == Some(true) {
         spec.dns_policy.get_or_insert_with(|| "ClusterFirstWithHostNet".to_owned());
     }
+    add_variables(&mut spec, tracking::credentials(experiment));
     secrets::mount_for_masking(&mut spec);
     let setup = Setup {
         operator: installation.address.clone(),
@@ -126,6 +128,7 @@ pub fn build(
     mount_identity(&mut spec);
     mount_shared_memory(&mut spec);
     inject_agent(&mut spec, installation, &setup);
+    add_variables(&mut spec, tracking::config(experiment));
 
     let ObjectMeta { labels, annotations, .. } = template.metadata.unwrap_or_default();
     let mut labels = labels.unwrap_or_default();
@@ -157,6 +160,10 @@ pub fn build(
 
 fn trainer(spec: &mut PodSpec) -> &mut Container {
     spec.containers.first_mut().expect("the schema requires a first container")
+}
+
+fn add_variables(spec: &mut PodSpec, variables: impl IntoIterator<Item = EnvVar>) {
+    trainer(spec).env.get_or_insert_default().extend(variables);
 }
 
 fn strip_for_helper(spec: &mut PodSpec) {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Artifacts, Checkpoints, Code, ExperimentStatus, MetricsSpec, Parameter, SchedulerSpec, SearchSpec, Source,
-    SpecError, Stop, Storage, TimeSpan, Workers,
+    SpecError, Stop, Storage, TimeSpan, Tracking, Workers,
 };
 
 /// On an Experiment, a time in RFC 3339. Until then the operator keeps a pod through which the store can be read.
@@ -90,6 +90,9 @@ pub struct ExperimentSpec {
     /// a copy of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<Code>,
+    /// Gives a program's own W&B and MLflow calls one run for each trial, and can copy results to MLflow. It needs storage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tracking: Option<Tracking>,
     /// The pods that train.
     pub workers: Workers,
 }

@@ -9,6 +9,12 @@ use crate::{Code, ExperimentSpec, Launcher, Placement, PvcStorage, Reuse, S3Stor
 impl ExperimentSpec {
     /// Changes when the spec asks for different pods. The installation plays no part, so an upgrade replaces none.
     pub fn pods_digest(&self) -> String {
+        let digest = self.training_pods_digest();
+        self.tracking.as_ref().map_or(digest.clone(), |it| fingerprint::template(&serde_json::json!([digest, it])))
+    }
+
+    /// Without `tracking`, which mends no failure.
+    fn training_pods_digest(&self) -> String {
         let store = self.storage.as_ref().map(|it| (it.pvc.as_ref().map(claim), it.s3.as_ref().map(bucket)));
         Pods(workers(self), store, self.checkpoints.staging_volume.as_deref()).digest()
     }
@@ -20,7 +26,10 @@ impl ExperimentSpec {
 
     /// Changes with what people correct when trials fail: the pods, and the objective's metric.
     pub fn setup_digest(&self) -> String {
-        fingerprint::setup(&self.pods_digest(), self.objective.as_ref().map(|objective| objective.metric.as_str()))
+        fingerprint::setup(
+            &self.training_pods_digest(),
+            self.objective.as_ref().map(|objective| objective.metric.as_str()),
+        )
     }
 }
 

@@ -29,6 +29,9 @@ pub struct ExperimentStatus {
     /// kind that the trials have raised.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Warning>,
+    /// How far the copy to MLflow has come.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tracking: Option<crate::TrackingStatus>,
     /// How many trials are in each phase.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trials: Option<TrialCounts>,

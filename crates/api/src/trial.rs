@@ -241,6 +241,9 @@ pub struct TrialEnd {
     /// The folders of checkpoints that it named until they were found damaged or gone. What is left of them is kept.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unusable: Vec<String>,
+    /// A digest of the MLflow server that has this ending, and all before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tracked: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

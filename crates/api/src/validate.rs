@@ -41,6 +41,7 @@ impl ExperimentSpec {
         self.artifacts.check_globs()?;
         self.checkpoints.check_files()?;
         self.check_code()?;
+        self.check_tracking()?;
         // The CRD refuses these too. They are checked again because what gets deleted depends on them.
         check_folder("storage.path", self.storage.as_ref().and_then(|storage| storage.path.as_deref()))?;
         check_folder("initialCheckpoint", self.initial_checkpoint.as_deref())?;

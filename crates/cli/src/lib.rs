@@ -15,6 +15,7 @@ mod cluster;
 mod code;
 mod completion;
 mod convert;
+mod dashboard;
 mod download;
 mod here;
 mod insight;
@@ -68,6 +69,8 @@ enum ClusterVerb {
     Best(Reading<verbs::best::Args>),
     /// List the checkpoints in the store, or download one
     Checkpoints(Reading<verbs::checkpoints::Args>),
+    /// Copy result files, artifacts and logs into a folder, and keep it current for TensorBoard
+    Download(Reading<verbs::download::Args>),
     /// Print every trial's history as one table
     Export(Reading<verbs::export::Args>),
     /// Print one trial's output, also after its pods are gone
@@ -78,6 +81,8 @@ enum ClusterVerb {
     Importance(Reading<verbs::importance::Args>),
     /// Write one self-contained HTML page of curves and tables
     Report(Reading<verbs::report::Args>),
+    /// Serve the report's page on this machine, live, with each trial's logs, Events and files
+    Dashboard(Reading<dashboard::Args>),
     /// Save an Experiment's trials and remove its pods
     Suspend(verbs::suspend::Args),
     /// Continue a suspended Experiment or a stopped Trial
@@ -105,11 +110,13 @@ impl ClusterVerb {
         let (Self::Status(Reading { store: Some(store), .. })
         | Self::Best(Reading { store: Some(store), .. })
         | Self::Checkpoints(Reading { store: Some(store), .. })
+        | Self::Download(Reading { store: Some(store), .. })
         | Self::Export(Reading { store: Some(store), .. })
         | Self::Logs(Reading { store: Some(store), .. })
         | Self::Importance(Reading { store: Some(store), .. })
         | Self::Lineage(Reading { store: Some(store), .. })
         | Self::Report(Reading { store: Some(store), .. })
+        | Self::Dashboard(Reading { store: Some(store), .. })
         | Self::Get(Reading { store: Some(store), .. })) = self
         else {
             return Cluster::connect(flags).await;
@@ -165,11 +172,13 @@ async fn run_on(cluster: &Cluster, verb: &ClusterVerb) -> anyhow::Result<ExitCod
         ClusterVerb::Status(Reading { args, .. }) => return Box::pin(verbs::status::run(cluster, args)).await,
         ClusterVerb::Best(Reading { args, .. }) => Box::pin(verbs::best::run(cluster, args)).await?,
         ClusterVerb::Checkpoints(Reading { args, .. }) => Box::pin(verbs::checkpoints::run(cluster, args)).await?,
+        ClusterVerb::Download(Reading { args, .. }) => Box::pin(verbs::download::run(cluster, args)).await?,
         ClusterVerb::Export(Reading { args, .. }) => Box::pin(verbs::export::run(cluster, args)).await?,
         ClusterVerb::Logs(Reading { args, .. }) => Box::pin(verbs::logs::run(cluster, args)).await?,
         ClusterVerb::Importance(Reading { args, .. }) => verbs::importance::run(cluster, args).await?,
         ClusterVerb::Lineage(Reading { args, .. }) => verbs::lineage::run(cluster, args).await?,
-        ClusterVerb::Report(Reading { args, .. }) => verbs::report::run(cluster, args).await?,
+        ClusterVerb::Report(Reading { args, .. }) => Box::pin(verbs::report::run(cluster, args)).await?,
+        ClusterVerb::Dashboard(Reading { args, .. }) => dashboard::run(cluster, args).await?,
         ClusterVerb::Get(Reading { args, .. }) => verbs::get::run(cluster, args).await?,
         ClusterVerb::Suspend(args) => return verbs::suspend::run(cluster, args).await,
         ClusterVerb::Resume(args) => return Ok(verbs::resume::run(cluster, args).await),

@@ -39,6 +39,8 @@ pub enum Input {
         answer: Answer,
     },
     StoreTaskDone(Box<StoreTaskReport>),
+    /// How far the copy to MLflow has come, which is only passed on.
+    Tracked(Option<Box<cultivar_protocol::tracking::Report>>),
     /// The store has answered an [`Effect::Heartbeat`].
     HeartbeatDone {
         /// `experiment.json` is sound, and names this Experiment.

@@ -106,6 +106,7 @@ impl Lead {
             }
             Input::StoreTaskDone(report) => self.store_tasks.finish(*report, effects.now),
             Input::HeartbeatDone { is_owner } => self.store_tasks.take_heartbeat(is_owner),
+            Input::Tracked(report) => self.outbox.set_tracking(report.map(|report| *report)),
             Input::Woken => {}
         }
     }

@@ -6,6 +6,7 @@ use cultivar_model::{CheckpointId, CheckpointRef, RunState, TrialReport};
 use cultivar_protocol::{
     control::{Notice, Report},
     store_task::StoreTaskReport,
+    tracking,
 };
 
 use super::effects::{Effect, Effects, Millis};
@@ -40,6 +41,7 @@ pub struct Outbox {
     endings: Vec<TrialReport>,
     notices: Vec<Notice>,
     max_notices: usize,
+    tracking: Option<tracking::Report>,
     /// The checkpoints named by unacknowledged reports. A report that was cut off
     /// with its connection may still have been recorded, so it counts until a later one is acknowledged.
     offered: BTreeSet<CheckpointRef>,
@@ -57,6 +59,10 @@ enum Link {
 impl Outbox {
     pub fn new(slots: u32) -> Self {
         Self { max_notices: MAX_NOTICES + NOTICES_PER_SLOT * slots as usize, ..Self::default() }
+    }
+
+    pub fn set_tracking(&mut self, report: Option<tracking::Report>) {
+        self.tracking = report;
     }
 
     pub fn connect(&mut self) {
@@ -179,6 +185,7 @@ impl Outbox {
             notices: self.notices.clone(),
             chore: group.store_task.cloned(),
             claim_in_doubt: group.claim_in_doubt,
+            tracking: self.tracking.clone(),
         };
         for trial in &report.trials {
             let named = named_by(trial).map(|id| CheckpointRef { trial: trial.trial.clone(), id });
@@ -196,6 +203,7 @@ impl Outbox {
             || (group.ready, group.used, group.store_task)
                 != (self.last.ready, self.last.used, self.last.chore.as_ref())
             || group.claim_in_doubt != self.last.claim_in_doubt
+            || self.tracking != self.last.tracking
             || (group.idle && !self.last.trials.is_empty())
     }
 }

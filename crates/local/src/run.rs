@@ -58,6 +58,8 @@ impl Run {
             id: workspace.owner.installation.clone(),
             address: listener.local_addr()?.to_string(),
             certificate: credentials.certificate.clone(),
+            // The same command sends the rest.
+            tracking_patience: Some(k8s_openapi::jiff::SignedDuration::from_secs(20)),
             ..Installation::default()
         };
         let node = Node::new(workspace, plugin, store, gpus, cores_for_each_pod(&experiment));

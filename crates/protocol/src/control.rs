@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     CheckpointRef, CloneEntry, Params, Run, Settings,
     store_task::{StoreTask, StoreTaskReport},
+    tracking,
 };
 
 /// Rises when a message gains something that an older peer can't ignore, such as a variant. Pods outlive upgrades, so
@@ -83,6 +84,9 @@ pub struct Orders {
     /// The Experiment's UID, for the one lead that keeps the heartbeat in `experiment.json` fresh.
     pub heartbeat: Option<String>,
     pub chore: Option<StoreTask>,
+    /// For the one lead that copies results to MLflow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tracking: Option<tracking::Order>,
 }
 
 /// One run of one trial. The lead starts each (`uid`, `run`) at most once.
@@ -201,6 +205,8 @@ pub struct Report {
     /// The last heartbeat found `experiment.json` missing, damaged or another's, and no audit has looked since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub claim_in_doubt: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tracking: Option<tracking::Report>,
 }
 
 /// Becomes a warning Event on the trial.
@@ -229,9 +235,10 @@ impl Notice {
     pub const LINK_SKIPPED: &str = "LinkSkipped";
     pub const CLONE_UNCHANGED: &str = "CloneUnchanged";
     pub const CRITERIA_MISSING: &str = "CriteriaMissing";
+    pub const TRACKING_LATE: &str = "TrackingLate";
     /// The reasons that cast doubt on the results, and that every trial of a program would give. The operator keeps the
     /// first of each in the Experiment's status, and tells no more.
-    pub const WARNINGS: [&str; 11] = [
+    pub const WARNINGS: [&str; 12] = [
         Self::OBJECTIVE_NOT_NUMERIC,
         Self::OBJECTIVE_AMBIGUOUS,
         Self::STEP_UNCLEAR,
@@ -243,6 +250,7 @@ impl Notice {
         Self::LINK_SKIPPED,
         Self::CLONE_UNCHANGED,
         Self::CRITERIA_MISSING,
+        Self::TRACKING_LATE,
     ];
 }
 

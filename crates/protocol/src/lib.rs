@@ -15,6 +15,7 @@ pub mod process;
 pub mod reader;
 pub mod store_task;
 pub mod substitution;
+pub mod tracking;
 pub mod variables;
 
 /// [`store_task`] under its names of 0.1.0.

@@ -43,6 +43,17 @@ pub enum Request {
     Log { trial: String, rank: u32, stream: Stream, cursor: Option<Cursor> },
     /// A page of a trial's rows: the first, or the one that a reply's `next` stands for. 0.1.0 is [`TOO_OLD`] for it.
     History { trial_folder: String, cursor: Option<Value> },
+    /// A page of the files below a folder: those whose paths follow `after`. 0.1.0 is [`TOO_OLD`] for it.
+    Files { folder: String, after: Option<String> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileEntry {
+    /// Relative to the folder that was listed.
+    pub path: String,
+    pub size: u64,
+    /// Changes when the file does.
+    pub version: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,6 +119,11 @@ pub enum Reply {
         next: Option<Value>,
         /// What is wrong with each part that was left out.
         damage: Vec<String>,
+    },
+    /// Sorted by path.
+    Files {
+        files: Vec<FileEntry>,
+        has_more: bool,
     },
 }
 

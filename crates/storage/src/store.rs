@@ -114,6 +114,14 @@ impl Store {
         Ok(paths)
     }
 
+    /// The same, with sizes and versions.
+    pub async fn describe_files(&self, folder: &str) -> Result<Vec<cultivar_protocol::reader::FileEntry>> {
+        let mut files = self.backend.describe_files(&normalize(folder)?).await?;
+        files.retain(|file| crate::key::is_plain(&file.path));
+        files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        Ok(files)
+    }
+
     pub async fn list_folders(&self, folder: &str, after: Option<&str>, limit: usize) -> Result<Vec<String>> {
         self.backend.list_folders(&normalize(folder)?, after, limit).await
     }

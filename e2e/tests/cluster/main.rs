@@ -19,6 +19,7 @@ mod stdout;
 mod stores;
 mod template;
 mod toy;
+mod tracking;
 mod trainer;
 mod truth;
 mod tuning;

@@ -12,7 +12,7 @@ use kube::ResourceExt;
 use super::{
     gang, halt, placement, population, sources,
     step::{Step, Write, delete_group},
-    store_tasks, task_lead,
+    store_tasks, task_lead, tracking,
 };
 use crate::{
     names,
@@ -54,6 +54,7 @@ pub fn scale(view: &View) -> Vec<Step> {
     let unreadable = !helpers.is_empty() || kept.iter().all(|group| !group.is_in_touch());
     let needs_helper = (needs_store_pod && kept.is_empty())
         || are_too_old_for_task(view, &kept)
+        || tracking::needs_pod(view)
         || (unreadable && is_being_read(view));
     dropped.extend(helpers.iter().skip(needs_helper.into()));
 

@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! stages    resume, progress, settlement, lifecycle, warm_start, population, scheduling, parameters, placement, groups,
-//!           gang, reclaim, audit, damage, warnings, summary
+//!           gang, reclaim, audit, damage, warnings, tracking, summary
 //! queries   budget, claim, halt, pins, queueing, sources, store_tasks, task_lead, diagnosis, revisions, settings, usage
 //! changes   recall, run_report, failure_policy, transitions, losses, step
 //! ```
@@ -42,6 +42,7 @@ mod store_tasks;
 mod summary;
 mod task_lead;
 mod time;
+mod tracking;
 mod transitions;
 mod usage;
 mod warm_start;
@@ -87,6 +88,7 @@ pub const STAGES: &[(&str, Stage)] = &[
     ("parameters::follow_edits", parameters::follow_edits),
     ("population::discard_losers", population::discard_losers),
     ("placement::assign", placement::assign),
+    ("tracking::record", tracking::record),
     ("groups::scale", groups::scale),
     ("gang::make_way", gang::make_way),
     ("reclaim::release_finalizer", reclaim::release_finalizer),

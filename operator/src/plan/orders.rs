@@ -8,7 +8,7 @@ use cultivar_protocol::{
     control::{Assignment, CloneOrder, Directive, Down, Orders},
 };
 
-use super::{pins, placement, scheduling::barrier, settings::settings, store_tasks, task_lead};
+use super::{pins, placement, scheduling::barrier, settings::settings, store_tasks, task_lead, tracking};
 use crate::view::{PodExt, TrialExt, View, stored};
 
 /// Messages by pod UID.
@@ -16,6 +16,7 @@ pub fn orders(view: &View) -> Vec<(String, Down)> {
     let groups = view.groups();
     let (leavers, sources, settings) = (placement::leavers(view), pins::clone_sources(view), settings(view));
     let task_lead = task_lead::choose(&groups);
+    let tracker = tracking::group(view, &groups);
     let mut messages = Vec::new();
     for group in &groups {
         let (Some(lead), Some(link)) = (group.lead(), group.link()) else { continue };
@@ -37,6 +38,7 @@ pub fn orders(view: &View) -> Vec<(String, Down)> {
             holds: pins::of_trials(view, &trials, &sources),
             heartbeat: (does_tasks && settings.folder.is_some() && !view.is_deleted()).then(|| view.uid().to_owned()),
             chore: (does_tasks && !task_lead::is_too_old(view, group)).then(|| store_tasks::due(view)).flatten(),
+            tracking: (tracker == Some(group.name)).then(|| tracking::order(view)).flatten(),
         };
         messages.push((lead.id().to_owned(), Down::Orders(Box::new(orders))));
     }

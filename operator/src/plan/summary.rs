@@ -14,7 +14,7 @@ use super::{
     revisions::Revisions,
     step::{Event, Step, Write},
     time::milliseconds,
-    usage,
+    tracking, usage,
 };
 use crate::{
     text::{MESSAGE_LIMIT, clip, count, rounded},
@@ -54,7 +54,8 @@ pub fn summarize(view: &View) -> Vec<Step> {
     }
     if verdict.phase != ExperimentPhase::Failed {
         let damage = old.store.damage.as_ref().map(|damage| format!("the store was found damaged: {damage}"));
-        for warning in damage.as_deref().into_iter().chain(old.store.unfenced.then_some(claim::UNFENCED)) {
+        let (unfenced, behind) = (old.store.unfenced.then_some(claim::UNFENCED), tracking::warning(view));
+        for warning in [damage.as_deref(), unfenced, behind.as_deref()].into_iter().flatten() {
             verdict.message = format!("{}; warning: {warning}", verdict.message);
         }
         if let [first, others @ ..] = &old.warnings[..] {
@@ -100,7 +101,7 @@ pub fn summarize(view: &View) -> Vec<Step> {
 /// Nothing will change unless an object does, so no timer is needed.
 pub fn is_at_rest(view: &View) -> bool {
     let moving = matches!(view.status().phase, None | Some(ExperimentPhase::Pending | ExperimentPhase::Running));
-    !moving && view.pods.is_empty() && !view.is_deleted()
+    !moving && view.pods.is_empty() && !view.is_deleted() && !tracking::needs_pod(view)
 }
 
 /// Whether the change is mere progress, and follows close on the last write. Trials that take milliseconds would

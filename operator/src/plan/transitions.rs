@@ -70,6 +70,7 @@ pub fn finish<'a>(view: &View, trial: &'a mut Trial, phase: TrialPhase, message:
         no_retry: None,
         discarded: false,
         unusable: Vec::new(),
+        tracked: None,
         // A lead records a success itself. The other endings are decided here, and the store has yet to learn of them.
         // And the pod of an earlier attempt may have finished an upload that no run has seen.
         unsettled: (phase != TrialPhase::Succeeded

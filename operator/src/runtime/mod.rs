@@ -130,6 +130,7 @@ async fn lead(client: &Client, config: &Config, id: &str, metrics: &Arc<Metrics>
     let credentials = secret.load().await.map_err(|error| Error::Secret(config.tls_secret.clone(), error))?;
     let tls = credentials.server().map_err(|error| Error::Key(config.tls_secret.clone(), error))?;
     let installation = Installation {
+        tracking_patience: None,
         id: id.to_owned(),
         address: config.advertise.clone(),
         certificate: credentials.certificate.clone(),

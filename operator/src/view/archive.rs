@@ -55,7 +55,7 @@ impl Archive {
         // A later trial may push it out of the best few.
         let contends = compiled.may_discard(trial);
         let is_done = trial.has_ended() && !trial.is_unsettled() && !trial.is_edited();
-        is_done && !contends && compiled.reason_to_go_on(trial).is_none()
+        is_done && !contends && !compiled.is_untracked(trial) && compiled.reason_to_go_on(trial).is_none()
     }
 
     pub fn add(&mut self, compiled: &Compiled, trial: Arc<Trial>) {

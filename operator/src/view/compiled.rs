@@ -40,6 +40,8 @@ pub struct Compiled {
     pub error: Option<String>,
     /// What a valid spec says that its author probably didn't mean.
     pub doubts: Vec<String>,
+    /// A digest of the MLflow server that results go to.
+    pub mlflow: Option<String>,
 }
 
 impl Compiled {
@@ -56,6 +58,7 @@ impl Compiled {
             criteria: spec.criteria(),
             setup: spec.setup_digest(),
             pods: spec.pods_digest(),
+            mlflow: spec.mlflow().map(cultivar_api::Mlflow::destination),
             identity: fingerprint::identity_digest(&fingerprint::identity(
                 &experiment.name_any(),
                 &serde_json::json!(spec),
@@ -78,6 +81,11 @@ impl Compiled {
         metadata.uid.as_deref().unwrap_or_default() == self.uid
             && metadata.generation == self.generation
             && seed_of(experiment) == self.seed
+    }
+
+    /// It has ended, and MLflow has yet to hear of that.
+    pub fn is_untracked(&self, trial: &Trial) -> bool {
+        self.mlflow.is_some() && trial.end().is_some_and(|end| end.tracked != self.mlflow)
     }
 
     /// Whether a pass may have to fit a model, or work out expressions for many trials.

@@ -59,6 +59,8 @@ pub struct Installation {
     pub agent_image: String,
     pub agent_image_pull_policy: Option<String>,
     pub agent_image_pull_secrets: Vec<String>,
+    /// How long an Experiment at rest waits for MLflow, if not the usual time.
+    pub tracking_patience: Option<k8s_openapi::jiff::SignedDuration>,
 }
 
 /// What is known of one pod's agent. It outlives the connection, so that a last report is never missed.

@@ -32,6 +32,7 @@ mod settlement;
 mod summary;
 mod table;
 mod threads;
+mod tracking;
 mod upgrade;
 mod warm_start;
 mod warnings;
@@ -72,6 +73,7 @@ tables! {
     resume: open_folder, restore_trials, turn_page, record_correction;
     settlement: record;
     summary: summarize;
+    tracking: record;
     warm_start: read_source, reuse_results;
     warnings: record;
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import sys
 from collections.abc import Callable, Mapping
 from types import CoroutineType, GeneratorType
 from typing import Any
@@ -47,6 +48,7 @@ def run(train: Callable[[Trial], object], *, defaults: Mapping[str, Any] | None 
             # A child that `train` forked doesn't speak for the trial.
             if os.getpid() != pid:
                 return
+            _end_tracked_runs()
             # A model that is caught in a cycle would keep its GPU memory, and a file its unwritten end.
             gc.collect()
             _output.flush()
@@ -56,6 +58,19 @@ def run(train: Callable[[Trial], object], *, defaults: Mapping[str, Any] | None 
             _current = None
     finally:
         gc.unfreeze()
+
+
+def _end_tracked_runs() -> None:
+    """A run that the program has left open would get the next trial's metrics."""
+    if "CULTIVAR_TRACKING" not in os.environ:
+        return
+    mlflow, wandb = sys.modules.get("mlflow"), sys.modules.get("wandb")
+    while mlflow and mlflow.active_run():
+        mlflow.end_run()
+    if wandb:
+        wandb.finish()
+        # It has read the variables once.
+        wandb.teardown()
 
 
 def _train(train: Callable[[Trial], object], trial: Trial) -> None:

@@ -158,6 +158,7 @@ impl Worker {
             assignments: vec![assignment.clone()],
             holds: Vec::new(),
             heartbeat: None,
+            tracking: None,
             chore: None,
         }));
         Ok(self.link.get_mut().write_all(format!("{}\n", json!(orders)).as_bytes())?)

@@ -12,11 +12,13 @@ mod followers;
 mod operator;
 mod ports;
 pub mod store;
+mod tracker;
 mod trials;
 
 use std::{
     future::pending,
     net::IpAddr,
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -35,13 +37,17 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use self::{followers::Followers, operator::Operator, ports::Ports, store::tasks::StoreTasks, trials::Trials};
+use self::{
+    followers::Followers, operator::Operator, ports::Ports, store::tasks::StoreTasks, tracker::Tracker, trials::Trials,
+};
+use crate::links::mlflow::Mlflow;
 
 /// Leads until this pod's own seats have gone.
 pub async fn run(
     setup: Setup,
     host: IpAddr,
     store: Option<Store>,
+    mlflow: Option<Arc<Mlflow>>,
     commands: mpsc::UnboundedSender<(Seat, Command)>,
     mut events: mpsc::UnboundedReceiver<(Seat, Event)>,
 ) -> anyhow::Result<()> {
@@ -50,11 +56,15 @@ pub async fn run(
     let (followers, address) =
         Followers::listen(host, shape).await.with_context(|| format!("cannot listen for followers on {host}"))?;
     let operator = Operator::connect(setup, address);
+    let mut tracker = Tracker::new(mlflow, store.clone());
     let (trials, store_tasks) = (Trials::new(store.clone()), StoreTasks::new(store));
     let mut executor = Executor { shape, ports: Ports::new(host), commands, followers, operator, trials, store_tasks };
     let clock = Clock::start();
     let mut input = Input::Joined { pod: 0, host };
     loop {
+        if let Input::Orders(orders) = &input {
+            tracker.follow(orders.tracking.as_ref());
+        }
         let effects = lead.step(clock.now(), input);
         for effect in effects.list {
             executor.apply(effect)?;
@@ -68,6 +78,7 @@ pub async fn run(
             input = executor.operator.next() => input,
             (slot, answer) = executor.trials.next() => Input::Store { slot, answer },
             input = executor.store_tasks.next() => input,
+            input = tracker.next() => input,
             () = or_never(effects.wake.map(|time| sleep_until(clock.instant(time)))) => Input::Woken,
         };
     }

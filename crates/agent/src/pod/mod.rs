@@ -89,7 +89,8 @@ async fn serve(command: Vec<OsString>) -> anyhow::Result<()> {
 async fn lead_group(pod: &Arc<Pod>) -> anyhow::Result<()> {
     let (commands, runner_commands) = mpsc::unbounded_channel();
     let (runner_events, events) = mpsc::unbounded_channel();
-    let lead = Box::pin(lead::run(pod.setup.clone(), pod.host, pod.store.clone(), commands, events));
+    let mlflow = pod.tracking.as_ref().and_then(|tracking| tracking.mlflow.clone());
+    let lead = Box::pin(lead::run(pod.setup.clone(), pod.host, pod.store.clone(), mlflow, commands, events));
     let runner = Box::pin(seats::run(pod, runner_commands, runner_events));
     match future::select(lead, runner).await {
         Either::Left((outcome, runner)) => {

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::python;
 use crate::{
-    links::installed,
+    links::{installed, tracking::Tracking},
     rank::{Container, Layout, Leftovers, OomKills, Pod, Reaper, Strays, gpus},
 };
 
@@ -36,11 +36,12 @@ pub fn from_environment(command: Vec<OsString>) -> anyhow::Result<Pod> {
     let python_dir = Path::new(&setup.home).join("python");
     python::install(&python_dir).with_context(|| format!("cannot write to {}", python_dir.display()))?;
     make_room_for_files(setup.shape.seats_in(setup.index).count() as u64);
+    let roots = installed::roots(&bin_dir);
+    let store = (setup.store.as_ref())
+        .map(|location| Store::open(location, roots.as_deref()).with_scratch(&Path::new(&setup.home).join("scratch")));
     Ok(Pod {
-        store: setup.store.as_ref().map(|location| {
-            Store::open(location, installed::roots(&bin_dir).as_deref())
-                .with_scratch(&Path::new(&setup.home).join("scratch"))
-        }),
+        tracking: Tracking::from_environment(store.as_ref(), roots.as_deref())?,
+        store,
         leftovers: Leftovers::new(&working_dir, &setup),
         strays: Strays::new(setup.shape.slots),
         container: Container {

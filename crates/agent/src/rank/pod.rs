@@ -11,12 +11,14 @@ use super::{
     files::{layout::Layout, leftovers::Leftovers, strays::Strays},
     process::{invocation::Container, oom::OomKills, reaper::Reaper},
 };
+use crate::links::tracking::Tracking;
 
 /// What lasts as long as the pod.
 pub struct Pod {
     pub setup: Setup,
     pub host: IpAddr,
     pub store: Option<Store>,
+    pub tracking: Option<Tracking>,
     pub container: Container,
     pub layout: Layout,
     /// What is in the pod's copy of the code, once that is there and `workers.setup` has run.

@@ -24,6 +24,8 @@ pub struct Prepared {
     pub reader: Option<Reader>,
     /// `checkpoints.files`, as the program will find them.
     pub files: Option<(FileSet, Listing, Replaced)>,
+    /// For the program's own trackers.
+    pub variables: Vec<(&'static str, String)>,
 }
 
 pub enum Unprepared {
@@ -43,7 +45,9 @@ pub async fn prepare(run: &RunContext) -> Result<Prepared, Unprepared> {
     }
     let listener = UnixListener::bind(&paths.socket)
         .map_err(|error| Unprepared::Pod(format!("cannot listen on {}: {error}", paths.socket.display())))?;
-    let (restored, mirror) = tokio::join!(restore_checkpoint(run), restore_output(run));
+    let (restored, mirror, variables) =
+        tokio::join!(restore_checkpoint(run), restore_output(run), tracking_variables(run));
+    let variables = variables.map_err(|error| Unprepared::Pod(format!("cannot read the ids for tracking: {error}")))?;
     restored.map_err(|error| match error {
         Error::Damaged(cause) => Unprepared::Source(cause),
         error => Unprepared::Pod(format!("cannot restore the checkpoint: {error}")),
@@ -61,7 +65,20 @@ pub async fn prepare(run: &RunContext) -> Result<Prepared, Unprepared> {
         let (pod, trial, goes_on) = (run.pod.clone(), run.launch.trial.clone(), goes_on(run));
         spawn_blocking(move || pod.strays.begin(&trial, goes_on)).await.expect("looking for files does not panic");
     }
-    Ok(Prepared { listener, mirror, restored_output, reader, files })
+    Ok(Prepared { listener, mirror, restored_output, reader, files, variables })
+}
+
+async fn tracking_variables(run: &RunContext) -> cultivar_storage::Result<Vec<(&'static str, String)>> {
+    let Some((tracking, folder)) = run.pod.tracking.as_ref().zip(run.launch.folder.as_ref()) else {
+        return Ok(Vec::new());
+    };
+    let variables = cultivar_storage::persist(|| tracking.variables(folder, run.rank()), |_| {}).await?;
+    if variables.is_late {
+        let message = "it starts before MLflow has made its run, so anything that the program itself logs there goes to \
+                       another run. What it reports is copied all the same. tracking.mlflow.waitForRun sets the wait";
+        run.events.notice(cultivar_protocol::control::Notice::TRACKING_LATE, message);
+    }
+    Ok(variables.list)
 }
 
 /// Takes out what another trial left, and puts in `checkpoints.files`.

@@ -43,7 +43,8 @@ pub async fn start(
     let pod = &run.pod;
     let ready = get_ready(state, run, control, commands);
     let StartOrder { mut prepared, master_port, warm } = control.finish.run_until_cancelled(ready).await?;
-    let invocation = invoke(state, run, master_port);
+    let mut invocation = invoke(state, run, master_port);
+    invocation.add_defaults(prepared.iter().flat_map(|prepared| &prepared.variables));
 
     // Not cancelled from here on, so that no process is left without an owner.
     let mut kept = state.take_kept();

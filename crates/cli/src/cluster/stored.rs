@@ -8,6 +8,7 @@ use futures::future::LocalBoxFuture;
 use super::{Namespaced, name};
 
 pub type Objects = (Experiment, Vec<Trial>);
+pub type WithWarnings = (Objects, Vec<String>);
 
 pub trait Stored: Send + Sync {
     /// As the user gave it.
@@ -18,7 +19,7 @@ pub trait Stored: Send + Sync {
     /// What is asked for next is read afresh.
     fn forget(&self);
     /// With what its records lack. It neither uses nor fills what `objects` has kept.
-    fn read_afresh<'a>(&'a self, name: &'a str) -> LocalBoxFuture<'a, anyhow::Result<Option<(Objects, Vec<String>)>>>;
+    fn read_afresh<'a>(&'a self, name: &'a str) -> LocalBoxFuture<'a, anyhow::Result<Option<WithWarnings>>>;
     /// Finds the Experiments that have come since it was opened.
     fn search_again(&self) -> LocalBoxFuture<'_, anyhow::Result<()>>;
     /// Serves the reader's protocol.

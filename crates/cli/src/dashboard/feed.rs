@@ -147,7 +147,7 @@ impl Feed {
             sleep(TICK).await;
             let mut attention = lock(&self.attention);
             if attention.asked.is_none_or(|asked| asked.elapsed() > UNWATCHED) {
-                std::mem::take(&mut *attention).running.inspect(|running| running.cancel());
+                std::mem::take(&mut *attention).running.inspect(CancellationToken::cancel);
                 return;
             }
         }
@@ -269,7 +269,9 @@ impl State {
             None => TrialHistory::bare(trial),
         };
         let trials = trials.into_iter().map(history).collect();
-        before.keys().for_each(|gone| self.read.forget(gone));
+        for gone in before.keys() {
+            self.read.forget(gone);
+        }
         self.report = Some(Report { experiment, trials, warnings: Vec::new(), made_at: Timestamp::now() });
         (self.warnings, self.objects_version) = (warnings, self.objects_version + 1);
         self.note_change();

@@ -1,5 +1,9 @@
 //! A checkpoint from the store to one folder on the user's disk: all of it, checked, or nothing.
+//!
+//! `mirror` and `events` bring a trial's other files, for the verb `download`.
 
+pub mod events;
+pub mod mirror;
 mod staging;
 
 use std::{ops::Range, path::PathBuf};

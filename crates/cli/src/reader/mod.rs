@@ -3,6 +3,7 @@
 //! Any running pod will do. If there is none, a [`Lease`] has the operator start one.
 
 mod choice;
+mod files;
 mod history;
 mod lease;
 pub mod pods;

@@ -1,7 +1,11 @@
 //! `best`: the best result, its parameters, and its checkpoint.
 
-use anyhow::Context;
+use std::cmp::Reverse;
+
+use anyhow::{Context, bail};
 use cultivar_api::{BestResult, BestTrial, Experiment};
+use cultivar_protocol::reader::Stream;
+use indicatif::HumanBytes;
 use serde_json::{Value, json};
 
 use super::state;
@@ -77,16 +81,31 @@ pub fn best_of(Scope { experiment, trial }: &Scope) -> anyhow::Result<BestTrial>
 
 async fn download(cluster: &Cluster, scope: &Scope, best: &BestTrial, download: &Download) -> anyhow::Result<()> {
     let mut reader = Reader::new(cluster, &scope.experiment)?;
-    let checkpoint = best.result.checkpoint.as_deref().with_context(|| match &best.result.reused_from {
-        Some(earlier) => {
-            format!("the best result is reused from {earlier}; download it with `best {earlier} --download`")
-        }
-        None => format!(
-            "the best result, of {}, has no checkpoint: the program offered none, or it wasn't kept",
-            best.trial
-        ),
-    })?;
-    download.fetch(&mut reader, checkpoint).await
+    if let Some(checkpoint) = &best.result.checkpoint {
+        return download.fetch(&mut reader, checkpoint).await;
+    }
+    if let Some(earlier) = &best.result.reused_from {
+        bail!("the best result is reused from {earlier}; download it with `best {earlier} --download`");
+    }
+    let trial = &best.trial;
+    // A hint is no reason for another error.
+    let mut files = reader.files(&[reader.trial_folder(trial)]).await.unwrap_or_default().concat();
+    let is_log = |path: &str| [Stream::Stdout, Stream::Stderr].iter().any(|stream| path.ends_with(stream.file_name()));
+    files.retain(|file| file.path.starts_with("worker_") && !is_log(&file.path));
+    files.sort_by_key(|file| Reverse(file.size));
+    let largest: Vec<_> =
+        files.iter().take(3).map(|file| format!("{} ({})", file.path, HumanBytes(file.size))).collect();
+    let hint = if largest.is_empty() {
+        String::new()
+    } else {
+        format!(
+            ". Its model may be among its artifacts, as the program left them after its last iteration: {}. \
+             `kubectl cultivar download ctrial/{trial} DIR{}` fetches them",
+            largest.join(", "),
+            cluster.store().map(|store| format!(" --store {}", store.place())).unwrap_or_default()
+        )
+    };
+    bail!("the best result, of {trial}, has no checkpoint: the program offered none, or it wasn't kept{hint}")
 }
 
 /// Values are exact, since they will be copied.

@@ -22,7 +22,7 @@ use cultivar_model::{
 use cultivar_tuning::assessor::{Assessor, Measured};
 use serde_json::{Value, json};
 
-use super::state;
+use super::{export_trials, state};
 use crate::{
     cluster::{Cluster, Kind, Name, name},
     output::{self, CsvWriter, json_line},
@@ -84,6 +84,9 @@ pub struct Args {
     /// Leave out the line of column names
     #[arg(long)]
     no_headers: bool,
+    /// A row for each trial, failed ones too, with its phase, cause and usage
+    #[arg(long)]
+    trials: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -99,6 +102,16 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
     let trials = cluster.trials_in(&scope).await?;
     let others_too = scope.trial.is_some() && criteria::has_front(&scope.experiment);
     let all = if others_too { Some(cluster.trials(&scope.experiment).await?) } else { None };
+    if args.trials {
+        let rows = export_trials::rows(&scope.experiment, &trials, all.as_ref().unwrap_or(&trials));
+        let documents = || rows.iter().map(export_trials::Row::document);
+        return Ok(output::print(match args.output {
+            Format::Csv => export_trials::sheet(&rows).csv(!args.no_headers)?,
+            Format::Json => output::json(&documents().collect()),
+            Format::Jsonl => documents().map(|row| json_line(&row) + "\n").collect(),
+            Format::Yaml => output::yaml(&documents().collect()),
+        })?);
+    }
     let mut spool = Spool::new(Extras::of(&scope.experiment, all.as_ref().unwrap_or(&trials))?)?;
     if scope.experiment.spec.storage.is_some() {
         let take = |index: usize, rows: Rows| {
@@ -141,7 +154,6 @@ impl Field {
         }
         match STANDARD.iter().position(|it| *it == name) {
             _ if name == TRIAL => Self::Trial,
-
             Some(index) => Self::Standard(index),
             None => Self::Metric(name),
         }

@@ -2,7 +2,9 @@
 
 pub mod best;
 pub mod checkpoints;
+pub mod download;
 pub mod export;
+mod export_trials;
 pub mod get;
 pub mod importance;
 pub mod lineage;

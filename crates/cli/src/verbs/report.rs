@@ -35,7 +35,7 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
     let (trials, warnings) = if experiment.spec.storage.is_none() || trials.is_empty() {
         (trials.into_iter().map(TrialHistory::bare).collect(), Vec::new())
     } else {
-        read_histories(&mut Reader::new(cluster, &experiment)?, trials).await?
+        Box::pin(read_histories(&mut Reader::new(cluster, &experiment)?, trials)).await?
     };
     warnings.iter().for_each(warn);
 

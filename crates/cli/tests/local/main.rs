@@ -4,5 +4,6 @@
 mod code;
 mod machine;
 mod reading;
+mod results;
 mod running;
 mod tuning;

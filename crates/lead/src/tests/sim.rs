@@ -133,6 +133,7 @@ impl Sim {
                 assignments: vec![],
                 holds: vec![],
                 heartbeat: None,
+                tracking: None,
                 chore: None,
             },
             pins: Vec::new(),

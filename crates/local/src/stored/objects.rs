@@ -15,7 +15,7 @@ use cultivar_operator::{
 };
 use cultivar_storage::{Store, checkpoint, history::Log, records};
 use cultivar_tuning::assessor::{Assessor, Measured};
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde_json::json;
 
 use super::Found;
@@ -96,6 +96,11 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
             UNBEGUN.clone_into(&mut status.message);
         }
         (status.active_seconds, status.active_since) = (seconds.max(0).unsigned_abs(), None);
+        // The summary has dated everything by this moment, which would be another at each reading.
+        let [start, end] = [0, seconds.max(0)].map(|after| Timestamp::from_second(found.record.owner.created + after));
+        let (start, end) = (Time(start?), Time(end?));
+        status.conditions.iter_mut().for_each(|condition| condition.last_transition_time = end.clone());
+        (status.start_time, status.completion_time) = (Some(start), status.completion_time.and(Some(end)));
         experiment.status = Some(*status);
     }
     experiment.spec.suspend = false;

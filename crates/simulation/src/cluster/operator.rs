@@ -82,6 +82,7 @@ impl World {
             agent_image: "agent".to_owned(),
             agent_image_pull_policy: None,
             agent_image_pull_secrets: Vec::new(),
+            tracking_patience: None,
         }));
         list(&memory.experiments, &self.api.experiments);
         list(&memory.trials, &self.api.trials);

@@ -7,6 +7,7 @@ use std::{ops::Range, path::Path, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use cultivar_protocol::reader::FileEntry;
 
 pub use self::s3::endpoint_host;
 use crate::{Digest, Error, Result};
@@ -87,6 +88,20 @@ pub trait Backend: Send + Sync + 'static {
 
     /// Every file below a folder, relative to it, in any order.
     async fn list_files(&self, folder: &str) -> Result<Vec<String>>;
+
+    /// The same, with sizes and versions.
+    async fn describe_files(&self, folder: &str) -> Result<Vec<FileEntry>> {
+        let mut files = Vec::new();
+        for path in self.list_files(folder).await? {
+            let found = self.get_versioned(&format!("{folder}/{path}")).await?;
+            files.extend(found.map(|(bytes, version)| FileEntry {
+                path,
+                size: bytes.len() as u64,
+                version: version.0,
+            }));
+        }
+        Ok(files)
+    }
 
     /// The names of up to `limit` folders directly in `folder`, that follow `after`.
     ///

@@ -32,7 +32,7 @@ pub struct Files {
 impl Files {
     fn new(store: &Store, columns: Columns, with_events: bool) -> Self {
         let spool = |head| Spool { store: store.clone(), tail: head, file: None };
-        let events = with_events.then(|| spool(events::header()));
+        let events = with_events.then(|| spool(cultivar_tensorboard::header()));
         Self { result: spool(Vec::new()), progress: spool(Vec::new()), events, columns, width: None }
     }
 
@@ -69,7 +69,7 @@ impl Files {
             self.begin_table()?;
             self.progress.write(&line)?;
             if let Some((file, row)) = self.events.as_mut().and_then(|file| Some((file, json::to_row(row)?))) {
-                file.write(&events::encode(&row))?;
+                file.write(&cultivar_tensorboard::scalars(&row))?;
             }
         }
         Ok(())

@@ -19,6 +19,8 @@ use crate::{
 
 const EXPERIMENT: &str = "experiment.json";
 const TRIAL: &str = "trial.json";
+/// The folder, beside the trials', with the ids of their runs in experiment trackers.
+pub const TRACKING: &str = ".tracking";
 
 /// The content of `experiment.json`, beside its format version.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

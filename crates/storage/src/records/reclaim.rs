@@ -2,7 +2,7 @@
 
 use serde::de::IgnoredAny;
 
-use super::{EXPERIMENT, StoredExperiment, TRIAL};
+use super::{EXPERIMENT, StoredExperiment, TRACKING, TRIAL};
 use crate::{
     Error, Result, Store, artifacts, checkpoint, document, history, key, lineage,
     tasks::{PARALLEL_FILES, in_parallel},
@@ -24,6 +24,7 @@ pub async fn delete_experiment(store: &Store, folder: &str, keep: Option<&str>) 
     if is_within(keep, &record) {
         return Ok(());
     }
+    store.delete_folder(&format!("{folder}/{TRACKING}")).await?;
     let parent = folder.clone();
     let is_beside_record = move |key: &str| key::below(&parent, key).is_some_and(|rest| !rest.contains('/'));
     store.abort_uploads(folder, is_beside_record).await?;

@@ -1,5 +1,7 @@
 //! `kubectl cultivar`, as kubectl finds it on PATH.
 
+mod dashboard;
+mod download;
 mod history;
 mod results;
 mod running;

@@ -27,6 +27,7 @@ pub struct Relay {
 }
 
 struct Shared {
+    server: SocketAddr,
     state: Mutex<State>,
     rule_changed: Condvar,
 }
@@ -34,6 +35,7 @@ struct Shared {
 struct State {
     rule: Box<dyn Fn(&str) -> Action + Send>,
     requests: Vec<String>,
+    last_headers: String,
 }
 
 /// The tests run on the cluster's network, so pods can reach whatever listens on this address's IP.
@@ -45,9 +47,14 @@ pub fn minio() -> SocketAddr {
 impl Relay {
     /// Forwards everything at first.
     pub fn start() -> Self {
+        Self::to(minio())
+    }
+
+    /// The same in front of another HTTP server.
+    pub fn to(server: SocketAddr) -> Self {
         let listener = TcpListener::bind((minio().ip(), 0)).unwrap();
-        let state = State { rule: Box::new(|_| Action::Forward), requests: Vec::new() };
-        let shared = Arc::new(Shared { state: Mutex::new(state), rule_changed: Condvar::new() });
+        let state = State { rule: Box::new(|_| Action::Forward), requests: Vec::new(), last_headers: String::new() };
+        let shared = Arc::new(Shared { server, state: Mutex::new(state), rule_changed: Condvar::new() });
         let relay = Self { address: listener.local_addr().unwrap(), shared: shared.clone() };
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -58,10 +65,18 @@ impl Relay {
         relay
     }
 
+    pub fn uri(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    pub fn has_seen_header(&self, line: &str) -> bool {
+        self.shared.state.lock().unwrap().last_headers.lines().any(|seen| seen == line)
+    }
+
     /// Submits an Experiment that reaches its bucket through this relay.
     #[track_caller]
     pub fn submit<'a>(&self, sandbox: &'a Sandbox, mut manifest: Value) -> Experiment<'a> {
-        manifest["spec"]["storage"]["s3"]["endpoint"] = format!("http://{}", self.address).into();
+        manifest["spec"]["storage"]["s3"]["endpoint"] = self.uri().into();
         sandbox.submit(&manifest)
     }
 
@@ -112,9 +127,10 @@ fn serve(client: TcpStream, shared: &Shared) -> io::Result<()> {
 
     let (line, headers) = head.split_once("\r\n").expect("the head ends in a line break");
     let mut client = client.into_inner();
+    headers.clone_into(&mut shared.state.lock().unwrap().last_headers);
     match shared.decide(line) {
         Action::Forward => {
-            let mut server = TcpStream::connect(minio())?;
+            let mut server = TcpStream::connect(shared.server)?;
             server.write_all(format!("{line}\r\nconnection: close\r\n{headers}").as_bytes())?;
             server.write_all(&body)?;
             io::copy(&mut server, &mut client).map(drop)

@@ -121,6 +121,7 @@ impl Reader {
             Request::History { trial_folder, cursor } => return stored::history(store()?, &trial_folder, cursor).await,
             Request::Checkpoints { trial_folder } => stored::checkpoints(store()?, &trial_folder).await?,
             Request::Contents { checkpoint, rank, mode } => stored::contents(store()?, &checkpoint, rank, mode).await?,
+            Request::Files { folder, after } => stored::files(store()?, &folder, after).await?,
             Request::Clones { trial_folder } => stored::clones(store()?, &trial_folder).await?,
             Request::Schedule { checkpoint } => stored::schedule(store()?, &checkpoint).await?,
         };

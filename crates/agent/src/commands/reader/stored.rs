@@ -22,6 +22,15 @@ pub async fn file(store: &Store, key: &str, range: Option<Range<u64>>) -> Result
     Ok(bytes.map_or((Reply::Missing, Vec::new()), |bytes| (Reply::File { length: bytes.len() as u64 }, bytes.into())))
 }
 
+pub async fn files(store: &Store, folder: &str, after: Option<String>) -> Result<Reply> {
+    const PAGE: usize = 2000;
+    let mut files = store.describe_files(folder).await?;
+    files.retain(|file| Some(&file.path) > after.as_ref());
+    let has_more = files.len() > PAGE;
+    files.truncate(PAGE);
+    Ok(Reply::Files { files, has_more })
+}
+
 pub async fn history(store: &Store, trial_folder: &str, cursor: Option<Value>) -> Result<Answer> {
     let cursor = cursor.map(serde_json::from_value).transpose();
     let cursor = cursor.map_err(|error| Error::Refused(format!("the cursor is not one of this agent's: {error}")))?;

@@ -85,6 +85,7 @@ impl Group {
                 assignments: vec![],
                 holds: vec![],
                 heartbeat: None,
+                tracking: None,
                 chore: None,
             },
         };

@@ -5,6 +5,7 @@ use aws_sdk_s3::{
     operation::list_objects_v2::{ListObjectsV2Output, builders::ListObjectsV2FluentBuilder},
     types::EncodingType,
 };
+use cultivar_protocol::reader::FileEntry;
 use percent_encoding::percent_decode_str;
 
 use super::{S3, upload::Upload};
@@ -14,11 +15,24 @@ const PAGE_KEYS: i32 = 1000;
 
 impl S3 {
     pub(super) async fn keys_below(&self, folder: &str) -> Result<Vec<String>> {
+        Ok(self.objects_below(folder).await?.into_iter().map(|object| object.path).collect())
+    }
+
+    /// Their paths are whole keys.
+    pub(super) async fn objects_below(&self, folder: &str) -> Result<Vec<FileEntry>> {
         let request = self.listing(folder).await?;
         let (mut keys, mut token) = (Vec::new(), None);
         loop {
             let page = self.page(&request, &mut token).await?;
-            keys.extend(page.contents().iter().filter_map(|object| decode(object.key()?, page.encoding_type())));
+            keys.extend(page.contents().iter().filter_map(|object| {
+                let version = format!(
+                    "{} {}",
+                    object.e_tag().unwrap_or_default(),
+                    object.last_modified().map_or(0, aws_sdk_s3::primitives::DateTime::as_nanos)
+                );
+                let size = object.size().unwrap_or(0).unsigned_abs();
+                Some(FileEntry { path: decode(object.key()?, page.encoding_type())?, size, version })
+            }));
             if token.is_none() {
                 return Ok(keys);
             }

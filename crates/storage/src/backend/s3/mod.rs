@@ -18,6 +18,7 @@ use std::{
 use async_trait::async_trait;
 use bytes::Bytes;
 use cultivar_protocol::pod::S3Location;
+use cultivar_protocol::reader::FileEntry;
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 use self::client::Clients;
@@ -96,6 +97,12 @@ impl Backend for S3 {
     async fn list_files(&self, folder: &str) -> Result<Vec<String>> {
         let keys = self.keys_below(folder).await?;
         Ok(keys.iter().filter_map(|key| crate::key::below(folder, key)).map(str::to_owned).collect())
+    }
+
+    async fn describe_files(&self, folder: &str) -> Result<Vec<FileEntry>> {
+        let relative =
+            |object: FileEntry| Some(FileEntry { path: crate::key::below(folder, &object.path)?.to_owned(), ..object });
+        Ok(self.objects_below(folder).await?.into_iter().filter_map(relative).collect())
     }
 
     async fn list_folders(&self, folder: &str, after: Option<&str>, limit: usize) -> Result<Vec<String>> {

@@ -179,6 +179,20 @@ impl Disk {
         Ok(entries.into_iter().map(|(path, _)| path).collect())
     }
 
+    pub fn describe_files(&self, folder: &str) -> Result<Vec<cultivar_protocol::reader::FileEntry>> {
+        use std::os::unix::fs::MetadataExt;
+
+        let mut files = Vec::new();
+        for path in self.list_files(folder)? {
+            let found =
+                unless_missing(fs::metadata(self.root.join(folder).join(&path))).map_err(failed("list", folder))?;
+            let Some(about) = found else { continue };
+            let version = format!("{} {}.{}", about.len(), about.mtime(), about.mtime_nsec());
+            files.push(cultivar_protocol::reader::FileEntry { path, size: about.len(), version });
+        }
+        Ok(files)
+    }
+
     /// Everything below a folder with its relative path, contents before their folder.
     fn walk(&self, folder: &str) -> Result<Vec<(String, FileType)>> {
         if self.find("list", folder, || fs::read_dir(path_of(&open_within(&self.root, folder)?)))?.is_none() {

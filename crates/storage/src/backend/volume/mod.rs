@@ -15,6 +15,7 @@ use std::{
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use cultivar_protocol::reader::FileEntry;
 
 use self::{disk::Disk, failure::failed};
 use super::{Backend, Select, Version};
@@ -119,6 +120,10 @@ impl Backend for Volume {
 
     async fn list_files(&self, folder: &str) -> Result<Vec<String>> {
         self.with_disk(folder, |disk, folder, _| disk.list_files(folder)).await
+    }
+
+    async fn describe_files(&self, folder: &str) -> Result<Vec<FileEntry>> {
+        self.with_disk(folder, |disk, folder, _| disk.describe_files(folder)).await
     }
 
     async fn list_folders(&self, folder: &str, after: Option<&str>, limit: usize) -> Result<Vec<String>> {

@@ -180,6 +180,12 @@ impl Invocation {
         Self { spec, own, launcher: BTreeMap::new(), working_dir: folder.to_owned() }
     }
 
+    /// For this run only, and unless the container sets them.
+    pub fn add_defaults<'a>(&mut self, defaults: impl Iterator<Item = &'a (&'static str, String)>) {
+        let unset = defaults.filter(|(name, _)| !self.spec.variables.contains_key(OsStr::new(name)));
+        self.own.extend(unset.map(|(name, value)| ((*name).to_owned(), value.clone())));
+    }
+
     /// Where a name comes twice, the later counts.
     pub fn variables(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
         let fixed = self.spec.variables.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()));
