@@ -4,6 +4,8 @@
 const labelStyle = () => ({ color: theme.quiet, fontSize: 11 });
 const axisNameStyle = () => ({ color: theme.ink, fontSize: 12, fontWeight: 500 });
 const CROSS = "path://M1 0L5 4L9 0L10 1L6 5L10 9L9 10L5 6L1 10L0 9L4 5L0 1Z";
+/** In pixels beyond the window. */
+const NEARBY = 100;
 const LOOK = {
   animation: false,
   // With more shapes than this, a highlight is painted on a layer of its own and the rest is left alone.
@@ -74,6 +76,18 @@ function linkedChart(container, describe = (mark) => describeTrial(mark.trial)) 
   chart.on("mouseout", leave);
   chart.on("globalout", leave);
   chart.on("click", (event) => markAt(event) && pick(markAt(event).trial.name));
+  // ECharts takes a slow tap for none.
+  let touched = null;
+  chart.on("mousedown", (event) => (touched = markAt(event)));
+  for (const type of ["touchstart", "touchmove"]) {
+    container.addEventListener(type, () => (touched = null), { capture: true, passive: true });
+  }
+  container.addEventListener("touchend", (event) => {
+    if (!touched) return;
+    // The click that follows would land on the panel that has risen under the finger.
+    event.preventDefault();
+    pick(touched.trial.name);
+  });
   const light = (name) => {
     if (lit.length) chart.dispatchAction({ type: "downplay", seriesIndex: 0, dataIndex: lit });
     lit = marks.flatMap((mark, index) => (mark.trial.name === name ? [index] : []));
@@ -85,16 +99,34 @@ function linkedChart(container, describe = (mark) => describeTrial(mark.trial)) 
     if (clientWidth && (clientWidth !== chart.getWidth() || clientHeight !== chart.getHeight())) chart.resize();
   };
   new ResizeObserver(fit).observe(container);
+  let waiting = null;
+  const catchUp = () => {
+    if (!waiting) return;
+    const { newMarks, option, actions } = waiting;
+    waiting = null;
+    // A highlight goes by a mark's index, which is about to be another trial's.
+    light(null);
+    marks = newMarks;
+    fit();
+    chart.setOption({ ...LOOK, ...option }, { notMerge: true });
+    for (const action of actions) chart.dispatchAction(action, { silent: true });
+    light(state.hovered);
+  };
+  const nearby = { rootMargin: `${NEARBY}px 0px` };
+  new IntersectionObserver((entries) => entries.at(-1).isIntersecting && catchUp(), nearby).observe(container);
+  addEventListener("beforeprint", catchUp);
   return {
     container,
     chart,
-    draw(newMarks, option) {
-      // A highlight goes by a mark's index, which is about to be another trial's.
-      light(null);
-      marks = newMarks;
-      fit();
-      chart.setOption({ ...LOOK, ...option }, { notMerge: true });
-      light(state.hovered);
+    /** Of a huge search, a chart is drawn once it is about to be seen. `actions` follow the drawing. */
+    draw(newMarks, option, actions = []) {
+      waiting = { newMarks, option, actions };
+      if (trials.length <= MOST_DRAWN) return catchUp();
+      // By then the other sections have their heights.
+      queueMicrotask(() => {
+        const { top, bottom } = container.getBoundingClientRect();
+        if (top <= innerHeight + NEARBY + 1 && bottom >= -NEARBY - 1) catchUp();
+      });
     },
   };
 }

@@ -44,14 +44,13 @@ function drawParallel() {
       areaSelectStyle: { width: 24, color: theme.accent, borderColor: theme.accent, opacity: 0.25 },
       axisLabel: { ...it.scale.axis.axisLabel, color: theme.ink, backgroundColor: `${theme.card}d0`, padding: [1, 2] },
     }));
-    draw(marks, { parallel: { left: 60, right: 80, top: 36, bottom: 10 }, parallelAxis, series });
-    const batch = axes.map((axis, dim) => ({
+    const select = (axis, dim) => ({
+      type: "axisAreaSelect",
       parallelAxisId: String(dim),
-      intervals: rangeOn(axis) ? axis.scale.intervalsOf(rangeOn(axis)) : [],
-    }));
-    for (const area of batch.filter(({ intervals }) => intervals.length)) {
-      chart.dispatchAction({ type: "axisAreaSelect", ...area }, { silent: true });
-    }
+      intervals: axis.scale.intervalsOf(rangeOn(axis)),
+    });
+    const actions = axes.flatMap((axis, dim) => (rangeOn(axis) ? select(axis, dim) : []));
+    draw(marks, { parallel: { left: 60, right: 80, top: 36, bottom: 10 }, parallelAxis, series }, actions);
   });
 
   chart.on("axisareaselected", ({ parallelAxisId, intervals }) => {

@@ -14,7 +14,7 @@ function drawImportance() {
       ),
     );
     const basis =
-      insight && bars.length > 0 && `Their shares of how the score varies, over ${counted(insight.trials, "trial")}.`;
+      insight && bars.length > 0 && `Shares of the score's variance, over ${counted(insight.trials, "trial")}.`;
     fill($("#importance small"), basis);
     fill($("#importance ol"), ...bars);
     const hints = (insight?.edges ?? []).map(({ hint }) => element("div", { className: "hint" }, sentence(hint)));
