@@ -6,7 +6,7 @@ use std::{
     os::unix::fs::MetadataExt,
     process::{Child, Command, Stdio},
     sync::mpsc::{Receiver, channel},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use serde_json::{Value, json};
@@ -24,10 +24,11 @@ const FLAGS: [&str; 11] = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
 
-/// Each step fails if the page has thrown, logged a problem, opened a dialog or asked for anything but its own file.
+/// Each step fails if the page has thrown, logged a problem, opened a dialog or asked for anything but its own file, or
+/// a dashboard for anything outside its own address.
 pub struct Browser {
     process: Child,
     messages: Receiver<Value>,
@@ -35,6 +36,7 @@ pub struct Browser {
     session: Option<Value>,
     calls: u64,
     loads: u32,
+    dashboard: Option<String>,
 }
 
 impl Browser {
@@ -58,24 +60,90 @@ impl Browser {
             texts.map(|text| serde_json::from_slice(&text).unwrap()).try_for_each(|it| sender.send(it))
         });
 
-        let mut browser = Self { process, messages, folder, session: None, calls: 0, loads: 0 };
+        let mut browser = Self { process, messages, folder, session: None, calls: 0, loads: 0, dashboard: None };
         let tab = browser.call("Target.createTarget", &json!({"url": "about:blank"}));
         let attached = browser.call("Target.attachToTarget", &json!({"targetId": tab["targetId"], "flatten": true}));
         browser.session = Some(attached["sessionId"].clone());
         for domain in ["Page", "Runtime", "Log", "Network"] {
             browser.call(&format!("{domain}.enable"), &json!({}));
         }
+        browser.call("Page.addScriptToEvaluateOnNewDocument", &json!({"source": include_str!("probes.js")}));
+        browser.call("Emulation.setFocusEmulationEnabled", &json!({"enabled": true}));
+        browser.prefer("light");
         browser
     }
 
     pub fn open(&mut self, html: &str) {
-        let (path, loads) = (self.folder.path().join(format!("{}.html", self.calls)), self.loads);
+        let path = self.folder.path().join(format!("{}.html", self.calls));
         fs::write(&path, html).unwrap();
-        self.call("Page.navigate", &json!({"url": format!("file://{}", path.display())}));
+        self.go(&format!("file://{}", path.display()));
+    }
+
+    pub fn visit(&mut self, dashboard: &str) {
+        self.dashboard = dashboard.rsplit_once('/').map(|(base, _)| base.to_owned());
+        self.go(dashboard);
+    }
+
+    /// Loads the page afresh, even if only what follows the # differs.
+    pub fn go(&mut self, url: &str) {
+        for url in ["about:blank", url] {
+            self.load("Page.navigate", &json!({"url": url}));
+        }
+    }
+
+    pub fn reload(&mut self) {
+        self.load("Page.reload", &json!({}));
+    }
+
+    /// Clicks on a link to another page.
+    pub fn follow(&mut self, place: &str) {
+        let loads = self.loads;
+        self.click(place);
+        self.wait_for_load(loads);
+    }
+
+    fn load(&mut self, method: &str, params: &Value) {
+        let loads = self.loads;
+        self.call(method, params);
+        self.wait_for_load(loads);
+    }
+
+    fn wait_for_load(&mut self, loads: u32) {
         while self.loads == loads {
             self.receive();
         }
-        self.run(include_str!("probes.js"));
+    }
+
+    pub fn back(&mut self) {
+        let script =
+            "new Promise((done) => { addEventListener('popstate', () => done(), {once: true}); history.back(); })";
+        self.call("Runtime.evaluate", &json!({"expression": script, "awaitPromise": true}));
+    }
+
+    pub fn prefer(&mut self, scheme: &str) {
+        self.call(
+            "Emulation.setEmulatedMedia",
+            &json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}),
+        );
+    }
+
+    pub fn become_a_phone(&mut self) {
+        let screen = json!({"width": 390, "height": 844, "deviceScaleFactor": 1, "mobile": true});
+        self.call("Emulation.setDeviceMetricsOverride", &screen);
+        self.call("Emulation.setTouchEmulationEnabled", &json!({"enabled": true}));
+    }
+
+    #[track_caller]
+    pub fn wait_until(&mut self, script: &str, expected: &Value) {
+        let began = Instant::now();
+        loop {
+            let found = self.run(script);
+            if found == *expected {
+                return;
+            }
+            assert!(began.elapsed() < Duration::from_mins(2), "{script} stays {found}, and not {expected}");
+            std::thread::sleep(Duration::from_millis(50));
+        }
     }
 
     /// The value of a script, once the page has been painted. It may use what `probes.js` declares.
@@ -114,6 +182,29 @@ impl Browser {
         self.call("Input.insertText", &json!({"text": text}));
     }
 
+    /// Takes the place of what is in the filter.
+    pub fn filter(&mut self, text: &str) {
+        self.run("document.querySelector('#search').focus(), document.querySelector('#search').select()");
+        self.type_text(text);
+    }
+
+    pub fn press(&mut self, key: &str, code: u8, control: bool) {
+        for kind in ["rawKeyDown", "keyUp"] {
+            let event =
+                json!({"type": kind, "key": key, "windowsVirtualKeyCode": code, "modifiers": 2 * u8::from(control)});
+            self.call("Input.dispatchKeyEvent", &event);
+        }
+    }
+
+    pub fn tap(&mut self, place: &str) {
+        let point = self.run(place);
+        self.run("0");
+        // A busy page's answer is not waited for, which would make this a long press.
+        let start = json!({"type": "touchStart", "touchPoints": [{"x": point[0], "y": point[1]}]});
+        self.send("Input.dispatchTouchEvent", &start);
+        self.call("Input.dispatchTouchEvent", &json!({"type": "touchEnd", "touchPoints": []}));
+    }
+
     fn mouse(&mut self, place: &str, kind: &str, buttons: u8) {
         let point = self.run(place);
         let button = if kind == "mouseMoved" && buttons == 0 { "none" } else { "left" };
@@ -122,7 +213,7 @@ impl Browser {
         self.call("Input.dispatchMouseEvent", &event);
     }
 
-    fn call(&mut self, method: &str, params: &Value) -> Value {
+    fn send(&mut self, method: &str, params: &Value) {
         self.calls += 1;
         let mut request = json!({"id": self.calls, "method": method, "params": params});
         if let Some(session) = &self.session {
@@ -130,6 +221,10 @@ impl Browser {
         }
         // A browser that has gone is explained below.
         self.process.stdin.as_ref().unwrap().write_all(format!("{request}\0").as_bytes()).ok();
+    }
+
+    fn call(&mut self, method: &str, params: &Value) -> Value {
+        self.send(method, params);
         loop {
             let message = self.receive();
             if message["id"] == self.calls {
@@ -144,8 +239,15 @@ impl Browser {
             panic!("chromium: {error}\n{}", fs::read_to_string(self.folder.path().join("log")).unwrap())
         });
         let details = &message["params"];
+        let is_own = |url: &Value| {
+            let is_inside = |base: &String| url.as_str().is_some_and(|url| url.starts_with(base) || url == "data:,");
+            self.dashboard.as_ref().is_some_and(is_inside)
+        };
         let is_fault = match message["method"].as_str().unwrap_or_default() {
             "Runtime.exceptionThrown" | "Runtime.consoleAPICalled" | "Page.javascriptDialogOpening" => true,
+            // The page says for itself when the plugin refuses or has gone.
+            "Log.entryAdded" if details["entry"]["source"] == "network" && is_own(&details["entry"]["url"]) => false,
+            "Network.requestWillBeSent" if is_own(&details["request"]["url"]) => false,
             "Log.entryAdded" => details["entry"]["level"] == "error",
             "Network.requestWillBeSent" => details["type"] != "Document" || details["initiator"]["type"] != "other",
             _ => false,

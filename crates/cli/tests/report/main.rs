@@ -2,8 +2,18 @@
 //!
 //! With `CULTIVAR_REPORTS` naming a folder, the pages are left there to be looked at.
 
+mod answers;
 mod browser;
+#[cfg(target_os = "linux")]
+mod dashboard;
+mod handling;
+mod looks;
+#[cfg(target_os = "linux")]
+#[path = "../local/machine.rs"]
+#[expect(dead_code, reason = "the tests of local runs use the rest")]
+mod machine;
 mod samples;
+mod sharing;
 
 use cultivar_model::Revision;
 use kubectl_cultivar::report::{Curves, Report, render};
@@ -127,8 +137,6 @@ fn the_lineage_follows_the_selected_model_through_its_donors() {
     assert_eq!(browser.texts("#tooltip b, #tooltip dd"), ["tour-2", "2", "5", "0.3"]);
     assert_eq!(browser.run("marks(chart('curves'), 3)"), json!([[4, 3]]), "where the clone took its place");
 
-    let zoom = "{type: 'takeGlobalCursor', key: 'dataZoomSelect', dataZoomSelectActive: true}";
-    browser.run(&format!("chart('curves').dispatchAction({zoom})"));
     browser.drag("placeIn(chart('curves'), [3, 6])", "placeIn(chart('curves'), [5, 2])");
     browser.click("placeOf('td', 'tour-1')");
     let is_in_view =
@@ -206,8 +214,10 @@ fn a_thousand_trials_and_a_long_history_make_a_small_page_that_works() {
 #[test]
 fn an_experiment_without_an_objective_storage_reports_or_trials_shows_what_it_has() {
     let trial = |index, reports| samples::trial(index, &json!({"size": index}), reports, json!({}));
-    let mut plain =
-        samples::report(json!({"storage": null}), [2, 1].map(|index| trial(index, vec![json!({"f1": index})])).into());
+    let mut plain = samples::report(
+        json!({"storage": null}),
+        [2, 1].map(|index| trial(index, vec![json!({"f1": index}); 2])).into(),
+    );
     plain.trials.iter_mut().for_each(|trial| trial.curves = Curves::default());
     let mut browser = open("plain", &plain);
     assert_eq!(
@@ -221,7 +231,8 @@ fn an_experiment_without_an_objective_storage_reports_or_trials_shows_what_it_ha
     browser
         .open(&page("silent", &samples::report(objective.clone(), vec![trial(1, Vec::new()), trial(2, Vec::new())])));
     assert_eq!(browser.run("column('Score')"), json!(["–", "–"]));
-    browser.open(&page("single", &samples::report(objective.clone(), vec![trial(1, vec![json!({"f1": 0})])])));
+    let uneven = vec![trial(1, vec![json!({"f1": 0})]), trial(2, vec![json!({"f1": 1}); 2])];
+    browser.open(&page("single", &samples::report(objective.clone(), uneven)));
     assert_eq!(browser.run("marks(chart('curves'), 1).map((dot) => dot.value)"), json!([[1, 0]]));
     browser.open(&page("empty", &samples::report(objective, Vec::new())));
     assert_eq!(browser.texts(".empty"), ["There are no trials yet."]);

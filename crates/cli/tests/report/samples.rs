@@ -7,7 +7,7 @@ use serde_json::{Value, from_value, json};
 /// Would end a script or a comment, run code, fetch a file or fill in a template, if it were taken for more than text.
 pub const MARKUP: &str = r#"</script><!--<img src=x onerror="alert(1)">&lt;{a|b}"#;
 
-fn overlaid(mut base: Value, fields: Value) -> Value {
+pub fn overlaid(mut base: Value, fields: Value) -> Value {
     base.as_object_mut().unwrap().append(&mut from_value(fields).unwrap());
     base
 }
@@ -35,7 +35,7 @@ pub fn trial(index: u32, parameters: &Value, reports: Vec<Value>, status: Value)
     TrialHistory { trial: from_value(trial).unwrap(), curves, last_parameters: None, clones: Vec::new() }
 }
 
-fn scored(value: f64, iteration: usize, parameters: &Value) -> Value {
+pub fn scored(value: f64, iteration: usize, parameters: &Value) -> Value {
     json!({"best": {"value": value, "iteration": iteration, "parameters": parameters}})
 }
 
@@ -148,4 +148,56 @@ pub fn large() -> Report {
         trial(index, &parameters, reports, status)
     });
     report(space(), trials.collect())
+}
+
+/// Trials of one report each, whose score turns on `x`, a little on `y` and not at all on `z`. The best `x` is its greatest.
+pub fn one_shot(count: u32) -> Report {
+    let trials = (0..count).map(|index| {
+        let [x, y, z] = [0.618_034, 0.414_214, 0.732_051].map(|step| 2.0 * (f64::from(index + 1) * step).fract());
+        let (parameters, gain) = (json!({"x": x, "y": y, "z": z}), 2.0 * x - (y - 1.0).powi(2));
+        trial(index, &parameters, vec![json!({"gain": gain})], scored(gain, 1, &parameters))
+    });
+    let parameters = ["x", "y", "z"].map(|name| json!({"name": name, "float": {"min": 0, "max": 2}}));
+    report(json!({"objective": {"metric": "gain", "mode": "Maximize"}, "parameters": parameters}), trials.collect())
+}
+
+/// Trials 0 to 3 ended in the order 1, 0, 3, 2, each after as many GPU-hours as its index plus one. Then 4 and 5 failed
+/// alike, 6 in another way, and 7 runs on after a failure like theirs.
+pub fn costly() -> Report {
+    let code = json!({"template": "abc", "image": "example.com/train:1", "digest": "sha256:0123456789abcdef"});
+    let run = |index: u32, (kind, lr): (&str, f64), accuracy: f64, latency: u32, minute: u32| {
+        let parameters = json!({"lr": lr, "optimizer": {"kind": kind}, "tag": "true"});
+        let reports = [0.86, accuracy].map(|accuracy| json!({"accuracy": accuracy, "latency": latency}));
+        let status = json!({
+            "best": {"value": accuracy, "iteration": 2, "parameters": parameters, "revision": code},
+            "usage": {"podSeconds": 1, "gpuSeconds": 3600 * (index + 1)},
+            "end": {"time": format!("1970-01-01T00:{minute:02}:00Z")},
+        });
+        trial(index, &parameters, reports.into(), status)
+    };
+    let failed = |index: u32, phase: &str, code: u32, exception: &str| {
+        let cause = json!({"kind": "Exit", "rank": index, "exitCode": code});
+        let failure = json!({"summary": exception, "cause": cause, "exception": exception});
+        trial(index, &json!({"lr": 0.5}), Vec::new(), json!({"phase": phase, "failure": failure}))
+    };
+    let trials = vec![
+        run(0, ("adam", 0.001), 0.87, 30, 2),
+        run(1, ("sgd", 0.001_000_000_1), 0.8784, 10, 1),
+        run(2, ("adam", 0.01), 0.9, 40, 4),
+        run(3, ("sgd", 0.0001), 0.89, 20, 3),
+        failed(4, "Failed", 1, "out of memory: wanted 20 MiB"),
+        failed(5, "Failed", 1, "out of memory: wanted 1.5 MiB"),
+        failed(6, "Failed", 2, MARKUP),
+        failed(7, "Running", 1, "out of memory: wanted 7 MiB"),
+    ];
+    let container =
+        json!({"image": "example.com/train:1", "command": ["python"], "args": ["a b.py", "--token", "hush"]});
+    let spec = json!({
+        "objective": {"metric": "accuracy", "mode": "Maximize"},
+        "workers": {"template": {"spec": {"containers": [container]}}},
+    });
+    let mut report = report(spec, trials);
+    let status = json!({"phase": "Running", "message": "7 of 9 trials finished", "revision": code, "seed": u64::MAX});
+    report.experiment.status = from_value(status).unwrap();
+    report
 }
