@@ -62,7 +62,7 @@ def one_round(store: Path, browser: Chromium, trials: int) -> dict[str, float]:
         browser.run("firstDrawing")
         seconds = {"First drawing, from the command's start": time.monotonic() - began}
     with dashboard(store, browser) as link:
-        # This is answered once the Trials have been read. It reads no history, and makes no page.
+        # This is answered once the Trials have been read. It has no history read.
         build_opener(ProxyHandler({})).open(link.split("?")[0] + "experiments/big/trials/big-0/files").close()
         browser.call("Page.navigate", url=link)
         seconds |= {step: browser.run(script) for step, script in STEPS.items()}

@@ -183,6 +183,10 @@ impl Feed {
 
     pub fn show(&self, experiment: Experiment, trials: Vec<Trial>, warnings: Vec<String>) {
         self.state().take_objects(experiment, trials, warnings);
+        if !lock(&self.attention).is_served {
+            // The first page finds its answer made. Any error is told when it asks.
+            let _ = self.render(None);
+        }
         self.is_ready.send_replace(true);
     }
 
