@@ -1,4 +1,4 @@
-"""Prints what a downloaded MLP predicts for each row of a table: predict.py FOLDER FILE.csv."""
+"""Prints what a downloaded MLP, with the default activation, predicts for each row of a table: predict.py FOLDER FILE.csv."""
 
 import csv
 import json
@@ -10,12 +10,15 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 
 
-def feature(row: dict[str, str], name: str) -> float:
+def features(row: dict[str, str], names: list[str]) -> list[float]:
     """A category's feature is called `column=value`."""
-    if name in row:
-        return float(row[name])
-    column, value = name.split("=", 1)
-    return float(row[column] == value)
+    row = {column.strip(): value.strip() for column, value in row.items()}
+    own = {f"{column}={value}" for column, value in row.items()}
+    for column in {name.split("=", 1)[0] for name in names if name not in row}:
+        if f"{column}={row[column]}" not in names:
+            sys.exit(f"the model knows no {column} called {row[column]!r}")
+    flags = {"true": "1", "false": "0"}
+    return [float(flags.get(row[name].lower(), row[name]) if name in row else name in own) for name in names]
 
 
 def main(folder: str, table: str) -> None:
@@ -24,7 +27,7 @@ def main(folder: str, table: str) -> None:
     saved = json.loads((checkpoint / "preprocessing.json").read_text(encoding="utf-8"))
     inputs, targets = saved["inputs"], saved["targets"]
     with open(table, newline="", encoding="utf-8-sig") as file:
-        rows = [[feature(row, name) for name in inputs["names"]] for row in csv.DictReader(file)]
+        rows = [features(row, inputs["names"]) for row in csv.DictReader(file)]
 
     def doubles(values: object) -> torch.Tensor:
         return torch.tensor(values, dtype=torch.float64)

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import torch
-from modules import Grey, Tangled, noisy
+from modules import Grey, Recurrent, Tangled, noisy
 from safetensors.numpy import save_file
 from torch import nn
 
@@ -56,6 +56,8 @@ mixed.assign(same=0.1, price=1000 + 3 * x[:, 0] + 200 * (towns == "7") - 90 * mi
 )
 
 torch.jit.script(Tangled()).save("tangled.pt")
+np.savez("steps.npz", x=images.mean(3).transpose(0, 2, 1), y=labels)
+torch.jit.script(Recurrent()).save("lstm.pt")
 torch.jit.script(Grey()).save("grey.pt")
 torch.jit.script(noisy(3)).save("noisy.pt")
 torch.jit.trace(nn.Linear(5, 3), torch.ones(2, 5)).save("linear.pt")
@@ -78,6 +80,7 @@ np.savez("narrow.npz", x=x, y=labels, x_val=x[:, :4], y_val=labels)
 np.savez("alone.npz", x=x, y=labels, x_test=x)
 np.savez("unnamed.npz", x, labels)
 np.savez("dev.npz", x=x, y=labels, x_dev=x, y_dev=labels)
+np.savez("xval.npz", x=x, y=labels, xval=x, yval=labels)
 np.savez("empty.npz", x=x[:0], y=labels[:0])
 np.savez("objects.npz", x=x, y=names.astype(object))
 np.savez("square.npz", x=images[:, :, :3, :3], y=labels)

@@ -30,5 +30,14 @@ class Grey(nn.Module):
         return self.output(self.conv(x).relu().view(-1, 72))
 
 
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.lstm, self.output = nn.LSTM(3, 8, batch_first=True), nn.Linear(8, 3)
+
+    def forward(self, x):
+        return self.output(self.lstm(x)[0][:, -1])
+
+
 def noisy(outputs):
     return nn.Sequential(nn.Linear(5, 8), nn.BatchNorm1d(8), nn.GELU(), nn.Dropout(0.3), nn.Linear(8, outputs))

@@ -56,11 +56,22 @@ fn a_module_that_views_its_convolutions_output_learns_grey_images() {
 }
 
 #[test]
+fn an_lstm_gets_sequences_that_are_scaled_by_feature() {
+    let params =
+        json!({"data": own_file("steps.npz"), "layout": "sequence", "model": own_file("lstm.pt"), "epochs": 9});
+    let bench = Bench::new();
+    let rank = bench.train(&Script::new(1, params).with("lr", 0.05).with("batch_size", 20));
+    assert_eq!(preprocessing(rank.last_checkpoint())["inputs"]["mean"].as_array().unwrap().len(), 3);
+    assert!(rank.reports()[8]["accuracy"].as_f64() > Some(0.9), "{:?}", rank.reports());
+}
+
+#[test]
 fn a_table_with_categories_is_learnt_and_its_columns_are_saved_as_text() {
     let script = on(&own_file("mixed.csv"))
         .with("delimiter", ";")
         .with("target", "price")
         .with("task", "regression")
+        .with("keep_na", true)
         .with("ignore", "id");
     let bench = Bench::new();
     let rank = bench.train(&script.with("categorical", json!(["town"])).with("epochs", 30).with("test_fraction", 0.2));
@@ -122,6 +133,7 @@ fn bad_arrays_and_parquet_are_refused_by_file_row_and_column() {
         ("alone.npz", "array x_test lacks its partner"),
         ("unnamed.npz", "it must have the arrays x and y, and has \"arr_0\", \"arr_1\""),
         ("dev.npz", "array x_dev would not be used"),
+        ("xval.npz", "array xval would not be used"),
         ("empty.npz", "array x has no rows"),
         ("objects.npz", "array y: it holds pickled Python objects"),
         ("square.npz", "array x has the shape [100, 3, 3, 3]: its channels could be first or last"),
@@ -156,11 +168,19 @@ fn bad_arrays_and_parquet_are_refused_by_file_row_and_column() {
 fn a_bad_csv_is_refused_by_file_row_and_column() {
     let bench = Bench::new();
     let file = bench.path().join("bad.csv");
-    let cases: [(&[u8], &str); 12] = [
+    let cases: [(&[u8], &str); 14] = [
+        (
+            b"a,target\n1,cat\n2,NA\n",
+            "row 3 (the header is row 1), column \"target\": the value is NA, so it is missing",
+        ),
+        (b"a,target\n1,0\n2,l\n3,1\n", "row 3 (the header is row 1), column \"target\": \"l\" is not a number"),
         (b"a,target\r\n1,0\r\n,1\r\n", "row 3 (the header is row 1), column \"a\": the value is missing"),
         (b"a,target\n1,0\nNaN,1\n", "row 3 (the header is row 1), column \"a\": the value is NaN"),
         (b"a,target\n\"1,5\",0\n", "row 2 (the header is row 1), column \"a\": \"1,5\" is not a number"),
-        (b"a,target\n1,0\n2,NA\n3,1\n", "row 3 (the header is row 1), column \"target\": \"NA\" is not a number"),
+        (
+            b"a,target\n1,0\n2,NA\n3,1\n",
+            "row 3 (the header is row 1), column \"target\": the value is NA, so it is missing",
+        ),
         (b"a,target\n1,cat\n2,\n", "row 3 (the header is row 1), column \"target\": the value is missing"),
         (b"a,target\n1,0\n2\n", "row 3 (the header is row 1), column \"target\": the value is missing"),
         (b"a,target\n1,5,0\n", "row 2 (the header is row 1), column 3: it has a value"),

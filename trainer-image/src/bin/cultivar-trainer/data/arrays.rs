@@ -33,6 +33,8 @@ pub enum Array {
 pub enum Layout {
     Nchw,
     Nhwc,
+    /// Steps in time, each with its features.
+    Sequence,
 }
 
 pub fn read(archive: &mut impl Archive, layout: Option<Layout>) -> Result<Contents> {
@@ -62,7 +64,13 @@ pub fn read(archive: &mut impl Archive, layout: Option<Layout>) -> Result<Conten
     };
     let (validation, test) = (like_train(VALIDATION)?, like_train(TEST)?);
     // Validation data under a name that we don't know must not be passed over.
-    let is_ours = |name: &&String| name.to_ascii_lowercase().split('_').any(|word| word == "x" || word == "y");
+    let is_x_or_y = |word: &str| {
+        let rest = word.strip_prefix(['x', 'y']);
+        rest.is_some_and(|rest| {
+            rest.is_empty() || ["train", "val", "test", "dev"].iter().any(|it| rest.starts_with(it))
+        })
+    };
+    let is_ours = |name: &&String| name.to_ascii_lowercase().split('_').any(is_x_or_y);
     if let Some(name) = unused.iter().find(is_ours) {
         bail!("array {name} would not be used: the names are x, x_val and x_test, and the same with y");
     }
@@ -132,6 +140,8 @@ fn refuse_unless_finite(name: &str, values: &Tensor) -> Result<()> {
 /// As rows of features, or as images with their channel last.
 fn arranged(inputs: &Tensor, layout: Option<Layout>) -> Result<Tensor> {
     let view = match inputs.size()[..] {
+        [_, _, _] if layout == Some(Layout::Sequence) => inputs.shallow_clone(),
+        _ if layout == Some(Layout::Sequence) => bail!("a sequence's must be [rows, steps, features]"),
         [_] | [_, _, _] => inputs.unsqueeze(-1),
         [_, _] => inputs.shallow_clone(),
         [_, first, _, last] => match (layout, first <= USUAL_CHANNELS, last <= USUAL_CHANNELS) {

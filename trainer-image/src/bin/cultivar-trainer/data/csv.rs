@@ -12,8 +12,17 @@ use super::{
 };
 
 const NOT_TEXT: &str = "it is not text in UTF-8; save the file as that";
+/// How R, pandas, spreadsheets and databases write a missing value.
+const MISSING: [&str; 7] = ["NA", "N/A", "#N/A", "<NA>", "NaN", "NULL", "?"];
 
-pub fn read(path: &Path, delimiter: u8, wanted: &Columns) -> Result<Contents> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Dialect {
+    pub delimiter: u8,
+    /// Those words are names here, as NA is Namibia's.
+    pub keeps_na: bool,
+}
+
+pub fn read(path: &Path, Dialect { delimiter, keeps_na }: Dialect, wanted: &Columns) -> Result<Contents> {
     let text = DecodeReaderBytes::new(File::open(path)?);
     let mut reader = ReaderBuilder::new().delimiter(delimiter).trim(Trim::Headers).flexible(true).from_reader(text);
     let header = reader.headers().with_context(|| format!("{}: {NOT_TEXT}", Row::Spreadsheet(1)))?.clone();
@@ -45,9 +54,15 @@ pub fn read(path: &Path, delimiter: u8, wanted: &Columns) -> Result<Contents> {
             );
         }
         let cell = |column: &usize| {
-            let text = str::from_utf8(&record[*column]).ok();
-            text.map(|text| Cell::Untyped(text.trim()))
-                .with_context(|| format!("{}: {NOT_TEXT}", row.at(header[*column])))
+            let place = || row.at(header[*column]);
+            let text =
+                str::from_utf8(&record[*column]).ok().with_context(|| format!("{}: {NOT_TEXT}", place()))?.trim();
+            ensure!(
+                keeps_na || !MISSING.iter().any(|word| word.eq_ignore_ascii_case(text)),
+                "{}: the value is {text}, so it is missing. If that is a name, set keep_na to true",
+                place()
+            );
+            Ok(Cell::Untyped(text))
         };
         table.push(row, used.iter().map(cell).collect::<Result<Vec<_>>>()?.into_iter())?;
     }

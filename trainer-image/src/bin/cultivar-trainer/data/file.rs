@@ -31,7 +31,7 @@ use super::{
 enum Format {
     Npz(Option<Layout>),
     Safetensors(Option<Layout>),
-    Csv(Columns, u8),
+    Csv(Columns, csv::Dialect),
     Parquet(Columns),
 }
 
@@ -59,7 +59,7 @@ impl Source {
         };
         let layout = |params: &mut Params| {
             ensure!(categorical.iter().all(|name| name == "y"), "of a file of arrays, \"categorical\" can name only y");
-            Ok(params.get("layout", "nchw or nhwc", |_| true)?)
+            Ok(params.get("layout", "nchw, nhwc or sequence", |_| true)?)
         };
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let format = match &*extension {
@@ -68,10 +68,9 @@ impl Source {
             "parquet" | "pq" => Format::Parquet(columns(params)?),
             "csv" | "tsv" => {
                 let delimiter = params.get("delimiter", "one ASCII character", char::is_ascii)?;
-                Format::Csv(
-                    columns(params)?,
-                    delimiter.unwrap_or(if extension == "tsv" { '\t' } else { ',' }).try_into()?,
-                )
+                let delimiter = delimiter.unwrap_or(if extension == "tsv" { '\t' } else { ',' }).try_into()?;
+                let keeps_na = params.get("keep_na", "true or false", |_| true)?.unwrap_or(false);
+                Format::Csv(columns(params)?, csv::Dialect { delimiter, keeps_na })
             }
             _ => bail!("{} must end in .npz, .safetensors, .csv, .tsv or .parquet", path.display()),
         };
@@ -83,7 +82,7 @@ impl Source {
         match &self.format {
             Format::Npz(layout) => arrays::read(&mut Npz::open(&self.path)?, *layout),
             Format::Safetensors(layout) => arrays::read(&mut Safetensors::open(&self.path)?, *layout),
-            Format::Csv(columns, delimiter) => csv::read(&self.path, *delimiter, columns),
+            Format::Csv(columns, dialect) => csv::read(&self.path, *dialect, columns),
             Format::Parquet(columns) => parquet::read(&self.path, columns),
         }
     }

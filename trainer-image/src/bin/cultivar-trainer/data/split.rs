@@ -79,7 +79,7 @@ impl Split {
         inputs -= mean;
         inputs /= deviation;
         let inputs = inputs.to_kind(Kind::Float);
-        let inputs = if inputs.dim() > 2 { inputs.permute([0, 3, 1, 2]) } else { inputs };
+        let inputs = if inputs.dim() == 4 { inputs.permute([0, 3, 1, 2]) } else { inputs };
         (inputs, self.examples.targets.index_select(0, &rows))
     }
 }

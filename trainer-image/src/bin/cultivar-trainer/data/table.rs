@@ -104,7 +104,7 @@ impl Table {
         for (place, name) in header.iter().map(|name| (*name).to_owned()).enumerate() {
             // pandas and R write their row numbers so. In a file that is sorted by label, they give the label away.
             let is_index =
-                (place == 0 && (name.is_empty() || name == "Unnamed: 0")) || name.starts_with("__index_level_");
+                (place == 0 && name.is_empty()) || name.starts_with("Unnamed: 0") || name.starts_with("__index_level_");
             let column = if targets.contains(&name) {
                 Column::Target { cells: Vec::new(), spellings: Vec::new() }
             } else if is_index || ignored.contains(&name) {
@@ -200,7 +200,8 @@ impl Column {
     fn push(&mut self, cell: &Cell, features: &mut Vec<f64>) -> Result<()> {
         match self {
             Self::Ignored => {}
-            Self::Feature => features.push(cell.finite(". Mend it, or list the column under categorical or ignore")?),
+            Self::Feature => features
+                .push(cell.finite(". Mend it; or if the column holds names, list it under categorical or ignore")?),
             Self::Categorical { categories, codes } => {
                 let next = categories.len();
                 codes.push(signed(*categories.entry(cell.text()?.into()).or_insert(next)));

@@ -62,6 +62,9 @@ impl Architecture {
         if model == "resnet" {
             let (stages, hidden) = match shape[..] {
                 [_] => (hidden.unwrap_or_else(|| vec![DEFAULT_WIDTH]), Vec::new()),
+                [_, _] => bail!(
+                    "parameter \"model\" is \"resnet\", which takes vectors or images, but the data has sequences"
+                ),
                 _ => (at_most(MAX_STAGES)?, hidden.unwrap_or_default()),
             };
             ensure!(!stages.is_empty(), "a resnet on vectors needs at least one width in \"hidden\"");
@@ -75,7 +78,7 @@ impl Architecture {
             _ if model == "mlp" => Vec::new(),
             // Each convolution is followed by a pooling that halves the image.
             [_, height, width] => at_most(height.min(width).ilog2() as usize)?,
-            _ => bail!("parameter \"model\" is \"convnet\", which needs images, but the data has vectors"),
+            _ => bail!("parameter \"model\" is \"convnet\", which needs images, but the data has none"),
         };
         let hidden = hidden.unwrap_or_else(|| vec![DEFAULT_WIDTH]);
         let dropouts = dropout.for_each(hidden.len(), "hidden layer")?;

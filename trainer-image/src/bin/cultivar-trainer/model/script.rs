@@ -26,9 +26,8 @@ impl Script {
             .with_context(|| format!("{} fails on float32 inputs of shape {:?}", path.display(), inputs.size()))?;
         // Another shape would be broadcast against the targets, and give a wrong loss with no error.
         let is_regression = data.target_units.is_some();
-        let fits = matches!(outputs.size()[..], [3, width] if width == data.outputs || (width > data.outputs && !is_regression));
         ensure!(
-            fits,
+            outputs.size() == [3, data.outputs],
             "{} gives outputs of shape {:?} for 3 examples, but must give [3, {}]: {}",
             path.display(),
             outputs.size(),
