@@ -8,7 +8,9 @@ use cultivar_storage::{Digest, Error, Result, Store, persist};
 use crate::rig::{
     MULTIPART_BYTES, Rig, assert_error, child,
     minio::{ACCESS_KEY, Bucket, READY_BUCKET, SECRET_KEY, WITH_TLS},
-    noise, tree,
+    noise,
+    proxy::{Action, proxied},
+    tree,
 };
 
 async fn round_trip(store: &Store) -> Result<()> {
@@ -174,4 +176,54 @@ async fn a_large_file_goes_up_and_down_in_bounded_memory() {
     let status = fs::read_to_string("/proc/self/status").unwrap();
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
     assert!(peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() < 128 << 10, "the peak was {peak}");
+}
+
+#[tokio::test]
+async fn a_refusal_by_kms_is_not_blamed_on_the_buckets_policy() {
+    let words = "User: arn:aws:sts::1:assumed-role/a is not authorized to perform: kms:GenerateDataKey on resource: k";
+    let refuse = move |_: &str| {
+        Action::Answer(403, format!("<Error><Code>AccessDenied</Code><Message>{words}</Message></Error>"))
+    };
+    let rig = Rig::s3().await;
+    assert_error(round_trip(&proxied(&rig, refuse).await).await, Error::Trouble, "can't use the KMS key of bucket");
+}
+
+#[tokio::test]
+async fn an_identity_that_sts_refuses_is_not_taken_for_none() {
+    let Some(input) = child::input() else {
+        let (rig, location) = (Rig::volume(), S3Location { credentials_dir: None, ..Bucket::new().await.location });
+        let token = rig.file("token", "a.b.c");
+        for (code, expected) in
+            [("AccessDenied", "trust policy"), ("InvalidIdentityToken", "OIDC provider"), ("", "can't be reached")]
+        {
+            let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+            let sts = format!("http://{}", listener.local_addr().unwrap());
+            std::thread::spawn(move || listener.incoming().flatten().for_each(|client| refuse_as_sts(client, code)));
+            let role = ("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/train");
+            let variables =
+                [role, ("AWS_WEB_IDENTITY_TOKEN_FILE", token.to_str().unwrap()), ("AWS_ENDPOINT_URL_STS", &sts)];
+            child::rerun(&[], &variables, &serde_json::json!([location, expected]).to_string());
+        }
+        return;
+    };
+    assert_eq!(std::env::var("AWS_EC2_METADATA_DISABLED").unwrap(), "true");
+    let (location, expected): (_, String) = serde_json::from_str(&input).unwrap();
+    assert_error(round_trip(&open(location, None)).await, Error::Trouble, &expected);
+}
+
+/// With no code it hangs up.
+fn refuse_as_sts(mut client: std::net::TcpStream, code: &str) {
+    use std::io::{Read, Write};
+
+    let mut request = Vec::new();
+    while !request.ends_with(b"a.b.c") {
+        let mut byte = [0];
+        if client.read_exact(&mut byte).is_err() || code.is_empty() {
+            return;
+        }
+        request.push(byte[0]);
+    }
+    let body = format!("<ErrorResponse><Error><Code>{code}</Code><Message>No.</Message></Error></ErrorResponse>");
+    let _ = write!(client, "HTTP/1.1 403 No\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}", body.len());
+    let _ = client.read_to_end(&mut request);
 }

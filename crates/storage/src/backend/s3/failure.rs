@@ -40,6 +40,13 @@ impl S3 {
             "ExpiredToken" | "InvalidToken" | "InvalidTokenId" => {
                 "rejects the session token; check AWS_SESSION_TOKEN".into()
             }
+            _ if code.starts_with("KMS.")
+                || (code == "AccessDenied" && message.is_some_and(|it| it.contains("kms:"))) =>
+            {
+                format!(
+                    "can't use the KMS key of bucket {bucket}; it takes kms:GenerateDataKey and kms:Decrypt on an enabled key"
+                )
+            }
             "AccessDenied" | "AllAccessDisabled" => format!("denies permission to {verb} bucket {bucket}"),
             "PermanentRedirect" | "AuthorizationHeaderMalformed" | "IllegalLocationConstraintException" => {
                 format!("has bucket {bucket} in another region; check storage.s3.region")
@@ -63,7 +70,23 @@ impl S3 {
         let causes: Vec<_> = successors(Some(error), |error| (*error).source()).map(ToString::to_string).collect();
         let mentions = |words| causes.iter().any(|cause| cause.contains(words));
         let root = causes.last().map_or("", String::as_str);
-        if mentions("credential") || mentions("no auth") || mentions("identity") {
+        if mentions("error occurred while loading credentials") || mentions("provider was not properly configured") {
+            // STS's own words repeat the request, so only the kind is shown.
+            tracing::debug!(?causes, "the pod's identity gave no S3 credentials");
+            // The first of the causes is about the request to S3.
+            let cause = [
+                ("AccessDenied", "STS refuses the role; check its trust policy against the service account"),
+                ("InvalidIdentityToken", "STS rejects the token; check the cluster's OIDC provider in IAM"),
+                ("ExpiredToken", "its token has expired"),
+                ("dispatch failure", "the service that issues them can't be reached"),
+                ("No such file", "its token file is missing"),
+            ];
+            let cause = cause
+                .into_iter()
+                .find(|(words, _)| causes[1..].iter().any(|it| it.contains(words)))
+                .map_or("its provider failed", |(_, cause)| cause);
+            Error::Trouble(format!("the pod has an identity, but got no S3 credentials with it: {cause}"))
+        } else if mentions("credential") || mentions("no auth") || mentions("identity") {
             tracing::debug!(?causes, "no S3 credentials");
             Error::Trouble("the pod has no S3 credentials: set storage.s3.secretName, or give it an identity".into())
         } else if mentions("invalid peer certificate") {
