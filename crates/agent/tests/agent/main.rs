@@ -3,4 +3,5 @@
 mod commands;
 mod group;
 mod link;
+mod lookups;
 mod worker;
