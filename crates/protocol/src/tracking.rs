@@ -49,6 +49,7 @@ pub struct Entry {
     pub name: String,
     pub state: State,
     pub run: u32,
+    pub start_ms: Option<i64>,
     pub end: Option<End>,
 }
 

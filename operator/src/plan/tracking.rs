@@ -74,12 +74,18 @@ fn entry(trial: &Trial) -> Entry {
         TrialPhase::Failed => State::Failed,
     };
     let end = trial.end().map(|end| End {
-        at_ms: end.time.0.as_second() * 1000,
+        at_ms: millis(&end.time),
         message: clip(&status.message, MESSAGE_LIMIT).into(),
         score: best.map(|best| best.value),
         params: best.map_or(trial.parameters(), |best| &best.parameters).clone(),
     });
-    Entry { name: trial.name().to_owned(), state, run: status.run, end }
+    Entry {
+        name: trial.name().to_owned(),
+        state,
+        run: status.run,
+        start_ms: status.start_time.as_ref().map(millis),
+        end,
+    }
 }
 
 fn experiment_entry(view: &View) -> Entry {
@@ -91,13 +97,24 @@ fn experiment_entry(view: &View) -> Entry {
         Some(ExperimentPhase::Failed) => State::Failed,
     };
     let end = status.completion_time.as_ref().map(|time| End {
-        at_ms: time.0.as_second() * 1000,
+        at_ms: millis(time),
         // Not the status's own, which tells of this very work.
         message: status.best.as_ref().map(|best| format!("the best trial is {}", best.trial)).unwrap_or_default(),
         score: status.best.as_ref().map(|best| best.result.value),
         params: Params::new(),
     });
-    Entry { name: view.experiment.metadata.name.clone().unwrap_or_default(), state, run: 0, end }
+    Entry {
+        name: view.experiment.metadata.name.clone().unwrap_or_default(),
+        state,
+        run: 0,
+        start_ms: status.start_time.as_ref().map(millis),
+        end,
+    }
+}
+
+/// In whole seconds, as the API server keeps it.
+fn millis(time: &Time) -> i64 {
+    time.0.as_second() * 1000
 }
 
 fn is_behind(view: &View, order: &Order) -> bool {

@@ -122,10 +122,10 @@ impl Copier {
     }
 
     async fn copy(&mut self, order: &Order, trial: Option<&str>, entry: &Entry) -> Result<()> {
-        let mut run = self.mlflow.open(&order.folder, trial).await?;
-        if trial.is_none() {
-            self.run_id = Some(run.id.clone());
+        if trial.is_none() || self.run_id.is_none() {
+            self.run_id = Some(self.mlflow.id(&order.folder, None, order.experiment.start_ms).await?);
         }
+        let mut run = self.mlflow.open(&order.folder, trial, entry.start_ms).await?;
         if run.is_deleted {
             return Ok(());
         }

@@ -90,7 +90,7 @@ impl Tracking {
             if rank == 0 {
                 // It goes on after the wait, so that no run is made and then forgotten.
                 let (mlflow, folder, trial) = (mlflow.clone(), folder.to_owned(), trial.to_owned());
-                return tokio::spawn(async move { mlflow.id(&folder, Some(&trial)).await.ok() }).await.ok()?;
+                return tokio::spawn(async move { mlflow.id(&folder, Some(&trial), None).await.ok() }).await.ok()?;
             }
             loop {
                 sleep(POLL).await;

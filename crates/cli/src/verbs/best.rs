@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use anyhow::{Context, bail};
 use cultivar_api::{BestResult, BestTrial, Experiment};
-use cultivar_protocol::reader::Stream;
 use indicatif::HumanBytes;
 use serde_json::{Value, json};
 
@@ -90,7 +89,7 @@ async fn download(cluster: &Cluster, scope: &Scope, best: &BestTrial, download: 
     let trial = &best.trial;
     // A hint is no reason for another error.
     let mut files = reader.files(&[reader.trial_folder(trial)]).await.unwrap_or_default().concat();
-    let is_log = |path: &str| [Stream::Stdout, Stream::Stderr].iter().any(|stream| path.ends_with(stream.file_name()));
+    let is_log = |path: &str| path.rsplit('.').next() == Some("log") || path.contains("/wandb/");
     files.retain(|file| file.path.starts_with("worker_") && !is_log(&file.path));
     files.sort_by_key(|file| Reverse(file.size));
     let largest: Vec<_> =

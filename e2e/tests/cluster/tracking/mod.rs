@@ -126,6 +126,8 @@ fn a_server_that_never_answers_holds_up_no_trial_and_gets_a_population_afterward
     assert_eq!(states(&server.runs()), json!({"tour": "FINISHED", "tour-0": "FINISHED", "tour-1": "FINISHED"}));
     for index in 0..2 {
         let (run, best) = (&server.runs()[format!("tour-{index}")], &experiment.trial(index)["status"]["best"]);
+        // Sent late, it still starts when the trial did. Its first start waited a second for the server.
+        assert!(run["seconds"].number() >= 1.0, "{run}");
         assert_eq!(run["params"]["config/gain"].text().parse::<f64>().ok(), best["parameters"]["gain"].as_f64());
         assert_eq!(
             (run["metrics"]["total"].items().len(), &run["metrics"]["total"]),

@@ -25,6 +25,7 @@ for run in ask("runs/search", {"experiment_ids": list(names)}).get("runs", []):
         "id": info["run_id"],
         "experiment": names[info["experiment_id"]],
         "status": info["status"],
+        "seconds": (int(info.get("end_time", 0)) - int(info["start_time"])) / 1000,
         **{kind: {it["key"]: it.get("value") for it in data.get(kind, [])} for kind in ("params", "tags")},
         "metrics": {it["key"]: history(info["run_id"], it["key"]) for it in data.get("metrics", [])},
     }

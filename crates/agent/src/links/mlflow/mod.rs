@@ -6,7 +6,7 @@
 pub mod batch;
 mod client;
 
-use std::{path::Path, time::SystemTime};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use cultivar_protocol::tracking::{Server, State};
@@ -36,6 +36,7 @@ pub struct Run {
     pub id: String,
     /// Somebody has deleted it, and so wants no more of it.
     pub is_deleted: bool,
+    start_ms: i64,
     pub logged: batch::Mark,
     pub params: Vec<(String, String)>,
 }
@@ -55,19 +56,19 @@ impl Mlflow {
         Ok(self.store.get(&self.key(folder, trial)).await?.map(|id| String::from_utf8_lossy(&id).into_owned()))
     }
 
-    /// The same, but makes the run if there is none.
-    pub async fn id(&self, folder: &str, trial: Option<&str>) -> Result<String> {
+    /// The same, but makes the run if there is none. It starts now, unless it is made late.
+    pub async fn id(&self, folder: &str, trial: Option<&str>, start_ms: Option<i64>) -> Result<String> {
         let _guard = if trial.is_none() { Some(self.making_parent.lock().await) } else { None };
         if let Some(id) = self.known_id(folder, trial).await? {
             return Ok(id);
         }
         let mut tags = vec![json!({"key": FOLDER_TAG, "value": folder})];
         if trial.is_some() {
-            tags.push(json!({"key": "mlflow.parentRunId", "value": Box::pin(self.id(folder, None)).await?}));
+            tags.push(json!({"key": "mlflow.parentRunId", "value": Box::pin(self.id(folder, None, None)).await?}));
         }
         let run = json!({
             "experiment_id": self.experiment_id().await?, "run_name": trial.unwrap_or(&self.name), "tags": tags,
-            "start_time": SystemTime::UNIX_EPOCH.elapsed()?.as_millis(),
+            "start_time": start_ms.unwrap_or_else(|| jiff::Timestamp::now().as_millisecond()),
         });
         let id = text(&self.client.post("runs/create", &run).await?["run"]["info"]["run_id"])?;
         self.store.put_if(&self.key(folder, trial), id.clone(), None).await?;
@@ -94,8 +95,8 @@ impl Mlflow {
         text(&found["experiment"]["experiment_id"])
     }
 
-    pub async fn open(&self, folder: &str, trial: Option<&str>) -> Result<Run> {
-        let id = self.id(folder, trial).await?;
+    pub async fn open(&self, folder: &str, trial: Option<&str>, start_ms: Option<i64>) -> Result<Run> {
+        let id = self.id(folder, trial, start_ms).await?;
         let found = match self.client.get("runs/get", "run_id", &id).await {
             // The server has lost it, so the next try makes another.
             Err(error) if Refusal::is(&error, "RESOURCE_DOES_NOT_EXIST") => {
@@ -107,6 +108,7 @@ impl Mlflow {
         let logged = pairs(&found, "tags").into_iter().find(|(key, _)| key == LOGGED_TAG);
         Ok(Run {
             id,
+            start_ms: found["info"]["start_time"].as_i64().unwrap_or(0),
             is_deleted: found["info"]["lifecycle_stage"] == "deleted",
             logged: logged.and_then(|(_, mark)| serde_json::from_str(&mark).ok()).unwrap_or_default(),
             params: pairs(&found, "params"),
@@ -141,7 +143,8 @@ impl Mlflow {
     pub async fn set_state(&self, run: &Run, state: State, end_ms: Option<i64>) -> Result<()> {
         let mut change = json!({"run_id": run.id, "status": state});
         if let Some(end_ms) = end_ms {
-            change["end_time"] = end_ms.into();
+            // The start may have a fraction of a second, which the end has lost.
+            change["end_time"] = end_ms.max(run.start_ms).into();
         }
         self.client.post("runs/update", &change).await.map(drop)
     }
