@@ -113,6 +113,27 @@ pub fn write_clones(view: &View) -> Vec<Step> {
     exploits.into_iter().filter_map(write).collect()
 }
 
+/// A clone reaches the store when its run starts. If the search is resumed from there before that, the loser comes to its
+/// round again, after the others have left it and the donor's checkpoint has been let go.
+pub fn lost_clone(view: &View) -> Option<String> {
+    let population = population(view).filter(|it| it.synchronous && view.status().incarnation > Some(1))?;
+    let due = due(view, population);
+    let round = due.first()?.decisions() + 1;
+    view.trials.iter().find(|trial| has_left(trial, round))?;
+    let of_round = view.trials.iter().filter(|trial| trial.decisions() + u64::from(trial.entry().is_some()) == round);
+    let field: Vec<_> = of_round.filter_map(|trial| Contestant::of(view, trial)).collect();
+    let members: Vec<_> = field.iter().map(|it| Member { has_checkpoint: true, ..it.member() }).collect();
+    let plan = population.plan_round_with(view.search()?.space(), view.mode()?, view.seed(), round, &members, &[]);
+    let is_loser = |trial: &&&Arc<Trial>| plan.iter().any(|exploit| exploit.loser == view.ordinal(trial));
+    let trial =
+        due.iter().filter(|trial| trial.written_clone().is_none() && !joining::is_newcomer(trial)).find(is_loser)?;
+    Some(format!(
+        "{} is among the worst of round {round}, which was decided before the resume. The store has no record of its clone, \
+         so it keeps its own weights and parameters until the next round",
+        trial.name()
+    ))
+}
+
 /// One that has come to rest left in a pass that finished, and so released all of its round. A later population may
 /// have that round again.
 fn has_left(trial: &Trial, round: u64) -> bool {
