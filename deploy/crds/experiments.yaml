@@ -955,6 +955,39 @@ spec:
               workers:
                 description: The pods that train.
                 properties:
+                  helper:
+                    description: Where helper pods go, in place of the template's node selector, affinities and tolerations. They only reach the store, and need no GPU.
+                    properties:
+                      nodeSelector:
+                        additionalProperties:
+                          type: string
+                        description: As in a pod.
+                        type: object
+                      tolerations:
+                        description: As in a pod.
+                        items:
+                          description: The pod this Toleration is attached to tolerates any taint that matches the triple <key,value,effect> using the matching operator <operator>.
+                          properties:
+                            effect:
+                              description: Effect indicates the taint effect to match. Empty means match all taint effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                              type: string
+                            key:
+                              description: Key is the taint key that the toleration applies to. Empty means match all taint keys. If the key is empty, operator must be Exists; this combination means to match all values and all keys.
+                              type: string
+                            operator:
+                              description: Operator represents a key's relationship to the value. Valid operators are Exists, Equal, Lt, and Gt. Defaults to Equal. Exists is equivalent to wildcard for value, so that a pod can tolerate all taints of a particular category. Lt and Gt perform numeric comparisons (requires feature gate TaintTolerationComparisonOperators).
+                              type: string
+                            tolerationSeconds:
+                              description: TolerationSeconds represents the period of time the toleration (which must be of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default, it is not set, which means tolerate the taint forever (do not evict). Zero and negative values will be treated as 0 (evict immediately) by the system.
+                              format: int64
+                              type: integer
+                            value:
+                              description: Value is the taint value the toleration matches to. If the operator is Exists, the value should be empty, otherwise just a regular string.
+                              type: string
+                          type: object
+                        maxItems: 64
+                        type: array
+                    type: object
                   launcher:
                     default: Agent
                     description: 'Agent: the command is started once for each rank. External: once in each pod, with PET_* set, and it starts that pod''s ranks, as torchrun does.'

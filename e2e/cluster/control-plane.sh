@@ -20,7 +20,7 @@ daemon etcd --data-dir "$STATE/etcd" --logger zap
 daemon kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address="$BRIDGE" \
   --tls-cert-file="$pki/server.crt" --tls-private-key-file="$pki/server.key" \
   --service-cluster-ip-range=10.96.0.0/16 --token-auth-file="$pki/tokens.csv" --authorization-mode=RBAC \
-  --enable-admission-plugins=OwnerReferencesPermissionEnforcement \
+  --enable-admission-plugins=OwnerReferencesPermissionEnforcement,ExtendedResourceToleration \
   --service-account-issuer=https://kubernetes.default.svc --service-account-key-file="$pki/server.key" \
   --service-account-signing-key-file="$pki/server.key" --kubelet-preferred-address-types=InternalIP --allow-privileged
 MINIO_ROOT_USER=$MINIO_USER MINIO_ROOT_PASSWORD=$MINIO_PASSWORD MINIO_UPDATE=off MINIO_BROWSER=off \

@@ -1,6 +1,7 @@
 //! Builds worker pods: the user's template, with the agent put in front of its command.
 
 mod gang;
+mod helper;
 mod secrets;
 mod tracking;
 mod variant;
@@ -94,7 +95,7 @@ pub fn build(
     };
     variant.fill(&mut spec);
     if role == Role::Helper {
-        strip_for_helper(&mut spec);
+        helper::adapt(&mut spec, workers.helper.as_ref());
     } else if let Some(placement) = workers.placement {
         gang::place(&mut spec, placement, group);
     }
@@ -142,6 +143,10 @@ pub fn build(
     annotations.insert(TEMPLATE_ANNOTATION.to_owned(), experiment.spec.pods_digest());
     annotations.insert(REPLICAS_ANNOTATION.to_owned(), shape.replicas.to_string());
     annotations.extend(variant.annotation());
+    if role != Role::Helper {
+        // Karpenter would evict a busy worker whenever it could pack its nodes more tightly.
+        annotations.entry("karpenter.sh/do-not-disrupt".to_owned()).or_insert_with(|| "true".to_owned());
+    }
     annotations
         .entry("kubectl.kubernetes.io/default-container".to_owned())
         .or_insert_with(|| trainer(&mut spec).name.clone());
@@ -164,15 +169,6 @@ fn trainer(spec: &mut PodSpec) -> &mut Container {
 
 fn add_variables(spec: &mut PodSpec, variables: impl IntoIterator<Item = EnvVar>) {
     trainer(spec).env.get_or_insert_default().extend(variables);
-}
-
-fn strip_for_helper(spec: &mut PodSpec) {
-    spec.containers.truncate(1);
-    (spec.init_containers, spec.resource_claims) = (None, None);
-    let container = trainer(spec);
-    container.resources = container.resources.as_ref().map(cpu_and_memory);
-    (container.command, container.args, container.lifecycle) = (None, None, None);
-    (container.liveness_probe, container.readiness_probe, container.startup_probe) = (None, None, None);
 }
 
 fn inject_agent(spec: &mut PodSpec, installation: &Installation, setup: &Setup) {
@@ -241,7 +237,9 @@ fn restricted(is_root: bool) -> SecurityContext {
         allow_privilege_escalation: Some(false),
         capabilities: Some(Capabilities { drop: Some(vec!["ALL".to_owned()]), add: None }),
         read_only_root_filesystem: Some(true),
-        seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".to_owned(), localhost_profile: None }),
+        // OpenShift lets a pod be root only under a policy that allows no profile.
+        seccomp_profile: (!is_root)
+            .then(|| SeccompProfile { type_: "RuntimeDefault".to_owned(), localhost_profile: None }),
         ..SecurityContext::default()
     }
 }

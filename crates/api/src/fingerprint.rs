@@ -10,10 +10,13 @@ impl ExperimentSpec {
     /// Changes when the spec asks for different pods. The installation plays no part, so an upgrade replaces none.
     pub fn pods_digest(&self) -> String {
         let digest = self.training_pods_digest();
-        self.tracking.as_ref().map_or(digest.clone(), |it| fingerprint::template(&serde_json::json!([digest, it])))
+        match (&self.tracking, &self.workers.helper) {
+            (None, None) => digest,
+            more => fingerprint::template(&serde_json::json!([digest, more])),
+        }
     }
 
-    /// Without `tracking`, which mends no failure.
+    /// Without `tracking` and `workers.helper`, which mend no failure.
     fn training_pods_digest(&self) -> String {
         let store = self.storage.as_ref().map(|it| (it.pvc.as_ref().map(claim), it.s3.as_ref().map(bucket)));
         Pods(workers(self), store, self.checkpoints.staging_volume.as_deref()).digest()
@@ -34,8 +37,17 @@ impl ExperimentSpec {
 }
 
 fn workers(ExperimentSpec { workers, code, .. }: &ExperimentSpec) -> fingerprint::Workers {
-    let &Workers { replicas, processes_per_pod, trials_per_group, reuse, launcher, placement, ref setup, ref template } =
-        workers;
+    let &Workers {
+        replicas,
+        processes_per_pod,
+        trials_per_group,
+        reuse,
+        launcher,
+        placement,
+        ref setup,
+        ref template,
+        helper: _,
+    } = workers;
     fingerprint::Workers {
         replicas,
         processes_per_pod,

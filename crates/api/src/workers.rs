@@ -1,6 +1,8 @@
 //! The pods that train.
 
-use k8s_openapi::api::core::v1::PodTemplateSpec;
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{PodTemplateSpec, Toleration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -38,12 +40,31 @@ pub struct Workers {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256), inner(length(max = 16384)))]
     pub setup: Vec<String>,
+    /// Where helper pods go, in place of the template's node selector, affinities and tolerations. They only reach the
+    /// store, and need no GPU.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub helper: Option<HelperPlacement>,
     /// An ordinary pod template. Its first container trains, and needs a command. A parameter may be used in an image
     /// or in resources if it is always active, and trials that differ there get different pods.
     // Left as JSON, so that a value which the schema can't check doesn't make the whole Experiment unreadable.
     #[schemars(schema_with = "pod_template::schema")]
     pub template: Value,
 }
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HelperPlacement {
+    /// As in a pod.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub node_selector: BTreeMap<String, String>,
+    /// As in a pod.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub tolerations: Vec<Toleration>,
+}
+
+// A toleration has no floats.
+impl Eq for HelperPlacement {}
 
 fn one() -> u32 {
     1

@@ -13,7 +13,9 @@ use crate::view::{Group, Obstacle, PodExt, View};
 const SHORTEST_HOLD: SignedDuration = SignedDuration::from_secs(3);
 /// Longer than the scheduler's back-off, so that the senior group gets what the others have given up.
 const LONGEST_HOLD: SignedDuration = SignedDuration::from_secs(20);
-/// The same, for the pause in which others get their chance.
+/// The cluster autoscaler adds a node only for a pod with GPUs that has been pending for 30 s, and looks every 10 s.
+const LONGEST_HOLD_FOR_GPUS: SignedDuration = SignedDuration::from_secs(60);
+/// As [`LONGEST_HOLD`], for the pause in which others get their chance.
 const PAUSE: SignedDuration = SignedDuration::from_secs(20);
 
 pub fn make_way(view: &View) -> Vec<Step> {
@@ -46,7 +48,9 @@ fn obstacle(view: &View, group: &Group) -> Option<Obstacle> {
 fn must_yield(view: &View, group: &Group) -> bool {
     let Some(own) = group.seniority() else { return false };
     let outranked = view.senior_group.as_ref().is_some_and(|senior| *senior < own);
-    view.now.duration_since(own.0) > if outranked { SHORTEST_HOLD } else { LONGEST_HOLD }
+    let awaits_gpus = group.pods.iter().any(|pod| pod.unschedulable().is_some() && pod.gpus() > 0);
+    let longest = if awaits_gpus { LONGEST_HOLD_FOR_GPUS } else { LONGEST_HOLD };
+    view.now.duration_since(own.0) > if outranked { SHORTEST_HOLD } else { longest }
 }
 
 /// The shortage that keeps the Experiment from making groups just now.

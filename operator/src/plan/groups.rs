@@ -83,6 +83,11 @@ pub fn scale(view: &View) -> Vec<Step> {
     steps
 }
 
+/// No agent of theirs is let in, so they would hold their GPUs for ever.
+pub fn delete_orphans(view: &View) -> Vec<Step> {
+    view.orphans.iter().filter(|pod| !pod.is_terminating()).map(|pod| Write::DeletePod(pod.clone()).into()).collect()
+}
+
 fn demand(view: &View) -> Demand {
     // GPUs would idle for as long as a source takes.
     if !halt::is_active(view) || (sources::delay(view).is_some() && view.live_trials().next().is_none()) {

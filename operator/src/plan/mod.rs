@@ -90,6 +90,7 @@ pub const STAGES: &[(&str, Stage)] = &[
     ("placement::assign", placement::assign),
     ("tracking::record", tracking::record),
     ("groups::scale", groups::scale),
+    ("groups::delete_orphans", groups::delete_orphans),
     ("gang::make_way", gang::make_way),
     ("reclaim::release_finalizer", reclaim::release_finalizer),
     ("summary::summarize", summary::summarize),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cultivar_api::{ExperimentStatus, Trial};
-use cultivar_model::{Params, same_parameters};
+use cultivar_model::{Params, RunState, TrialReport, same_parameters};
 use k8s_openapi::api::core::v1::Pod;
 
 use crate::{
@@ -14,6 +14,8 @@ use crate::{
 /// The reasons of the obstacles that a refused pod gives when its namespace is being deleted, or is full.
 pub const NAMESPACE_TERMINATING: &str = "NamespaceTerminating";
 pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
+/// For a pod that has nothing left to save.
+const IDLE_GRACE_SECONDS: i64 = 10;
 
 /// Writes that belong together, and the Events that follow them. The steps of one stage are independent.
 #[derive(Debug)]
@@ -35,6 +37,7 @@ pub enum Write {
     },
     /// In order, stopping at the first refusal.
     CreatePods(Vec<Pod>),
+    /// With the grace period in its `deletionGracePeriodSeconds`, if that is set.
     DeletePod(Arc<Pod>),
     SetStatus(Box<ExperimentStatus>),
     SetFinalizers(Vec<String>),
@@ -115,6 +118,16 @@ impl Edit {
 }
 
 pub fn delete_group(group: &Group) -> Vec<Step> {
-    let pods = group.pods.iter().filter(|pod| !pod.is_terminating());
-    pods.map(|pod| Write::DeletePod(Arc::clone(pod)).into()).collect()
+    let has_ended = |run: &TrialReport| matches!(run.state, RunState::Ended { .. });
+    let is_idle = group.trials.is_empty() && group.report().is_some_and(|report| report.trials.iter().all(has_ended));
+    let delete = |pod: &Arc<Pod>| {
+        let mut pod = Arc::clone(pod);
+        let grace = pod.spec.as_ref().and_then(|spec| spec.termination_grace_period_seconds);
+        // A sidecar may sit out the whole grace period, which the kubelet won't shorten once it has begun.
+        if is_idle && pod.has_sidecar() && grace > Some(IDLE_GRACE_SECONDS) {
+            Arc::make_mut(&mut pod).metadata.deletion_grace_period_seconds = Some(IDLE_GRACE_SECONDS);
+        }
+        Write::DeletePod(pod).into()
+    };
+    group.pods.iter().copied().filter(|pod| !pod.is_terminating()).map(delete).collect()
 }

@@ -93,6 +93,9 @@ impl Cluster for Operator {
 
     async fn delete_pod(&self, pod: &Pod) -> Result<Option<Arc<Pod>>, WriteError> {
         let params = DeleteParams::default().preconditions(Preconditions { uid: pod.uid(), resource_version: None });
+        let grace_period_seconds =
+            pod.metadata.deletion_grace_period_seconds.and_then(|seconds| seconds.try_into().ok());
+        let params = DeleteParams { grace_period_seconds, ..params };
         match call(self.api(pod).delete(&pod.name_any(), &params)).await {
             Ok(result) => Ok(result.left().map(|terminating| self.memory.pods.written(terminating))),
             Err(WriteError::Stale) => Ok(None),

@@ -93,7 +93,7 @@ impl<'a> Group<'a> {
         let digests: BTreeSet<_> = digests.filter(|digest| !digest.is_empty()).collect();
         Some(Revision {
             template: self.view.compiled.template.clone(),
-            image: lead.spec.as_ref()?.containers.first()?.image.clone(),
+            image: lead.trainer()?.image.clone(),
             digest: (!digests.is_empty())
                 .then(|| digests.into_iter().take(DIGESTS_SHOWN).collect::<Vec<_>>().join("+")),
         })

@@ -142,6 +142,8 @@ pub struct View {
     /// Trials that a person applied with the Experiment's label, and that have no owner yet.
     pub strays: Vec<Arc<Trial>>,
     pub pods: Vec<Arc<Pod>>,
+    /// Workers with no owner, as a restored backup has them.
+    pub orphans: Vec<Arc<Pod>>,
     pub links: HashMap<String, Link>,
     pub rivals: Vec<Rival>,
     pub neighbours: Vec<Neighbour>,
@@ -166,6 +168,10 @@ impl View {
             obstacle,
         } = seen;
         let (trials, strays) = roster.current.values().cloned().partition(|trial| owner_uid(&**trial).is_some());
+        let is_orphan = |pod: &mut Arc<Pod>| {
+            pod.metadata.owner_references.as_ref().is_none_or(Vec::is_empty) && pod.setup().is_some()
+        };
+        let orphans = pods.extract_if(.., is_orphan).collect();
         // A deleted namesake's pods carry the same label until the garbage collector gets to them.
         pods.retain(|pod| owner_uid(&**pod) == experiment.metadata.uid.as_deref());
         Self {
@@ -179,6 +185,7 @@ impl View {
             bequeathed: roster.bequeathed.clone(),
             strays,
             pods,
+            orphans,
             links,
             rivals,
             neighbours,

@@ -3,7 +3,7 @@
 use cultivar_api::GROUP_LABEL;
 use cultivar_protocol::pod::SETUP_VAR;
 use k8s_openapi::{
-    api::core::v1::{ContainerState, ContainerStateTerminated, ContainerStatus, Pod, PodCondition},
+    api::core::v1::{Container, ContainerState, ContainerStateTerminated, ContainerStatus, Pod, PodCondition},
     jiff::{SignedDuration, Timestamp},
 };
 use kube::ResourceExt;
@@ -45,9 +45,25 @@ pub trait PodExt {
         self.pod().labels().get(INDEX_LABEL)?.parse().ok()
     }
 
+    /// The container with the agent. A service mesh may have put its own in front.
+    fn trainer(&self) -> Option<&Container> {
+        let containers = &self.pod().spec.as_ref()?.containers;
+        let has_agent =
+            |container: &&Container| container.env.iter().flatten().any(|variable| variable.name == SETUP_VAR);
+        containers.iter().find(has_agent).or(containers.first())
+    }
+
+    fn has_sidecar(&self) -> bool {
+        let is_sidecar = |container: &Container| container.restart_policy.is_some();
+        self.pod()
+            .spec
+            .as_ref()
+            .is_some_and(|spec| spec.containers.len() > 1 || spec.init_containers.iter().flatten().any(is_sidecar))
+    }
+
     /// What its agent was told. Not as a `Setup`, whose fields are those of the release that made the pod.
     fn setup(&self) -> Option<Value> {
-        let mut variables = self.pod().spec.as_ref()?.containers.first()?.env.iter().flatten();
+        let mut variables = self.trainer()?.env.iter().flatten();
         serde_json::from_str(variables.rfind(|variable| variable.name == SETUP_VAR)?.value.as_ref()?).ok()
     }
 
@@ -107,7 +123,7 @@ pub trait PodExt {
 
     /// The container that trains, once the kubelet has said that it started, and so which image it got.
     fn started_trainer(&self) -> Option<&ContainerStatus> {
-        let name = &self.pod().spec.as_ref()?.containers.first()?.name;
+        let name = &self.trainer()?.name;
         let has_started = |state: &ContainerState| state.running.is_some() || state.terminated.is_some();
         self.containers()
             .find(|container| container.name == *name)
@@ -126,7 +142,7 @@ pub trait PodExt {
 
     /// How the agent's container ended, or an init container that kept it from starting.
     fn termination(&self) -> Option<(&str, &ContainerStateTerminated)> {
-        let agent = &self.pod().spec.as_ref()?.containers.first()?.name;
+        let agent = &self.trainer()?.name;
         let ended = self
             .containers()
             .filter_map(|container| Some((container.name.as_str(), container.state.as_ref()?.terminated.as_ref()?)));
@@ -258,6 +274,19 @@ mod tests {
         });
         let loss = serde_json::from_value::<Pod>(pod).unwrap().loss(Timestamp::UNIX_EPOCH, None);
         assert_eq!(loss, Some(PodLoss::Crashed("container trainer of rank 8's pod p exited with code 1".to_owned())));
+    }
+
+    #[test]
+    fn an_injected_proxy_is_not_taken_for_the_trainer() {
+        let containers = json!([{"name": "proxy"}, {"name": "trainer", "env": [{"name": SETUP_VAR, "value": "{}"}]}]);
+        let killed = json!({"terminated": {"exitCode": 137, "reason": "OOMKilled"}});
+        let statuses = json!([{"name": "proxy", "state": {"running": {}}}, {"name": "trainer", "state": killed}]);
+        let status = json!({"phase": "Running", "containerStatuses": statuses});
+        let pod = json!({"metadata": {"name": "p"}, "spec": {"containers": containers}, "status": status});
+        let pod = serde_json::from_value::<Pod>(pod).unwrap();
+        let cause = "container trainer of rank 0's pod p was OOMKilled";
+        assert_eq!(pod.loss(Timestamp::UNIX_EPOCH, None), Some(PodLoss::Crashed(cause.to_owned())));
+        assert!(pod.setup().is_some() && pod.started_trainer().is_some_and(|it| it.name == "trainer"));
     }
 
     #[test]

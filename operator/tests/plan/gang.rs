@@ -19,6 +19,11 @@ pub fn make_way() -> Vec<Row> {
     let over_quota = |seconds| half(seconds).refused("QuotaExceeded");
     let shortage = |reason: &str| shows(json!({"shortage": {"reason": reason, "retryTime": at(20)}}));
     let short = || given().pair().pod(unschedulable());
+    let short_of_gpus = |seconds: i64| {
+        let limits =
+            json!({"spec": {"containers": [{"name": "trainer", "resources": {"limits": {"nvidia.com/gpu": "1"}}}]}});
+        short().pod(limits).lead_placed_at(-seconds)
+    };
     let queued = json!({"metadata": {"labels": {"kueue.x-k8s.io/queue-name": "main"}}});
     vec![
         row("a whole group", given().pair().senior_group_since(-60), []),
@@ -40,6 +45,8 @@ pub fn make_way() -> Vec<Row> {
         ),
         row("the senior one holds for 20 s", over_quota(20), []),
         row("and no longer", over_quota(21), [deletes("g0-0"), shortage("QuotaExceeded")]),
+        row("for GPUs it holds until an autoscaler has looked", short_of_gpus(60), []),
+        row("but not for ever", short_of_gpus(61), [deletes("g0-0"), deletes("g0-1"), shortage("Unschedulable")]),
         row("any other for 3 s", over_quota(3).senior_group_since(-15), []),
         row(
             "and no longer than that",

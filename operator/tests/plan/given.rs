@@ -232,6 +232,12 @@ impl Given {
         self
     }
 
+    /// Of the first group.
+    pub fn lead_placed_at(mut self, seconds: i64) -> Self {
+        self.pods[0]["status"]["conditions"][0]["lastTransitionTime"] = at(seconds);
+        self
+    }
+
     pub fn outdated(self) -> Self {
         self.pod(json!({"metadata": {"annotations": {"cultivar.dev/template": "earlier"}}}))
     }

@@ -85,3 +85,25 @@ pub fn scale() -> Vec<Row> {
         row("until its time is up", read_until(0).helper(), [deletes("g0-0")]),
     ]
 }
+
+pub fn delete_orphans() -> Vec<Row> {
+    let agent = json!({"name": "trainer", "env": [{"name": cultivar_protocol::pod::SETUP_VAR, "value": "{}"}]});
+    let ownerless = || given().group().pod(json!({"metadata": {"ownerReferences": null}}));
+    vec![
+        row("a worker with no owner", ownerless().pod(json!({"spec": {"containers": [agent]}})), [deletes("g0-0")]),
+        row("somebody's pod that only has the label", ownerless(), []),
+    ]
+}
+
+#[test]
+fn only_an_idle_pod_with_a_sidecar_gets_a_short_grace_period() {
+    let grace = |given: crate::given::Given, containers: Value| {
+        let pod = json!({"spec": {"containers": containers, "terminationGracePeriodSeconds": 300}});
+        let steps = given.spec(json!({"suspend": true})).group().pod(pod).steps("groups::scale");
+        let Some(cultivar_operator::plan::Write::DeletePod(pod)) = &steps[0].write else { panic!("no deletion") };
+        pod.metadata.deletion_grace_period_seconds
+    };
+    let two = || json!([{"name": "trainer"}, {"name": "proxy"}]);
+    assert_eq!(grace(given(), two()), Some(10));
+    assert_eq!([grace(given().trial(running()), two()), grace(given(), json!([{"name": "trainer"}]))], [None; 2]);
+}

@@ -59,7 +59,7 @@ tables! {
     cloning: write_clones, release;
     damage: record_lost_output, record_findings, disown_checkpoints;
     gang: make_way;
-    groups: scale;
+    groups: scale, delete_orphans;
     joining: enrol;
     lifecycle: stop_all_if_done, follow_edits;
     parameters: follow_edits;

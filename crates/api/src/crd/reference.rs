@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{REGENERATE, experiment_schema, trial_schema};
 
 /// Kubernetes documents what is inside these.
-const FOREIGN: [&str; 2] = ["workers.template", "conditions"];
+const FOREIGN: [&str; 3] = ["workers.template", "workers.helper.tolerations", "conditions"];
 
 const INTRODUCTION: &str = "\
 # API reference
