@@ -176,7 +176,7 @@ async fn run_on(cluster: &Cluster, verb: &ClusterVerb) -> anyhow::Result<ExitCod
         ClusterVerb::Export(Reading { args, .. }) => Box::pin(verbs::export::run(cluster, args)).await?,
         ClusterVerb::Logs(Reading { args, .. }) => Box::pin(verbs::logs::run(cluster, args)).await?,
         ClusterVerb::Importance(Reading { args, .. }) => verbs::importance::run(cluster, args).await?,
-        ClusterVerb::Lineage(Reading { args, .. }) => verbs::lineage::run(cluster, args).await?,
+        ClusterVerb::Lineage(Reading { args, .. }) => Box::pin(verbs::lineage::run(cluster, args)).await?,
         ClusterVerb::Report(Reading { args, .. }) => Box::pin(verbs::report::run(cluster, args)).await?,
         ClusterVerb::Dashboard(Reading { args, .. }) => dashboard::run(cluster, args).await?,
         ClusterVerb::Get(Reading { args, .. }) => verbs::get::run(cluster, args).await?,
