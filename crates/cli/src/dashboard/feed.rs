@@ -25,6 +25,8 @@ use crate::{
 
 /// Longer than a page ever waits between two requests.
 const UNWATCHED: Duration = Duration::from_secs(20);
+/// About what a browser takes for each trial, on the same cores.
+const DRAWING: Duration = Duration::from_micros(120);
 pub const TICK: Duration = Duration::from_millis(250);
 /// After work that is done again and again, a rest of so many times its length leaves the machine to the trials.
 pub const REST: u32 = 4;
@@ -153,11 +155,13 @@ impl Feed {
         }
     }
 
-    /// Returns once a page has been given the Trials. What takes a pod, or much time, waits for that.
+    /// Returns once a page has had the Trials, and the time to draw them. What takes a pod, or much time, waits for that.
     pub async fn first_page(&self) {
         while !lock(&self.attention).is_served {
             sleep(TICK / 5).await;
         }
+        let trials = self.state().report.as_ref().map_or(0, |report| report.trials.len());
+        sleep(DRAWING * u32::try_from(trials).unwrap_or(u32::MAX)).await;
     }
 
     async fn analyse(&self) {
