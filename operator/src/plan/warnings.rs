@@ -16,9 +16,8 @@ use crate::{
 
 const OF_THE_SPEC: &str = "DoubtfulSpec";
 /// What the operator itself looks for, each with its reason.
-const CHECKS: [(&str, Check); 6] = [
+const CHECKS: [(&str, Check); 5] = [
     (Notice::CLONE_UNCHANGED, twin_clones),
-    ("CloneLost", super::scheduling::cloning::lost_clone),
     ("CannotPause", cannot_pause),
     ("RungMisleads", misleading_rung),
     ("StopRuleAsLimit", stop_rule_as_limit),

@@ -70,6 +70,14 @@ pub fn release() -> Vec<Row> {
         sets(trial, json!({"run": 1, "clones": 0, "scheduler": scheduler}))
     };
     let loser = given().spec(pbt()).trial(running().with(arrived(0, 0.1))).trial_spec(cloned());
+    let late = |score, incarnation: u32| {
+        let left = running_on(1).with(json!({"scheduler": {"decisions": 1, "last": {"iteration": 2, "score": 0.5}}}));
+        given()
+            .spec(pbt())
+            .status(json!({"incarnation": incarnation}))
+            .trial(running().with(arrived(0, score)))
+            .trial(left)
+    };
     vec![
         row("a complete round", complete(), [passes(0), passes(1)]),
         row(
@@ -86,6 +94,13 @@ pub fn release() -> Vec<Row> {
                 passes(1),
             ],
         ),
+        row(
+            "a loser whose clone never reached the store",
+            late(0.1, 2),
+            [passes(0), event("Normal CloneLost on *: it is among the worst*")],
+        ),
+        row("a winner that comes to its round again", late(0.99, 2), [passes(0)]),
+        row("a round that no resume has cut", late(0.1, 1), [passes(0)]),
         row("a member is still training", round(running_on(1)), []),
         row("nobody waits for a failed member", round(failed()), [passes(0)]),
         row("nor for one that is being stopped", round(running_on(1)).trial_spec(json!({"stop": true})), [passes(0)]),

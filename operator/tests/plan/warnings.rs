@@ -23,14 +23,6 @@ fn notices(message: &str) -> Value {
 
 pub fn record() -> Vec<Row> {
     let alone = || given().spec(json!({"scheduler": {"asha": {}}, "search": {"samples": 1}}));
-    let late = |score, incarnation: u32| {
-        let left = running_on(1).with(json!({"scheduler": {"decisions": 1, "last": {"iteration": 2, "score": 0.5}}}));
-        given()
-            .spec(pbt())
-            .status(json!({"incarnation": incarnation}))
-            .trial(running().with(arrived(0, score)))
-            .trial(left)
-    };
     let ambiguous = || given().trial(running()).group().report(notices("two kinds"));
     vec![
         row("all is well", given().trial(running()).group(), []),
@@ -65,16 +57,6 @@ pub fn record() -> Vec<Row> {
                 event("Warning CloneUnchanged on tour: tour-0 scored exactly as its donor tour-1 did*"),
             ],
         ),
-        row(
-            "a loser whose clone never reached the store",
-            late(0.1, 2),
-            [
-                shows(json!({"warnings": [{"reason": "CloneLost"}]})),
-                event("Warning CloneLost on tour: tour-0 is among the worst of round 1*"),
-            ],
-        ),
-        row("a winner that comes to its round again", late(0.99, 2), []),
-        row("a round that no resume has cut", late(0.1, 1), []),
         row("one that goes its own way", second_round(0.94), []),
     ]
 }

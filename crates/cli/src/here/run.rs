@@ -54,6 +54,8 @@ pub async fn run(admitted: Value, flags: &Flags, code: Option<&Packed>, args: &A
                 // What concerns a trial is also said of the Experiment, and the table shows a failure.
                 if event.warning && event.trial.is_none() && event.reason != "Failed" {
                     screen.interject(|| warn(format_args!("{}: {}", event.reason, event.note)));
+                } else if let Some(trial) = event.trial.as_ref().filter(|_| event.reason == "CloneLost") {
+                    screen.interject(|| say(format_args!("{trial}: {}", event.note)));
                 }
             }
             outcome = &mut run.end => break outcome?,

@@ -115,23 +115,16 @@ pub fn write_clones(view: &View) -> Vec<Step> {
 
 /// A clone reaches the store when its run starts. If the search is resumed from there before that, the loser comes to its
 /// round again, after the others have left it and the donor's checkpoint has been let go.
-pub fn lost_clone(view: &View) -> Option<String> {
-    let population = population(view).filter(|it| it.synchronous && view.status().incarnation > Some(1))?;
-    let due = due(view, population);
-    let round = due.first()?.decisions() + 1;
-    view.trials.iter().find(|trial| has_left(trial, round))?;
+fn lost_clones(view: &View, population: &Population, due: &[&Arc<Trial>]) -> Vec<u64> {
+    let is_decided = |round: &u64| view.trials.iter().any(|trial| has_left(trial, *round));
+    let may_be_late = population.synchronous && view.status().incarnation > Some(1);
+    let round = due.first().map(|trial| trial.decisions() + 1).filter(|round| may_be_late && is_decided(round));
+    let (Some(round), Some(search), Some(mode)) = (round, view.search(), view.mode()) else { return Vec::new() };
     let of_round = view.trials.iter().filter(|trial| trial.decisions() + u64::from(trial.entry().is_some()) == round);
     let field: Vec<_> = of_round.filter_map(|trial| Contestant::of(view, trial)).collect();
     let members: Vec<_> = field.iter().map(|it| Member { has_checkpoint: true, ..it.member() }).collect();
-    let plan = population.plan_round_with(view.search()?.space(), view.mode()?, view.seed(), round, &members, &[]);
-    let is_loser = |trial: &&&Arc<Trial>| plan.iter().any(|exploit| exploit.loser == view.ordinal(trial));
-    let trial =
-        due.iter().filter(|trial| trial.written_clone().is_none() && !joining::is_newcomer(trial)).find(is_loser)?;
-    Some(format!(
-        "{} is among the worst of round {round}, which was decided before the resume. The store has no record of its clone, \
-         so it keeps its own weights and parameters until the next round",
-        trial.name()
-    ))
+    let plan = population.plan_round_with(search.space(), mode, view.seed(), round, &members, &[]);
+    plan.into_iter().map(|exploit| exploit.loser).collect()
 }
 
 /// One that has come to rest left in a pass that finished, and so released all of its round. A later population may
@@ -184,6 +177,8 @@ fn tell(view: &View, loser: &Contestant, record: &CloneRecord, params: &Params) 
 
 pub fn release(view: &View) -> Vec<Step> {
     let Some(population) = population(view) else { return Vec::new() };
+    let due = due(view, population);
+    let lost = lost_clones(view, population, &due);
     let leave = |trial: &Arc<Trial>| {
         let mut edit = Edit::of(trial);
         let mut last = trial.entry()?.clone();
@@ -200,9 +195,13 @@ pub fn release(view: &View) -> Vec<Step> {
                 (Some(UnsavedClone::default()), Vec::from_iter(donors.cloned()));
         } else if joining::is_newcomer(trial) {
             edit.announce(joining::not_cloned("no member had both a score and a checkpoint at its round"));
+        } else if lost.contains(&view.ordinal(trial)) {
+            let note = "it is among the worst of a round that was decided before the resume, and the store has no record \
+                        of its clone; it keeps its own weights and parameters until the next round";
+            edit.announce(Event::normal("CloneLost", note));
         }
         barrier::pass(&mut edit.trial, last);
         edit.into_step()
     };
-    due(view, population).into_iter().filter_map(leave).collect()
+    due.into_iter().filter_map(leave).collect()
 }
