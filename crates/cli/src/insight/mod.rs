@@ -52,7 +52,7 @@ pub fn of(experiment: &Experiment, trials: &[&Trial]) -> Insight {
         let have = count(results.len(), "trial");
         return none(
             results.len(),
-            format!("it takes {FEWEST_TRIALS} trials that have stopped with a score, and there are only {have}"),
+            format!("it takes {FEWEST_TRIALS} trials that have stopped with a score, and it has {have}"),
         );
     }
     let analysis = analyse(search.space(), &results);

@@ -92,6 +92,19 @@ fn one_tensorboard_follows_a_download_and_has_the_hparams() {
 }
 
 #[test]
+fn a_search_whose_trial_waits_to_be_retried_is_never_called_suspended() {
+    let machine = Machine::new();
+    machine.experiment("failures: {retries: 9}", "{}", r#"echo >> "$HERE/tries"; exit 1"#);
+    let _runner = machine.start(RUN);
+    wait_for("the first try", || machine.path("tries").exists().then_some(()));
+    wait_for("the pause before another", || {
+        let status = machine.read("status");
+        assert_ne!(status["phase"], "Suspended", "{status}");
+        (status["counts"]["paused"] == 1).then_some(())
+    });
+}
+
+#[test]
 fn each_trial_has_a_row_and_the_parameter_that_matters_is_named_with_its_edge() {
     let machine = Machine::new();
     let spec = "

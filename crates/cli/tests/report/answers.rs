@@ -33,7 +33,7 @@ fn a_running_search_shows_its_best_so_far_its_fronts_its_failures_and_its_code()
         browser.texts("#failures button, #failures code"),
         ["3 trials", "out of memory: wanted 20 MiB", "1 trial", MARKUP]
     );
-    assert_eq!(browser.texts("#failures .note")[0], "As in tour-4 · 1 of them went on after it");
+    assert_eq!(browser.texts("#failures .note")[0], "As in tour-4 · 1 of them tried again, and not given up");
     browser.click("placeOf('#failures button')");
     assert_eq!(browser.run("column('Trial')"), json!(["tour-4", "tour-5", "tour-7"]));
 

@@ -236,6 +236,12 @@ fn experiments_appear_as_they_come_and_a_trials_logs_and_files_are_text() {
     browser.reload();
     let link = "document.querySelector('[aria-label=\"Download worker_0/a #1.html\"]')?.getAttribute('href')";
     browser.wait_until(link, &json!(format!("{TRIAL}/files/worker_0/a%20%231.html")));
+    // Heard after the page's own handlers, and cancelled only then, so that nothing is written.
+    browser.run(
+        "window.addEventListener('click', (it) => { window.wasCancelled = it.defaultPrevented; it.preventDefault(); })",
+    );
+    browser.click("placeOf('dialog a', 'Download')");
+    browser.wait_until("window.wasCancelled", &json!(false));
     assert!(browser.texts("dialog code").contains(&"result.json".to_owned()));
     assert_contrast(&mut browser);
     browser.press("Escape", 27, false);

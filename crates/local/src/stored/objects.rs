@@ -37,7 +37,7 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
     let mut experiment = found.bare()?;
     let heartbeat = found.record.heartbeat.as_second();
     let (empty, mut trials, mut after) = (view(&experiment, Vec::new()), Vec::new(), None);
-    let mut is_running = false;
+    let (is_alive, mut is_running) = (Timestamp::now().as_second() - heartbeat < ALIVE_SECONDS, false);
     // Before the records are read, since a trial's is the first file in its folder.
     let folders = store.list_folders(&found.folder, None, usize::MAX).await?;
     let mut unread: BTreeSet<_> = folders.into_iter().filter(|name| name.starts_with(&empty.compiled.label)).collect();
@@ -59,11 +59,13 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
             }
             if is_midway(stored, status) {
                 catch_up(store, &format!("{}/{}", found.folder, stored.trial), &experiment, status).await?;
-                if Timestamp::now().as_second() - heartbeat < ALIVE_SECONDS {
+                if is_alive {
                     (status.phase, status.message, status.restart) = (TrialPhase::Running, String::new(), None);
                     is_running = true;
                 }
             }
+            // A trial that waits to be retried leaves the search with no run for a while.
+            is_running |= is_alive && status.restart.as_ref().is_some_and(|restart| restart.not_before.is_some());
             trials.push(trial);
         }
         after = page.next;
@@ -87,7 +89,7 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
         spending.recorded_usage().map(|spent| ExperimentUsage { spent, holding: None });
     let summary = plan::summarize(&view(&experiment, trials.iter().cloned().map(Arc::new).collect())).pop();
     if let Some(Write::SetStatus(mut status)) = summary.and_then(|step| step.write) {
-        if is_running {
+        if is_running && status.phase == Some(ExperimentPhase::Suspended) {
             status.phase = Some(ExperimentPhase::Running);
             status.message = status.message.replacen("suspended with ", "", 1);
         }

@@ -178,7 +178,7 @@ fn tell(view: &View, loser: &Contestant, record: &CloneRecord, params: &Params) 
 pub fn release(view: &View) -> Vec<Step> {
     let Some(population) = population(view) else { return Vec::new() };
     let due = due(view, population);
-    let lost = lost_clones(view, population, &due);
+    let passed_over = lost_clones(view, population, &due);
     let leave = |trial: &Arc<Trial>| {
         let mut edit = Edit::of(trial);
         let mut last = trial.entry()?.clone();
@@ -195,7 +195,7 @@ pub fn release(view: &View) -> Vec<Step> {
                 (Some(UnsavedClone::default()), Vec::from_iter(donors.cloned()));
         } else if joining::is_newcomer(trial) {
             edit.announce(joining::not_cloned("no member had both a score and a checkpoint at its round"));
-        } else if lost.contains(&view.ordinal(trial)) {
+        } else if passed_over.contains(&view.ordinal(trial)) {
             let note = "it is among the worst of a round that was decided before the resume, and the store has no record \
                         of its clone; it keeps its own weights and parameters until the next round";
             edit.announce(Event::normal("CloneLost", note));

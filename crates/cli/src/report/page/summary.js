@@ -64,6 +64,7 @@ function drawSelected() {
     peak && note(peak),
     element("div", { className: "actions" }, compare, ...inspectorButtons()),
     ...part(trial.pareto ? "On the front, with" : "With", listOf(others.map((it, at) => [it.metric, trial.others[at]]))),
+    trial.attempts > 1 && note(`It was started ${trial.attempts} times. Its curve runs on through them.`),
     ...part("Message", trial.message && element("p", {}, trial.message)),
     ...part("Parameters", listOf(parameters.map(({ name, index }) => [name, trial.parameters[index]]))),
     ...part("Revision", trial.revision && element("code", {}, trial.revision)),

@@ -10,7 +10,7 @@ function causeItem(group, some) {
   const [first] = some;
   const detail = [
     some.length > 1 ? `As in ${first.name}` : first.name,
-    recovered > 0 && `${showCount(recovered)} of them went on after it`,
+    recovered > 0 && `${showCount(recovered)} of them tried again, and not given up`,
   ];
   const properties = { ariaPressed: String(isChosen), title: "Show only these" };
   return element(

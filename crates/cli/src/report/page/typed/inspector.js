@@ -103,7 +103,8 @@ function drawInspector() {
   const close = () => update({ tab: "", rank: "" });
   $("#inspector .close").onclick = close;
   dialog.oncancel = close;
-  dialog.onclick = ({ target }) => target === dialog && close();
+  // Not `onclick`, whose result of false would cancel a click on a link.
+  dialog.addEventListener("click", ({ target }) => target === dialog && close());
   ranks.onchange = () => update({ rank: ranks.value === "0" ? "" : ranks.value });
   let [reading, shown] = [new AbortController(), ""];
 
