@@ -3,7 +3,7 @@
 mod hparams;
 
 use cultivar_model::{
-    Params,
+    Params, is_number,
     results::{Row, json::seconds, table::flatten},
 };
 use prost::Message;
@@ -101,7 +101,7 @@ fn number(value: &Value) -> Option<f32> {
         #[expect(clippy::cast_possible_truncation, reason = "the format has single precision")]
         Value::Number(number) => number.as_f64().map(|number| number as f32),
         Value::Bool(flag) => Some(f32::from(*flag)),
-        Value::String(text) if matches!(text.as_str(), "NaN" | "Infinity" | "-Infinity") => text.parse().ok(),
+        Value::String(text) if is_number(value) => text.parse().ok(),
         _ => None,
     }
 }

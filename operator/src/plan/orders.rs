@@ -16,7 +16,7 @@ pub fn orders(view: &View) -> Vec<(String, Down)> {
     let groups = view.groups();
     let (leavers, sources, settings) = (placement::leavers(view), pins::clone_sources(view), settings(view));
     let task_lead = task_lead::choose(&groups);
-    let tracker = tracking::group(view, &groups);
+    let tracker = tracking::group(view, &groups).map(|group| group.name);
     let mut messages = Vec::new();
     for group in &groups {
         let (Some(lead), Some(link)) = (group.lead(), group.link()) else { continue };

@@ -100,8 +100,7 @@ pub fn summarize(view: &View) -> Vec<Step> {
 
 /// Nothing will change unless an object does, so no timer is needed.
 pub fn is_at_rest(view: &View) -> bool {
-    let moving = matches!(view.status().phase, None | Some(ExperimentPhase::Pending | ExperimentPhase::Running));
-    !moving && view.pods.is_empty() && !view.is_deleted() && !tracking::needs_pod(view)
+    !view.is_under_way() && view.pods.is_empty() && !view.is_deleted() && !tracking::needs_pod(view)
 }
 
 /// Whether the change is mere progress, and follows close on the last write. Trials that take milliseconds would

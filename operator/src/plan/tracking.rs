@@ -22,9 +22,9 @@ const MESSAGE_LIMIT: usize = 1024;
 const PATIENCE: SignedDuration = SignedDuration::from_hours(24);
 
 /// Only pods of the present spec know the server.
-pub fn group<'a>(view: &View, groups: &[Group<'a>]) -> Option<&'a str> {
+pub fn group<'a, 'v>(view: &View, groups: &'a [Group<'v>]) -> Option<&'a Group<'v>> {
     view.spec().mlflow()?;
-    groups.iter().find(|group| group.is_reachable() && group.is_current()).map(|group| group.name)
+    groups.iter().find(|group| group.is_reachable() && group.is_current())
 }
 
 pub fn order(view: &View) -> Option<Order> {
@@ -44,7 +44,7 @@ pub fn order(view: &View) -> Option<Order> {
         let mut pods = view.groups().into_iter().filter(|group| !group.is_helper()).flat_map(|group| group.pods);
         pods.any(|pod| !pod.is_past_its_grace(view.now))
     };
-    let is_last = is_at_rest(view) && trials.len() == live && !has_workers();
+    let is_last = !view.is_under_way() && trials.len() == live && !has_workers();
     Some(Order {
         folder: status.folder.clone()?,
         metric: view.spec().objective.as_ref().map(|objective| objective.metric.clone()),
@@ -58,10 +58,6 @@ pub fn order(view: &View) -> Option<Order> {
 /// Until a trial is settled, its history may not be whole.
 fn untracked(view: &View) -> impl Iterator<Item = &Arc<Trial>> {
     view.trials.iter().filter(|trial| view.compiled.is_untracked(trial) && !trial.is_unsettled())
-}
-
-fn is_at_rest(view: &View) -> bool {
-    !matches!(view.status().phase, None | Some(ExperimentPhase::Pending | ExperimentPhase::Running))
 }
 
 fn entry(trial: &Trial) -> Entry {
@@ -119,23 +115,21 @@ fn millis(time: &Time) -> i64 {
 
 fn is_behind(view: &View, order: &Order) -> bool {
     let caught_up = view.status().tracking.as_ref().and_then(|tracking| tracking.caught_up.as_ref());
-    is_at_rest(view) && (order.last.is_none() || order.last.as_ref() != caught_up)
+    !view.is_under_way() && (order.last.is_none() || order.last.as_ref() != caught_up)
 }
 
 /// The workers have gone, and the server lacks something.
 pub fn needs_pod(view: &View) -> bool {
     let since = view.status().tracking.as_ref().and_then(|tracking| tracking.waiting_since.as_ref());
     let patience = view.installation.tracking_patience.unwrap_or(PATIENCE);
-    is_at_rest(view)
+    !view.is_under_way()
         && order(view).is_some_and(|order| is_behind(view, &order))
         && since.is_none_or(|since| view.now.duration_since(since.0) < patience)
 }
 
 fn report(view: &View) -> Option<&Report> {
     view.spec().mlflow()?;
-    let groups = view.groups();
-    let chosen = group(view, &groups)?;
-    groups.iter().find(|group| group.name == chosen)?.report()?.tracking.as_ref()
+    group(view, &view.groups())?.report()?.tracking.as_ref()
 }
 
 pub fn record(view: &View) -> Vec<Step> {
@@ -163,7 +157,7 @@ pub fn record(view: &View) -> Vec<Step> {
         run_id: report.and_then(|report| report.run_id.clone()).or(known.run_id.clone()),
         problem: report
             .map_or(known.problem.clone(), |it| it.problem.as_ref().map(|it| clip(it, MESSAGE_LIMIT).into())),
-        waiting_since: (is_at_rest(view) && caught_up.is_none()).then(since),
+        waiting_since: (!view.is_under_way() && caught_up.is_none()).then(since),
         caught_up,
     };
     if new != known {

@@ -21,7 +21,7 @@ use std::{
     time::Duration,
 };
 
-use cultivar_api::{Experiment, ExperimentSpec, ExperimentStatus, Trial, TrialCounts};
+use cultivar_api::{Experiment, ExperimentPhase, ExperimentSpec, ExperimentStatus, Trial, TrialCounts};
 use cultivar_model::{Front, Revision, RunState};
 use cultivar_protocol::{
     Run,
@@ -210,6 +210,11 @@ impl View {
 
     pub fn is_deleted(&self) -> bool {
         self.experiment.metadata.deletion_timestamp.is_some()
+    }
+
+    /// By its status, it has neither ended nor been suspended.
+    pub fn is_under_way(&self) -> bool {
+        matches!(self.status().phase, None | Some(ExperimentPhase::Pending | ExperimentPhase::Running))
     }
 
     pub fn spec_error(&self) -> Option<&str> {

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use super::feed::{Feed, REST, TICK};
 use crate::{
     cluster::name,
-    provenance::state,
+    provenance::{is_settled, state},
     reader::Reader,
     report::{Report, TrialHistory, read_histories},
 };
@@ -42,8 +42,7 @@ struct Stamp {
 impl Stamp {
     fn of(trial: &Trial) -> Self {
         let status = state(trial);
-        let is_settled = status.end.as_ref().is_some_and(|end| !end.unsettled);
-        Self { run: status.run, iteration: status.iteration, phase: status.phase, is_settled }
+        Self { run: status.run, iteration: status.iteration, phase: status.phase, is_settled: is_settled(trial) }
     }
 }
 

@@ -52,7 +52,7 @@ async fn from_pod(
 ) -> anyhow::Result<Option<Vec<u8>>> {
     let Some(worker) = &state(trial).worker else { return Ok(None) };
     let all: Vec<Pod> = cluster.children(experiment).await?;
-    let Some(pod) = all.iter().find(|pod| pods::has_rank(pod, &worker.group, rank) && pods::is_running(pod)) else {
+    let Some(pod) = pods::running_rank(&all, &worker.group, rank) else {
         return Ok(None);
     };
     let mut session = Session::open(cluster, pod).await?;

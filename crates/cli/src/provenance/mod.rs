@@ -17,6 +17,11 @@ pub fn state(trial: &Trial) -> &TrialStatus {
     trial.status.as_ref().unwrap_or(&PENDING)
 }
 
+/// It has ended, and the store has learnt of that.
+pub fn is_settled(trial: &Trial) -> bool {
+    state(trial).end.as_ref().is_some_and(|end| !end.unsettled)
+}
+
 /// Some results are of other code than the present. Only then are revisions shown.
 pub fn is_mixed(experiment: &Experiment) -> bool {
     experiment.status.as_ref().is_some_and(|status| !status.other_revisions.is_empty())

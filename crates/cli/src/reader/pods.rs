@@ -43,10 +43,14 @@ pub fn is_helper(pod: &Pod) -> bool {
 }
 
 /// By the pod's own shape, which the spec may have moved on from.
-pub fn has_rank(pod: &Pod, group: &str, rank: u32) -> bool {
+fn has_rank(pod: &Pod, group: &str, rank: u32) -> bool {
     let setup = container_with_setup(pod).and_then(|(_, setup)| serde_json::from_str::<Setup>(setup).ok());
     pod.labels().get(GROUP_LABEL).is_some_and(|label| label == group)
         && setup.is_some_and(|setup| setup.shape.ranks_in(setup.index).contains(&rank))
+}
+
+pub fn running_rank<'a>(pods: &'a [Pod], group: &str, rank: u32) -> Option<&'a Pod> {
+    pods.iter().find(|pod| has_rank(pod, group, rank) && is_running(pod))
 }
 
 /// Why the pod isn't running, if it says.

@@ -16,6 +16,7 @@ use crate::{
         mirror::{Mirror, Tally},
     },
     output::words::count,
+    provenance::is_settled,
     reader::Reader,
     terminal::{say, warn},
 };
@@ -138,7 +139,6 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
 }
 
 fn is_over(scope: &Scope) -> bool {
-    let is_settled = |trial| state(trial).end.as_ref().is_some_and(|end| !end.unsettled);
     scope.trial.as_ref().is_some_and(is_settled) || has_ended(&scope.experiment)
 }
 

@@ -1,7 +1,7 @@
 //! Rows and parameters in the forms, and within the limits, that MLflow takes. No I/O.
 
 use cultivar_model::{
-    Params,
+    Params, is_number,
     results::{Row, table::flatten},
 };
 use cultivar_protocol::substitution::render;
@@ -39,9 +39,8 @@ pub struct Batch {
 impl Batch {
     pub fn metric(&mut self, name: &str, value: &Value, step: u64, at_ms: u64) {
         let value = match value {
-            Value::Number(_) => value.clone(),
             Value::Bool(flag) => u8::from(*flag).into(),
-            Value::String(text) if matches!(text.as_str(), "NaN" | "Infinity" | "-Infinity") => value.clone(),
+            _ if is_number(value) => value.clone(),
             _ => return,
         };
         self.metrics.push(json!({"key": key(name), "value": value, "step": step, "timestamp": at_ms}));

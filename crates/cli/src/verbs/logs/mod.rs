@@ -154,9 +154,7 @@ impl Follower<'_> {
         let Some(worker) = worker else { return Ok(false) };
         let open = async {
             let pods: Vec<Pod> = self.cluster.children(self.experiment).await?;
-            let pod =
-                pods.iter().find(|pod| pods::has_rank(pod, &worker.group, self.args.rank) && pods::is_running(pod));
-            let Some(pod) = pod else { return Ok(None) };
+            let Some(pod) = pods::running_rank(&pods, &worker.group, self.args.rank) else { return Ok(None) };
             Session::open(self.cluster, pod)
                 .await
                 .map(Some)
