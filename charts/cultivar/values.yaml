@@ -7,6 +7,8 @@ image:
   # Names of Secrets. The agent's image is pulled by every worker pod, so they must exist in each namespace that runs
   # Experiments, as well as in the release's.
   pullSecrets: []
+  # What those two images are built for. The operator, workers and helpers keep to such nodes. Empty: any node.
+  architectures: [amd64]
 
 # The only namespace whose Experiments are run, and in which the operator has rights. Empty: every namespace.
 watchNamespace: ""

@@ -24,7 +24,10 @@ spec:
       - name: {{ quote . }}
       {{- end }}
       {{- end }}
-      {{- range $field, $value := pick .Values.operator "affinity" "nodeSelector" "priorityClassName" "tolerations" }}
+      {{- with include "cultivar.affinity" . | fromJson }}
+      affinity: {{ toJson . }}
+      {{- end }}
+      {{- range $field, $value := pick .Values.operator "nodeSelector" "priorityClassName" "tolerations" }}
       {{- if $value }}
       {{ $field }}: {{ toJson $value }}
       {{- end }}
@@ -59,6 +62,7 @@ spec:
         - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
         - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
         - {name: RUST_LOG, value: {{ .Values.operator.logLevel | quote }}}
+        - {name: CULTIVAR_ARCHITECTURES, value: {{ join "," .Values.image.architectures | quote }}}
         ports:
         - {name: agents, containerPort: 7070}
         - {name: metrics, containerPort: 8080}
