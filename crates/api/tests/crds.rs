@@ -27,10 +27,12 @@ fn fields() -> Vec<(String, Value)> {
 
 #[test]
 fn the_published_files_match_the_types() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../deploy/crds");
+    let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     for (name, yaml) in crd::files() {
-        let is_current = fs::read_to_string(folder.join(name)).is_ok_and(|published| published == yaml);
-        assert!(is_current, "deploy/crds/{name} is out of date: run `{}`", crd::REGENERATE);
+        for file in [format!("deploy/crds/{name}"), format!("charts/cultivar/definitions/{name}")] {
+            let is_current = fs::read_to_string(repository.join(&file)).is_ok_and(|published| published == yaml);
+            assert!(is_current, "{file} is out of date: run `{}`", crd::REGENERATE);
+        }
     }
 }
 
