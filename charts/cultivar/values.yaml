@@ -31,6 +31,16 @@ networkPolicy:
   # Callers of /metrics. Empty: anyone.
   metricsFrom: []
 
+# The first two need the Prometheus operator's CRDs.
+monitoring:
+  podMonitor: false
+  # A PrometheusRule with alerts.
+  rules: false
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
+  # Added to all three. kube-prometheus-stack looks for {release: <its own name>}.
+  labels: {}
+
 operator:
   # A whole reference, such as one with a digest, in place of image.registry and image.tag.
   image: ""

@@ -102,6 +102,8 @@ for part; do
       install_debian registry
       unpack registry docker-registry
       ;;
+    prometheus) unpack prometheus prometheus ;;
+    argocd) install_list argocd "$CACHE/argocd" from_conda_forge ;;
     dataset) unpack dataset dataset-fashion-mnist ;;
     ray) install_list ray "$CACHE/ray" from_pypi_in_venv ;;
     trackers)

@@ -29,6 +29,7 @@ lint() {
   e2e/scripts/lint-page.sh
   step "helm lint"
   helm lint --strict --quiet charts/cultivar
+  e2e/tests/chart.sh
   step clippy
   cargo clippy --locked --workspace --all-targets -- -D warnings
   cargo clippy --locked --workspace --test cluster -- -D warnings
