@@ -1,20 +1,27 @@
 #!/usr/bin/env bash
-# install.sh [--built-plugin]: installs Cultivar as docs/install.md says, runs a PBT Experiment, and downloads its best.
+# install.sh [--built-plugin] [FOLDER]: writes a release, installs each part as its user would, and runs a PBT Experiment.
 #
-# The chart is packaged, the images come from a registry with TLS and a password, and the plugin is compiled by
-# `cargo install --git` from the last commit. That takes minutes, so --built-plugin takes the one of ./dev up instead.
-# Afterwards the cluster has its usual release again.
+# The images and the chart come from a registry with TLS and a password. The plugin is also compiled by `cargo install --git`
+# from the last commit, which takes minutes; --built-plugin leaves that out. FOLDER is a release that is written already,
+# for 10.77.0.1:5000/ml, to try on the cluster as it is. Afterwards the cluster has its usual release again.
 . "$(dirname "$0")/../cluster/env.sh"
-[[ $* == @(|--built-plugin) ]] || die "the only option is --built-plugin"
+built_plugin=''
+[[ ${1:-} != --built-plugin ]] || { built_plugin=yes && shift; }
+[[ $# == 0 || ($# == 1 && -d $1) ]] || die "usage: ./dev bench install [--built-plugin] [FOLDER]"
 registry=$BRIDGE:5000 user=tester password=local-only
 work=$(mktemp -d)
 namespace=install-$$
+release=$(realpath "${1:-$work/release}")
+export REGISTRY_AUTH_FILE=$work/auth.json HELM_REGISTRY_CONFIG=$work/auth.json
 
 kube() { in_cluster kubectl --namespace "$namespace" "$@"; }
+
+trusting() { in_cluster env "SSL_CERT_FILE=$STATE/pki/ca.crt" "$@"; }
 
 clean_up() {
   set +e
   in_cluster kubectl delete {namespace,pv}/"$namespace" --ignore-not-found --wait=false >/dev/null
+  [[ -z ${applied:-} ]] || delete_manifests
   [[ -z ${replaced:-} ]] || "$ROOT/e2e/cluster/deploy.sh"
   in_cluster kubectl delete secret registry --namespace cultivar-system --ignore-not-found >/dev/null
   [[ ! -s $work/registry.pid ]] || kill "$(<"$work/registry.pid")"
@@ -35,17 +42,27 @@ END
     >registry.log 2>&1 &
   mkdir -p "$STATE/registries/$registry"
   cp "$STATE/pki/ca.crt" "$STATE/registries/$registry"
-  retry in_cluster skopeo login --authfile auth.json --cert-dir "$STATE/registries/$registry" \
-    --username "$user" --password "$password" "$registry"
+  retry trusting skopeo login --username "$user" --password "$password" "$registry"
 }
 
-push_images() {
-  step "Pushing the images"
-  local archive
-  for archive in $("$ROOT/e2e/scripts/archive.sh" cultivar-{agent,operator} 2>/dev/null); do
-    in_cluster skopeo copy --quiet --authfile auth.json --dest-cert-dir "$STATE/registries/$registry" \
-      "oci-archive:$archive" "docker://$registry/ml/$(basename "$archive" .tar):$version"
-  done
+check_files() {
+  step "Checking the sums, the bills of materials, the plugin's archive and the wheels"
+  (cd "$release" && sha256sum --check --quiet SHA256SUMS)
+  local bill package archive
+  while read -r bill package; do
+    jq --exit-status --arg name "$package" 'any(.packages[]; .name == $name)' "$release/cultivar-$bill-$version.spdx.json" >/dev/null ||
+      die "the bill of $bill lacks $package"
+  done <<<$'crates rustls\noperator libc6\nagent ca-certificates\ntrainer torch'
+
+  archive=$release/$(awk '$1 == "uri:" {sub(".*/", "", $2); print $2}' "$release/cultivar.yaml")
+  echo "$(awk -F '"' '/sha256:/ {print $2}' "$release/cultivar.yaml")  $archive" | sha256sum --check --quiet
+  mkdir plugin && tar --extract --file "$archive" --directory plugin
+  [[ $(PATH=$work/plugin:$TOOLS/bin kubectl cultivar --version) == *" $version" ]] || die "the archive's plugin is not $version"
+
+  python3 -m venv venv
+  venv/bin/pip install --quiet --no-index --find-links "$release" "cultivar==$version" "cultivar-cli==$version"
+  [[ $(venv/bin/python -c 'import cultivar; print(cultivar.__version__)') == "$version" ]] || die "the wheel is not $version"
+  cmp {venv/bin,plugin}/kubectl-cultivar
 }
 
 add_pull_secret() {
@@ -53,15 +70,32 @@ add_pull_secret() {
     --docker-server "$registry" --docker-username "$user" --docker-password "$password"
 }
 
-install_chart() {
-  step "Installing cultivar-$version.tgz"
-  helm package "$ROOT/charts/cultivar" >/dev/null 2>&1 || die "helm could not package the chart"
+# All but the namespace and the CRDs, which don't have this label.
+delete_manifests() {
+  in_cluster kubectl delete --filename "$release/install.yaml" --selector app.kubernetes.io/instance=cultivar --ignore-not-found >/dev/null
+  applied=''
+}
+
+apply_manifests() {
+  step "Applying install.yaml"
   replaced=1
-  in_cluster helm uninstall cultivar --namespace cultivar-system >/dev/null
+  in_cluster helm uninstall cultivar --namespace cultivar-system --wait >/dev/null
   add_pull_secret cultivar-system
+  applied=1
+  # The CRDs have outlived Helm's release.
+  in_cluster kubectl apply --server-side --force-conflicts --filename "$release/install.yaml"
+  local operator=(in_cluster kubectl --namespace cultivar-system)
+  "${operator[@]}" patch serviceaccount cultivar-operator --patch '{"imagePullSecrets": [{"name": "registry"}]}'
+  "${operator[@]}" rollout restart deployment/cultivar-operator
+  "${operator[@]}" rollout status deployment/cultivar-operator --timeout 3m
+  delete_manifests
+}
+
+install_chart() {
+  step "Installing oci://$registry/ml/charts/cultivar"
   # Always, or a node that has pulled before would not need the password.
-  in_cluster helm install cultivar "cultivar-$version.tgz" --namespace cultivar-system --wait \
-    --set "image.registry=$registry/ml,image.tag=$version,image.pullSecrets={registry},image.pullPolicy=Always"
+  trusting helm install cultivar "oci://$registry/ml/charts/cultivar" --version "$version" --namespace cultivar-system --wait \
+    --set 'image.pullSecrets={registry},image.pullPolicy=Always'
 }
 
 install_plugin() {
@@ -101,14 +135,19 @@ download_best() {
 
 trap clean_up EXIT
 "$ROOT/e2e/scripts/install.sh" registry
-"$ROOT/e2e/scripts/up.sh"
+if ((!$#)); then
+  "$ROOT/e2e/scripts/up.sh"
+  "$ROOT/dev" release --no-cuda "$registry/ml" "$release"
+fi
 cd "$work" || exit
 version=$(awk '$1 == "version:" {print $2}' "$ROOT/charts/cultivar/Chart.yaml")
-plugin_folder=$PLUGINS
-(($#)) || install_plugin
+check_files
+plugin_folder=$work/plugin
+[[ $built_plugin ]] || install_plugin
 start=$SECONDS
 start_registry
-push_images
+trusting "$ROOT/images/release/push.sh" "$release" "$registry/ml"
+apply_manifests
 install_chart
 run_experiment
 download_best

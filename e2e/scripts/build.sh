@@ -3,6 +3,7 @@
 #
 # An image whose program and recipe are unchanged is left as it is.
 . "$(dirname "$0")/../env.sh"
+. "$ROOT/images/pack/common.sh"
 cd "$ROOT" || exit
 umask 022
 
@@ -27,42 +28,12 @@ fill_busybox() {
 
 fill_pause() { install -D "$1" "$2/bin/sleep"; }
 
-fill_cultivar-agent() {
-  [[ $(readelf --program-headers "$1") != *INTERP* ]] || die "$1 is not static: is RUSTC_WORKSPACE_WRAPPER overridden?"
-  install -D --strip "$1" "$2/usr/local/bin/cultivar-agent"
-  # Mozilla's roots alone: the host's bundle may hold private ones.
-  mkdir -p "$2/etc/ssl/certs"
-  awk 1 /usr/share/ca-certificates/mozilla/*.crt >"$2/etc/ssl/certs/ca-certificates.crt"
-}
-
-fill_cultivar-operator() {
-  install -D --strip "$1" "$2/usr/local/bin/cultivar-operator"
-  ldd "$1" | grep -o '/[^ ]*' | xargs -I{} install -D {} "$2/{}"
-}
-
-fill_cultivar-trainer() { trainer-image/rootfs.sh "$1" "$2"; }
-
-image() {
-  local name=$1 program=$2 config=$3 rootfs=$IMAGES/$1.rootfs stamp=$IMAGES/$1/inputs inputs
-  inputs=$(cat "$program" e2e/scripts/{build,pack}.sh trainer-image/rootfs.sh | cksum)
-  [[ -f $stamp && $(<"$stamp") == "$inputs" ]] && return
-  step "Packing $name"
-  rm -rf "$rootfs"
-  "fill_$name" "$program" "$rootfs"
-  e2e/scripts/pack.sh "$name" "$rootfs" "$config"
-  rm -rf "$rootfs"
-  echo "$inputs" >"$stamp"
-}
-
-program_image() { image "$1" "$built/$1" "{\"Entrypoint\": [\"$1\"], \"User\": \"65532:65532\"}"; }
-
 build_images() {
   compile "the agent, the operator and the trainer" --bin cultivar-agent --bin cultivar-operator --bin cultivar-trainer
-  program_image cultivar-agent
-  program_image cultivar-operator
-  program_image cultivar-trainer
-  image busybox /bin/busybox '{"Cmd": ["sh"]}'
-  image pause /bin/busybox '{"Entrypoint": ["sleep", "inf"], "User": "65535:65535"}'
+  local kind
+  for kind in agent operator trainer; do pack_program "$kind" "$built/cultivar-$kind" "cultivar-$kind"; done
+  pack busybox fill_busybox /bin/busybox '{"Cmd": ["sh"]}'
+  pack pause fill_pause /bin/busybox '{"Entrypoint": ["sleep", "inf"], "User": "65535:65535"}'
 }
 
 build_plugin() {

@@ -2,7 +2,12 @@
 # install.sh PART...: installs the lists in e2e/packages (debian, tools, libtorch, cuda, python, linters...).
 . "$(dirname "$0")/../env.sh"
 
-packages() { grep -v '^#' "$ROOT/e2e/packages/$1.txt"; }
+# The lists of what the images hold are beside their recipes.
+packages() {
+  local folder=e2e/packages
+  [[ $1 != @(libtorch|cuda) ]] || folder=images/contents
+  grep -v '^#' "$ROOT/$folder/$1.txt"
+}
 
 install_debian() {
   local package substitute missing=()
@@ -104,6 +109,8 @@ for part; do
       ;;
     prometheus) unpack prometheus prometheus ;;
     argocd) install_list argocd "$CACHE/argocd" from_conda_forge ;;
+    buildah) install_debian buildah ;;
+    actionlint | syft) install_list "$part" "$CACHE/$part" from_conda_forge ;;
     dataset) unpack dataset dataset-fashion-mnist ;;
     ray) install_list ray "$CACHE/ray" from_pypi_in_venv ;;
     trackers)

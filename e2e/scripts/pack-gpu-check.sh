@@ -9,12 +9,12 @@ umask 022
 
 compile_library() {
   local stamp=${library%/*}/inputs inputs
-  inputs=$(cd "$ROOT" && cat e2e/packages/{cuda,libtorch}.txt trainer-image/{cuda-library.sh,shim/cultivar_cuda.*} | cksum)
+  inputs=$(cd "$ROOT" && cat images/contents/{cuda.txt,libtorch.txt,cuda-library.sh} trainer-image/shim/cultivar_cuda.* | cksum)
   [[ -f $stamp && $(<"$stamp") == "$inputs" ]] && return
   rm -f "$stamp"
   "$ROOT/e2e/scripts/install.sh" libtorch cuda
   step "Compiling ${library##*/}"
-  "$ROOT/trainer-image/cuda-library.sh" "$CACHE/cuda" "$library"
+  "$ROOT/images/contents/cuda-library.sh" "$CACHE/cuda" "$library"
   echo "$inputs" >"$stamp"
 }
 
@@ -39,7 +39,7 @@ gzip --no-name "$work"/programs/*
 cp --recursive "$ROOT/e2e/gpu_check" "$ROOT/LICENSE" "$work"
 find "$work" -name __pycache__ -prune -exec rm -r {} +
 mv "$work/gpu_check/run" "$work"
-pinned() { grep -oP "^$1==\K[0-9]+\.[0-9]+" "$ROOT/e2e/packages/libtorch.txt"; }
+pinned() { grep -oP "^$1==\K[0-9]+\.[0-9]+" "$ROOT/images/contents/libtorch.txt"; }
 jq --null-input --arg glibc "$glibc" --arg torch "$(pinned torch)" --arg cuda "$(pinned nvidia-cuda-runtime)" \
   --arg commit "$(git -C "$ROOT" describe --always --dirty 2>/dev/null || echo unknown)" \
   --arg profile "${CULTIVAR_PROFILE:-release}" '$ARGS.named' >"$work/build.json"

@@ -9,12 +9,14 @@ export CULTIVAR_PYTHON=$ROOT/e2e/scripts/python.sh
 export CULTIVAR_PROFILE=${CULTIVAR_PROFILE:-dev}
 
 lint() {
-  e2e/scripts/install.sh debian tools libtorch linters
+  e2e/scripts/install.sh debian tools libtorch linters actionlint
   step rustfmt
   cargo fmt --all --check
   step shellcheck
-  find dev .ci/run e2e trainer-image -type f \( -name dev -o -name run -o -name '*.sh' \) \
+  find dev .ci/run e2e images -type f \( -name dev -o -name run -o -name '*.sh' \) \
     -exec shellcheck --external-sources --source-path=SCRIPTDIR {} +
+  step actionlint
+  "$CACHE/actionlint/bin/actionlint" .github/workflows/*.yaml
   step "ruff and mypy"
   "$CACHE/linters/bin/ruff" check --quiet --no-cache
   "$CACHE/linters/bin/ruff" format --check --quiet --no-cache --exclude '*.md'

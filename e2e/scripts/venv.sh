@@ -2,6 +2,6 @@
 # venv.sh FOLDER PLUGIN: a fresh virtual environment with both wheels, for tests. The rest is the tests' Python's.
 . "$(dirname "$0")/../env.sh"
 python=$ROOT/e2e/scripts/python.sh
-"$ROOT/e2e/scripts/wheels.sh" "$1/wheels" "$2"
+"$ROOT/images/release/wheels.sh" "$1/wheels" "$2"
 "$python" -m venv --without-pip --system-site-packages "$1"
 "$python" -m pip --python "$1/bin/python" install --quiet --no-index --no-cache-dir --find-links "$1/wheels" 'cultivar[client]'

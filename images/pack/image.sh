@@ -3,7 +3,8 @@
 #
 # --new first makes PATH a copy of the template. --cuda adds what a GPU needs.
 # It writes an OCI archive and prints its path. If the local cluster is up, its nodes get the image too.
-. "$(dirname "$0")/../cluster/env.sh"
+. "$(dirname "$0")/../../e2e/cluster/env.sh"
+. "$ROOT/images/pack/common.sh"
 
 usage='usage: ./dev image [--new] [--cuda] PATH NAME'
 new='' cuda='' operands=()
@@ -28,6 +29,7 @@ copy_template() {
   [[ -z $(ls -A "$crate" 2>/dev/null) ]] || die "$crate is not empty; leave out --new to build what is there"
   mkdir -p "$crate"
   cp -R "$template"/{src,.gitignore} "$crate"
+  cp "$template/.gitignore" "$crate/.dockerignore"
   sed "s/spirals/$name/g" "$template/experiment.yaml" >"$crate/experiment.yaml"
   library=$(jq --null-input --arg path "$ROOT/trainer-image" '$path')
   text=$(sed "s/spirals/$name/" "$template/Cargo.toml")
@@ -44,14 +46,12 @@ workspace=$(cargo locate-project --workspace --message-format plain)
 
 profile=${CULTIVAR_PROFILE:-release}
 step "Compiling $PWD ($profile)"
-messages=$(cargo build --profile "$profile" --message-format json-render-diagnostics) || die "$PWD does not build"
-mapfile -t programs < <(jq --raw-output --raw-input 'fromjson? | .executable // empty' <<<"$messages")
-((${#programs[@]} == 1)) || die "an image holds one program, but $PWD builds ${#programs[@]}"
+program=$("$ROOT/images/contents/program.sh" --profile "$profile")
 
 one_at_a_time images
-"$ROOT/e2e/scripts/pack-trainer.sh" "${programs[0]}" "$name" "$cuda"
-"$ROOT/e2e/scripts/archive.sh" "$name"
+pack_program trainer "$program" "$name" "$cuda"
+"$ROOT/images/pack/archive.sh" "$name"
 if init_pid >/dev/null; then
   "$ROOT/e2e/cluster/load.sh" "$name"
-  step "On the local cluster, use: {image: localhost/$name:dev, command: [$(basename "${programs[0]}")]}"
+  step "On the local cluster, use: {image: localhost/$name:dev, command: [$(basename "$program")]}"
 fi

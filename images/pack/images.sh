@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # images.sh [--no-cuda]: writes the product's images as OCI archives, and prints their paths.
-. "$(dirname "$0")/../env.sh"
+. "$(dirname "$0")/../../e2e/env.sh"
+. "$ROOT/images/pack/common.sh"
 [[ $* == @(|--no-cuda) ]] || die "usage: ./dev images [--no-cuda]"
 one_at_a_time images
 
@@ -10,7 +11,7 @@ names=(cultivar-{agent,operator,trainer})
 if ((!$#)); then
   profile=${CULTIVAR_PROFILE:-release}
   program=$CARGO_TARGET_DIR/${profile/dev/debug}/cultivar-trainer
-  "$ROOT/e2e/scripts/pack-trainer.sh" "$program" cultivar-trainer-cuda cuda
+  pack_program trainer "$program" cultivar-trainer-cuda cuda
   names+=(cultivar-trainer-cuda)
 fi
-"$ROOT/e2e/scripts/archive.sh" "${names[@]}"
+"$ROOT/images/pack/archive.sh" "${names[@]}"

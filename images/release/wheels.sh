@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # wheels.sh [FOLDER [PLUGIN]]: writes the wheels of cultivar and cultivar-cli, the latter of a PLUGIN that is built already.
-. "$(dirname "$0")/../env.sh"
+. "$(dirname "$0")/../../e2e/env.sh"
 folder=$(realpath --canonicalize-missing "${1:-$CACHE/wheels}")
 plugin=${2:-$PLUGINS/kubectl-cultivar}
 if [[ ! ${2:-} ]]; then

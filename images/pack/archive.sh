@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# archive.sh NAME...: writes images that pack.sh made as OCI archives, and prints their paths.
-. "$(dirname "$0")/../env.sh"
+# archive.sh NAME...: writes images that layout.sh made as OCI archives, and prints their paths.
+. "$(dirname "$0")/../../e2e/env.sh"
 
 for name; do
   tar --create --file "$IMAGES/$name.tar.partial" --directory "$IMAGES/$name" oci-layout index.json blobs
