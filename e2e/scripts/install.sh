@@ -112,6 +112,8 @@ for part; do
     buildah) install_debian buildah ;;
     actionlint | syft) install_list "$part" "$CACHE/$part" from_conda_forge ;;
     dataset) unpack dataset dataset-fashion-mnist ;;
+    stores) install_debian fuse; install_list stores "$CACHE/stores" from_conda_forge ;;
+    sysroot-*) unpack myhostname libnss-myhostname; install_list "$part" "$CACHE/$part" from_conda_forge ;;
     ray) install_list ray "$CACHE/ray" from_pypi_in_venv ;;
     trackers)
       install_list python "$CACHE/python" from_conda_forge
