@@ -12,11 +12,11 @@ registry=$BRIDGE:5000 user=tester password=local-only
 work=$(mktemp -d)
 namespace=install-$$
 release=$(realpath "${1:-$work/release}")
-export REGISTRY_AUTH_FILE=$work/auth.json HELM_REGISTRY_CONFIG=$work/auth.json
 
 kube() { in_cluster kubectl --namespace "$namespace" "$@"; }
 
-trusting() { in_cluster env "SSL_CERT_FILE=$STATE/pki/ca.crt" "$@"; }
+# Not exported, because the registry would take REGISTRY_AUTH_FILE for a setting of its own.
+as_client() { in_cluster env "SSL_CERT_FILE=$STATE/pki/ca.crt" {REGISTRY_AUTH_FILE,HELM_REGISTRY_CONFIG}="$work/auth.json" "$@"; }
 
 clean_up() {
   set +e
@@ -42,7 +42,7 @@ END
     >registry.log 2>&1 &
   mkdir -p "$STATE/registries/$registry"
   cp "$STATE/pki/ca.crt" "$STATE/registries/$registry"
-  retry trusting skopeo login --username "$user" --password "$password" "$registry"
+  retry as_client skopeo login --username "$user" --password "$password" "$registry"
 }
 
 check_files() {
@@ -94,7 +94,7 @@ apply_manifests() {
 install_chart() {
   step "Installing oci://$registry/ml/charts/cultivar"
   # Always, or a node that has pulled before would not need the password.
-  trusting helm install cultivar "oci://$registry/ml/charts/cultivar" --version "$version" --namespace cultivar-system --wait \
+  as_client helm install cultivar "oci://$registry/ml/charts/cultivar" --version "$version" --namespace cultivar-system --wait \
     --set 'image.pullSecrets={registry},image.pullPolicy=Always'
 }
 
@@ -146,7 +146,7 @@ plugin_folder=$work/plugin
 [[ $built_plugin ]] || install_plugin
 start=$SECONDS
 start_registry
-trusting "$ROOT/images/release/push.sh" "$release" "$registry/ml"
+as_client "$ROOT/images/release/push.sh" "$release" "$registry/ml"
 apply_manifests
 install_chart
 run_experiment
