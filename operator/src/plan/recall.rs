@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cultivar_api::{Restart, Trial, TrialPhase, TrialSpec, TrialStatus};
+use cultivar_api::{Entry, Restart, Trial, TrialPhase, TrialSpec, TrialStatus};
 use cultivar_model::{Cause, CauseKind, Ending, Failure, Revision, RevisionSpan, RunState, StoredTrial, TrialReport};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde::Deserialize;
@@ -40,6 +40,7 @@ pub fn restored(view: &View, stored: &StoredTrial) -> Option<Trial> {
         Some(report) => absorb(view, &mut edit, report, None),
         None => {}
     }
+    let is_cloned = edit.trial.written_clone().is_some();
     let status = edit.trial.state_mut();
     if let Some(end) = &mut status.end {
         let ended_at = ended_run
@@ -58,7 +59,10 @@ pub fn restored(view: &View, stored: &StoredTrial) -> Option<Trial> {
     }
     // The next run arrives again, with the checkpoint that it finds.
     if let Some(record) = &mut status.scheduler {
+        // A clone stays where it is until its round is released: a run before that would save the old weights as its own.
+        let kept = record.entry.take().filter(|_| is_cloned).map(|entry| Entry { checkpoint: None, ..entry });
         record.withdraw();
+        record.entry = kept;
     }
     status.phase = TrialPhase::Paused;
     status.message = match &status.restart {

@@ -2,7 +2,11 @@
 
 use cultivar_protocol::store_task::{Outcome, StoreTask};
 
-use super::{audit, claim, reclaim, scheduling::replay, settlement, sources};
+use super::{
+    audit, claim, reclaim,
+    scheduling::{recording, replay},
+    settlement, sources,
+};
 use crate::view::View;
 
 pub fn wanted(view: &View) -> Option<StoreTask> {
@@ -16,7 +20,7 @@ pub fn wanted(view: &View) -> Option<StoreTask> {
         return None;
     }
     // An audit goes before settlements, which must not write to a folder that has changed hands.
-    [claim::task, sources::task, audit::page_task, replay::task, settlement::task, audit::closing_task]
+    [claim::task, sources::task, audit::page_task, replay::task, recording::task, settlement::task, audit::closing_task]
         .into_iter()
         .find_map(|task| task(view))
 }

@@ -70,6 +70,10 @@ pub fn release() -> Vec<Row> {
         sets(trial, json!({"run": 1, "clones": 0, "scheduler": scheduler}))
     };
     let loser = given().spec(pbt()).trial(running().with(arrived(0, 0.1))).trial_spec(cloned());
+    let paused_loser = || {
+        let loser = given().spec(pbt()).trial(paused().with(arrived(0, 0.1))).trial_spec(cloned());
+        loser.trial(running().with(arrived(1, 0.9))).group()
+    };
     let late = |score, incarnation: u32| {
         let left = running_on(1).with(json!({"scheduler": {"decisions": 1, "last": {"iteration": 2, "score": 0.5}}}));
         given()
@@ -94,6 +98,9 @@ pub fn release() -> Vec<Row> {
                 passes(1),
             ],
         ),
+        row("nobody leaves before a paused clone is in the store", paused_loser(), []),
+        row("nor while the store fails", paused_loser().answer(json!({"failed": "timed out"})), []),
+        row("and then all do", paused_loser().answer(json!("done")), [sets(0, json!({"clones": 1})), passes(1)]),
         row(
             "a loser whose clone never reached the store",
             late(0.1, 2),

@@ -188,3 +188,29 @@ fn a_script_that_loads_its_donors_rate_over_its_own_draws_a_warning() {
     let said = machine.succeeds(RUN).stderr;
     assert!(said.contains("CloneUnchanged: tour-0: ") && said.contains("has the earlier 0.54321"), "{said}");
 }
+
+#[test]
+fn a_clone_that_still_waits_for_its_turn_outlives_an_interrupt_and_a_kill() {
+    // In the second round the donor, tour-0, has the one slot, and the loser has not run since it was cloned.
+    let spec = "
+    objective: {metric: sum, mode: max}
+    parameters: [{name: gain, grid: [100, 1, 10]}]
+    scheduler: {pbt: {interval: 2}}
+    parallelism: 1
+    stop: {iterations: 4}";
+    for signal in [Signal::SIGINT, Signal::SIGKILL] {
+        let machine = Machine::new();
+        machine.experiment(spec, "", &STEPS.replace("[ $i = 2 ]", "[ $i = 2 ] && [ $CULTIVAR_TRIAL = tour-0 ]"));
+        machine.write("at-tour-0", "");
+        let runner = machine.start(RUN);
+        let pid = wait_for("the gate", || machine.lines("at-tour-0").first()?.parse().ok());
+        runner.signal(signal);
+        runner.wait();
+        wait_for("the rank to go", || (!is_alive(pid)).then_some(()));
+
+        machine.write("open", "");
+        machine.succeeds(RUN);
+        let sums = machine.column("tour-1", "sum");
+        assert!(sums.len() == 4 && sums[2].as_f64() > Some(200.0), "{signal}: it is no clone of tour-0: {sums:?}");
+    }
+}

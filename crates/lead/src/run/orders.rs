@@ -29,8 +29,8 @@ pub struct RunOrders {
     settings: Settings,
     /// Of the criteria, which never change.
     assessor: Assessor,
-    /// The assignment has given way to a later run of the same trial.
-    replaced: bool,
+    /// The later run of the same trial that the assignment has given way to.
+    successor: Option<Assignment>,
     /// The orders no longer have the trial at all.
     withdrawn: bool,
 }
@@ -47,7 +47,7 @@ impl RunOrders {
         let revision = assignment.typed_record().revision().cloned();
         let spec = RunSpec { parameters: assignment.params.clone(), seed: assignment.seed, world_size, revision };
         let assessor = assessor(&settings);
-        Self { spec, assignment, change: None, terms: None, settings, assessor, replaced: false, withdrawn: false }
+        Self { spec, assignment, change: None, terms: None, settings, assessor, successor: None, withdrawn: false }
     }
 
     /// Tells whether the run is still wanted. Its folder never changes, and an order to leave is never taken back.
@@ -56,9 +56,13 @@ impl RunOrders {
         self.settings = Settings { folder: self.settings.folder.take(), ..orders.settings.clone() };
         let Assignment { run, directive, ref uid, .. } = self.assignment;
         let of_trial = || orders.assignments.iter().filter(|assignment| assignment.uid == *uid);
-        self.replaced = of_trial().any(|assignment| assignment.run > run);
+        // It is remembered past a withdrawal, as the seal may still have to record its clone.
+        if let Some(successor) = of_trial().rfind(|assignment| assignment.run > run) {
+            self.successor = Some(successor.clone());
+        }
         self.withdrawn = of_trial().next().is_none();
-        self.assignment = match of_trial().find(|assignment| assignment.run == run).filter(|_| !self.replaced) {
+        self.assignment = match of_trial().find(|assignment| assignment.run == run).filter(|_| self.successor.is_none())
+        {
             Some(assignment) if directive == Directive::Continue => assignment.clone(),
             Some(assignment) => Assignment { directive, ..assignment.clone() },
             None => return false,
@@ -137,7 +141,13 @@ impl RunOrders {
 
     /// The trial's next run starts here as soon as this one ends, and does all the reporting and tidying up.
     pub fn hands_over(&self, ranks: &RankSet) -> bool {
-        self.replaced && !ranks.any_lost() && !ranks.any_terminating()
+        let is_wanted = self.successor.as_ref().is_some_and(|next| next.directive == Directive::Continue);
+        is_wanted && !self.withdrawn && !ranks.any_lost() && !ranks.any_terminating()
+    }
+
+    /// The next run, if the trial has been cloned since this one began.
+    pub fn clone_to_come(&self) -> Option<&Assignment> {
+        self.successor.as_ref().filter(|next| next.clone.as_ref().is_some_and(|it| it.since > self.assignment.run))
     }
 
     pub fn ordered_terms(&self) -> Terms {

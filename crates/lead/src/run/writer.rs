@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cultivar_model::{CheckpointId, CloneEntry, StoredTrial, TrialReport};
+use cultivar_model::{CheckpointId, CloneEntry, Ending, RunState, StoredTrial, TrialReport};
 use cultivar_protocol::control::Assignment;
 
 use super::{
@@ -154,7 +154,17 @@ impl Writer {
         history: &mut History,
         effects: &mut Effects,
     ) {
-        let stored = StoredTrial { report: Some(report), ended_by_itself, ..stored(orders) };
+        let has_given_way =
+            matches!(report.state, RunState::Ended { ending: Ending::Left | Ending::Disrupted { .. }, .. });
+        let stored = match orders.clone_to_come().filter(|_| has_given_way) {
+            // The clone's run isn't going to start here, and the others of its round go on. Its record has taken in
+            // this run's progress, which must not be taken for the clone's.
+            Some(clone) => {
+                let report = TrialReport { progress: None, clone_saved: false, ..report };
+                StoredTrial { record: clone.record.clone(), report: Some(report), ..stored(orders) }
+            }
+            None => StoredTrial { report: Some(report), ended_by_itself, ..stored(orders) },
+        };
         self.begin(Written::Seal, Write::Seal { history: history.take_for_flush(), stored }, effects);
     }
 

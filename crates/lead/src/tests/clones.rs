@@ -1,8 +1,9 @@
 use cultivar_model::{Cause, CheckpointRef, CloneEntry, Ending, Keep, Params, RunState};
 use cultivar_protocol::{
-    control::{Assignment, CloneOrder},
-    peer::Command,
+    control::{Assignment, CloneOrder, Directive},
+    peer::{Command, Event},
 };
+use serde_json::json;
 
 use super::sim::{LEAVE, Lane, Sim, assignment, checkpoint, round_at, run};
 
@@ -145,4 +146,24 @@ fn the_surplus_that_a_prompt_round_left_is_told_of_and_deleted_even_if_the_clone
     assert_eq!(sim.saved("b"), [2, 3]);
     sim.assign(assignment("b", 3));
     assert_eq!((sim.saved("b"), sim.rows("b")), (vec![3], vec![1, 2, 3]));
+}
+
+#[test]
+fn a_clone_that_cannot_start_is_put_on_record_by_the_run_that_it_replaces() {
+    for is_paused in [true, false] {
+        let mut sim = donor_and_loser();
+        let record = json!({"spec": {"parameters": {"lr": 7}}});
+        let directive = if is_paused { Directive::Leave } else { Directive::Continue };
+        sim.runners[1].stubborn = true;
+        sim.assign(Assignment { record: record.clone(), directive, ..clone_of(checkpoint("a", 1, 2), 2) });
+        if !is_paused {
+            sim.all(&Event::Terminating);
+        }
+        sim.pass(60_000);
+
+        let stored = sim.store.trials["b"].stored.clone().unwrap();
+        let report = stored.report.expect("an ending, or a resume would warn of pods that were lost");
+        assert_eq!((stored.record, report.progress, sim.starts()), (record, None, 1));
+        assert_eq!((sim.saved("b"), sim.rows("b")), (vec![3], vec![1, 2, 3]));
+    }
 }

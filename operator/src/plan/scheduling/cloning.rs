@@ -9,7 +9,7 @@ use cultivar_tuning::{
     scheduler::{self, Exploit, Member, Newcomer, Population, Scheduler, rank_members},
 };
 
-use super::{barrier, joining};
+use super::{barrier, joining, recording};
 use crate::{
     plan::{
         population::still_to_create,
@@ -113,8 +113,8 @@ pub fn write_clones(view: &View) -> Vec<Step> {
     exploits.into_iter().filter_map(write).collect()
 }
 
-/// A clone reaches the store when its run starts. If the search is resumed from there before that, the loser comes to its
-/// round again, after the others have left it and the donor's checkpoint has been let go.
+/// A loser's pod may be killed before it has recorded its clone, and 0.1.0 recorded no paused one. After a resume, that
+/// member comes to its round again, when the others have left it and the donor's checkpoint has been let go.
 fn lost_clones(view: &View, population: &Population, due: &[&Arc<Trial>]) -> Vec<u64> {
     let is_decided = |round: &u64| view.trials.iter().any(|trial| has_left(trial, *round));
     let may_be_late = population.synchronous && view.status().incarnation > Some(1);
@@ -203,5 +203,5 @@ pub fn release(view: &View) -> Vec<Step> {
         barrier::pass(&mut edit.trial, last);
         edit.into_step()
     };
-    due.into_iter().filter_map(leave).collect()
+    recording::may_leave(view, due).into_iter().filter_map(leave).collect()
 }

@@ -6,4 +6,5 @@ pub mod cloning;
 pub mod joining;
 pub mod promotion;
 pub mod pruning;
+pub mod recording;
 pub mod replay;

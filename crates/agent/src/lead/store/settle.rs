@@ -55,11 +55,14 @@ pub async fn settle(
     outcome
 }
 
-/// A pod that was cut off may bring an old settlement, which names checkpoints that `keepTrials` has taken since.
+/// A pod that was cut off may bring an old settlement, which names checkpoints that `keepTrials` has taken since, or
+/// is of a clone that has been stopped since.
 fn is_later(found: &StoredTrial, ours: &TrialRecord) -> bool {
-    let has_given_up =
-        |found: TrialRecord| found.status.phase == ours.status.phase && found.status.checkpoint.is_none();
-    ours.status.checkpoint.is_some() && found.report.is_none() && found.typed_record().is_ok_and(has_given_up)
+    let Some(TrialRecord { status: theirs, .. }) = found.typed_record().ok().filter(|_| found.report.is_none()) else {
+        return false;
+    };
+    let has_given_up = theirs.phase == ours.status.phase && theirs.checkpoint.is_none();
+    (has_given_up && ours.status.checkpoint.is_some()) || (theirs.phase.has_ended() && !ours.status.phase.has_ended())
 }
 
 /// Both a run's ending and an earlier settlement are recorded after the result files.
