@@ -1,6 +1,7 @@
 //! A trainer's `main`: arguments, threads and the exit.
 
 use std::{
+    collections::BTreeMap,
     fs,
     io::{self, Write},
     panic::{self, AssertUnwindSafe},
@@ -49,7 +50,8 @@ pub fn run<E: Into<Box<dyn std::error::Error>>>(mut train: impl FnMut(Session) -
             let device = choose_device(&mut params, trial)?;
             tch::set_num_threads(threads(trial));
             let checkpoints = arguments.checkpoints.clone();
-            let outcome = train(Session { params, trial, device, checkpoints, group: &mut group });
+            let outcome =
+                train(Session { params, trial, device, checkpoints, group: &mut group, checksums: BTreeMap::new() });
             // The next trial may need less, and the pod's other trials share its limit.
             native::release_freed_memory();
             outcome.map_err(Into::into)

@@ -2,11 +2,12 @@
 
 use std::{
     collections::BTreeMap,
+    fmt::Display,
     io::{self, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
-use cultivar::Trial;
+use cultivar::{Metric, Trial};
 use tch::{Device, nn};
 
 use crate::{Error, Group, Learner, Membership, Params, Recipe, Result, Task, local::LocalCheckpoints};
@@ -23,12 +24,21 @@ pub struct Session<'a> {
     pub(crate) checkpoints: Option<PathBuf>,
     /// The group outlives the session: it can be closed only when all its ranks are done with it.
     pub(crate) group: &'a mut Option<Group>,
+    pub(crate) checksums: BTreeMap<String, String>,
 }
 
 impl Session<'_> {
     /// Where the model will be, and where its data belongs.
     pub fn device(&self) -> Device {
         self.device
+    }
+
+    /// Reports which version of `file` was read, so that the Experiment warns if its trials have read different ones.
+    pub fn report_checksum(&mut self, file: &Path, checksum: impl Display) {
+        // The end of a long path tells files apart best, and a status takes names of 256 bytes.
+        let file = file.to_string_lossy();
+        let file = &file[file.ceil_char_boundary(file.len().saturating_sub(240))..];
+        self.checksums.insert(format!("checksum/{file}"), checksum.to_string());
     }
 
     /// Trains until `epochs`, `max_steps` or Cultivar ends the run.
@@ -85,6 +95,9 @@ impl Session<'_> {
                 }
                 print_metrics(unit, learner.iterations(), &metrics);
             }
+            let checksums =
+                self.checksums.iter().map(|(name, checksum)| (name.clone(), Metric::from(checksum.as_str())));
+            let metrics = metrics.into_iter().map(|(name, value)| (name, value.into())).chain(checksums);
             if managed && learner.is_finished() {
                 trial.report_last(metrics, |dir| learner.save(dir))?;
             } else if managed {

@@ -122,11 +122,16 @@ fn the_regression_example_gives_a_model_that_predicts_in_python_as_it_was_scored
 }
 
 const WRITE_FILES: &str = "
-import os, sys, numpy as np, torch
+import os, sys
+sys.path.append(os.path.join(sys.prefix, '../frameworks'))
+import numpy as np, pandas, safetensors.numpy, torch
 from torch import nn
 os.chdir(sys.argv[1])
 y = np.arange(300) % 3
-np.savez('images.npz', x=np.random.default_rng(1).normal(y[:, None, None], 1, (300, 8, 8)), y=y)
+x = np.random.default_rng(1).normal(y[:, None, None], 1, (300, 8, 8))
+np.savez('images.npz', x=x, y=y)
+safetensors.numpy.save_file({'x': x, 'y': y}, 'images.safetensors')
+pandas.DataFrame(x.reshape(300, -1)).add_prefix('pixel').assign(target=y).to_parquet('pixels.parquet')
 np.savez_compressed('large.npz', x=np.zeros((300, 1 << 21), 'u1'), y=y)
 open('gap.csv', 'w').write('age,target\\n31,0\\n,1\\n')
 torch.manual_seed(1)
@@ -152,8 +157,10 @@ fn own_files_and_models_train_under_pbt_and_each_that_cannot_shows_its_cause() {
     };
     let population = "
         parameters:
-        - {name: data, value: images.npz}
-        - {name: model, value: MODEL}
+        - {name: decay_every, value: 2}
+        - {name: beta1, float: {min: 0.8, max: 0.9}}
+        - {name: beta2, value: 0.99}
+        - {name: warmup_steps, value: 3}
         - {name: gradient_clip, float: {min: 0.5, max: 2}}
         - {name: label_smoothing, float: {min: 0.01, max: 0.1}}
         - {name: lr, value: 0.02}
@@ -165,9 +172,17 @@ fn own_files_and_models_train_under_pbt_and_each_that_cannot_shows_its_cause() {
         stop: {iterations: 3}
         workers: {processesPerPod: 2, trialsPerGroup: 2}
     ";
-    for (name, model) in [("resnet", "resnet"), ("script", "own.pt")] {
-        let experiment = start(name, &population.replace("MODEL", model), "{}");
-        assert!(experiment.succeeds()["best"]["value"].number() < 0.5);
+    for (name, fixed) in [
+        ("resnet", "{data: images.npz, model: resnet}"),
+        ("script", "{data: images.safetensors, model: own.pt}"),
+        ("table", "{data: pixels.parquet, hidden: [32, 16], dropout: [0.2, 0.1], activation: leaky_relu}"),
+    ] {
+        let (mut spec, fixed) = (yaml(population), yaml(fixed));
+        let fixed = fixed.as_object().unwrap().iter().map(|(name, value)| json!({"name": name, "value": value}));
+        spec["parameters"].as_array_mut().unwrap().extend(fixed);
+        let experiment = start(name, &spec.to_string(), "{}");
+        let status = experiment.succeeds();
+        assert!(status["best"]["value"].number() < 0.5 && status["warnings"].is_null(), "{status}");
         assert_eq!(experiment.trials().iter().map(|trial| trial["status"]["clones"].count()).sum::<u64>(), 2);
         assert_eq!([0, 1].map(|index| experiment.column(index, "training_iteration")), [[1, 2, 3]; 2]);
     }
@@ -193,4 +208,30 @@ fn own_files_and_models_train_under_pbt_and_each_that_cannot_shows_its_cause() {
         let status = start(name, &spec, container).ends();
         assert!(status["phase"] == "Failed" && status["message"].text().contains(cause), "{status}");
     }
+}
+
+#[test]
+fn a_file_on_a_volume_that_changes_between_trials_draws_a_warning() {
+    let sandbox = Sandbox::new("changed-file");
+    let write = |rows: usize| {
+        let table = ["x,target\n", &"1,0\n2,1\n".repeat(rows)].concat();
+        fs::write(sandbox.gates.folder().join("data.csv"), table).unwrap();
+    };
+    let spec = "
+        objective: {metric: loss, mode: Minimize}
+        parameters: [{name: data, value: /gates/data.csv}, {name: batch_size, value: 4}]
+        search: {samples: 1}
+        stop: {iterations: 1}
+    ";
+    let mut manifest = sandbox.manifest("tour", spec, "");
+    let trainer = json!({"image": "localhost/cultivar-trainer:dev", "command": ["cultivar-trainer"], "args": null});
+    merge(&mut manifest["spec"]["workers"]["template"]["spec"]["containers"][0], trainer);
+    write(10);
+    let experiment = sandbox.submit(&manifest);
+    assert_eq!(experiment.succeeds()["warnings"], Value::Null);
+
+    write(11);
+    experiment.patch("search: {samples: 2}");
+    let told = experiment.wait_for_event("InputChanged");
+    assert!(told[0].starts_with("tour-0 and tour-1 have read different versions of /gates/data.csv"), "{told:?}");
 }

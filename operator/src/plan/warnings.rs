@@ -16,12 +16,13 @@ use crate::{
 
 const OF_THE_SPEC: &str = "DoubtfulSpec";
 /// What the operator itself looks for, each with its reason.
-const CHECKS: [(&str, Check); 5] = [
+const CHECKS: [(&str, Check); 6] = [
     (Notice::CLONE_UNCHANGED, twin_clones),
     ("CannotPause", cannot_pause),
     ("RungMisleads", misleading_rung),
     ("StopRuleAsLimit", stop_rule_as_limit),
     ("SourceCut", cut_source),
+    ("InputChanged", changed_input),
 ];
 type Check = fn(&View) -> Option<String>;
 const MOST_OF_THE_SPEC: usize = 8;
@@ -81,6 +82,12 @@ fn stop_rule_as_limit(view: &View) -> Option<String> {
             best.trial
         )
     })
+}
+
+fn changed_input(view: &View) -> Option<String> {
+    let advice = "Their scores are ranked together. To start afresh, delete the Experiment and apply it with \
+                  storage.resume: Never";
+    Some(format!("{}. {advice}", view.changed_input()?))
 }
 
 fn cut_source(view: &View) -> Option<String> {

@@ -13,6 +13,9 @@ pub struct Config {
     /// A Secret in each Experiment's namespace to pull it with. May be repeated.
     #[arg(long = "agent-image-pull-secret")]
     pub agent_image_pull_secrets: Vec<String>,
+    /// What it is built for, such as amd64. Pods keep to such nodes.
+    #[arg(long, env = "CULTIVAR_ARCHITECTURES", value_delimiter = ',')]
+    pub architectures: Vec<String>,
     /// The only namespace whose Experiments are run. By default, all are.
     #[arg(long)]
     pub watch_namespace: Option<String>,

@@ -137,6 +137,7 @@ async fn lead(client: &Client, config: &Config, id: &str, metrics: &Arc<Metrics>
         agent_image: config.agent_image.clone(),
         agent_image_pull_policy: config.agent_image_pull_policy.clone(),
         agent_image_pull_secrets: config.agent_image_pull_secrets.clone(),
+        architectures: config.architectures.iter().filter(|name| !name.is_empty()).cloned().collect(),
     };
     let (wakes, woken) = mpsc::unbounded();
     let operator = Arc::new(Operator {

@@ -14,7 +14,7 @@ use cultivar_tuning::{
     scheduler::{Field, Pruner, Scheduler, Standings},
 };
 
-use super::{Compiled, Spending, TrialExt, evidence};
+use super::{Compiled, Spending, TrialExt, evidence, inputs::Inputs};
 
 #[derive(Clone, Default)]
 pub struct Archive {
@@ -24,6 +24,7 @@ pub struct Archive {
     pub searched: u64,
     /// The code behind their results.
     pub revisions: BTreeSet<Revision>,
+    pub inputs: Inputs,
     /// Empty unless the searcher learns from results.
     pub history: History,
     /// Empty unless there is a pruner.
@@ -61,6 +62,7 @@ impl Archive {
     pub fn add(&mut self, compiled: &Compiled, trial: Arc<Trial>) {
         count(&mut self.counts, &trial);
         self.revisions.extend(trial.result_revisions());
+        self.inputs.add(&trial);
         self.searched += u64::from(compiled.is_searched(&trial));
         if let (Some(search), Some(mode)) = (compiled.search.as_ref().filter(|it| it.is_adaptive()), compiled.mode()) {
             self.history.add_rated(search, mode, evidence::of(compiled, &trial));

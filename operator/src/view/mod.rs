@@ -9,6 +9,7 @@ mod compiled;
 
 mod gang;
 mod group;
+mod inputs;
 mod pod;
 mod roster;
 mod spending;
@@ -59,6 +60,8 @@ pub struct Installation {
     pub agent_image: String,
     pub agent_image_pull_policy: Option<String>,
     pub agent_image_pull_secrets: Vec<String>,
+    /// What that image is built for. Empty if pods may go to any node.
+    pub architectures: Vec<String>,
     /// How long an Experiment at rest waits for MLflow, if not the usual time.
     pub tracking_patience: Option<k8s_openapi::jiff::SignedDuration>,
 }
@@ -388,6 +391,11 @@ impl View {
     pub fn result_revisions(&self) -> BTreeSet<Revision> {
         let current = self.trials.iter().flat_map(|trial| trial.result_revisions());
         self.archive.revisions.iter().cloned().chain(current).collect()
+    }
+
+    /// Names two trials that have read different versions of one file.
+    pub fn changed_input(&self) -> Option<String> {
+        self.archive.inputs.change_with(self.trials.iter().map(AsRef::as_ref))
     }
 
     /// What the leads have done in the store. A group made from an earlier spec may have looked in another store, so

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     given::{Given, given},
-    parts::{Patch, arrived, cloned, pbt, running, running_on},
+    parts::{Patch, arrived, cloned, pbt, running, running_on, succeeded},
     table::{Row, event, row, shows},
 };
 
@@ -24,7 +24,24 @@ fn notices(message: &str) -> Value {
 pub fn record() -> Vec<Row> {
     let alone = || given().spec(json!({"scheduler": {"asha": {}}, "search": {"samples": 1}}));
     let ambiguous = || given().trial(running()).group().report(notices("two kinds"));
+    let read = |file: &str, checksum: &str| json!({"metrics": {format!("checksum/{file}"): checksum}});
+    let after = |first: Value, second| given().trial(first.with(read("a.csv", "1"))).trial(second);
+    let changed = || {
+        [
+            shows(json!({"warnings": [{"reason": "InputChanged"}]})),
+            event("Warning InputChanged on tour: tour-0 and tour-1 have read different versions of a.csv. *"),
+        ]
+    };
     vec![
+        row(
+            "a file has changed since a trial ended",
+            after(succeeded(), running().with(read("a.csv", "2"))),
+            changed(),
+        ),
+        row("or between two that run", after(running(), running_on(1).with(read("a.csv", "2"))), changed()),
+        row("or between two that have ended", after(succeeded(), succeeded().with(read("a.csv", "2"))), changed()),
+        row("the same file", after(succeeded(), running().with(read("a.csv", "1"))), []),
+        row("another file", after(succeeded(), running().with(read("b.csv", "2"))), []),
         row("all is well", given().trial(running()).group(), []),
         row(
             "a doubt about the spec",

@@ -70,7 +70,7 @@ fn two_processes_equal_one_on_the_joined_batches() {
 
     assert!(distance(&one.checkpoints[0], one.last_checkpoint()) > 1e-2);
     assert!(distance(one.last_checkpoint(), two.last_checkpoint()) < 1e-5);
-    let (one, two) = (one.reports()[2], two.reports()[2]);
+    let (one, two) = (one.whole_reports()[2], two.whole_reports()[2]);
     assert!(two.keys().eq(["accuracy", "loss", "test_accuracy", "train_loss"]));
     for (name, value) in two {
         assert!((value.as_f64().unwrap() - one[name].as_f64().unwrap()).abs() < 1e-4, "{name}: {one:?} {two:?}");

@@ -172,7 +172,16 @@ impl Rank {
         self.checkpoints.last().unwrap()
     }
 
-    pub fn reports(&self) -> Vec<&Metrics> {
+    /// Without the files' checksums.
+    pub fn reports(&self) -> Vec<Metrics> {
+        let mut reports: Vec<_> = self.whole_reports().into_iter().cloned().collect();
+        for report in &mut reports {
+            report.retain(|name, _| !name.starts_with("checksum/"));
+        }
+        reports
+    }
+
+    pub fn whole_reports(&self) -> Vec<&Metrics> {
         let requests = self.requests.iter();
         requests
             .filter_map(|request| if let Request::Report { metrics, .. } = request { Some(metrics) } else { None })

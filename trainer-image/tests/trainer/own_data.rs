@@ -243,3 +243,15 @@ fn a_model_or_a_parameter_that_does_not_fit_the_data_is_named() {
         assert_refused(&mut reading(&own_file("vectors.npz"), more), expected);
     }
 }
+
+#[test]
+fn each_report_has_the_checksums_of_the_data_and_of_the_models_file() {
+    let (bench, data, model) = (Bench::new(), own_file("vectors.npz"), own_file("linear.pt"));
+    let rank = bench.train(&Script::new(1, json!({"data": data, "model": model, "batch_size": 10, "epochs": 2})));
+    let of_data = preprocessing(rank.last_checkpoint())["split"]["checksum"].take();
+    for report in rank.whole_reports() {
+        let [data, model] = [&data, &model].map(|file| report[&format!("checksum/{file}")].as_str().unwrap());
+        assert_eq!(data.strip_prefix("crc64:"), of_data.as_str());
+        assert!(model.len() == data.len() && model != data, "{report:?}");
+    }
+}

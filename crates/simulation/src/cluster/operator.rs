@@ -80,9 +80,7 @@ impl World {
             address: "operator:7070".to_owned(),
             certificate: String::new(),
             agent_image: "agent".to_owned(),
-            agent_image_pull_policy: None,
-            agent_image_pull_secrets: Vec::new(),
-            tracking_patience: None,
+            ..Installation::default()
         }));
         list(&memory.experiments, &self.api.experiments);
         list(&memory.trials, &self.api.trials);

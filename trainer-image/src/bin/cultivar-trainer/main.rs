@@ -1,6 +1,7 @@
 //! Trains a classifier or a regression, on the user's file or on Fashion-MNIST.
 
 mod data;
+mod input;
 mod model;
 mod supervised;
 
@@ -17,6 +18,9 @@ fn main() {
         let data = Dataset::load(&mut session.params, device, &mut files)?;
         let architecture = Architecture::read(&mut session.params, &data, device)?;
         let criterion = Criterion::read(&mut session.params, &data)?;
+        for input in data.input.iter().chain(architecture.input()) {
+            session.report_checksum(&input.path, format_args!("crc64:{}", input.checksum));
+        }
         Ok(session.fit(|path| Supervised { model: architecture.build(path), criterion, data })?)
     })
 }

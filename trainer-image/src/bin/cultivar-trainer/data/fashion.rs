@@ -56,6 +56,7 @@ pub fn load(
         outputs: CLASSES,
         target_units: None,
         preprocessing: None,
+        input: None,
     })
 }
 

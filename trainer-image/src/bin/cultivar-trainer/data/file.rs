@@ -7,7 +7,6 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use crc_fast::CrcAlgorithm;
 use cultivar_trainer::{Params, Sampler, Shard};
 use serde::Deserialize;
 use serde_json::Value;
@@ -26,6 +25,7 @@ use super::{
     table::Columns,
     targets::{self, Problem},
 };
+use crate::input::Input;
 
 #[derive(PartialEq)]
 enum Format {
@@ -104,8 +104,7 @@ enum ScalingMethod {
 }
 
 pub struct File {
-    path: PathBuf,
-    checksum: u64,
+    input: Input,
     train: Examples,
     validation: Option<Examples>,
     test: Option<Examples>,
@@ -130,8 +129,7 @@ impl File {
             let mut parts = parts.map(|(part, targets)| Examples::on(device, &part.inputs, targets));
             let mut next = |is_there: bool| is_there.then(|| parts.next()).flatten().transpose();
             anyhow::Ok(Self {
-                path: source.path.clone(),
-                checksum: crc_fast::checksum_file(CrcAlgorithm::Crc64Nvme, &source.path.to_string_lossy(), None)?,
+                input: Input::of(&source.path)?,
                 train: next(true)?.context("it has no examples")?,
                 validation: next(contents.validation.is_some())?,
                 test: next(contents.test.is_some())?,
@@ -151,7 +149,7 @@ impl File {
         let total = self.train.count();
         let validation = held_out(params, "validation_fraction", self.validation.is_some(), 0.1, total)?;
         let test = held_out(params, "test_fraction", self.test.is_some(), 0.0, total)?;
-        let path = self.path.display();
+        let path = self.input.path.display();
         ensure!(validation > 0 || self.validation.is_some(), "parameter \"validation_fraction\" must be above 0");
         ensure!(validation + test < total, "{path} has {total} rows, which leaves none to train on");
 
@@ -177,8 +175,7 @@ impl File {
             (Some(classes), _) => Outputs::Classes(classes),
             (None, scaling) => Outputs::Quantities(&self.targets, scaling.as_ref().context("a regression is scaled")?),
         };
-        let id =
-            SplitId { checksum: format!("{:016x}", self.checksum), seed, validation_rows: validation, test_rows: test };
+        let id = SplitId { checksum: self.input.checksum.clone(), seed, validation_rows: validation, test_rows: test };
         let train = split(&self.train, rows.shallow_clone());
         let dataset = Dataset {
             train_sample: train.first(limits.eval),
@@ -188,6 +185,7 @@ impl File {
             shape: self.train.shape(),
             outputs: outputs.count(),
             target_units: targets.as_ref().map(|scaling| scaling.deviation.shallow_clone()),
+            input: Some(self.input.clone()),
             preprocessing: Some(Preprocessing::new(&self.features, &inputs, &outputs, id)?),
         };
         eprintln!(

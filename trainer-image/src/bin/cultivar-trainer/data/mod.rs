@@ -30,6 +30,7 @@ use self::{
     file::{File, Source},
     preprocessing::Preprocessing,
 };
+use crate::input::Input;
 
 #[derive(Default)]
 pub struct Files {
@@ -51,6 +52,7 @@ pub struct Dataset {
     pub target_units: Option<Tensor>,
     /// For the user's own data.
     pub preprocessing: Option<Preprocessing>,
+    pub input: Option<Input>,
 }
 
 /// How many examples are used at most.

@@ -16,7 +16,7 @@ use self::{
     layers::{Activation, Dropout},
     script::Script,
 };
-use crate::data::Dataset;
+use crate::{data::Dataset, input::Input};
 
 const MODELS: &str = "mlp, convnet, resnet or the path of a TorchScript file";
 const MAX_STAGES: usize = 8;
@@ -37,6 +37,14 @@ pub enum Architecture {
 }
 
 impl Architecture {
+    /// The file that it comes from.
+    pub fn input(&self) -> Option<&Input> {
+        match self {
+            Self::Script(script) => Some(&script.input),
+            Self::Plain(_) | Self::Residual(_) => None,
+        }
+    }
+
     pub fn read(params: &mut Params, data: &Dataset, device: Device) -> Result<Self> {
         let is_known = |name: &String| ["mlp", "convnet", "resnet"].contains(&&**name) || name.contains(['.', '/']);
         let model = params.get("model", MODELS, is_known)?.unwrap_or_else(|| "mlp".into());

@@ -7,9 +7,10 @@ use cultivar_trainer::ScriptModule;
 use tch::{Device, Kind, Tensor, nn};
 
 use super::Model;
-use crate::data::Dataset;
+use crate::{data::Dataset, input::Input};
 
 pub struct Script {
+    pub input: Input,
     module: ScriptModule,
     has_channels_last: bool,
 }
@@ -17,7 +18,7 @@ pub struct Script {
 impl Script {
     pub fn load(path: &Path, data: &Dataset, device: Device) -> Result<Self> {
         let module = ScriptModule::load(path, device)?;
-        let mut script = Self { has_channels_last: module.had_channels_last(), module };
+        let mut script = Self { input: Input::of(path)?, has_channels_last: module.had_channels_last(), module };
         // Three, so that one row of outputs for the whole batch is not taken for a column.
         let (inputs, _) = data.train.batch(&Tensor::zeros(3, (Kind::Int64, device)));
         // Its author's images may have had the usual layout, and so allowed a `view`.
