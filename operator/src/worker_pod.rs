@@ -1,5 +1,6 @@
 //! Builds worker pods: the user's template, with the agent put in front of its command.
 
+mod architecture;
 mod gang;
 mod helper;
 mod secrets;
@@ -25,7 +26,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 
 pub use self::{
-    gang::QUEUE_LABEL,
+    gang::{POD_GROUP_LABEL, QUEUE_LABEL},
     variant::{Variant, shaping_parameters},
 };
 use crate::{names, view::Installation};
@@ -95,10 +96,13 @@ pub fn build(
     };
     variant.fill(&mut spec);
     if role == Role::Helper {
-        helper::adapt(&mut spec, workers.helper.as_ref());
+        let own_labels = template.metadata.iter().flat_map(|metadata| &metadata.labels);
+        let is_queued = own_labels.chain([experiment.labels()]).any(|labels| labels.contains_key(QUEUE_LABEL));
+        helper::adapt(&mut spec, workers.helper.as_ref(), is_queued);
     } else if let Some(placement) = workers.placement {
         gang::place(&mut spec, placement, group);
     }
+    architecture::require(&mut spec, &installation.architectures);
     // A retry restarts processes under the agent. If the agent itself dies, the whole group is replaced.
     spec.restart_policy = Some("Never".to_owned());
     spec.automount_service_account_token.get_or_insert(false);
@@ -143,8 +147,10 @@ pub fn build(
     annotations.insert(TEMPLATE_ANNOTATION.to_owned(), experiment.spec.pods_digest());
     annotations.insert(REPLICAS_ANNOTATION.to_owned(), shape.replicas.to_string());
     annotations.extend(variant.annotation());
-    if role != Role::Helper {
-        // Karpenter would evict a busy worker whenever it could pack its nodes more tightly.
+    // Karpenter would evict a busy worker whenever it could pack its nodes more tightly. But it wouldn't evict a marked
+    // one at a spot node's notice either, which would then go with no save.
+    let capacity = spec.node_selector.as_ref().and_then(|selector| selector.get("karpenter.sh/capacity-type"));
+    if role != Role::Helper && capacity.is_none_or(|capacity| capacity != "spot") {
         annotations.entry("karpenter.sh/do-not-disrupt".to_owned()).or_insert_with(|| "true".to_owned());
     }
     annotations
@@ -159,7 +165,11 @@ pub fn build(
         ..ObjectMeta::default()
     };
     let mut pod = Pod { metadata, spec: Some(spec), status: None };
-    gang::enqueue(&mut pod, experiment, attempt, shape.replicas);
+    if role == Role::Helper && workers.helper.is_some() {
+        gang::keep_out_of_queue(&mut pod);
+    } else {
+        gang::enqueue(&mut pod, experiment, attempt, shape.replicas);
+    }
     Ok(pod)
 }
 
@@ -346,9 +356,43 @@ fn volume_mount(name: &str, path: &str) -> VolumeMount {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{from_value, json};
+    use serde_json::{Value, from_value, json};
 
     use super::*;
+
+    fn metadata(role: Role, helper: &Value, selector: &Value) -> Value {
+        let labels = json!({"kueue.x-k8s.io/queue-name": "gpus", "kueue.x-k8s.io/priority-class": "low"});
+        let pod = json!({"nodeSelector": selector, "containers": [{"name": "t", "image": "i", "command": ["c"]}]});
+        let spec = json!({"workers": {"helper": helper, "template": {"spec": pod}}});
+        let experiment = from_value(json!({"metadata": {"name": "tour", "labels": labels}, "spec": spec})).unwrap();
+        let blueprint = Blueprint::new("g".to_owned(), Variant::default(), Timestamp::UNIX_EPOCH);
+        json!(build(&Installation::default(), &experiment, &blueprint, role).unwrap().metadata)
+    }
+
+    #[test]
+    fn pods_take_the_experiments_queue_and_priority_but_for_a_helper_that_is_placed_apart() {
+        let queued = |role, helper| {
+            let labels = metadata(role, &helper, &Value::Null)["labels"].take();
+            json!([labels[QUEUE_LABEL], labels["kueue.x-k8s.io/priority-class"]])
+        };
+        assert_eq!(queued(Role::Worker { index: 0 }, json!({})), json!(["gpus", "low"]));
+        assert_eq!(queued(Role::Helper, Value::Null), json!(["gpus", "low"]));
+        assert_eq!(queued(Role::Helper, json!({})), json!([null, null]));
+    }
+
+    #[test]
+    fn karpenter_may_evict_only_a_worker_that_asks_for_a_spot_node() {
+        for (capacity, mark) in [("on-demand", json!("true")), ("spot", Value::Null)] {
+            let selector = json!({"karpenter.sh/capacity-type": capacity});
+            let metadata = metadata(Role::Worker { index: 0 }, &Value::Null, &selector);
+            assert_eq!(metadata["annotations"]["karpenter.sh/do-not-disrupt"], mark);
+        }
+    }
+
+    #[test]
+    fn the_installer_has_a_seccomp_profile_unless_the_pod_is_root() {
+        assert_eq!([false, true].map(|is_root| restricted(is_root).seccomp_profile.is_some()), [true, false]);
+    }
 
     #[test]
     fn the_store_is_writable_in_a_claim_that_the_template_only_reads() {

@@ -19,7 +19,7 @@ fn gpus_affinity_and_volumes_reach_the_pod_and_shared_memory_is_roomy() {
     let sandbox = Sandbox::new("template");
     advertise_gpus(&sandbox);
     sandbox.kubectl(&["create", "configmap", "data", "--from-literal=greeting=hello"]);
-    let affinity = yaml(
+    let mut affinity = yaml(
         "
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
@@ -42,7 +42,11 @@ fn gpus_affinity_and_volumes_reach_the_pod_and_shared_memory_is_roomy() {
     experiment.wait_for_gate("look");
     let pods = experiment.pods();
     let pod = pods.iter().find(|pod| pod["metadata"]["labels"]["team"] == "vision").expect("the template's label");
+    let rules = &mut affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"][0];
+    let architecture = json!({"key": "kubernetes.io/arch", "operator": "In", "values": ["amd64"]});
+    rules["matchExpressions"].as_array_mut().unwrap().push(architecture);
     assert_eq!(pod["spec"]["affinity"], affinity);
+    assert_eq!(pod["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"], "true");
     assert_eq!(pod["spec"]["nodeName"], "node2");
     assert_eq!(pod["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"], "1");
     // The runtime's own /dev/shm holds 64 MiB.

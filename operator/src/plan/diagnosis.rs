@@ -22,6 +22,13 @@ pub fn obstacle(view: &View) -> Option<Obstacle> {
         .or_else(run)
 }
 
+/// Says so if all its pods wait for Kueue, which is to be expected and no obstacle.
+pub fn queued(view: &View) -> Option<String> {
+    let pods = view.groups().into_iter().flat_map(|group| group.pods).filter(|pod| !pod.is_terminating());
+    let (queue, workload) = *pods.map(|pod| pod.queue()).collect::<Option<Vec<_>>>()?.first()?;
+    Some(format!("waiting in Kueue's queue {queue}, for a reason that `kubectl describe workload {workload}` gives"))
+}
+
 fn of_pod(group: &Group, pod: &Pod) -> Option<Obstacle> {
     if pod.is_terminating() {
         return None;

@@ -209,7 +209,10 @@ fn unless_stuck(view: &View, verdict: Verdict, context: &str) -> Verdict {
         Some(Obstacle { reason, message }) => {
             Verdict { stuck: true, ..Verdict::new(verdict.phase, &reason, &format!("{message} ({context})")) }
         }
-        None => verdict,
+        None => match diagnosis::queued(view) {
+            Some(queued) => Verdict { message: format!("{}; {queued}", verdict.message), ..verdict },
+            None => verdict,
+        },
     }
 }
 

@@ -21,6 +21,8 @@ const LIST_TIMEOUT: Duration = Duration::from_secs(5);
 /// Pods on one node tend to be held up by the same thing, so one is asked about on each of a few nodes.
 const NODES_ASKED: usize = 4;
 const HELD_ELSEWHERE: &str = "ReadWriteOnce";
+/// What the scheduler and Kueue warn of is over once the pod has a node.
+const BEFORE_PLACEMENT: [&str; 2] = ["FailedScheduling", "ErrWorkloadCompose"];
 
 /// What holds a pod up, and when that was looked up.
 pub type Warning = (Timestamp, Option<Obstacle>);
@@ -64,7 +66,7 @@ fn explain(pod: &Pod, mut events: Vec<Event>) -> Option<Obstacle> {
         let Some((reason, message)) = reason.zip(message) else { continue };
         if reason == "SuccessfulAttachVolume" {
             open.retain(|earlier| earlier.0 != "FailedAttachVolume" || volume(&earlier.1) != volume(&message));
-        } else if type_.as_deref() == Some("Warning") && reason != "FailedScheduling" {
+        } else if type_.as_deref() == Some("Warning") && !BEFORE_PLACEMENT.contains(&reason.as_str()) {
             open.push((reason, message));
         }
     }
@@ -120,6 +122,14 @@ mod tests {
             from_value(event).unwrap()
         });
         explain(&pod.unwrap(), events.collect())
+    }
+
+    #[test]
+    fn what_was_said_of_a_pod_before_it_was_placed_holds_nothing_up() {
+        assert_eq!(
+            explained(&[["Warning", "ErrWorkloadCompose", "too few"], ["Warning", "FailedScheduling", "full"]]),
+            None
+        );
     }
 
     #[test]

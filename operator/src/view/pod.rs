@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use serde_json::Value;
 
 use super::{Link, Obstacle};
-use crate::worker_pod::{INDEX_LABEL, REPLICAS_ANNOTATION};
+use crate::worker_pod::{INDEX_LABEL, POD_GROUP_LABEL, QUEUE_LABEL, REPLICAS_ANNOTATION};
 
 /// Agents call back within seconds, so one that stays away for this long is cut off.
 const LONGEST_SILENCE: SignedDuration = SignedDuration::from_secs(40);
@@ -115,6 +115,13 @@ pub trait PodExt {
             .then(|| Obstacle::new("Unschedulable", format!("pod {} can't be scheduled: {detail}", self.name())))
     }
 
+    /// The Kueue queue that it waits in, and the name of its group's Workload there.
+    fn queue(&self) -> Option<(&str, &str)> {
+        self.condition("PodScheduled", "False").filter(|it| it.reason.as_deref() == Some("SchedulingGated"))?;
+        let labels = self.pod().labels();
+        Some((labels.get(QUEUE_LABEL)?, labels.get(POD_GROUP_LABEL)?))
+    }
+
     /// Init containers first.
     fn containers(&self) -> impl Iterator<Item = &ContainerStatus> {
         let status = self.pod().status.iter();
@@ -199,6 +206,10 @@ pub trait PodExt {
                 "pod {name} was disrupted ({})",
                 target.reason.as_deref().unwrap_or("no reason given")
             ));
+        }
+        if let Some(target) = self.condition("TerminationTarget", "True") {
+            let why = target.message.as_deref().or(target.reason.as_deref()).unwrap_or("no reason given");
+            return Some(format!("pod {name} was stopped by Kueue ({})", why.trim_end_matches('.')));
         }
         // The kubelet gives a reason when it refuses or evicts a pod.
         if let Some(status) = &self.pod().status
@@ -287,6 +298,14 @@ mod tests {
         let cause = "container trainer of rank 0's pod p was OOMKilled";
         assert_eq!(pod.loss(Timestamp::UNIX_EPOCH, None), Some(PodLoss::Crashed(cause.to_owned())));
         assert!(pod.setup().is_some() && pod.started_trainer().is_some_and(|it| it.name == "trainer"));
+    }
+
+    #[test]
+    fn a_preemption_by_kueue_is_named() {
+        let mark = json!({"type": "TerminationTarget", "status": "True", "message": "Preempted for another."});
+        let pod = json!({"metadata": {"name": "p"}, "status": {"conditions": [mark]}});
+        let cause = serde_json::from_value::<Pod>(pod).unwrap().disruption();
+        assert_eq!(cause.as_deref(), Some("pod p was stopped by Kueue (Preempted for another)"));
     }
 
     #[test]

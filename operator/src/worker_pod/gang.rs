@@ -9,6 +9,7 @@ use kube::ResourceExt;
 
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 pub const POD_GROUP_LABEL: &str = "kueue.x-k8s.io/pod-group-name";
+const PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
 const TOTAL_COUNT_ANNOTATION: &str = "kueue.x-k8s.io/pod-group-total-count";
 const RETRIABLE_ANNOTATION: &str = "kueue.x-k8s.io/retriable-in-group";
 
@@ -36,9 +37,17 @@ pub fn place(spec: &mut PodSpec, placement: Placement, group: &str) {
 pub fn enqueue(pod: &mut Pod, experiment: &Experiment, attempt: &str, replicas: u32) {
     let Some(queue) = pod.labels().get(QUEUE_LABEL).or(experiment.labels().get(QUEUE_LABEL)).cloned() else { return };
     pod.labels_mut().extend([(QUEUE_LABEL.to_owned(), queue), (POD_GROUP_LABEL.to_owned(), attempt.to_owned())]);
+    if let Some(priority) = experiment.labels().get(PRIORITY_LABEL) {
+        pod.labels_mut().entry(PRIORITY_LABEL.to_owned()).or_insert_with(|| priority.clone());
+    }
     pod.annotations_mut().extend([
         (TOTAL_COUNT_ANNOTATION.to_owned(), replicas.to_string()),
         // A group is replaced whole, so Kueue must not keep its quota for a pod that will never come.
         (RETRIABLE_ANNOTATION.to_owned(), "false".to_owned()),
     ]);
+}
+
+/// For a pod that may be where no flavor of the queue is, and so would never be admitted.
+pub fn keep_out_of_queue(pod: &mut Pod) {
+    pod.labels_mut().retain(|label, _| !label.starts_with("kueue.x-k8s.io/"));
 }

@@ -17,13 +17,16 @@ const GPU_LABELS: [&str; 6] = [
     "kubernetes.azure.com/accelerator",
 ];
 
-pub fn adapt(spec: &mut PodSpec, placement: Option<&HelperPlacement>) {
+/// A queue may send it to GPU nodes whatever it asks for.
+pub fn adapt(spec: &mut PodSpec, placement: Option<&HelperPlacement>, is_queued: bool) {
     if let Some(HelperPlacement { node_selector, tolerations }) = placement {
         (spec.node_selector, spec.tolerations) = (Some(node_selector.clone()), Some(tolerations.clone()));
         (spec.affinity, spec.node_name, spec.topology_spread_constraints) = (None, None, None);
     } else {
-        keep_schedulable(spec);
+        keep_schedulable(spec, is_queued);
     }
+    // Only GPU nodes have its handler.
+    spec.runtime_class_name.take_if(|class| class.starts_with("nvidia"));
     spec.containers.truncate(1);
     (spec.init_containers, spec.resource_claims) = (None, None);
     // The API server refuses such a volume in a pod that doesn't ask for its pages.
@@ -36,7 +39,18 @@ pub fn adapt(spec: &mut PodSpec, placement: Option<&HelperPlacement>) {
     (container.liveness_probe, container.readiness_probe, container.startup_probe) = (None, None, None);
 }
 
-fn keep_schedulable(spec: &mut PodSpec) {
+fn keep_schedulable(spec: &mut PodSpec, is_queued: bool) {
+    // A folder of the node's may be on the GPU nodes alone.
+    if spec.volumes.iter().flatten().all(|volume| volume.host_path.is_none())
+        && let Some(selector) = &mut spec.node_selector
+    {
+        let is_gke = selector.contains_key(GPU_LABELS[0]);
+        selector.retain(|label, _| GPU_LABELS.iter().all(|start| !label.starts_with(start)));
+        // GKE always has untainted nodes, and Autopilot refuses the toleration in a pod without a GPU.
+        if is_gke && selector.is_empty() && spec.affinity.is_none() && !is_queued {
+            return;
+        }
+    }
     // A cluster adds these tolerations only to a pod that asks for the resource, which a helper doesn't.
     let limits = spec.containers.iter().filter_map(|container| container.resources.as_ref()?.limits.as_ref()).flatten();
     let extended: BTreeSet<_> = limits.map(|(name, _)| name.clone()).filter(|name| name.contains('/')).collect();
@@ -48,12 +62,6 @@ fn keep_schedulable(spec: &mut PodSpec) {
             effect,
             ..Toleration::default()
         });
-    }
-    // A folder of the node's may be on the GPU nodes alone.
-    if spec.volumes.iter().flatten().all(|volume| volume.host_path.is_none())
-        && let Some(selector) = &mut spec.node_selector
-    {
-        selector.retain(|label, _| GPU_LABELS.iter().all(|start| !label.starts_with(start)));
     }
 }
 
@@ -70,9 +78,20 @@ mod tests {
             "affinity": {}, "volumes": [volume],
         });
         let mut spec = serde_json::from_value(template).unwrap();
-        adapt(&mut spec, serde_json::from_value::<Option<HelperPlacement>>(placement).unwrap().as_ref());
+        adapt(&mut spec, serde_json::from_value::<Option<HelperPlacement>>(placement).unwrap().as_ref(), false);
         let spec = json!(spec);
         json!([spec["nodeSelector"], spec["tolerations"], spec["affinity"], spec["volumes"][0]["emptyDir"]])
+    }
+
+    #[test]
+    fn a_helper_that_nothing_ties_to_gkes_gpu_nodes_has_neither_their_toleration_nor_their_runtime() {
+        let template = json!({
+            "containers": [{"name": "t", "resources": {"limits": {"nvidia.com/gpu": "1"}}}],
+            "nodeSelector": {"cloud.google.com/gke-accelerator": "nvidia-l4"}, "runtimeClassName": "nvidia",
+        });
+        let mut spec = serde_json::from_value(template).unwrap();
+        adapt(&mut spec, None, false);
+        assert_eq!((spec.tolerations, spec.runtime_class_name), (None, None));
     }
 
     #[test]

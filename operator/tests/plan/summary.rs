@@ -35,6 +35,17 @@ fn on_the_way() -> Vec<Row> {
             }))],
         ),
         row(
+            "in Kueue's queue",
+            given().group().pod(json!({
+                "metadata": {"labels": {"kueue.x-k8s.io/queue-name": "gpus", "kueue.x-k8s.io/pod-group-name": "g"}},
+                "status": {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "SchedulingGated"}]},
+            })),
+            [shows(json!({
+                "message": "waiting for worker pods; waiting in Kueue's queue gpus, *describe workload g*",
+                "conditions": [{"type": "Reconciling"}],
+            }))],
+        ),
+        row(
             "while the store is read",
             given().resuming().trial(succeeded()),
             [shows(json!({"phase": "Pending", "message": "reading the store: 1 trial so far"}))],
