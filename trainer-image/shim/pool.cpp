@@ -2,6 +2,7 @@
 
 #include <ATen/Parallel.h>
 #include <torch/csrc/autograd/custom_function.h>
+#include <torch/library.h>
 
 #include "boundary.h"
 #include "pool_loops.h"
@@ -36,18 +37,27 @@ struct Pool : torch::autograd::Function<Pool> {
   }
 };
 
+// The same values and gradients as libtorch's.
+at::Tensor max_pool(const at::Tensor& input, at::IntArrayRef kernel, at::IntArrayRef stride, at::IntArrayRef padding,
+                    at::IntArrayRef dilation, bool ceil_mode) {
+  const auto is = [](at::IntArrayRef sides, int64_t side) { return sides.equals({side}) || sides.equals({side, side}); };
+  const bool is_2x2 = is(kernel, 2) && (stride.empty() || is(stride, 2)) && is(padding, 0) && is(dilation, 1) && !ceil_mode;
+  // Ours runs on one thread, and libtorch's overtakes it with enough of them.
+  const bool ours = is_2x2 && input.is_cpu() && input.layout() == at::kStrided && input.scalar_type() == at::kFloat &&
+                    input.dim() == 4 && input.is_contiguous(Pool::layout) && input.size(1) > 0 && input.size(2) > 1 &&
+                    input.size(3) > 1 && at::get_num_threads() <= 4;
+  return ours ? Pool::apply(input) : at::max_pool2d(input, kernel, stride, padding, dilation, ceil_mode);
+}
+
 }  // namespace
+
+// For TorchScript.
+TORCH_LIBRARY(cultivar, library) { library.def("max_pool2d", &max_pool); }
 
 extern "C" {
 
 char* cultivar_max_pool_2x2(const at::Tensor* input, at::Tensor** out) {
-  return guarded([&] {
-    // Ours runs on one thread, and libtorch's overtakes it with enough of them.
-    const bool ours = input->is_cpu() && input->layout() == at::kStrided && input->scalar_type() == at::kFloat &&
-                      input->dim() == 4 && input->is_contiguous(Pool::layout) && input->size(1) > 0 &&
-                      input->size(2) > 1 && input->size(3) > 1 && at::get_num_threads() <= 4;
-    *out = new at::Tensor(ours ? Pool::apply(*input) : at::max_pool2d(*input, {2, 2}, {2, 2}));
-  });
+  return guarded([&] { *out = new at::Tensor(max_pool(*input, {2}, {2}, {0}, {1}, false)); });
 }
 
 }  // extern "C"

@@ -38,6 +38,17 @@ void refuse_fixed_modes(torch::jit::Block* block) {
   }
 }
 
+// Has the graph pool as pool.cpp does.
+void use_our_pooling(torch::jit::Graph& graph) {
+  const auto all = [&](const char* name) { return torch::jit::findAllNodes(*graph.block(), c10::Symbol::aten(name), true); };
+  // Ours has no second derivative.
+  if (!all("grad").empty() || !all("backward").empty()) return;
+  for (auto* node : all("max_pool2d")) {
+    node->replaceWithNewSymbol(c10::Symbol::fromQualString("cultivar::max_pool2d"));
+    node->destroy();
+  }
+}
+
 }  // namespace
 
 extern "C" {
@@ -46,9 +57,11 @@ extern "C" {
 char* cultivar_load_script(const char* path, int gpu, Module** out) {
   return guarded([&] {
     auto module = torch::jit::load(std::string(path), gpu < 0 ? c10::Device(c10::kCPU) : c10::Device(c10::kCUDA, gpu));
-    auto graph = module.get_method("forward").graph()->copy();
+    // The method's own graph, which is not compiled until it is first called.
+    auto graph = module.get_method("forward").graph();
     torch::jit::Inline(*graph);
     refuse_fixed_modes(graph->block());
+    if (gpu < 0) use_our_pooling(*graph);
     *out = new Module(module);
   });
 }

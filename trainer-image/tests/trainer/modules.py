@@ -5,7 +5,7 @@ from torch import nn
 
 
 class Tangled(nn.Module):
-    """Has buffers, a tied weight, a frozen one, one that isn't contiguous, and a call to `view`."""
+    """Has buffers, a tied weight, a frozen one, one that isn't contiguous, a call to `view`, and two poolings."""
 
     def __init__(self):
         super().__init__()
@@ -17,7 +17,9 @@ class Tangled(nn.Module):
         self.one.bias.requires_grad_(False)
 
     def forward(self, x):
-        x = torch.cat([x.view(x.size(0), -1), self.features(x).mean([2, 3])], 1)
+        features = self.features(x).contiguous(memory_format=torch.channels_last)
+        pooled = nn.functional.max_pool2d(nn.functional.max_pool2d(features, 3, 1, 1), 2)
+        x = torch.cat([x.view(x.size(0), -1), pooled.mean([2, 3])], 1)
         return self.last(self.two(self.one(self.narrow(x).tanh()).tanh()))
 
 
