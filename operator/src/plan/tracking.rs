@@ -24,12 +24,14 @@ const PATIENCE: SignedDuration = SignedDuration::from_hours(24);
 /// Only pods of the present spec know the server.
 pub fn group<'a, 'v>(view: &View, groups: &'a [Group<'v>]) -> Option<&'a Group<'v>> {
     view.spec().mlflow()?;
-    groups.iter().find(|group| group.is_reachable() && group.is_current())
+    // The workers of a deleted Experiment are on their way out, and one must mark its runs as no longer running.
+    let is_last_worker = |group: &Group| group.is_in_touch() && group.is_current() && !group.is_helper();
+    groups.iter().find(|group| if view.is_deleted() { is_last_worker(group) } else { group.is_reachable() })
 }
 
 pub fn order(view: &View) -> Option<Order> {
     let (destination, status) = (view.compiled.mlflow.as_ref()?, view.status());
-    if !view.is_open() || view.is_deleted() || view.spec_error().is_some() || status.store.displaced_by.is_some() {
+    if !view.is_open() || view.spec_error().is_some() || status.store.displaced_by.is_some() {
         return None;
     }
     // A trial's first start makes its run. The two would race, and one would have to delete its own.
@@ -123,6 +125,7 @@ pub fn needs_pod(view: &View) -> bool {
     let since = view.status().tracking.as_ref().and_then(|tracking| tracking.waiting_since.as_ref());
     let patience = view.installation.tracking_patience.unwrap_or(PATIENCE);
     !view.is_under_way()
+        && !view.is_deleted()
         && order(view).is_some_and(|order| is_behind(view, &order))
         && since.is_none_or(|since| view.now.duration_since(since.0) < patience)
 }
@@ -134,7 +137,7 @@ fn report(view: &View) -> Option<&Report> {
 
 pub fn record(view: &View) -> Vec<Step> {
     let (old, report) = (view.status(), report(view));
-    let Some(order) = order(view) else {
+    let Some(order) = order(view).filter(|_| !view.is_deleted()) else {
         let is_outdated = old.tracking.is_some() && view.spec().mlflow().is_none() && !view.is_deleted();
         return Vec::from_iter(is_outdated.then(|| set_status(view, None, None)));
     };

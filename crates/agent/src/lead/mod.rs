@@ -18,7 +18,6 @@ mod trials;
 use std::{
     future::pending,
     net::IpAddr,
-    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -37,17 +36,15 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use self::{
-    followers::Followers, operator::Operator, ports::Ports, store::tasks::StoreTasks, tracker::Tracker, trials::Trials,
-};
-use crate::links::mlflow::Mlflow;
+pub use self::tracker::Tracker;
+use self::{followers::Followers, operator::Operator, ports::Ports, store::tasks::StoreTasks, trials::Trials};
 
 /// Leads until this pod's own seats have gone.
 pub async fn run(
     setup: Setup,
     host: IpAddr,
     store: Option<Store>,
-    mlflow: Option<Arc<Mlflow>>,
+    tracker: &mut Tracker,
     commands: mpsc::UnboundedSender<(Seat, Command)>,
     mut events: mpsc::UnboundedReceiver<(Seat, Event)>,
 ) -> anyhow::Result<()> {
@@ -56,7 +53,6 @@ pub async fn run(
     let (followers, address) =
         Followers::listen(host, shape).await.with_context(|| format!("cannot listen for followers on {host}"))?;
     let operator = Operator::connect(setup, address);
-    let mut tracker = Tracker::new(mlflow, store.clone());
     let (trials, store_tasks) = (Trials::new(store.clone()), StoreTasks::new(store));
     let mut executor = Executor { shape, ports: Ports::new(host), commands, followers, operator, trials, store_tasks };
     let clock = Clock::start();

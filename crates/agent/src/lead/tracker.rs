@@ -25,20 +25,35 @@ use crate::links::mlflow::{
 const PAUSE: Duration = Duration::from_secs(5);
 /// A long history is read again no sooner than this many times as long as that took.
 const LEISURE: u32 = 10;
+/// How long a pod that is leaving waits for the server.
+const LAST_WORD: Duration = Duration::from_secs(5);
 
 pub struct Tracker {
     order: watch::Sender<Option<Order>>,
     report: watch::Receiver<Option<Report>>,
-    _task: Option<AbortOnDropHandle<()>>,
+    task: Option<(AbortOnDropHandle<()>, Copier)>,
 }
 
 impl Tracker {
     pub fn new(mlflow: Option<Arc<Mlflow>>, store: Option<Store>) -> Self {
         let ((order, orders), (reports, report)) = (watch::channel(None), watch::channel(None));
-        let copier =
-            mlflow.zip(store).map(|(mlflow, store)| Copier { mlflow, store, sent: HashMap::new(), run_id: None });
-        let task = copier.map(|copier| AbortOnDropHandle::new(tokio::spawn(copier.serve(orders, reports))));
-        Self { order, report, _task: task }
+        let task = mlflow.zip(store).map(|(mlflow, store)| {
+            let copier = Copier { mlflow, store, sent: HashMap::new(), run_id: None };
+            (AbortOnDropHandle::new(tokio::spawn(copier.clone().serve(orders, reports))), copier)
+        });
+        Self { order, report, task }
+    }
+
+    /// The operator takes the order from a pod that leaves. If this one still has it, the Experiment was deleted, or
+    /// the operator is away and will have the states put right when it is back.
+    pub async fn leave(self) {
+        let order = self.order.borrow().clone().filter(|order| order.last.is_none());
+        let (Some(order), Some((task, mut copier))) = (order, self.task) else { return };
+        drop(task);
+        let _ = timeout(LAST_WORD, copier.copy_all(&order)).await;
+        if let Ok(Err(error)) = timeout(LAST_WORD, copier.mlflow.pause_all(&order.folder)).await {
+            tracing::warn!("{error:#}");
+        }
     }
 
     pub fn follow(&self, order: Option<&Order>) {
@@ -56,6 +71,7 @@ impl Tracker {
     }
 }
 
+#[derive(Clone)]
 struct Copier {
     mlflow: Arc<Mlflow>,
     store: Store,

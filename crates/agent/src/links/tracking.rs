@@ -3,7 +3,10 @@
 use std::{
     env,
     path::Path,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -12,13 +15,15 @@ use cultivar_protocol::tracking::{CONFIG_VAR, Config};
 use cultivar_storage::{Store, records};
 use tokio::{
     sync::OnceCell,
-    time::{Instant, sleep, timeout},
+    time::{sleep, timeout},
 };
 
 use super::mlflow::Mlflow;
 
-/// After the server has let one trial wait in vain, no other waits for this long.
-const RESPITE: Duration = Duration::from_mins(1);
+/// Between two tries of a server that has let a trial wait in vain.
+const RESPITE: Duration = Duration::from_secs(10);
+/// The most that making a run takes.
+const REQUESTS_FOR_A_RUN: u32 = 4;
 const POLL: Duration = Duration::from_millis(100);
 
 pub struct Tracking {
@@ -27,7 +32,8 @@ pub struct Tracking {
     pub mlflow: Option<Arc<Mlflow>>,
     /// Tells this search from an earlier one that had its folder.
     token: OnceCell<String>,
-    missed_at: Mutex<Option<Instant>>,
+    /// No trial waits for the server until that has answered promptly again.
+    is_slow: Arc<AtomicBool>,
 }
 
 pub struct Variables {
@@ -42,7 +48,7 @@ impl Tracking {
         let Config { name, mlflow } =
             serde_json::from_str(&config).with_context(|| format!("{CONFIG_VAR} is not valid"))?;
         let mlflow = mlflow.map(|server| Mlflow::new(server, name.clone(), store.clone(), fallback_roots).into());
-        Ok(Some(Self { name, store: store.clone(), mlflow, token: OnceCell::new(), missed_at: Mutex::default() }))
+        Ok(Some(Self { name, store: store.clone(), mlflow, token: OnceCell::new(), is_slow: Arc::default() }))
     }
 
     pub async fn variables(&self, trial_folder: &str, rank: u32) -> cultivar_storage::Result<Variables> {
@@ -82,8 +88,7 @@ impl Tracking {
         if let Ok(Some(id)) = mlflow.known_id(folder, Some(trial)).await {
             return Some(id);
         }
-        let missed_at = || self.missed_at.lock().expect("nothing panics with it");
-        if missed_at().is_some_and(|time| time.elapsed() < RESPITE) {
+        if self.is_slow.load(Ordering::Relaxed) {
             return None;
         }
         let find = async {
@@ -99,7 +104,20 @@ impl Tracking {
                 }
             }
         };
-        let outcome = timeout(Duration::from_millis(mlflow.server.wait_for_run_ms), find).await;
-        outcome.inspect_err(|_| *missed_at() = Some(Instant::now())).ok()?
+        let patience = Duration::from_millis(mlflow.server.wait_for_run_ms);
+        let outcome = timeout(patience, find).await;
+        if outcome.is_err() && !self.is_slow.swap(true, Ordering::Relaxed) && !patience.is_zero() {
+            tokio::spawn(await_recovery(mlflow.clone(), patience, self.is_slow.clone()));
+        }
+        outcome.ok()?
+    }
+}
+
+async fn await_recovery(mlflow: Arc<Mlflow>, patience: Duration, is_slow: Arc<AtomicBool>) {
+    loop {
+        sleep(RESPITE).await;
+        if let Ok(Ok(())) = timeout(patience / REQUESTS_FOR_A_RUN, mlflow.ping()).await {
+            return is_slow.store(false, Ordering::Relaxed);
+        }
     }
 }

@@ -66,9 +66,11 @@ async fn serve(command: Vec<OsString>) -> anyhow::Result<()> {
     let pod = Arc::new(startup::from_environment(command)?);
     // A container that restarts finds its predecessor's files.
     pod.layout.clear().await;
+    let mlflow = pod.tracking.as_ref().and_then(|tracking| tracking.mlflow.clone());
+    let mut tracker = lead::Tracker::new(mlflow, pod.store.clone());
     let work = async {
         if pod.setup.index == 0 {
-            return lead_group(&pod).await;
+            return lead_group(&pod, &mut tracker).await;
         }
         follower::run(&pod).await;
         Ok(())
@@ -82,15 +84,15 @@ async fn serve(command: Vec<OsString>) -> anyhow::Result<()> {
         outcome = work => outcome?,
         () = grace => bail!("the grace period of {} s ended before the pod's work was stored", pod.setup.grace_seconds),
     }
+    tracker.leave().await;
     log_readers::wait_until_gone(Path::new(&pod.setup.home)).await;
     Ok(())
 }
 
-async fn lead_group(pod: &Arc<Pod>) -> anyhow::Result<()> {
+async fn lead_group(pod: &Arc<Pod>, tracker: &mut lead::Tracker) -> anyhow::Result<()> {
     let (commands, runner_commands) = mpsc::unbounded_channel();
     let (runner_events, events) = mpsc::unbounded_channel();
-    let mlflow = pod.tracking.as_ref().and_then(|tracking| tracking.mlflow.clone());
-    let lead = Box::pin(lead::run(pod.setup.clone(), pod.host, pod.store.clone(), mlflow, commands, events));
+    let lead = Box::pin(lead::run(pod.setup.clone(), pod.host, pod.store.clone(), tracker, commands, events));
     let runner = Box::pin(seats::run(pod, runner_commands, runner_events));
     match future::select(lead, runner).await {
         Either::Left((outcome, runner)) => {

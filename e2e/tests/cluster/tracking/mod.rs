@@ -102,7 +102,7 @@ fn each_trial_has_one_run_through_retries_a_suspension_and_a_server_that_is_away
 }
 
 #[test]
-fn a_server_that_never_answers_holds_up_no_trial_and_gets_a_population_afterwards() {
+fn a_server_that_never_answers_holds_up_no_trial_and_is_told_of_a_population_and_of_deletions_afterwards() {
     let (sandbox, server) = (Sandbox::new("mlflow-late"), Server::start(2));
     let relay = Relay::to(server.address);
     relay.set_rule(|_| Action::Hold);
@@ -134,6 +134,21 @@ fn a_server_that_never_answers_holds_up_no_trial_and_gets_a_population_afterward
             (3, &run["metrics"]["params/gain"])
         );
     }
+
+    // With a finalizer the operator sees the Experiment go, and without one it doesn't.
+    let endless = r#"while next; do report total=1; sleep 0.5; done"#;
+    let deleted = [("kept", "Retain"), ("reclaimed", "Delete")].map(|(name, reclaim)| {
+        let mut manifest = sandbox.manifest(name, &format!("storage: {{reclaim: {reclaim}}}"), endless);
+        manifest["spec"]["tracking"] = json!({"mlflow": {"uri": relay.uri(), "waitForRun": "60s"}});
+        (name, sandbox.submit(&manifest))
+    });
+    for (name, experiment) in &deleted {
+        experiment.wait_for("its rows", || server.runs()[format!("{name}-0")]["metrics"]["total"].is_array());
+        experiment.delete();
+        experiment.wait_for_leftovers_to_go();
+    }
+    let states = states(&server.runs());
+    assert_eq!(["kept", "kept-0", "reclaimed", "reclaimed-0"].map(|run| states[run].text()), ["SCHEDULED"; 4]);
 }
 
 #[test]

@@ -119,16 +119,40 @@ impl Mlflow {
     ///
     /// Call it when every recorded run has been logged to, and no other pod is left.
     pub async fn delete_strays(&self, folder: &str) -> Result<()> {
-        let query = json!({"experiment_ids": [self.experiment_id().await?], "filter": "attributes.status = 'RUNNING'", "max_results": 200});
-        for run in self.client.post("runs/search", &query).await?["runs"].as_array().into_iter().flatten() {
-            let tags = pairs(run, "tags");
-            let is_ours = tags.iter().any(|(key, value)| key == FOLDER_TAG && value == folder);
+        for run in &self.running(folder).await? {
             let is_empty = pairs(run, "params").is_empty() && pairs(run, "metrics").is_empty();
-            if is_ours && is_empty && tags.iter().all(|(key, _)| key != LOGGED_TAG) {
+            if is_empty && pairs(run, "tags").iter().all(|(key, _)| key != LOGGED_TAG) {
                 self.client.post("runs/delete", &json!({"run_id": run["info"]["run_id"]})).await?;
             }
         }
         Ok(())
+    }
+
+    /// Marks every running run of this folder as waiting.
+    pub async fn pause_all(&self, folder: &str) -> Result<()> {
+        loop {
+            let runs = self.running(folder).await?;
+            if runs.is_empty() {
+                return Ok(());
+            }
+            for run in runs {
+                let change = json!({"run_id": run["info"]["run_id"], "status": State::Scheduled});
+                self.client.post("runs/update", &change).await?;
+            }
+        }
+    }
+
+    /// This folder's, among the first 200 that are running.
+    async fn running(&self, folder: &str) -> Result<Vec<Value>> {
+        let query = json!({"experiment_ids": [self.experiment_id().await?], "filter": "attributes.status = 'RUNNING'", "max_results": 200});
+        let is_ours = |run: &&Value| pairs(run, "tags").iter().any(|(key, value)| key == FOLDER_TAG && value == folder);
+        let found = self.client.post("runs/search", &query).await?;
+        Ok(found["runs"].as_array().into_iter().flatten().filter(is_ours).cloned().collect())
+    }
+
+    /// The lightest of the requests that making a run takes.
+    pub async fn ping(&self) -> Result<()> {
+        self.experiment_id().await.map(drop)
     }
 
     pub async fn log(&self, run: &Run, mut batch: Batch) -> Result<()> {
