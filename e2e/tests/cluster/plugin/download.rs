@@ -9,7 +9,7 @@ use super::{Background, assert_refused, json, plugin};
 #[test]
 fn a_bucket_is_followed_into_a_folder_and_a_model_that_is_an_artifact_is_found() {
     let (sandbox, folder) = (Sandbox::on(Backend::S3, "download"), tempfile::tempdir().unwrap());
-    let spec = "{objective: {metric: f1, mode: Maximize}, parameters: [{name: k, grid: [1, 2]}]}";
+    let spec = "{objective: {metric: f1, mode: Maximize}, parameters: [{name: k, grid: [1, 2]}], workers: {processesPerPod: 2}}";
     let script = r#"seq 500000 > "the model+1.pt"; report f1=$PARAM_k; [ $PARAM_k = 1 ] || gate end"#;
     let experiment = sandbox.start("tour", spec, script);
     experiment.wait_for_gate("end");
@@ -26,7 +26,11 @@ fn a_bucket_is_followed_into_a_folder_and_a_model_that_is_an_artifact_is_found()
         }
     }
     assert_refused(&sandbox, &format!("best tour --download {}/best", folder.path().display()), file);
-    plugin(&sandbox, &format!("download ctrial/tour-1 {}/one --include *.pt", folder.path().display()));
-    assert_eq!(fs::read_dir(folder.path().join("one/tour-1")).unwrap().count(), 1);
+    plugin(&sandbox, &format!("download ctrial/tour-1 {}/one --include *.pt --rank 1", folder.path().display()));
+    let one: Vec<_> =
+        fs::read_dir(folder.path().join("one/tour-1")).unwrap().map(|it| it.unwrap().file_name()).collect();
+    assert_eq!(one, ["worker_1"]);
+    let events = fs::read_dir(copy.join("tour-1")).unwrap().filter_map(|it| fs::read(it.unwrap().path()).ok());
+    assert!(String::from_utf8_lossy(&events.flatten().collect::<Vec<_>>()).contains("_hparams_/session_start_info"));
     assert!(json(&sandbox, "export tour --trials")[1]["pod_seconds"].number() > 0.0);
 }

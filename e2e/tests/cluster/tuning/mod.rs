@@ -2,4 +2,5 @@
 
 mod objective;
 mod populations;
+mod ranks;
 mod stopping;

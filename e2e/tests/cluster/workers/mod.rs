@@ -1,5 +1,6 @@
 //! Which pods trials get: shared, their own, together or apart, and on a cluster that has too few GPUs.
 
+mod budgets;
 mod clouds;
 mod packing;
 mod pods;
