@@ -237,6 +237,13 @@ spec:
                 description: 'The latest checkpoint: a folder relative to the claim or bucket.'
                 nullable: true
                 type: string
+              checksums:
+                additionalProperties:
+                  items:
+                    type: string
+                  type: array
+                description: By file, the first value of the metric checksum/FILE and, if that has changed, the latest.
+                type: object
               clones:
                 description: How many times PBT replaced this trial's state with another's.
                 format: int32

@@ -5248,6 +5248,13 @@ spec:
                       description: 'Best first: five, or under reuse up to 512 within 96 KiB.'
                       items:
                         properties:
+                          checksums:
+                            additionalProperties:
+                              items:
+                                type: string
+                              type: array
+                            description: The versions of its files that the trial had read.
+                            type: object
                           iteration:
                             description: The iteration that reached it.
                             format: int64

@@ -131,6 +131,9 @@ pub struct TrialStatus {
     #[serde(default, skip_serializing_if = "Values::is_empty")]
     #[schemars(schema_with = "any_values")]
     pub metrics: Values,
+    /// By file, the first value of the metric checksum/FILE and, if that has changed, the latest.
+    #[serde(default, skip_serializing_if = "cultivar_model::Checksums::is_empty")]
+    pub checksums: cultivar_model::Checksums,
     /// The trial's score: its best result, or its last under objective.score Last. Where there are checkpoints, only
     /// results with one behind them count. A result that breaks a constraint never does.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -37,6 +37,9 @@ pub struct EarlierResult {
     /// The code that reached it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<Revision>,
+    /// The versions of its files that the trial had read.
+    #[serde(default, skip_serializing_if = "crate::Checksums::is_empty")]
+    pub checksums: crate::Checksums,
     /// The trial had ended, and had had no other parameters on its way.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reusable: bool,

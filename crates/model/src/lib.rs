@@ -13,6 +13,7 @@ pub mod results;
 pub mod text;
 
 mod checkpoint;
+mod checksums;
 mod criteria;
 mod earlier;
 mod failure;
@@ -27,6 +28,7 @@ mod run;
 mod trial;
 
 pub use checkpoint::*;
+pub use checksums::Checksums;
 pub use criteria::*;
 pub use earlier::*;
 pub use failure::*;

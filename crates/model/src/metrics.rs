@@ -1,18 +1,17 @@
 //! Reported values, including those that JSON has no number for.
 
-use std::{collections::BTreeMap, ops::Bound};
+use std::collections::BTreeMap;
 
 use serde_json::{Number, Value};
 
-use crate::text::{clip, json_size};
+use crate::{
+    checksums,
+    text::{clip, json_size},
+};
 
 const SUMMARY_METRICS: usize = 64;
-const SUMMARY_TEXT_BYTES: usize = 256;
+pub(crate) const SUMMARY_TEXT_BYTES: usize = 256;
 const SUMMARY_BYTES: usize = 16 << 10;
-const MOST_CHECKSUMS: usize = 4;
-
-/// Begins the name of a metric that tells which version of a file the trial has read. The rest names the file.
-pub const CHECKSUM_PREFIX: &str = "checksum/";
 
 /// One report's values by name. Numbers go through [`metric_value`]; text stays text.
 pub type Metrics = BTreeMap<String, Value>;
@@ -37,13 +36,6 @@ pub fn is_number(value: &Value) -> bool {
     value.is_number() || matches!(value.as_str(), Some("NaN" | "Infinity" | "-Infinity"))
 }
 
-/// The first few metrics that are [checksums](CHECKSUM_PREFIX).
-pub fn checksums(metrics: &Metrics) -> impl Iterator<Item = (&String, &Value)> {
-    let all = metrics.range::<str, _>((Bound::Included(CHECKSUM_PREFIX), Bound::Unbounded));
-    let all = all.take_while(|(name, _)| name.starts_with(CHECKSUM_PREFIX));
-    all.filter(|(name, _)| name.len() <= SUMMARY_TEXT_BYTES).take(MOST_CHECKSUMS)
-}
-
 /// The objective, the checksums, and as many other metrics as a status shows. Lists and maps become text, so it is never deep.
 pub fn summarize_metrics(metrics: &Metrics, objective: Option<&str>) -> Metrics {
     let small = |value: &Value| match value {
@@ -59,7 +51,7 @@ pub fn summarize_metrics(metrics: &Metrics, objective: Option<&str>) -> Metrics 
         bytes <= SUMMARY_BYTES
     };
     let objective = objective.and_then(|name| metrics.get_key_value(name));
-    shown.map(summarize).take_while(fits).chain(checksums(metrics).chain(objective).map(summarize)).collect()
+    shown.map(summarize).take_while(fits).chain(checksums::among(metrics).chain(objective).map(summarize)).collect()
 }
 
 #[cfg(test)]
@@ -80,7 +72,7 @@ mod tests {
         let mut metrics: Metrics = (0..100).map(|class| (format!("accuracy/{class}"), 1.into())).collect();
         metrics.extend([("checksum/a.csv".to_owned(), "f1".into()), ("checksums".to_owned(), "f2".into())]);
         let summary = summarize_metrics(&metrics, None);
-        assert_eq!(checksums(&summary).collect::<Vec<_>>(), [(&"checksum/a.csv".to_owned(), &"f1".into())]);
+        assert_eq!(checksums::among(&summary).collect::<Vec<_>>(), [(&"checksum/a.csv".to_owned(), &"f1".into())]);
     }
 
     #[test]

@@ -61,8 +61,10 @@ pub fn restored(view: &View, stored: &StoredTrial) -> Option<Trial> {
     if let Some(record) = &mut status.scheduler {
         // A clone stays where it is until its round is released: a run before that would save the old weights as its own.
         let kept = record.entry.take().filter(|_| is_cloned).map(|entry| Entry { checkpoint: None, ..entry });
+        // A run that recorded its ending has kept what its record names, so an asynchronous round can still choose that.
+        let last = record.last.clone().filter(|_| ended_run.is_some());
         record.withdraw();
-        record.entry = kept;
+        (record.entry, record.last) = (kept, last.or(record.last.take()));
     }
     status.phase = TrialPhase::Paused;
     status.message = match &status.restart {

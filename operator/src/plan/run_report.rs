@@ -64,6 +64,7 @@ fn advance(view: &View, trial: &mut Trial, progress: &Progress) {
     status.stall.take_if(|stall| progress.iteration > stall.iteration);
     // An agent of version 1 sends them all.
     status.metrics = summarize_metrics(&progress.metrics, view.spec().objective.as_ref().map(|it| it.metric.as_str()));
+    status.checksums.note(&status.metrics);
     status.checkpoint = progress.latest.and_then(|id| folder(view, &name, id));
     // Before the spans of work that is rolled back are dropped: a checkpoint can outlive its row.
     let saved_by = progress.best.as_ref().and_then(|best| {

@@ -105,6 +105,7 @@ fn results_of(Neighbour { experiment, trials }: &Neighbour) -> EarlierSearch {
         let (status, best) = (trial.state(), trial.state().best.clone()?);
         Some(EarlierResult {
             trial: best.reused_from.unwrap_or_else(|| trial.name().to_owned()),
+            checksums: status.checksums.clone(),
             value: best.value,
             iteration: best.iteration,
             parameters: best.parameters,

@@ -41,6 +41,7 @@ pub fn reuse_results(view: &View) -> Vec<Step> {
         let mut edit = Edit::of(trial);
         let status = edit.trial.state_mut();
         status.parameters = Some(trial.spec.parameters.clone());
+        status.checksums = earlier.checksums.clone();
         status.best = Some(BestResult {
             value: earlier.value,
             iteration: earlier.iteration,

@@ -85,8 +85,7 @@ fn stop_rule_as_limit(view: &View) -> Option<String> {
 }
 
 fn changed_input(view: &View) -> Option<String> {
-    let advice = "Their scores are ranked together. To start afresh, delete the Experiment and apply it with \
-                  storage.resume: Never";
+    let advice = "To start afresh, delete the Experiment and apply it with storage.resume: Never, and reuse no results";
     Some(format!("{}. {advice}", view.changed_input()?))
 }
 

@@ -1,10 +1,8 @@
-//! Whether trials that are ranked together have read the same files, by the checksums that they report.
+//! Whether results that are ranked together come from the same files, by the checksums that trials report.
 
 use std::collections::BTreeMap;
 
 use cultivar_api::Trial;
-use cultivar_model::{CHECKSUM_PREFIX, checksums};
-use serde_json::Value;
 
 use super::TrialExt;
 
@@ -12,22 +10,22 @@ const MOST_FILES: usize = 1024;
 
 #[derive(Clone, Default)]
 pub struct Inputs {
-    /// By metric, its value and the trial that first had it.
-    first: BTreeMap<String, (Value, String)>,
+    /// By file, its checksum and the trial that first had it.
+    first: BTreeMap<String, (String, String)>,
     change: Option<String>,
 }
 
 impl Inputs {
     pub fn add(&mut self, trial: &Trial) {
-        self.change = self.change.take().or_else(|| self.differing(trial));
-        for (name, value) in checksums(&trial.state().metrics) {
-            if self.first.len() < MOST_FILES && !self.first.contains_key(name) {
-                self.first.insert(name.clone(), (value.clone(), trial.name().to_owned()));
+        for (file, checksum) in trial.state().checksums.versions() {
+            if self.first.len() < MOST_FILES && !self.first.contains_key(file) {
+                self.first.insert(file.to_owned(), (checksum.to_owned(), trial.name().to_owned()));
             }
         }
+        self.change = self.change.take().or_else(|| self.differing(trial));
     }
 
-    /// Names two trials, of these and `others`, that have read different versions of one file.
+    /// Says which trials, of these and `others`, have read different versions of one file.
     pub fn change_with<'a>(&self, others: impl Iterator<Item = &'a Trial>) -> Option<String> {
         let mut among_others = Self::default();
         let mut change = self.change.clone();
@@ -39,10 +37,10 @@ impl Inputs {
     }
 
     fn differing(&self, trial: &Trial) -> Option<String> {
-        checksums(&trial.state().metrics).find_map(|(name, value)| {
-            let (_, other) = self.first.get(name).filter(|(first, _)| first != value)?;
-            let file = &name[CHECKSUM_PREFIX.len()..];
-            Some(format!("{other} and {} have read different versions of {file}", trial.name()))
+        trial.state().checksums.versions().find_map(|(file, checksum)| {
+            let ((_, other), name) = (self.first.get(file).filter(|(first, _)| first != checksum)?, trial.name());
+            let who = if other == name { format!("{name} has") } else { format!("{other} and {name} have") };
+            Some(format!("{who} read different versions of {file}. The scores are ranked together"))
         })
     }
 }

@@ -393,7 +393,7 @@ impl View {
         self.archive.revisions.iter().cloned().chain(current).collect()
     }
 
-    /// Names two trials that have read different versions of one file.
+    /// Says which trials have read different versions of one file.
     pub fn changed_input(&self) -> Option<String> {
         self.archive.inputs.change_with(self.trials.iter().map(AsRef::as_ref))
     }

@@ -106,6 +106,11 @@ pub fn release() -> Vec<Row> {
             late(0.1, 2),
             [passes(0), event("Normal CloneLost on *: it is among the worst*")],
         ),
+        row(
+            "one that is the worst only now that the loser has its donor's score",
+            late(0.3, 2).trial_spec(cloned()),
+            [passes(0)],
+        ),
         row("a winner that comes to its round again", late(0.99, 2), [passes(0)]),
         row("a round that no resume has cut", late(0.1, 1), [passes(0)]),
         row("a member is still training", round(running_on(1)), []),

@@ -24,7 +24,7 @@ fn notices(message: &str) -> Value {
 pub fn record() -> Vec<Row> {
     let alone = || given().spec(json!({"scheduler": {"asha": {}}, "search": {"samples": 1}}));
     let ambiguous = || given().trial(running()).group().report(notices("two kinds"));
-    let read = |file: &str, checksum: &str| json!({"metrics": {format!("checksum/{file}"): checksum}});
+    let read = |file: &str, checksum: &str| json!({"checksums": {file: [checksum]}});
     let after = |first: Value, second| given().trial(first.with(read("a.csv", "1"))).trial(second);
     let changed = || {
         [
@@ -40,6 +40,11 @@ pub fn record() -> Vec<Row> {
         ),
         row("or between two that run", after(running(), running_on(1).with(read("a.csv", "2"))), changed()),
         row("or between two that have ended", after(succeeded(), succeeded().with(read("a.csv", "2"))), changed()),
+        row(
+            "or within one",
+            given().trial(running().with(json!({"checksums": {"a.csv": ["1", "2"]}}))),
+            [shows(json!({})), event("Warning InputChanged on tour: tour-0 has read different versions of a.csv. *")],
+        ),
         row("the same file", after(succeeded(), running().with(read("a.csv", "1"))), []),
         row("another file", after(succeeded(), running().with(read("b.csv", "2"))), []),
         row("all is well", given().trial(running()).group(), []),

@@ -214,3 +214,44 @@ fn a_clone_that_still_waits_for_its_turn_outlives_an_interrupt_and_a_kill() {
         assert!(sums.len() == 4 && sums[2].as_f64() > Some(200.0), "{signal}: it is no clone of tour-0: {sums:?}");
     }
 }
+
+#[test]
+fn an_asynchronous_round_after_a_resume_has_the_donors_of_before() {
+    let spec = "
+    objective: {metric: sum, mode: max}
+    parameters: [{name: gain, grid: [100, 1]}]
+    scheduler: {pbt: {interval: 3, synchronous: false}}
+    parallelism: 1
+    stop: {iterations: 4}";
+    let machine = Machine::new();
+    machine.experiment(spec, "", &STEPS.replace("[ $i = 2 ]", "[ $i = 1 ] && [ $CULTIVAR_TRIAL = tour-1 ]"));
+    machine.write("at-tour-1", "");
+    let runner = machine.start(RUN);
+    wait_for("the gate", || machine.lines("at-tour-1").pop());
+    runner.signal(Signal::SIGINT);
+    runner.wait();
+
+    machine.write("open", "");
+    machine.succeeds(RUN);
+    let sums = machine.column("tour-1", "sum");
+    assert!(sums.len() == 4 && sums[3].as_f64() > Some(300.0), "it is no clone of tour-0: {sums:?}");
+}
+
+#[test]
+fn a_file_that_changes_is_told_of_in_every_later_run_and_reading_and_where_its_results_are_reused() {
+    let machine = Machine::new();
+    let script = r#"while cultivar-agent report loss=1 "checksum/a.csv=$(cat "$HERE/a.csv")"; do :; done"#;
+    let search = |more: &str, version: &str| {
+        machine.write("a.csv", version);
+        machine.experiment(&format!("{{objective: {{metric: loss, mode: min}}, {more}}}"), "", script);
+        machine.succeeds(RUN).stderr
+    };
+    let first = |iterations| format!("parameters: [{{name: k, grid: [1]}}], stop: {{iterations: {iterations}}}");
+    assert!(!search(&first(1), "old").contains("different versions"));
+    let reusing = "parameters: [{name: k, grid: [1, 2]}], stop: {iterations: 1}, storage: {path: second}, \
+                   search: {from: [{path: default/tour, reuse: true}]}";
+    assert!(search(reusing, "new").contains("tour-0 and tour-1 have read different versions of a.csv"));
+    let told = "tour-0 has read different versions of a.csv";
+    assert!([search(&first(2), "new"), search(&first(2), "new")].iter().all(|said| said.contains(told)));
+    assert!(machine.succeeds("status --store cultivar-results/default/tour").stderr.contains(told));
+}

@@ -51,7 +51,7 @@ pub struct TrialRun {
     lull: Lull,
     clearance: Clearance,
     stopwatch: Stopwatch,
-    /// The run before it has left the recording of an ending to this one.
+    /// It is on record, or the run before it has left the recording of an ending to it.
     owes_ending: bool,
 }
 
@@ -269,7 +269,10 @@ impl TrialRun {
                 let cause = "the store already has a trial of this name".to_owned();
                 return self.fence(Ending::Disrupted { cause }, Some(stored), effects);
             }
-            Admission::RecordFirst => return self.writer.record(&self.orders, effects),
+            Admission::RecordFirst => {
+                self.owes_ending = true;
+                return self.writer.record(&self.orders, effects);
+            }
             Admission::Granted => {}
         }
         self.checkpoints = survey::take_inventory(survey.inventory, &self.orders, effects);

@@ -15,13 +15,13 @@ use cultivar_operator::{
 };
 use cultivar_storage::{Store, checkpoint, history::Log, records};
 use cultivar_tuning::assessor::{Assessor, Measured};
+use futures::{StreamExt, stream};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde_json::json;
 
-use super::Found;
+use super::{Found, PARALLEL_REQUESTS};
 
 const HEARTBEAT_SECONDS: i64 = 10;
-const PAGE: usize = 256;
 /// Several heartbeats.
 const ALIVE_SECONDS: i64 = 45;
 const UNBEGUN: &str = "no trial has begun, and the store doesn't record why: it may be starting, be suspended or have \
@@ -36,42 +36,45 @@ pub struct Objects {
 pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
     let mut experiment = found.bare()?;
     let heartbeat = found.record.heartbeat.as_second();
-    let (empty, mut trials, mut after) = (view(&experiment, Vec::new()), Vec::new(), None);
+    let (empty, mut trials) = (view(&experiment, Vec::new()), Vec::new());
     let (is_alive, mut is_running) = (Timestamp::now().as_second() - heartbeat < ALIVE_SECONDS, false);
     // Before the records are read, since a trial's is the first file in its folder.
     let folders = store.list_folders(&found.folder, None, usize::MAX).await?;
-    let mut unread: BTreeSet<_> = folders.into_iter().filter(|name| name.starts_with(&empty.compiled.label)).collect();
-    loop {
-        let page = records::read_trials(store, &found.folder, after.as_deref(), PAGE).await?;
-        unread.extend(page.unreadable.into_iter().map(|(name, _)| name));
-        for stored in &page.trials {
-            let Some(mut trial) = plan::restored(&empty, stored) else {
-                unread.insert(stored.trial.clone());
+    let mut unread: BTreeSet<_> =
+        folders.iter().filter(|name| name.starts_with(&empty.compiled.label)).cloned().collect();
+    let read = async |name: String| (records::load_trial(store, &format!("{}/{name}", found.folder)).await, name);
+    let mut records = stream::iter(folders).map(read).buffered(PARALLEL_REQUESTS);
+    while let Some((loaded, name)) = records.next().await {
+        let stored = &match loaded?.map(|loaded| loaded.content) {
+            Some(Ok(stored)) => stored,
+            Some(Err(_)) => {
+                unread.insert(name);
                 continue;
-            };
-            unread.remove(&stored.trial);
-            let status = trial.status.get_or_insert_default();
-            move_to(&found.folder, status);
-            if let Some(end) = &mut status.end {
-                // 0.1.0 left no time with a run's ending, which would be taken for this moment.
-                (end.unsettled, end.time.0) =
-                    (false, end.time.0.min(Timestamp::from_second(heartbeat + HEARTBEAT_SECONDS)?));
             }
-            if is_midway(stored, status) {
-                catch_up(store, &format!("{}/{}", found.folder, stored.trial), &experiment, status).await?;
-                if is_alive {
-                    (status.phase, status.message, status.restart) = (TrialPhase::Running, String::new(), None);
-                    is_running = true;
-                }
+            None => continue,
+        };
+        let Some(mut trial) = plan::restored(&empty, stored) else {
+            unread.insert(stored.trial.clone());
+            continue;
+        };
+        unread.remove(&stored.trial);
+        let status = trial.status.get_or_insert_default();
+        move_to(&found.folder, status);
+        if let Some(end) = &mut status.end {
+            // 0.1.0 left no time with a run's ending, which would be taken for this moment.
+            (end.unsettled, end.time.0) =
+                (false, end.time.0.min(Timestamp::from_second(heartbeat + HEARTBEAT_SECONDS)?));
+        }
+        if is_midway(stored, status) {
+            catch_up(store, &format!("{}/{}", found.folder, stored.trial), &experiment, status).await?;
+            if is_alive {
+                (status.phase, status.message, status.restart) = (TrialPhase::Running, String::new(), None);
+                is_running = true;
             }
-            // A trial that waits to be retried leaves the search with no run for a while.
-            is_running |= is_alive && status.restart.as_ref().is_some_and(|restart| restart.not_before.is_some());
-            trials.push(trial);
         }
-        after = page.next;
-        if after.is_none() {
-            break;
-        }
+        // A trial that waits to be retried leaves the search with no run for a while.
+        is_running |= is_alive && status.restart.as_ref().is_some_and(|restart| restart.not_before.is_some());
+        trials.push(trial);
     }
 
     let ends =
@@ -87,7 +90,8 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
     }
     experiment.status.get_or_insert_default().usage =
         spending.recorded_usage().map(|spent| ExperimentUsage { spent, holding: None });
-    let summary = plan::summarize(&view(&experiment, trials.iter().cloned().map(Arc::new).collect())).pop();
+    let whole = view(&experiment, trials.iter().cloned().map(Arc::new).collect());
+    let summary = plan::summarize(&whole).pop();
     if let Some(Write::SetStatus(mut status)) = summary.and_then(|step| step.write) {
         if is_running && status.phase == Some(ExperimentPhase::Suspended) {
             status.phase = Some(ExperimentPhase::Running);
@@ -109,7 +113,7 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
     let left_out = |name| {
         format!("{name} is left out, as its trial.json is missing or damaged; running the Experiment again mends that")
     };
-    Ok(Objects { experiment, trials, warnings: unread.iter().map(left_out).collect() })
+    Ok(Objects { experiment, trials, warnings: unread.iter().map(left_out).chain(whole.changed_input()).collect() })
 }
 
 impl Found {

@@ -120,9 +120,16 @@ fn lost_clones(view: &View, population: &Population, due: &[&Arc<Trial>]) -> Vec
     let may_be_late = population.synchronous && view.status().incarnation > Some(1);
     let round = due.first().map(|trial| trial.decisions() + 1).filter(|round| may_be_late && is_decided(round));
     let (Some(round), Some(search), Some(mode)) = (round, view.search(), view.mode()) else { return Vec::new() };
-    let of_round = view.trials.iter().filter(|trial| trial.decisions() + u64::from(trial.entry().is_some()) == round);
-    let field: Vec<_> = of_round.filter_map(|trial| Contestant::of(view, trial)).collect();
-    let members: Vec<_> = field.iter().map(|it| Member { has_checkpoint: true, ..it.member() }).collect();
+    let field: Vec<_> = view.trials.iter().filter_map(|trial| Contestant::of(view, trial)).collect();
+    let as_it_came = |it: &Contestant| match (&it.trial.spec.clone, it.trial.decisions()) {
+        (Some(clone), _) if clone.round == round => Some(clone.score),
+        (_, decisions) if decisions == round => Some(it.trial.record().last.as_ref()?.score),
+        (_, decisions) => it.trial.entry().filter(|_| decisions + 1 == round).map(|entry| entry.score),
+    };
+    let members: Vec<_> = field
+        .iter()
+        .filter_map(|it| Some(Member { has_checkpoint: true, score: as_it_came(it)?, ..it.member() }))
+        .collect();
     let plan = population.plan_round_with(search.space(), mode, view.seed(), round, &members, &[]);
     plan.into_iter().map(|exploit| exploit.loser).collect()
 }

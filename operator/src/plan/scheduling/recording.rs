@@ -25,9 +25,8 @@ pub fn task(view: &View) -> Option<StoreTask> {
 
 fn record(view: &View, trial: &Trial) -> Settlement {
     let (name, run) = (trial.name().to_owned(), view.run(trial.state().run));
-    // Without an ending, the next run would wait for a predecessor that may be alive.
-    let has_left = !trial.state().cut_off && trial.state().restart.is_none();
-    let report = has_left.then(|| TrialReport {
+    // It stands in for the last run's ending, if the store has one. The record has that run's progress.
+    let report = Some(TrialReport {
         trial: name.clone(),
         uid: String::new(),
         run,

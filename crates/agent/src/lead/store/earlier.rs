@@ -1,6 +1,6 @@
 //! The store task `ReadResults`: each trial's score in an earlier Experiment's folder.
 
-use cultivar_model::{EarlierResult, EarlierSearch, Mode, RunState, StoredTrial, revision_at};
+use cultivar_model::{Checksums, EarlierResult, EarlierSearch, Mode, RunState, StoredTrial, revision_at};
 use cultivar_protocol::store_task::Outcome;
 use cultivar_storage::{
     Result, Store,
@@ -50,18 +50,21 @@ async fn find(
 fn result_of(stored: &StoredTrial) -> Option<EarlierResult> {
     let status = stored.typed_record().ok()?.status;
     let is_plain = status.clones == 0 && status.edit.is_none();
+    let mut checksums = Checksums::deserialize(&stored.record["status"]["checksums"]).unwrap_or_default();
     let Some(report) = &stored.report else {
         // A Trial's `status.best` has the same fields.
         let mut best = stored.record["status"]["best"].as_object()?.clone();
         let trial = best.remove("reusedFrom").unwrap_or_else(|| stored.trial.clone().into());
         let has_ended = status.phase.has_ended() && status.phase != cultivar_model::TrialPhase::Failed;
         best.extend([("trial".to_owned(), trial), ("reusable".to_owned(), (is_plain && has_ended).into())]);
-        return serde_json::from_value(best.into()).ok();
+        return Some(EarlierResult { checksums, ..serde_json::from_value(best.into()).ok()? });
     };
     let (progress, has_ended) =
         (report.progress.as_ref()?, matches!(&report.state, RunState::Ended { ending, .. } if ending.is_final()));
     let best = progress.best.as_ref()?;
+    checksums.note(&progress.metrics);
     Some(EarlierResult {
+        checksums,
         trial: stored.trial.clone(),
         value: best.score,
         iteration: best.iteration,

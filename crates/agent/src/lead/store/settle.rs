@@ -34,6 +34,9 @@ pub async fn settle(
                 tracing::warn!("{damage}");
             }
         }
+        // A run that has recorded no ending may be alive, and its successor must know that.
+        let has_ending = ownership.stored.as_ref().is_some_and(|found| found.report.is_some());
+        let stored = &StoredTrial { report: stored.report.clone().filter(|_| has_ending), ..stored.clone() };
         // Before any deletion: a resume that took the trial for unfinished would need what is about to go.
         if records::replace_trial(store, &folder, stored, phase, parameters, ownership.version.as_ref())
             .await?
