@@ -86,8 +86,8 @@ impl Store {
         self.backend.honours_conditions(&normalize(folder)?).await
     }
 
-    pub(crate) fn can_write_in_place(&self) -> bool {
-        self.backend.can_write_in_place()
+    pub(crate) async fn can_write_in_place(&self, folder: &str) -> Result<bool> {
+        self.backend.can_write_in_place(&normalize(folder)?).await
     }
 
     pub(crate) async fn write_at(&self, key: &str, offset: u64, bytes: impl Into<Bytes>) -> Result<()> {

@@ -64,9 +64,9 @@ pub trait Backend: Send + Sync + 'static {
         Ok(false)
     }
 
-    /// Whether there is [`Self::write_at`].
-    fn can_write_in_place(&self) -> bool {
-        false
+    /// Whether there is [`Self::write_at`]. It may try something on a hidden file in `folder`.
+    async fn can_write_in_place(&self, _folder: &str) -> Result<bool> {
+        Ok(false)
     }
 
     /// Writes into a file, for readers that keep it open. Neither atomic nor durable. A file that is shorter than
@@ -121,4 +121,15 @@ pub trait Backend: Send + Sync + 'static {
     async fn visibility_delay(&self) -> Result<Duration> {
         Ok(Duration::ZERO)
     }
+}
+
+/// What [`Backend::list_folders`] gives, out of names in any order.
+fn page_of_folders(mut names: Vec<String>, after: Option<&str>, limit: usize) -> Vec<String> {
+    let in_order = |name: &str| format!("{name}/");
+    if let Some(after) = after.map(in_order) {
+        names.retain(|name| in_order(name) > after);
+    }
+    names.sort_by_cached_key(|name| in_order(name));
+    names.truncate(limit);
+    names
 }

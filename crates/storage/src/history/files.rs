@@ -15,7 +15,7 @@ use crate::{Error, Result, Store, document, local::CHUNK_BYTES, tasks::in_parall
 /// Rewrites a trial's result files from its log. `params` are its present values. Gives what was found damaged.
 pub async fn write_files(store: &Store, trial_folder: &str, params: &Params) -> Result<Vec<String>> {
     let mut log = Log::open(store, trial_folder).await?;
-    let (files, damage) = Files::of(&mut log, !store.can_write_in_place()).await?;
+    let (files, damage) = Files::of(&mut log, !store.can_write_in_place(trial_folder).await?).await?;
     files.write(&log, params).await.map(|()| damage)
 }
 

@@ -18,7 +18,7 @@ pub async fn mend_files(store: &Store, trial_folder: &str, last: u64) -> Result<
         return Err(Error::Damaged(cause));
     }
     tracing::warn!("{flaw}, so the result files are written again");
-    Files::of(&mut log, !store.can_write_in_place()).await?.0.write(&log, &params).await
+    Files::of(&mut log, !store.can_write_in_place(trial_folder).await?).await?.0.write(&log, &params).await
 }
 
 async fn flaw(log: &Log) -> Result<Option<String>> {

@@ -40,7 +40,7 @@ pub struct Recorder {
     bytes: u64,
     bytes_in_files: u64,
     has_current_files: bool,
-    live_events: Option<LiveFile>,
+    live_events: LiveFile,
     damage: Vec<String>,
 }
 
@@ -74,7 +74,7 @@ impl Recorder {
 
     fn new(log: Log, run: Run, shortcut: Shortcut) -> Self {
         Self {
-            live_events: log.store.can_write_in_place().then(|| LiveFile::new(&log.trial_folder, run)),
+            live_events: LiveFile::new(&log.trial_folder, run),
             log,
             run,
             count: 0,
@@ -152,10 +152,11 @@ impl Recorder {
 
     /// Shows the change to a TensorBoard that follows the trial. That believes whichever run has written last.
     pub async fn show(&mut self, change: &Change) -> Result<()> {
-        match &mut self.live_events {
-            Some(file) => file.add(&self.log.store, change).await,
-            None => Ok(()),
-        }
+        if self.has_live_events().await? { self.live_events.add(&self.log.store, change).await } else { Ok(()) }
+    }
+
+    async fn has_live_events(&self) -> Result<bool> {
+        self.log.store.can_write_in_place(&self.log.trial_folder).await
     }
 
     async fn try_shortcut(&mut self, change: &Change) -> Result<bool> {
@@ -263,10 +264,11 @@ impl Recorder {
             self.note_applied(change);
         }
         if let (Shortcut::Taken(lines), false) = (&self.shortcut, self.has_current_files) {
-            let files = Files::of_lines(&self.log.store, lines, self.live_events.is_none())?;
+            let is_live = self.has_live_events().await?;
+            let files = Files::of_lines(&self.log.store, lines, !is_live)?;
             let shown = async {
-                match self.live_events.as_mut().zip(last) {
-                    Some((file, change)) => file.add(&self.log.store, change).await,
+                match last.filter(|_| is_live) {
+                    Some(change) => self.live_events.add(&self.log.store, change).await,
                     None => Ok(()),
                 }
             };
@@ -281,7 +283,7 @@ impl Recorder {
         if self.has_current_files {
             return Ok(());
         }
-        let with_events = self.live_events.is_none();
+        let with_events = !self.has_live_events().await?;
         let (files, damage) = match &self.shortcut {
             Shortcut::Taken(lines) => (Files::of_lines(&self.log.store, lines, with_events)?, Vec::new()),
             _ => Files::of(&mut self.log, with_events).await?,

@@ -5,7 +5,7 @@ use std::fs;
 use cultivar_storage::{Digest, Error};
 use futures::{StreamExt, stream};
 
-use crate::rig::{MULTIPART_BYTES, Rig, assert_error, noise, tree};
+use crate::rig::{MULTIPART_BYTES, Rig, assert_error, lacks, noise, tree};
 
 on_both_stores!(
     a_put_replaces_and_a_delete_removes,
@@ -13,6 +13,7 @@ on_both_stores!(
     files_of_any_size_come_back_whole,
     a_range_is_cut_to_what_the_file_has,
     odd_names_survive_every_operation,
+    a_backslash_is_kept_or_refused_and_never_a_slash,
     a_name_too_long_is_no_trouble_to_wait_out,
     a_folder_is_not_its_longer_named_sibling,
     listings_and_deletes_go_past_a_thousand_keys,
@@ -85,12 +86,24 @@ async fn odd_names_survive_every_operation(rig: Rig) {
         "*[a]{b}~:",
         "d ir+%/x",
     ];
-    let files: Vec<_> = names.iter().map(|name| (*name, *name)).collect();
+    let files: Vec<_> =
+        names.iter().filter(|name| !(name.contains('\\') && lacks("backslashes"))).map(|name| (*name, *name)).collect();
     rig.put("odd +%", &files).await;
     assert_eq!(rig.stored("odd +%").await, tree(&files));
     assert_eq!(rig.store.list_folders("odd +%", None, 9).await.unwrap(), ["d ir+%"]);
     rig.store.delete_folder("odd +%").await.unwrap();
     rig.assert_empty().await;
+}
+
+async fn a_backslash_is_kept_or_refused_and_never_a_slash(rig: Rig) {
+    rig.put("a", &[("b/c", "slash")]).await;
+    let sent = rig.store.put_file("a/b\\c", &rig.file("in", "backslash")).await;
+    if lacks("backslashes") {
+        assert_error(sent, Error::Local, "can't hold a name with a backslash");
+        assert_eq!(rig.stored("a").await, tree(&[("b/c", "slash")]));
+    } else {
+        assert_eq!(rig.stored("a").await, tree(&[("b/c", "slash"), ("b\\c", "backslash")]));
+    }
 }
 
 async fn a_name_too_long_is_no_trouble_to_wait_out(rig: Rig) {

@@ -6,7 +6,7 @@ use cultivar_storage::Store;
 use tokio::task::JoinSet;
 
 use crate::rig::{
-    Rig,
+    Rig, lacks,
     proxy::{Action, proxied},
     tree,
 };
@@ -70,7 +70,7 @@ async fn no_update_is_lost_among_writers_that_cross(rig: Rig) {
 }
 
 async fn the_probe_finds_conditions_honoured_and_leaves_nothing(rig: Rig) {
-    assert_eq!(rig.store.honours_conditions("a/b").await, Ok(true));
+    assert_eq!(rig.store.honours_conditions("a/b").await, Ok(!lacks("conditions")));
     rig.assert_empty().await;
 }
 

@@ -97,3 +97,16 @@ async fn a_path_too_long_to_be_read_is_not_written() {
     assert_error(rig.store.put(&vec!["x".repeat(200); 21].join("/"), "").await, Error::Local, "can't hold");
     rig.assert_empty().await;
 }
+
+#[tokio::test]
+async fn a_file_that_lives_on_only_for_its_reader_is_not_listed() {
+    let rig = Rig::volume();
+    rig.put("a", &[("deleted", "old"), ("replaced", "old"), (".nfs-notes", "mine")]).await;
+    let _readers = ["deleted", "replaced"].map(|name| fs::File::open(rig.path("volume/a").join(name)).unwrap());
+    rig.store.delete(&["a/deleted".into()]).await.unwrap();
+    rig.store.put("a/replaced", "new").await.unwrap();
+    // s3fs makes such files of those two. This is Linux's name for one on NFS.
+    rig.file("volume/a/.nfs000000000a1b2c3d00000001", "old");
+    assert_eq!(rig.stored("a").await, tree(&[("replaced", "new"), (".nfs-notes", "mine")]));
+    assert_eq!(rig.store.describe_files("a").await.unwrap().len(), 2);
+}

@@ -9,9 +9,11 @@ use std::{
 use aws_sdk_s3::{
     Client, Config,
     config::{
-        BehaviorVersion, Builder, Credentials, Region, RequestChecksumCalculation, ResponseChecksumValidation,
-        StalledStreamProtectionConfig, retry::RetryConfig, timeout::TimeoutConfig,
+        BehaviorVersion, Builder, ConfigBag, Credentials, Intercept, Region, RequestChecksumCalculation,
+        ResponseChecksumValidation, RuntimeComponents, StalledStreamProtectionConfig,
+        interceptors::BeforeTransmitInterceptorContextMut, retry::RetryConfig, timeout::TimeoutConfig,
     },
+    error::BoxError,
 };
 use cultivar_protocol::pod::S3Location;
 use tokio::sync::{Mutex, OnceCell};
@@ -79,12 +81,37 @@ impl Clients {
             // Many compatible stores refuse the SDK's checksum trailers, and manifests have checksums of their own.
             .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
             .response_checksum_validation(ResponseChecksumValidation::WhenRequired);
-        config.set_endpoint_url(self.location.endpoint.clone());
+        if let Some(endpoint) = &self.location.endpoint {
+            config = config.endpoint_url(endpoint).interceptor(WithoutOperationName);
+        }
         if self.location.credentials_dir.is_none() {
             let identity = Box::pin(aws_config::defaults(behavior).http_client(http).region(region).load()).await;
             config.set_credentials_provider(identity.credentials_provider());
         }
         Ok(config.build())
+    }
+}
+
+/// The SDK names the operation in the query, as `x-id`. No server needs that, and Google Cloud Storage can refuse it.
+#[derive(Debug)]
+struct WithoutOperationName;
+
+impl Intercept for WithoutOperationName {
+    fn name(&self) -> &'static str {
+        "WithoutOperationName"
+    }
+
+    fn modify_before_signing(
+        &self,
+        context: &mut BeforeTransmitInterceptorContextMut<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        let request = context.request_mut();
+        let Some((path, query)) = request.uri().split_once('?') else { return Ok(()) };
+        let query = query.split('&').filter(|pair| !pair.starts_with("x-id=")).collect::<Vec<_>>().join("&");
+        let uri = if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") };
+        Ok(request.set_uri(uri)?)
     }
 }
 

@@ -3,7 +3,7 @@
 use aws_sdk_s3::error::ProvideErrorMetadata;
 use bytes::Bytes;
 
-use super::{S3, client::time_for, failure::status};
+use super::{S3, checksum::Body, client::time_for, failure::status};
 use crate::{Result, Version, backend::Backend, key};
 
 enum Outcome {
@@ -45,21 +45,21 @@ impl S3 {
                 && matches!(send(None).await?, Outcome::ConditionFailed))
         };
         let honoured = honoured.await;
-        // A policy that allows no deletes must not keep trials from starting.
-        if let Err(error) = self.delete_keys(std::slice::from_ref(&key)).await {
-            tracing::warn!("the empty file {key} stays: {error}");
-        }
+        self.delete_probe(&key).await;
         honoured
     }
 
     async fn send_if(&self, key: &str, bytes: Bytes, expected: Option<&Version>) -> Result<Outcome> {
-        let request = self.clients.current().await?.put_object().bucket(&self.location.bucket).key(key);
-        let request = match expected {
-            Some(Version(tag)) => request.if_match(tag),
-            None => request.if_none_match("*"),
+        let (client, body) = (self.clients.current().await?, Body::Bytes(&bytes));
+        let send = |md5| {
+            let request = client.put_object().bucket(&self.location.bucket).key(key).set_content_md5(md5);
+            let request = match expected {
+                Some(Version(tag)) => request.if_match(tag),
+                None => request.if_none_match("*"),
+            };
+            Box::pin(request.body(body.stream()).customize().config_override(time_for(body.size())).send())
         };
-        let limit = time_for(bytes.len() as u64);
-        let error = match Box::pin(request.body(bytes.into()).customize().config_override(limit).send()).await {
+        let error = match self.with_md5_on_demand(body, send).await? {
             Ok(answer) => return answer.e_tag.map(|tag| Outcome::Written(Version(tag))).ok_or_else(|| self.not_s3()),
             Err(error) => error,
         };

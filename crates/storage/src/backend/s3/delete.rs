@@ -8,7 +8,7 @@ use aws_sdk_s3::{
     types::{Delete, ObjectIdentifier},
 };
 
-use super::{S3, failure::status};
+use super::{S3, failure::status, names::LONGEST_KEY};
 use crate::{
     Error, Result,
     tasks::{PARALLEL_FILES, in_parallel},
@@ -19,9 +19,10 @@ const BATCH_KEYS: usize = 1000;
 impl S3 {
     pub(super) async fn delete_keys(&self, keys: &[String]) -> Result<()> {
         let client = &self.clients.current().await?;
+        let keys = keys.iter().map(String::as_str).filter(|key| key.len() <= LONGEST_KEY);
         // XML can't carry control characters, and a parser may trim what it can carry.
         let (batchable, mut singles): (Vec<&str>, Vec<&str>) =
-            keys.iter().map(String::as_str).partition(|key| !key.contains(char::is_control) && key.trim() == *key);
+            keys.partition(|key| !key.contains(char::is_control) && key.trim() == *key);
         for batch in batchable.chunks(BATCH_KEYS) {
             if batch.len() == 1 || self.refuses_batch_deletes.load(Ordering::Relaxed) {
                 singles.extend(batch);
@@ -30,6 +31,13 @@ impl S3 {
             }
         }
         in_parallel(PARALLEL_FILES, singles.into_iter().map(|key| self.delete_one(client, key))).await.map(drop)
+    }
+
+    /// A policy that allows no deletes must not keep trials from starting.
+    pub(super) async fn delete_probe(&self, key: &str) {
+        if let Err(error) = self.delete_keys(&[key.to_owned()]).await {
+            tracing::warn!("the empty file {key} stays: {error}");
+        }
     }
 
     /// Gives the keys that the store did not confirm. A call that succeeds can still fail for some.

@@ -112,6 +112,8 @@ impl S3 {
             answer => answer,
         };
         match answer {
+            // SeaweedFS answers for a folder as for an empty file, but for the tag.
+            Ok(object) if object.e_tag() == Some("\"\"") && object.content_length == Some(0) => Ok(None),
             Ok(object) if object.e_tag.is_some() => Ok(Some(object)),
             Ok(_) => Err(self.not_s3()),
             // Not any 404: that is also what a proxy says while the store behind it is away.

@@ -9,9 +9,7 @@ use cultivar_protocol::reader::FileEntry;
 use percent_encoding::percent_decode_str;
 
 use super::{S3, upload::Upload};
-use crate::{Result, key};
-
-const PAGE_KEYS: i32 = 1000;
+use crate::{Result, backend::page_of_folders, key};
 
 impl S3 {
     pub(super) async fn keys_below(&self, folder: &str) -> Result<Vec<String>> {
@@ -40,10 +38,11 @@ impl S3 {
     }
 
     pub(super) async fn folders_in(&self, folder: &str, after: Option<&str>, limit: usize) -> Result<Vec<String>> {
+        // Only AWS's order can be relied on. SeaweedFS sorts folders without their `/`, so that pages would skip some.
+        let is_ordered = self.location.endpoint.is_none();
         // `0` follows `/`, so this starts past everything inside `after`.
-        let start = after.map(|name| format!("{folder}/{name}0"));
-        let page_keys = i32::try_from(limit).map_or(PAGE_KEYS, |limit| limit.clamp(1, PAGE_KEYS));
-        let request = self.listing(folder).await?.delimiter("/").set_start_after(start).max_keys(page_keys);
+        let start = after.filter(|_| is_ordered).map(|name| format!("{folder}/{name}0"));
+        let request = self.listing(folder).await?.delimiter("/").set_start_after(start);
         let (mut names, mut token) = (Vec::new(), None);
         loop {
             let page = self.page(&request, &mut token).await?;
@@ -51,9 +50,8 @@ impl S3 {
                 let prefix = decode(common.prefix()?, page.encoding_type())?;
                 key::below(folder, &prefix)?.strip_suffix('/').filter(|name| key::is_plain(name)).map(str::to_owned)
             }));
-            if token.is_none() || names.len() >= limit {
-                names.truncate(limit);
-                return Ok(names);
+            if token.is_none() || (is_ordered && names.len() >= limit) {
+                return Ok(page_of_folders(names, after, limit));
             }
         }
     }

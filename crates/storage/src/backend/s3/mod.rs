@@ -1,11 +1,13 @@
 //! A bucket on AWS, or in any store that speaks its protocol.
 
+mod checksum;
 mod client;
 mod conditional;
 mod delete;
 mod download;
 mod failure;
 mod list;
+mod names;
 mod trust;
 mod upload;
 
@@ -37,7 +39,9 @@ pub struct S3 {
     clients: Clients,
     transfers: Semaphore,
     refuses_batch_deletes: AtomicBool,
+    demands_md5: AtomicBool,
     honours_conditions: OnceCell<bool>,
+    keeps_backslashes: OnceCell<bool>,
 }
 
 impl S3 {
@@ -47,7 +51,9 @@ impl S3 {
             location,
             transfers: Semaphore::new(PARALLEL_TRANSFERS),
             refuses_batch_deletes: AtomicBool::new(false),
+            demands_md5: AtomicBool::new(false),
             honours_conditions: OnceCell::new(),
+            keeps_backslashes: OnceCell::new(),
         }
     }
 

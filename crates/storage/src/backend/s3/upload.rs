@@ -19,7 +19,7 @@ use futures::stream;
 use http_body::Frame;
 use http_body_util::StreamBody;
 
-use super::{PARALLEL_PARTS, PART_BYTES, S3, client::time_for};
+use super::{PARALLEL_PARTS, PART_BYTES, S3, checksum::Body, client::time_for};
 use crate::{
     Digest, Error, Result, Version,
     local::{CHUNK_BYTES, Source, pieces},
@@ -37,16 +37,16 @@ pub struct Upload {
 
 impl S3 {
     pub(super) async fn upload_bytes(&self, key: &str, bytes: Bytes) -> Result<Version> {
-        self.put_object(key, bytes.len() as u64, bytes.into()).await
+        self.put_object(key, Body::Bytes(&bytes)).await
     }
 
     pub(super) async fn upload_file(&self, key: &str, source: &Path, streams: usize) -> Result<Digest> {
         let path = source.to_owned();
         let source = Arc::new(blocking(move |_| Source::open(&path)).await?);
-        let uploaded = if source.size > PART_BYTES {
-            self.upload_in_parts(key, &source, streams).await
-        } else {
-            self.upload_whole(key, source).await
+        let uploaded = match self.check_name(key).await {
+            Ok(()) if source.size > PART_BYTES => self.upload_in_parts(key, &source, streams).await,
+            Ok(()) => self.upload_whole(key, source).await,
+            Err(error) => Err(error),
         };
         uploaded.map_err(|error| match error {
             Error::Local(cause) => Error::Local(format!("can't store {key}: {cause}")),
@@ -63,14 +63,18 @@ impl S3 {
             return self.upload_bytes(key, bytes.into()).await.map(|_| digest);
         }
         let reader = Reader::new(source, 0..size);
-        let sent = self.put_object(key, size, reader.body()).await;
+        let sent = self.put_object(key, Body::File(&reader)).await;
         self.settle(&reader, sent).map(|(digest, _)| digest)
     }
 
-    async fn put_object(&self, key: &str, size: u64, body: ByteStream) -> Result<Version> {
-        let request = self.clients.current().await?.put_object().bucket(&self.location.bucket).key(key);
-        let request = request.content_length(length(size)).body(body).customize().config_override(time_for(size));
-        let answer = Box::pin(request.send()).await.map_err(self.failed("write to"))?;
+    async fn put_object(&self, key: &str, body: Body<'_>) -> Result<Version> {
+        let client = self.clients.current().await?;
+        let send = |md5| {
+            let request = client.put_object().bucket(&self.location.bucket).key(key).set_content_md5(md5);
+            let request = request.content_length(length(body.size())).body(body.stream());
+            Box::pin(request.customize().config_override(time_for(body.size())).send())
+        };
+        let answer = self.with_md5_on_demand(body, send).await?.map_err(self.failed("write to"))?;
         answer.e_tag.map(Version).ok_or_else(|| self.not_s3())
     }
 
@@ -103,12 +107,15 @@ impl S3 {
         range: Range<u64>,
     ) -> Result<(Digest, CompletedPart)> {
         let _slot = self.transfer_slot().await;
-        let size = range.end - range.start;
         let reader = Reader::new(source.clone(), range);
-        let request = client.upload_part().bucket(&self.location.bucket).key(&upload.key).upload_id(&upload.id);
-        let request = request.part_number(number).content_length(length(size)).body(reader.body());
-        let sent = Box::pin(request.customize().config_override(time_for(size)).send()).await;
-        let (digest, answer) = self.settle(&reader, sent.map_err(self.failed("write to")))?;
+        let body = Body::File(&reader);
+        let send = |md5| {
+            let request = client.upload_part().bucket(&self.location.bucket).key(&upload.key).upload_id(&upload.id);
+            let request = request.part_number(number).set_content_md5(md5).content_length(length(body.size()));
+            Box::pin(request.body(body.stream()).customize().config_override(time_for(body.size())).send())
+        };
+        let outcome = self.with_md5_on_demand(body, send).await?;
+        let (digest, answer) = self.settle(&reader, outcome.map_err(self.failed("write to")))?;
         Ok((digest, CompletedPart::builder().part_number(number).set_e_tag(answer.e_tag).build()))
     }
 
@@ -161,9 +168,9 @@ impl Drop for AbortOnDrop {
 }
 
 /// A range of a file as a request's body. The digest is taken of the very bytes that are sent, in the same pass.
-struct Reader {
-    source: Arc<Source>,
-    range: Range<u64>,
+pub struct Reader {
+    pub source: Arc<Source>,
+    pub range: Range<u64>,
     /// Of the latest pass that came to an end. The SDK starts another for each retry.
     outcome: Mutex<Option<Result<Digest>>>,
 }
@@ -173,7 +180,7 @@ impl Reader {
         Arc::new(Self { source, range, outcome: Mutex::default() })
     }
 
-    fn body(self: &Arc<Self>) -> ByteStream {
+    pub fn body(self: &Arc<Self>) -> ByteStream {
         let reader = self.clone();
         ByteStream::new(SdkBody::retryable(move || {
             let reader = reader.clone();

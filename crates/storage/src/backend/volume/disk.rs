@@ -12,7 +12,7 @@ use nix::{errno::Errno, fcntl::OFlag};
 use walkdir::{FileType, WalkDir};
 
 use super::{
-    failure::failed,
+    failure::{failed, not_renamed},
     links::{Folder, open_within, path_of},
 };
 use crate::{
@@ -26,19 +26,10 @@ use crate::{
 const RACES: u32 = 20;
 const LONGEST_PATH: usize = nix::libc::PATH_MAX as usize;
 
+const FUSE: i128 = 0x6573_5546;
 /// What `statfs` calls NFS, SMB (three ways), CephFS, Lustre, GPFS, BeeGFS, 9P and FUSE.
-const NETWORK_FILE_SYSTEMS: [i128; 10] = [
-    0x6969,
-    0x517b,
-    0xff53_4d42,
-    0xfe53_4d42,
-    0x00c3_6400,
-    0x0bd0_0bd0,
-    0x4750_4653,
-    0x1983_0326,
-    0x0102_1997,
-    0x6573_5546,
-];
+const NETWORK_FILE_SYSTEMS: [i128; 10] =
+    [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x00c3_6400, 0x0bd0_0bd0, 0x4750_4653, 0x1983_0326, 0x0102_1997, FUSE];
 
 pub struct Disk {
     root: PathBuf,
@@ -53,7 +44,7 @@ pub struct Draft {
 
 impl Draft {
     pub fn rename(&self) -> io::Result<()> {
-        fs::rename(&self.path, &self.destination)
+        fs::rename(&self.path, &self.destination).map_err(not_renamed)
     }
 }
 
@@ -64,10 +55,18 @@ impl Disk {
 
     /// Fails if the volume isn't there, which must never pass for a missing file.
     pub fn is_network(&self) -> Result<bool> {
+        Ok(NETWORK_FILE_SYSTEMS.contains(&self.file_system()?))
+    }
+
+    pub fn is_fuse(&self) -> Result<bool> {
+        Ok(self.file_system()? == FUSE)
+    }
+
+    fn file_system(&self) -> Result<i128> {
         let found = nix::sys::statfs::statfs(&self.root.join(".")).map_err(|errno| {
             Error::Trouble(format!("the storage volume is not available at {}: {}", self.root.display(), errno.desc()))
         })?;
-        Ok(NETWORK_FILE_SYSTEMS.contains(&found.filesystem_type().0.into()))
+        Ok(found.filesystem_type().0.into())
     }
 
     /// Runs `step`, and gives `None` only if `key` is really missing.
@@ -123,7 +122,8 @@ impl Disk {
             let produced = produce(&mut file)?;
             // On NFS a full disk may show only here.
             file.sync_all().map_err(&failed)?;
-            drop(file);
+            // A mounted bucket may send the file only now, and dropping it would hide a failure.
+            nix::unistd::close(file).map_err(|errno| failed(errno.into()))?;
             caller.still_waiting()?;
             let placed = place(&draft)?;
             sync(&folder).map_err(&failed)?;
@@ -174,7 +174,8 @@ impl Disk {
     pub fn list_files(&self, folder: &str) -> Result<Vec<String>> {
         let mut entries = self.walk(folder)?;
         entries.retain(|(path, kind)| {
-            kind.is_file() || (kind.is_symlink() && self.root.join(folder).join(path).is_file())
+            !is_deleted_but_open(path)
+                && (kind.is_file() || (kind.is_symlink() && self.root.join(folder).join(path).is_file()))
         });
         Ok(entries.into_iter().map(|(path, _)| path).collect())
     }
@@ -289,6 +290,13 @@ impl Disk {
             }
         }
     }
+}
+
+/// NFS and FUSE keep a file that is deleted or replaced under such a name, until its last reader closes it.
+fn is_deleted_but_open(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let number = name.strip_prefix(".nfs").or_else(|| name.strip_prefix(".fuse_hidden"));
+    number.is_some_and(|number| number.len() >= 16 && number.bytes().all(|digit| digit.is_ascii_hexdigit()))
 }
 
 fn make_folder(parent: &Folder, name: &str) -> io::Result<()> {

@@ -2,11 +2,26 @@
 
 use std::io::{self, ErrorKind};
 
+use nix::errno::Errno;
+
 use crate::Error;
 
 /// For `map_err`, with a verb such as `write`.
 pub fn failed(verb: &'static str, key: &str) -> impl Fn(io::Error) -> Error {
     move |error| error.downcast::<Error>().unwrap_or_else(|error| explain(verb, key, &error))
+}
+
+/// Names the cause where a mount has no rename. Each kind of mount says so in its own way.
+pub fn not_renamed(error: io::Error) -> io::Error {
+    match error.raw_os_error().map(Errno::from_raw) {
+        Some(errno @ (Errno::ENOSYS | Errno::EOPNOTSUPP | Errno::EPERM | Errno::EXDEV | Errno::EIO)) => {
+            io::Error::other(Error::Trouble(format!(
+                "the storage volume can't rename files ({}); if it is a mounted bucket, use storage.s3 instead",
+                errno.desc()
+            )))
+        }
+        _ => error,
+    }
 }
 
 /// What holds for the whole volume is told without the key, so that status doesn't change with each file tried.

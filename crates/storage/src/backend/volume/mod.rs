@@ -16,9 +16,10 @@ use std::{
 use async_trait::async_trait;
 use bytes::Bytes;
 use cultivar_protocol::reader::FileEntry;
+use tokio::sync::OnceCell;
 
 use self::{disk::Disk, failure::failed};
-use super::{Backend, Select, Version};
+use super::{Backend, Select, Version, page_of_folders};
 use crate::{
     Digest, Result,
     local::{CHUNK_BYTES, Sink, Source},
@@ -28,11 +29,14 @@ use crate::{
 /// NFS remembers for up to 60 seconds that a name wasn't there.
 const NETWORK_VISIBILITY_DELAY: Duration = Duration::from_secs(65);
 
-pub struct Volume(Arc<Disk>);
+pub struct Volume {
+    disk: Arc<Disk>,
+    writes_in_place: OnceCell<bool>,
+}
 
 impl Volume {
     pub fn new(root: PathBuf) -> Self {
-        Self(Arc::new(Disk::new(root)))
+        Self { disk: Arc::new(Disk::new(root)), writes_in_place: OnceCell::new() }
     }
 
     async fn with_disk<T: Send + 'static>(
@@ -40,7 +44,7 @@ impl Volume {
         key: &str,
         work: impl FnOnce(&Disk, &str, &Caller) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (disk, key) = (self.0.clone(), key.to_owned());
+        let (disk, key) = (self.disk.clone(), key.to_owned());
         blocking(move |caller| work(&disk, &key, caller)).await
     }
 }
@@ -81,8 +85,12 @@ impl Backend for Volume {
         self.with_disk(folder, conditional::has_links).await
     }
 
-    fn can_write_in_place(&self) -> bool {
-        true
+    /// A mounted bucket refuses such a write, or sends the whole file again for each.
+    async fn can_write_in_place(&self, folder: &str) -> Result<bool> {
+        let look = |disk: &Disk, folder: &str, caller: &Caller| {
+            Ok(!disk.is_fuse()? || conditional::has_links(disk, folder, caller)?)
+        };
+        self.writes_in_place.get_or_try_init(|| self.with_disk(folder, look)).await.copied()
     }
 
     async fn write_at(&self, key: &str, offset: u64, bytes: Bytes) -> Result<()> {
@@ -127,18 +135,12 @@ impl Backend for Volume {
     }
 
     async fn list_folders(&self, folder: &str, after: Option<&str>, limit: usize) -> Result<Vec<String>> {
-        let in_order = |name: &str| format!("{name}/");
-        let mut names = self.with_disk(folder, |disk, folder, _| disk.list_folders(folder)).await?;
-        if let Some(after) = after.map(in_order) {
-            names.retain(|name| in_order(name) > after);
-        }
-        names.sort_by_cached_key(|name| in_order(name));
-        names.truncate(limit);
-        Ok(names)
+        let names = self.with_disk(folder, |disk, folder, _| disk.list_folders(folder)).await?;
+        Ok(page_of_folders(names, after, limit))
     }
 
     async fn delete(&self, keys: &[String]) -> Result<()> {
-        let (disk, keys) = (self.0.clone(), keys.to_vec());
+        let (disk, keys) = (self.disk.clone(), keys.to_vec());
         blocking(move |caller| disk.delete(&keys, caller)).await
     }
 
@@ -151,7 +153,7 @@ impl Backend for Volume {
     }
 
     async fn visibility_delay(&self) -> Result<Duration> {
-        let disk = self.0.clone();
+        let disk = self.disk.clone();
         Ok(if blocking(move |_| disk.is_network()).await? { NETWORK_VISIBILITY_DELAY } else { Duration::ZERO })
     }
 }

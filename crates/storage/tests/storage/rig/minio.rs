@@ -1,15 +1,12 @@
 //! A MinIO on loopback that lasts as long as the test process, and a bucket in it for each test.
 
 use std::{
-    fs,
+    env, fs,
     io::{Read, Write},
     net::{SocketAddr, TcpListener, TcpStream},
     path::Path,
     process::{Child, Command, Stdio},
-    sync::{
-        LazyLock,
-        atomic::{AtomicU32, Ordering},
-    },
+    sync::LazyLock,
     time::Duration,
 };
 
@@ -17,14 +14,16 @@ use aws_sdk_s3::{
     Client, Config,
     config::{BehaviorVersion, Credentials, Region},
     error::ProvideErrorMetadata,
+    types::{DefaultRetention, ObjectLockConfiguration, ObjectLockEnabled, ObjectLockRetentionMode, ObjectLockRule},
 };
 use aws_smithy_http_client::Builder;
 use cultivar_protocol::pod::{S3Location, StoreLocation};
 use cultivar_storage::Store;
 use tempfile::TempDir;
 
-pub const ACCESS_KEY: &str = "test-access-key";
-pub const SECRET_KEY: &str = "test-secret-key";
+/// In the form that Garage insists on.
+pub const ACCESS_KEY: &str = "GK0123456789abcdef01234567";
+pub const SECRET_KEY: &str = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
 /// Exists in every server from the start.
 pub const READY_BUCKET: &str = "ready";
 
@@ -109,10 +108,26 @@ pub struct Bucket {
 
 impl Bucket {
     pub async fn new() -> Self {
-        static COUNT: AtomicU32 = AtomicU32::new(0);
-        let name = format!("bucket-{}", COUNT.fetch_add(1, Ordering::Relaxed));
-        let bucket = Self::at(PLAIN.address, "http", &name);
-        bucket.client.create_bucket().bucket(name).send().await.unwrap();
+        Self::create(None).await
+    }
+
+    /// With Object Lock: no version of a file can be removed for a day.
+    pub async fn locked() -> Self {
+        let bucket = Self::create(Some(true)).await;
+        let retention = DefaultRetention::builder().mode(ObjectLockRetentionMode::Compliance).days(1).build();
+        let lock = ObjectLockConfiguration::builder()
+            .object_lock_enabled(ObjectLockEnabled::Enabled)
+            .rule(ObjectLockRule::builder().default_retention(retention).build());
+        let request = bucket.client.put_object_lock_configuration().bucket(&bucket.location.bucket);
+        request.object_lock_configuration(lock.build()).send().await.unwrap();
+        bucket
+    }
+
+    async fn create(can_lock: Option<bool>) -> Self {
+        let name = format!("bucket-{:016x}", rand::random::<u64>());
+        let address = env::var("CULTIVAR_TEST_S3").map_or_else(|_| PLAIN.address, |address| address.parse().unwrap());
+        let bucket = Self::at(address, "http", &name);
+        bucket.client.create_bucket().bucket(name).set_object_lock_enabled_for_bucket(can_lock).send().await.unwrap();
         bucket
     }
 

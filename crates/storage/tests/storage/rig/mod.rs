@@ -7,7 +7,8 @@ pub mod proxy;
 
 use std::{
     collections::BTreeMap,
-    fs,
+    env, fs,
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
 };
 
@@ -38,12 +39,19 @@ pub struct Rig {
 impl Rig {
     pub fn volume() -> Self {
         let scratch = TempDir::new().unwrap();
-        fs::create_dir(scratch.path().join("volume")).unwrap();
-        Self { store: open_volume(&scratch.path().join("volume")), bucket: None, scratch }
+        let root = scratch.path().join("volume");
+        match env::var_os("CULTIVAR_TEST_MOUNT") {
+            Some(mount) => symlink(TempDir::new_in(mount).unwrap().keep(), &root).unwrap(),
+            None => fs::create_dir(&root).unwrap(),
+        }
+        Self { store: open_volume(&root), bucket: None, scratch }
     }
 
     pub async fn s3() -> Self {
-        let bucket = Bucket::new().await;
+        Self::on(Bucket::new().await)
+    }
+
+    pub fn on(bucket: Bucket) -> Self {
         Self { store: bucket.store(), bucket: Some(bucket), scratch: TempDir::new().unwrap() }
     }
 
@@ -115,6 +123,11 @@ impl Rig {
         };
         assert_eq!(left, [""; 0]);
     }
+}
+
+/// Whether the store under test has no `conditions`, or no `backslashes`.
+pub fn lacks(feature: &str) -> bool {
+    env::var("CULTIVAR_TEST_LACKS").is_ok_and(|features| features.split(' ').any(|it| it == feature))
 }
 
 pub fn open_volume(root: &Path) -> Store {
