@@ -55,14 +55,16 @@ place_libraries() {
 
 # place_credits PACKAGE...: the licences of Cultivar and of these packages of Debian's, and their versions, for scanners.
 place_credits() {
-  local package copyright
-  place copied 644 "$repository/LICENSE" /usr/share/doc/cultivar/LICENSE
+  local docs=/usr/share/doc package folder
+  place copied 644 "$repository/LICENSE" "$docs/cultivar/LICENSE"
   place copied 644 /etc/os-release /usr/lib/os-release
   mkdir -p "$root/var/lib/dpkg/status.d"
   for package; do
-    copyright=/usr/share/doc/$package/copyright
-    [[ -e $copyright ]] || continue
-    place copied 644 "$copyright" "$copyright"
+    [[ -e $docs/$package/copyright ]] || continue
+    folder=$(realpath "$docs/$package")
+    place copied 644 "$folder/copyright" "$folder/copyright"
+    # Docker won't copy a folder over a base image's link.
+    [[ ! -L $docs/$package ]] || ln --symbolic --force --no-dereference "${folder#"$docs"/}" "$root$docs/$package"
     # Some are installed for several architectures, and others are for none.
     { dpkg-query --status "$package" 2>/dev/null || dpkg-query --status "$package:$(dpkg --print-architecture)"; } \
       >"$root/var/lib/dpkg/status.d/$package"
