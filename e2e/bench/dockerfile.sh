@@ -39,10 +39,10 @@ build() {
   step "Built $1 in $((SECONDS - start)) s"
 }
 
-# Writes the target's image as an OCI layout, with its layers uncompressed.
+# Writes the target's image as an OCI layout.
 export_image() {
   as_root rm -rf "$place/layout"
-  buildah push --quiet --disable-compression "$prefix/cultivar-$1:dev" "oci:$place/layout:$prefix/cultivar-$1:dev"
+  buildah push --quiet "$prefix/cultivar-$1:dev" "oci:$place/layout:$prefix/cultivar-$1:dev"
   as_root chmod -R a+rX "$place/layout"
 }
 
@@ -69,7 +69,7 @@ compare() {
     describe "$place/layout" >"$place/built.txt"
     describe "$IMAGES/cultivar-$target" >"$place/packed.txt"
     diff "$place"/{built,packed}.txt || die "the Dockerfile's $target (<) differs from the packed one (>)"
-    step "$target has the packed image's files and settings. Its layers, in MB: $(
+    step "$target has the packed image's files and settings. Its layers, compressed, in MB: $(
       blobs "$place/layout" '.layers[]' | xargs --delimiter '\n' stat --format %s | awk '{printf "%.0f ", $1 / 1e6}')"
   done
 }
