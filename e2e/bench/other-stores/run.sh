@@ -66,18 +66,25 @@ case $store in
     CULTIVAR_TEST_LACKS=conditions
     on_server "${races[@]}" --skip object_lock
     ;;
-  rclone | s3fs)
+  rclone)
     start_minio
-    "mount_$store" "$work/mount"
+    mount_rclone "$work/mount"
     CULTIVAR_TEST_LACKS=conditions
     on_mount "${races[@]}"
+    ;;
+  s3fs)
+    start_minio
+    mount_s3fs "$work/mount"
+    CULTIVAR_TEST_LACKS=conditions
+    # It fails to rename a file to a name with a bell in it.
+    on_mount "${races[@]}" --skip odd_names
     ;;
   no-rename)
     start_minio
     mount_rclone "$work/mount" --disable Move,Copy,DirMove
     in_background "$plugin" run --local "$here/pbt.yaml" --store "$work/mount/results"
     await grep -q "the storage volume can't rename files" "$work/servers.log"
-    [[ -z $(rclone lsf --recursive --files-only --exclude '.cultivar-unfinished-*' s3:runs/results) ]] ||
+    [[ -z $(rclone lsf --recursive --files-only --exclude '.cultivar-unfinished-*' s3:runs/results/default) ]] ||
       die "the search has written to a mount that it can't use"
     step "$store: $(grep --only-matching --max-count 1 "the storage volume can't rename.*" "$work/servers.log")"
     ;;
