@@ -136,7 +136,7 @@ fn a_server_that_never_answers_holds_up_no_trial_and_is_told_of_a_population_and
     }
 
     // With a finalizer the operator sees the Experiment go, and without one it doesn't.
-    let endless = r#"while next; do report total=1; sleep 0.5; done"#;
+    let endless = "while next; do report total=1; sleep 0.5; done";
     let deleted = [("kept", "Retain"), ("reclaimed", "Delete")].map(|(name, reclaim)| {
         let mut manifest = sandbox.manifest(name, &format!("storage: {{reclaim: {reclaim}}}"), endless);
         manifest["spec"]["tracking"] = json!({"mlflow": {"uri": relay.uri(), "waitForRun": "60s"}});

@@ -34,7 +34,7 @@ fn a_rung_whose_ranks_the_next_reverses_draws_a_warning_and_the_parameter_behind
         stop: {{iterations: 3}}
         parallelism: 1
         ",
-        Vec::from_iter(1..=28)
+        (1..=28).collect::<Vec<_>>()
     );
     let script = "report score=$PARAM_x; while next; do report score=$((100 - PARAM_x)); done";
     let experiment = sandbox.start("tour", &spec, script);
