@@ -85,7 +85,7 @@ e2e() {
   # Cargo stays outside the cluster, where it has a network. The tests are root, to change the files that pods write.
   local runner
   runner=$(jq --null-input --compact-output --arg exec "$ROOT/e2e/cluster/exec.sh" '[$exec, "--root"]')
-  RUST_TEST_THREADS=${RUST_TEST_THREADS:-3} cargo test --locked --workspace --test cluster \
+  RUST_TEST_THREADS=${RUST_TEST_THREADS:-4} cargo test --locked --workspace --test cluster \
     --config "target.'cfg(unix)'.runner = $runner" -- "$@" || {
     e2e/cluster/diagnose.sh >&2
     die "end-to-end tests failed; each one's own report is above the cluster's"

@@ -80,7 +80,7 @@ impl Relay {
         sandbox.submit(&manifest)
     }
 
-    /// `rule` sees lines such as `PUT /bucket/key?x-id=PutObject HTTP/1.1`.
+    /// `rule` sees lines such as `PUT /bucket/key HTTP/1.1`.
     pub fn set_rule(&self, rule: impl Fn(&str) -> Action + Send + 'static) {
         self.shared.state.lock().unwrap().rule = Box::new(rule);
         self.shared.rule_changed.notify_all();
