@@ -32,9 +32,9 @@ HELPERS = """
     const firstDrawing = until(() => $("#trials tbody tr"));
     const firstCurves = until(() => $("#curves canvas")?.checkVisibility());
 """
-FIRST = "First drawing, with the plugin running"
+FIRST = "First drawing, from the command's start"
 STEPS = {
-    FIRST: "firstDrawing",
+    "First drawing, with the plugin running": "firstDrawing",
     "First curves": "firstCurves",
     "All curves": "until(() => $('#live').textContent === 'Live' && $('#curves canvas')?.checkVisibility())",
     "Selecting a trial": "timed(() => $('#trials tbody tr:last-child').click())",
@@ -60,7 +60,7 @@ def one_round(store: Path, browser: Chromium, trials: int) -> dict[str, float]:
     with dashboard(store, browser) as link:
         browser.call("Page.navigate", url=link)
         browser.run("firstDrawing")
-        seconds = {"First drawing, from the command's start": time.monotonic() - began}
+        seconds = {FIRST: time.monotonic() - began}
     with dashboard(store, browser) as link:
         # This is answered once the Trials have been read. It has no history read.
         build_opener(ProxyHandler({})).open(link.split("?")[0] + "experiments/big/trials/big-0/files").close()
