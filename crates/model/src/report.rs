@@ -76,7 +76,7 @@ pub struct Progress {
     /// Iterations that were done when the run began. 0.1.0 didn't say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<u64>,
-    /// The number of the run that saved them, if this one restored a checkpoint of the trial's own.
+    /// The number of the run that saved them, if this one restored a checkpoint of the trial's own or found it complete.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from_run: Option<u32>,
     /// From the last report, or from the restored checkpoint before the first.

@@ -276,7 +276,9 @@ impl TrialRun {
             Admission::Granted => {}
         }
         self.checkpoints = survey::take_inventory(survey.inventory, &self.orders, effects);
-        if let Some((state, ending)) = survey.stored.and_then(|stored| survey::completed_before(stored, &self.orders)) {
+        let completed = survey.stored.and_then(|stored| survey::completed_before(stored, &self.orders));
+        if let Some((state, ending, trained_by)) = completed {
+            self.history.note_start_run(trained_by);
             self.history.recall(&state, false, &self.orders);
             self.history.go_back_to(state.iteration);
             let position = Position::new(state.iteration, state.metrics);

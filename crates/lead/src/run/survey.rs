@@ -74,8 +74,9 @@ pub fn take_loss(loss: &Loss, checkpoints: &mut CheckpointSet, orders: &RunOrder
     orders.notice("StoreDamaged", format!("{}: {outcome}", loss.cause), effects);
 }
 
-/// An earlier run may have reached the end without the operator hearing of it, and with no checkpoint there.
-pub fn completed_before(stored: StoredTrial, orders: &RunOrders) -> Option<(Snapshot, Ending)> {
+/// An earlier run may have reached the end without the operator hearing of it, and with no checkpoint there. Also
+/// gives the number of the run that trained last.
+pub fn completed_before(stored: StoredTrial, orders: &RunOrders) -> Option<(Snapshot, Ending, u32)> {
     let TrialReport { run, state: RunState::Ended { ending, .. }, progress: Some(progress), .. } = stored.report?
     else {
         return None;
@@ -83,6 +84,7 @@ pub fn completed_before(stored: StoredTrial, orders: &RunOrders) -> Option<(Snap
     let stands = matches!(ending, Ending::Stopped { .. })
         || (ending.is_final() && (stored.ended_by_itself || orders.is_limit(progress.iteration)));
     let current = orders.assignment().clone.as_ref().is_none_or(|clone| run >= clone.since);
+    let trained_by = progress.from_run.filter(|_| progress.from == Some(progress.iteration)).unwrap_or(run.number);
     let state = Snapshot { iteration: progress.iteration, metrics: progress.metrics, ..Snapshot::default() };
-    (stands && current).then_some((state, ending))
+    (stands && current).then_some((state, ending, trained_by))
 }

@@ -225,3 +225,15 @@ fn a_run_that_is_overtaken_commits_and_deletes_nothing_more() {
     assert_eq!((sim.count(&Command::Abandon), sim.count(&Command::Finish)), (vec![1, 1], vec![0, 0]));
     assert_eq!(sim.store.trial("a").stored, record);
 }
+
+#[test]
+fn a_trial_that_is_found_complete_names_the_run_that_trained_it_however_many_have_found_it_so() {
+    let mut sim = Sim::running(1, |settings| settings.iterations = Some(2));
+    sim.stall(Lane::Operator);
+    (0..2).for_each(|_| sim.all(&scored(1.0, false)));
+    for number in [2, 3] {
+        sim.crash();
+        sim.resume(assignment("a", number));
+        assert_eq!((sim.progress().from, sim.progress().from_run), (Some(2), Some(1)));
+    }
+}
