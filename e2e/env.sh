@@ -13,7 +13,7 @@ PLUGINS=$CACHE/plugins
 export CARGO_TARGET_DIR=$CACHE/target
 # A different value rebuilds torch-sys, so this does not depend on the clone.
 export LIBTORCH=$CACHE/libtorch-2.11.0/torch
-export RUSTC_WORKSPACE_WRAPPER=$ROOT/e2e/scripts/static-agent.sh
+export RUSTC_WORKSPACE_WRAPPER=$ROOT/images/static-agent.sh
 export AWS_EC2_METADATA_DISABLED=true
 [[ $PATH == "$TOOLS/bin:"* ]] || export PATH=$TOOLS/bin:$PATH:/usr/sbin:/sbin
 

@@ -6,7 +6,7 @@ set -euo pipefail
 kind=$1 crate=${2:-}
 build=/build/$(uname -m)-$(getconf GNU_LIBC_VERSION | tr ' ' -)
 export CARGO_TARGET_DIR=$build/target CARGO_INCREMENTAL=0
-export RUSTC_WORKSPACE_WRAPPER=$build/cultivar/e2e/scripts/static-agent.sh
+export RUSTC_WORKSPACE_WRAPPER=$build/cultivar/images/static-agent.sh
 
 # Cargo goes by files' times, and would take an older checkout for one that it has compiled. Here a change is always new.
 mirror() { rsync --recursive --links --perms --checksum --delete --mkpath "$1/" "$2"; }

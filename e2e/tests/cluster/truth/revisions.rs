@@ -35,7 +35,7 @@ fn build_image(name: &str, version: u32) {
     }
     fs::create_dir(root.path().join("tmp")).unwrap();
     fs::write(root.path().join("version"), version.to_string()).unwrap();
-    run("e2e/scripts/pack.sh", &[name, root.path().to_str().unwrap(), "{}"]);
+    run("images/pack/layout.sh", &[name, root.path().to_str().unwrap(), "{}"]);
     run("e2e/cluster/load.sh", &[name]);
 }
 
