@@ -26,6 +26,7 @@ cd "$old" || exit
 step "Compiling its Rust programs"
 crate=templates/trainer
 mkdir "$crate/src/bin"
+# shellcheck disable=SC2016 # The backticks are those of a code block.
 sed --quiet '/^\/\/! ```/,/^\/\/! ```/{/```/d;s|^//! \?||p}' crates/sdk/src/lib.rs >"$crate/src/bin/descent.rs"
 sed --in-place "s|\"../../trainer-image\".*|\"$ROOT/trainer-image\" }\ncultivar = { path = \"$ROOT/crates/sdk\" }|" "$crate/Cargo.toml"
 cp "$ROOT/Cargo.lock" "$crate"
