@@ -153,3 +153,16 @@ fn an_interrupt_before_the_start_starts_no_process() {
         assert_eq!((sim.starts(), sim.ending(), &sim.status().progress), (0, Some(&Ending::Left), &None));
     }
 }
+
+#[test]
+fn a_run_that_is_interrupted_while_it_waits_for_its_predecessor_records_its_ending() {
+    let mut sim = Sim::running(1, |_| {});
+    sim.train(&[1.0]);
+    sim.crash();
+    sim.assign(assignment("a", 2));
+    let recorded = |sim: &Sim| sim.store.trials["a"].stored.as_ref().map(|it| (it.run.number, it.report.is_some()));
+    assert_eq!(recorded(&sim), Some((2, false)));
+    sim.all(&Event::Terminating);
+    sim.pass(1000);
+    assert_eq!((recorded(&sim), sim.starts(), sim.saved("a")), (Some((2, true)), 0, vec![1]));
+}
