@@ -82,6 +82,8 @@ pub fn build(
     let Blueprint { group, variant, attempt } = blueprint;
     let template = experiment.spec.workers.pod_template()?;
     let mut spec = template.spec.unwrap_or_default();
+    let ObjectMeta { labels, annotations, .. } = template.metadata.unwrap_or_default();
+    let mut labels = labels.unwrap_or_default();
     let workers = &experiment.spec.workers;
     let (index, shape) = match role {
         Role::Worker { index } => (
@@ -96,9 +98,7 @@ pub fn build(
     };
     variant.fill(&mut spec);
     if role == Role::Helper {
-        let own_labels = template.metadata.iter().flat_map(|metadata| &metadata.labels);
-        let is_queued = own_labels.chain([experiment.labels()]).any(|labels| labels.contains_key(QUEUE_LABEL));
-        helper::adapt(&mut spec, workers.helper.as_ref(), is_queued);
+        helper::adapt(&mut spec, workers.helper.as_ref(), gang::queue(&labels, experiment).is_some());
     } else if let Some(placement) = workers.placement {
         gang::place(&mut spec, placement, group);
     }
@@ -135,8 +135,6 @@ pub fn build(
     inject_agent(&mut spec, installation, &setup);
     add_variables(&mut spec, tracking::config(experiment));
 
-    let ObjectMeta { labels, annotations, .. } = template.metadata.unwrap_or_default();
-    let mut labels = labels.unwrap_or_default();
     labels.insert(EXPERIMENT_LABEL.to_owned(), names::experiment_label(&experiment.name_any()));
     labels.insert(GROUP_LABEL.to_owned(), group.to_owned());
     labels.insert(INDEX_LABEL.to_owned(), index.to_string());

@@ -19,7 +19,7 @@ mod tests;
 
 use std::net::IpAddr;
 
-use cultivar_model::{Ending, RunState, TrialReport};
+use cultivar_model::TrialReport;
 use cultivar_protocol::{
     control::{Assignment, Directive, Orders},
     peer::{Command, Event, Seat},
@@ -185,17 +185,7 @@ impl Lead {
     /// Ends the runs that were told to leave before they began.
     fn decline_departed(&mut self) {
         while let Some(assignment) = self.take_startable(|new| new.directive == Directive::Leave) {
-            self.outbox.add_ending(TrialReport {
-                trial: assignment.trial,
-                uid: assignment.uid,
-                run: assignment.run,
-                state: RunState::Ended { ending: Ending::Left, surplus: false },
-                progress: None,
-                clone_saved: false,
-                problem: None,
-                setback: None,
-                found: None,
-            });
+            self.outbox.add_ending(TrialReport::left(assignment.trial, assignment.uid, assignment.run));
         }
     }
 

@@ -37,6 +37,12 @@ pub struct TrialReport {
 }
 
 impl TrialReport {
+    /// Of a run that has left as directed, and has no progress to tell.
+    pub fn left(trial: String, uid: String, run: Run) -> Self {
+        let state = RunState::Ended { ending: Ending::Left, surplus: false };
+        Self { trial, uid, run, state, progress: None, clone_saved: false, problem: None, setback: None, found: None }
+    }
+
     /// Cuts it down to what a status shows, so that a full group's reports fit in one message. The result files have
     /// every metric whole.
     pub fn summarize(&mut self, objective: Option<&str>) {

@@ -107,18 +107,21 @@ pub trait PodExt {
         conditions.iter().find(|condition| condition.type_ == kind && condition.status == status)
     }
 
+    fn is_gated(&self) -> bool {
+        self.condition("PodScheduled", "False").is_some_and(|it| it.reason.as_deref() == Some("SchedulingGated"))
+    }
+
     /// Why no node will take it. A gated pod is in a queue, not stuck.
     fn unschedulable(&self) -> Option<Obstacle> {
         let condition = self.condition("PodScheduled", "False")?;
         let detail = condition.message.as_deref().unwrap_or_default();
-        (condition.reason.as_deref() != Some("SchedulingGated"))
+        (!self.is_gated())
             .then(|| Obstacle::new("Unschedulable", format!("pod {} can't be scheduled: {detail}", self.name())))
     }
 
     /// The Kueue queue that it waits in, and the name of its group's Workload there.
     fn queue(&self) -> Option<(&str, &str)> {
-        self.condition("PodScheduled", "False").filter(|it| it.reason.as_deref() == Some("SchedulingGated"))?;
-        let labels = self.pod().labels();
+        let labels = self.is_gated().then(|| self.pod().labels())?;
         Some((labels.get(QUEUE_LABEL)?, labels.get(POD_GROUP_LABEL)?))
     }
 

@@ -1,5 +1,7 @@
 //! What tells the scheduler, and Kueue, that a group's pods belong together.
 
+use std::collections::BTreeMap;
+
 use cultivar_api::{Experiment, GROUP_LABEL, Placement};
 use k8s_openapi::{
     api::core::v1::{Pod, PodAffinityTerm, PodSpec},
@@ -33,9 +35,14 @@ pub fn place(spec: &mut PodSpec, placement: Placement, group: &str) {
     terms.get_or_insert_default().push(term);
 }
 
-/// Makes the pod one of a Kueue pod group, if its template or else its Experiment names a queue.
+/// The queue that the template's labels name, or else the Experiment's.
+pub fn queue<'a>(labels: &'a BTreeMap<String, String>, experiment: &'a Experiment) -> Option<&'a String> {
+    labels.get(QUEUE_LABEL).or(experiment.labels().get(QUEUE_LABEL))
+}
+
+/// Makes the pod one of a Kueue pod group, if it has a queue.
 pub fn enqueue(pod: &mut Pod, experiment: &Experiment, attempt: &str, replicas: u32) {
-    let Some(queue) = pod.labels().get(QUEUE_LABEL).or(experiment.labels().get(QUEUE_LABEL)).cloned() else { return };
+    let Some(queue) = queue(pod.labels(), experiment).cloned() else { return };
     pod.labels_mut().extend([(QUEUE_LABEL.to_owned(), queue), (POD_GROUP_LABEL.to_owned(), attempt.to_owned())]);
     if let Some(priority) = experiment.labels().get(PRIORITY_LABEL) {
         pod.labels_mut().entry(PRIORITY_LABEL.to_owned()).or_insert_with(|| priority.clone());

@@ -189,6 +189,23 @@ fn a_script_that_loads_its_donors_rate_over_its_own_draws_a_warning() {
     assert!(said.contains("CloneUnchanged: tour-0: ") && said.contains("has the earlier 0.54321"), "{said}");
 }
 
+/// Those of `tour-1`, if the runner gets `signal` while `trial` waits at `iteration`.
+fn sums_after_a_resume(spec: &str, (trial, iteration): (&str, u32), signal: Signal) -> Vec<serde_json::Value> {
+    let (machine, gate) = (Machine::new(), format!("at-{trial}"));
+    let script = STEPS.replace("[ $i = 2 ]", &format!("[ $i = {iteration} ] && [ $CULTIVAR_TRIAL = {trial} ]"));
+    machine.experiment(spec, "", &script);
+    machine.write(&gate, "");
+    let runner = machine.start(RUN);
+    let pid = wait_for("the gate", || machine.lines(&gate).first()?.parse().ok());
+    runner.signal(signal);
+    runner.wait();
+    wait_for("the rank to go", || (!is_alive(pid)).then_some(()));
+
+    machine.write("open", "");
+    machine.succeeds(RUN);
+    machine.column("tour-1", "sum")
+}
+
 #[test]
 fn a_clone_that_still_waits_for_its_turn_outlives_an_interrupt_and_a_kill() {
     // In the second round the donor, tour-0, has the one slot, and the loser has not run since it was cloned.
@@ -199,18 +216,7 @@ fn a_clone_that_still_waits_for_its_turn_outlives_an_interrupt_and_a_kill() {
     parallelism: 1
     stop: {iterations: 4}";
     for signal in [Signal::SIGINT, Signal::SIGKILL] {
-        let machine = Machine::new();
-        machine.experiment(spec, "", &STEPS.replace("[ $i = 2 ]", "[ $i = 2 ] && [ $CULTIVAR_TRIAL = tour-0 ]"));
-        machine.write("at-tour-0", "");
-        let runner = machine.start(RUN);
-        let pid = wait_for("the gate", || machine.lines("at-tour-0").first()?.parse().ok());
-        runner.signal(signal);
-        runner.wait();
-        wait_for("the rank to go", || (!is_alive(pid)).then_some(()));
-
-        machine.write("open", "");
-        machine.succeeds(RUN);
-        let sums = machine.column("tour-1", "sum");
+        let sums = sums_after_a_resume(spec, ("tour-0", 2), signal);
         assert!(sums.len() == 4 && sums[2].as_f64() > Some(200.0), "{signal}: it is no clone of tour-0: {sums:?}");
     }
 }
@@ -223,17 +229,7 @@ fn an_asynchronous_round_after_a_resume_has_the_donors_of_before() {
     scheduler: {pbt: {interval: 3, synchronous: false}}
     parallelism: 1
     stop: {iterations: 4}";
-    let machine = Machine::new();
-    machine.experiment(spec, "", &STEPS.replace("[ $i = 2 ]", "[ $i = 1 ] && [ $CULTIVAR_TRIAL = tour-1 ]"));
-    machine.write("at-tour-1", "");
-    let runner = machine.start(RUN);
-    wait_for("the gate", || machine.lines("at-tour-1").pop());
-    runner.signal(Signal::SIGINT);
-    runner.wait();
-
-    machine.write("open", "");
-    machine.succeeds(RUN);
-    let sums = machine.column("tour-1", "sum");
+    let sums = sums_after_a_resume(spec, ("tour-1", 1), Signal::SIGINT);
     assert!(sums.len() == 4 && sums[3].as_f64() > Some(300.0), "it is no clone of tour-0: {sums:?}");
 }
 

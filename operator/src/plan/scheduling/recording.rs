@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use cultivar_api::Trial;
-use cultivar_model::{Ending, Keep, RunState, StoredTrial, TrialReport};
+use cultivar_model::{Keep, StoredTrial, TrialReport};
 use cultivar_protocol::store_task::{Outcome, Settlement, StoreTask, batch_length};
 
 use crate::view::{TrialExt, View, stored};
@@ -26,17 +26,7 @@ pub fn task(view: &View) -> Option<StoreTask> {
 fn record(view: &View, trial: &Trial) -> Settlement {
     let (name, run) = (trial.name().to_owned(), view.run(trial.state().run));
     // It stands in for the last run's ending, if the store has one. The record has that run's progress.
-    let report = Some(TrialReport {
-        trial: name.clone(),
-        uid: String::new(),
-        run,
-        state: RunState::Ended { ending: Ending::Left, surplus: false },
-        progress: None,
-        clone_saved: false,
-        problem: None,
-        setback: None,
-        found: None,
-    });
+    let report = Some(TrialReport::left(name.clone(), String::new(), run));
     let stored =
         StoredTrial { trial: name, run, record: stored::record_of(view, trial), report, ended_by_itself: false };
     Settlement { run, keep: Keep { best: 0, latest: u32::MAX }, holds: Vec::new(), stored }
