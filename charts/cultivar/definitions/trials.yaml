@@ -780,6 +780,7 @@ spec:
             - phase
             - run
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: Trial

@@ -46,8 +46,9 @@ pub enum Write {
     Results(Option<Change>),
     /// Do a commit's first half while its files are on their way: make the rows durable, and look at `trial.json`.
     Rows(Change),
-    /// Make the rows durable, then write the manifest. `follows_rows` if [`Write::Rows`] was begun a moment ago.
-    Commit { history: Option<Change>, id: CheckpointId, state: Snapshot, files: Vec<StoredFile>, follows_rows: bool },
+    /// Make the rows durable, then write the manifest. `follows_look` if [`Write::Rows`] or [`Write::Record`] was begun a
+    /// moment ago.
+    Commit { history: Option<Change>, id: CheckpointId, state: Snapshot, files: Vec<StoredFile>, follows_look: bool },
     /// Add to the log, make the result files, then write `trial.json`.
     Seal { history: Option<Change>, stored: StoredTrial },
 }

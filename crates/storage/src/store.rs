@@ -82,6 +82,11 @@ impl Store {
         self.backend.put_if(&normalize(key)?, bytes.into(), expected).await
     }
 
+    /// The names are plain ones, with no `/`.
+    pub(crate) async fn create_all(&self, folder: &str, files: Vec<(String, Bytes)>) -> Result<Vec<bool>> {
+        self.backend.create_all(&normalize(folder)?, files).await
+    }
+
     pub async fn honours_conditions(&self, folder: &str) -> Result<bool> {
         self.backend.honours_conditions(&normalize(folder)?).await
     }

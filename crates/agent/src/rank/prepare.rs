@@ -61,7 +61,7 @@ pub async fn prepare(run: &RunContext) -> Result<Prepared, Unprepared> {
     let files = files.map_err(|error| Unprepared::Pod(format!("cannot put checkpoints.files back: {error:#}")))?;
     let replaced = if files.is_some() && reader.is_some() { replaced_values(run).await } else { None };
     let files = files.map(|(files, listing)| (files, listing, replaced.unwrap_or_default()));
-    if is_first_in_pod(run) {
+    if is_first_in_pod(run) && run.pod.strays.is_watching() {
         let (pod, trial, goes_on) = (run.pod.clone(), run.launch.trial.clone(), goes_on(run));
         spawn_blocking(move || pod.strays.begin(&trial, goes_on)).await.expect("looking for files does not panic");
     }

@@ -17,7 +17,7 @@ const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
 /// Each file's name and content.
 pub fn files() -> [(&'static str, String); 2] {
-    [("experiments.yaml", experiment()), ("trials.yaml", definition::<Trial>())].map(|(name, definition)| {
+    [("experiments.yaml", experiment()), ("trials.yaml", trial())].map(|(name, definition)| {
         let yaml = serde_yaml::to_string(&definition).expect("JSON can be written as YAML");
         (name, format!("# Generated from crates/api by `{REGENERATE}`.\n{yaml}"))
     })
@@ -29,7 +29,7 @@ pub fn experiment_schema() -> Value {
 }
 
 pub fn trial_schema() -> Value {
-    schema_of(definition::<Trial>())
+    schema_of(trial())
 }
 
 fn schema_of(mut definition: Value) -> Value {
@@ -44,6 +44,14 @@ fn experiment() -> Value {
     rules::add_to(schema);
     // A default inside status applies only where there is a status, and a new Experiment has none.
     field(schema, "status")["default"] = json!({"observedGeneration": -1});
+    definition
+}
+
+fn trial() -> Value {
+    let mut definition = definition::<Trial>();
+    // It has one writer. Noting who wrote each field would make every Trial larger, and each write slower.
+    field(definition.pointer_mut(SCHEMA).expect("the CRD has a schema"), "status")["x-kubernetes-map-type"] =
+        "atomic".into();
     definition
 }
 

@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use cultivar_api::{Experiment, ExperimentSpec, crd};
+use cultivar_api::{Experiment, ExperimentSpec};
 use kube::Resource;
 use serde::Serialize;
 use serde_json::Value;
@@ -14,6 +14,10 @@ use super::{
     spelling,
     yaml::{self, Document, Node},
 };
+
+// As they are published. Deriving them from the types takes several times as long as reading them.
+const EXPERIMENTS: &str = include_str!("../../../../deploy/crds/experiments.yaml");
+const TRIALS: &str = include_str!("../../../../deploy/crds/trials.yaml");
 
 #[derive(Default, Serialize)]
 pub struct Review {
@@ -59,8 +63,8 @@ pub struct Reviewer<'a> {
 
 impl<'a> Reviewer<'a> {
     pub fn new(namespace: Option<&'a str>, samples: u64) -> Self {
-        let experiments = LazyCell::new((|| Admission::new(crd::experiment_schema())) as fn() -> _);
-        let trials = LazyCell::new((|| Admission::new(crd::trial_schema())) as fn() -> _);
+        let experiments = LazyCell::new((|| Admission::new(EXPERIMENTS)) as fn() -> _);
+        let trials = LazyCell::new((|| Admission::new(TRIALS)) as fn() -> _);
         Self { namespace, samples, amend: &|_| {}, experiments, trials }
     }
 

@@ -182,8 +182,8 @@ impl Saves {
 
 impl Pending {
     /// The write that makes it a checkpoint.
-    pub fn commit(&self, history: Option<Change>, follows_rows: bool) -> Write {
-        Write::Commit { history, id: self.id, state: self.state.clone(), files: self.files.clone(), follows_rows }
+    pub fn commit(&self, history: Option<Change>, follows_look: bool) -> Write {
+        Write::Commit { history, id: self.id, state: self.state.clone(), files: self.files.clone(), follows_look }
     }
 
     fn fail(&mut self, rank: usize, cause: String) {

@@ -24,8 +24,8 @@ const COMMIT_LANDED: Millis = 4 * FRESH_LOOK;
 #[derive(Default)]
 pub struct Writer {
     in_flight: Option<Written>,
-    /// When the last write began, if it was the first half of a commit.
-    rows_begun: Option<Millis>,
+    /// When the last write began, if it was a record or the first half of a commit. Each shows who has the folder.
+    look_begun: Option<Millis>,
     trouble: Option<String>,
 
     survey_due: Millis,
@@ -112,6 +112,7 @@ impl Writer {
     pub fn record(&mut self, orders: &RunOrders, effects: &mut Effects) {
         let what = Written::Record(orders.ordered_terms(), orders.unrecorded_lineage().map(Box::new));
         self.begin(what, Write::Record(stored(orders)), effects);
+        self.look_begun = Some(effects.now);
     }
 
     pub fn owe_lineage(&mut self, entry: Option<CloneEntry>) {
@@ -127,18 +128,20 @@ impl Writer {
     }
 
     pub fn recall(&mut self, query: Query, effects: &mut Effects) {
+        let look_begun = self.look_begun;
         self.begin(Written::Recall, Write::Recall(query), effects);
+        self.look_begun = look_begun;
     }
 
     pub fn commit(&mut self, save: &Pending, history: &mut History, effects: &mut Effects) {
-        let follows_rows = self.rows_begun.is_some_and(|time| effects.now < time + FRESH_LOOK);
-        self.begin(Written::Commit, save.commit(history.take_for_commit(), follows_rows), effects);
+        let follows_look = self.look_begun.is_some_and(|time| effects.now < time + FRESH_LOOK);
+        self.begin(Written::Commit, save.commit(history.take_for_commit(), follows_look), effects);
     }
 
     pub fn prepare_commit(&mut self, history: &mut History, effects: &mut Effects) {
         if let Some(change) = history.take_for_commit() {
             self.begin(Written::Results, Write::Rows(change), effects);
-            self.rows_begun = Some(effects.now);
+            self.look_begun = Some(effects.now);
         }
     }
 
@@ -169,7 +172,7 @@ impl Writer {
     }
 
     fn begin(&mut self, what: Written, write: Write, effects: &mut Effects) {
-        (self.in_flight, self.rows_begun) = (Some(what), None);
+        (self.in_flight, self.look_begun) = (Some(what), None);
         effects.store(Job::Write(Box::new(write)));
     }
 }

@@ -80,7 +80,20 @@ fn a_rounds_rows_are_written_during_its_upload_and_only_a_slow_one_needs_another
         sim.stall(Lane::Writes);
         sim.unstall(Lane::Uploads(0));
         let Some((_, Work::Write(_, write))) = sim.queue.front() else { panic!("nothing is written") };
-        assert!(matches!(**write, Write::Commit { history: None, follows_rows, .. } if follows_rows == is_prompt));
+        assert!(matches!(**write, Write::Commit { history: None, follows_look, .. } if follows_look == is_prompt));
+    }
+}
+
+#[test]
+fn only_a_commit_that_comes_soon_after_the_record_does_without_a_look() {
+    for (training, is_prompt) in [(100, true), (300, false)] {
+        let mut sim = Sim::new(1, |_| {});
+        sim.assign(assignment("a", 1));
+        sim.pass(training);
+        sim.stall(Lane::Writes);
+        sim.train(&[1.0]);
+        let Some((_, Work::Write(_, write))) = sim.queue.front() else { panic!("nothing is written") };
+        assert!(matches!(**write, Write::Commit { history: Some(_), follows_look, .. } if follows_look == is_prompt));
     }
 }
 

@@ -31,6 +31,8 @@ pub const STDERR_LOG: &str = Stream::Stderr.file_name();
 /// A sync of more than this takes long enough to be worth the two requests that list it in the store first.
 const BRIEF_FILES: usize = PARALLEL_FILES;
 const BRIEF_BYTES: u64 = 16 << 20;
+/// Such a log is sent from memory.
+const SHORT_LOG_BYTES: u64 = 256 << 10;
 
 /// What one [`Mirror::sync`] did. Paths are relative to the output folder, and sorted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -216,6 +218,32 @@ impl Mirror {
         sent.sort();
         skipped.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(Synced { sent, deleted: gone, skipped })
+    }
+
+    /// Does a first sync's work if that is only to store short logs, and the store has none. That overwrites nothing, so
+    /// the caller needn't ask whether the folder is still its own. Tells whether nothing is left for [`Self::sync`].
+    pub async fn try_create_logs(&self) -> Result<bool> {
+        let _turn = self.turn.lock().await;
+        if !self.ledger().is_empty() || lock(&self.debts).listed.is_some() {
+            return Ok(false);
+        }
+        let Scan { changed, skipped, .. } = self.scan().await?;
+        if !skipped.is_empty() || changed.iter().any(|file| !plan::is_log(&file.path) || file.size > SHORT_LOG_BYTES) {
+            return Ok(false);
+        }
+        let mut logs = Vec::new();
+        for file in &changed {
+            let Ok(bytes) = tokio::fs::read(self.local_dir.join(&file.path)).await else { return Ok(false) };
+            logs.push((file.path.clone(), bytes.into()));
+        }
+        // Noted first: a write that fails or is cancelled may land all the same.
+        self.ledger().extend(changed.iter().map(|file| (file.path.clone(), Stored::default())));
+        if self.store.create_all(&self.folder, logs.clone()).await?.contains(&false) {
+            return Ok(false);
+        }
+        let stored = |bytes: &[u8]| Stored { digest: Some(Digest::of(bytes)), stamp: None };
+        self.ledger().extend(logs.into_iter().map(|(path, bytes)| (path, stored(&bytes))));
+        Ok(true)
     }
 
     /// What earlier pods never sent, and what this one has yet to as of its last look.

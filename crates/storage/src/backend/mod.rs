@@ -10,7 +10,10 @@ use bytes::Bytes;
 use cultivar_protocol::reader::FileEntry;
 
 pub use self::s3::endpoint_host;
-use crate::{Digest, Error, Result};
+use crate::{
+    Digest, Error, Result,
+    tasks::{PARALLEL_FILES, in_parallel},
+};
 
 /// Picks keys.
 pub type Select = std::sync::Arc<dyn Fn(&str) -> bool + Send + Sync>;
@@ -57,6 +60,13 @@ pub trait Backend: Send + Sync + 'static {
         }
         let version = Version::of(&bytes);
         self.put(key, bytes).await.map(|()| Some(version))
+    }
+
+    /// Writes each of a few files directly in `folder`, in any order, unless it exists. Tells for each if it did.
+    async fn create_all(&self, folder: &str, files: Vec<(String, Bytes)>) -> Result<Vec<bool>> {
+        let create =
+            |(name, bytes)| async move { Ok(self.put_if(&format!("{folder}/{name}"), bytes, None).await?.is_some()) };
+        in_parallel(PARALLEL_FILES, files.into_iter().map(create)).await
     }
 
     /// Whether [`Self::put_if`] compares and writes in one step. It may try that on a hidden file in `folder`.

@@ -100,13 +100,16 @@ impl Files {
         in_parallel(4, puts).await.map(drop)
     }
 
-    /// Writes all but `result.json`, each only if there is none yet. Tells whether there was none of any.
-    pub async fn create_beside_results(self, log: &Log, params: &Params) -> Result<bool> {
-        let create = |(name, file): (_, Spool)| async move {
-            Ok(file.file.is_none() && log.store.put_if(&log.key(name), file.tail, None).await?.is_some())
-        };
-        let others = self.named(log, params).into_iter().filter(|(name, _)| *name != RESULT);
-        Ok(!in_parallel(4, others.map(create)).await?.contains(&false))
+    /// Writes each, only if there is none yet. `result.json` is left out unless it is asked for. Gives the names of
+    /// those that it didn't write.
+    pub async fn create(self, log: &Log, params: &Params, with_results: bool) -> Result<Vec<&'static str>> {
+        let wanted = self.named(log, params).into_iter().filter(|(name, _)| with_results || *name != RESULT);
+        let (small, large): (Vec<_>, Vec<_>) = wanted.partition(|(_, file)| file.file.is_none());
+        let (names, files): (Vec<_>, _) =
+            small.into_iter().map(|(name, file)| (name, (name.to_owned(), Bytes::from(file.tail)))).unzip();
+        let created = log.store.create_all(&log.trial_folder, files).await?;
+        let refused = names.into_iter().zip(created).filter(|(_, is_created)| !is_created).map(|(name, _)| name);
+        Ok(refused.chain(large.into_iter().map(|(name, _)| name)).collect())
     }
 }
 

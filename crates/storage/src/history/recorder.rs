@@ -159,15 +159,18 @@ impl Recorder {
         self.log.store.can_write_in_place(&self.log.trial_folder).await
     }
 
-    async fn try_shortcut(&mut self, change: &Change) -> Result<bool> {
+    /// The rows for `result.json`, if they may go there. The shortcut counts as closed until they have.
+    fn enter_shortcut(&mut self, change: &Change) -> Option<Bytes> {
         if !matches!(self.shortcut, Shortcut::Open) {
-            return Ok(false);
+            return None;
         }
         self.shortcut = Shortcut::Closed;
-        if change.after > 0 || change.lines.len() as u64 > REMEMBERED_BYTES {
-            return Ok(false);
-        }
-        let lines = Bytes::copy_from_slice(&change.lines);
+        (change.after == 0 && change.lines.len() as u64 <= REMEMBERED_BYTES)
+            .then(|| Bytes::copy_from_slice(&change.lines))
+    }
+
+    async fn try_shortcut(&mut self, change: &Change) -> Result<bool> {
+        let Some(lines) = self.enter_shortcut(change) else { return Ok(false) };
         let is_taken = self.log.store.put_if(&self.log.key(RESULT), lines.clone(), None).await?.is_some();
         if is_taken {
             self.shortcut = Shortcut::Taken(lines);
@@ -256,25 +259,27 @@ impl Recorder {
     /// Stores a trial's `last` rows and makes the result files, if that overwrites nothing, so that the run needn't ask
     /// whether it still may. The files are current afterwards only if all of it worked.
     pub async fn try_create_files(&mut self, last: Option<&Change>, params: &Params) -> Result<()> {
-        if let Some(change) = last.filter(|change| self.applied != Some((change.after, change.through))) {
-            self.has_current_files = false;
-            if !self.try_shortcut(change).await? {
-                return Ok(());
-            }
+        let new = last.filter(|change| self.applied != Some((change.after, change.through)));
+        self.has_current_files &= new.is_none();
+        let lines = match (new, &self.shortcut) {
+            (Some(change), _) => self.enter_shortcut(change),
+            (None, Shortcut::Taken(lines)) if !self.has_current_files => Some(lines.clone()),
+            (None, _) => None,
+        };
+        let Some(lines) = lines else { return Ok(()) };
+        let files = Files::of_lines(&self.log.store, &lines, !self.has_live_events().await?)?;
+        let unwritten = files.create(&self.log, params, new.is_some()).await?;
+        if unwritten.contains(&RESULT) {
+            return Ok(());
+        }
+        if let Some(change) = new {
+            self.shortcut = Shortcut::Taken(lines);
             self.note_applied(change);
         }
-        if let (Shortcut::Taken(lines), false) = (&self.shortcut, self.has_current_files) {
-            let is_live = self.has_live_events().await?;
-            let files = Files::of_lines(&self.log.store, lines, !is_live)?;
-            let shown = async {
-                match last.filter(|_| is_live) {
-                    Some(change) => self.live_events.add(&self.log.store, change).await,
-                    None => Ok(()),
-                }
-            };
-            let (created, shown) = tokio::join!(files.create_beside_results(&self.log, params), shown);
-            self.has_current_files = shown.and(created)?;
+        if let Some(change) = last {
+            self.show(change).await?;
         }
+        self.has_current_files = unwritten.is_empty();
         Ok(())
     }
 

@@ -30,6 +30,8 @@ on_both_stores!(
     a_pod_that_dies_in_a_large_sync_leaves_word_of_what_is_missing,
     a_small_sync_writes_nothing_but_its_files,
     files_may_grow_shrink_and_vanish_during_a_sync,
+    first_logs_are_created_and_then_known_to_be_stored,
+    creating_logs_overwrites_nothing_and_sends_nothing_else,
 );
 
 const WORKER: &str = "team/tour/tour-0/worker_1";
@@ -252,4 +254,27 @@ async fn files_may_grow_shrink_and_vanish_during_a_sync(rig: Rig) {
     program.join().unwrap();
     assert_eq!(mirror.sync().await.unwrap().skipped, []);
     assert_eq!(rig.stored(WORKER).await, on_disk(&out));
+}
+
+async fn first_logs_are_created_and_then_known_to_be_stored(rig: Rig) {
+    let (mirror, logs) = (unfiltered(&rig).await, [("stdout.log", "out"), ("stderr.log", "err")]);
+    rig.folder("out", &logs);
+    assert_eq!(mirror.try_create_logs().await, Ok(true));
+    assert_eq!(rig.stored(WORKER).await, tree(&logs));
+
+    rig.folder("out", &[("stdout.log", "out, and more")]);
+    assert_eq!(mirror.try_create_logs().await, Ok(false));
+    assert_eq!(mirror.sync().await.unwrap().sent, ["stdout.log"]);
+}
+
+async fn creating_logs_overwrites_nothing_and_sends_nothing_else(rig: Rig) {
+    let mirror = unfiltered(&rig).await;
+    rig.folder("out", &[("stdout.log", "out"), ("model", "w")]);
+    assert_eq!(mirror.try_create_logs().await, Ok(false));
+    assert_eq!(rig.stored(WORKER).await, tree(&[]));
+
+    fs::remove_file(rig.path("out/model")).unwrap();
+    rig.store.put(&format!("{WORKER}/stdout.log"), "a later run's").await.unwrap();
+    assert_eq!(mirror.try_create_logs().await, Ok(false));
+    assert_eq!(rig.stored(WORKER).await, tree(&[("stdout.log", "a later run's")]));
 }

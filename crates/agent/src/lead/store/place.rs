@@ -4,7 +4,7 @@
 //!
 //! - `trial.json`, and a file that the run takes for new, are written on a condition.
 //! - Segments and checkpoints are named for the run, and rank below any later run's.
-//! - Whatever overwrites, deletes or commits follows a look at `trial.json`.
+//! - Whatever overwrites, deletes or commits follows a look at `trial.json`. Writing that file counts as one.
 
 use std::{collections::BTreeSet, mem};
 
@@ -46,7 +46,7 @@ struct State {
     record: Record,
     recorder: Recorder,
     last_commit: Option<CheckpointId>,
-    /// The last try was a [`Write::Rows`] that worked.
+    /// The last try at a change was a [`Write::Rows`] or a [`Write::Record`] that worked.
     has_looked: bool,
     /// The run may have been cut off since it last saw that it has the folder.
     has_paused: bool,
@@ -138,6 +138,7 @@ impl Place {
             Write::Recall(query) => {
                 let (mut recapper, expected) = (Recapper::new(query), if query.has_row { query.iteration } else { 0 });
                 state.recorder.replay(expected, |row| recapper.add(row)).await?;
+                state.has_looked = has_looked;
                 return Ok(Answer::Recalled(Box::new(recapper.finish())));
             }
             Write::Record(stored) => {
@@ -150,6 +151,7 @@ impl Place {
                     let record = state.record.write(store, trial, folder, stored);
                     unless(tokio::join!(record, state.recorder.read_ahead()).0?)?;
                 }
+                state.has_looked = true;
             }
             Write::Lineage(entry) => {
                 self.append(None, Ownership::of_trial(store, folder), state).await?;
@@ -166,9 +168,12 @@ impl Place {
                 self.append(Some(change), Ownership::of_trial(store, folder), state).await?;
                 state.has_looked = true;
             }
-            Write::Commit { history, id, state: saved, files, follows_rows } => {
-                if history.is_some() || !(has_looked && *follows_rows) {
+            Write::Commit { history, id, state: saved, files, follows_look } => {
+                if !(has_looked && *follows_look) || history.as_ref().is_some_and(|change| change.rolls_back) {
                     self.append(history.as_ref(), Ownership::of_trial(store, folder), state).await?;
+                } else if let Some(change) = history {
+                    state.recorder.append(change).await?;
+                    state.recorder.show(change).await?;
                 }
                 return Ok(self.commit(*id, saved, files, state).await?);
             }

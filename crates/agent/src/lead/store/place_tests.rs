@@ -84,15 +84,18 @@ impl Runner {
     }
 
     async fn commit(&self, iteration: u64, with_row: bool) -> Vec<Answer> {
+        self.commit_as(iteration, with_row.then(|| change(iteration)), !with_row).await
+    }
+
+    async fn commit_as(&self, iteration: u64, history: Option<Change>, follows_look: bool) -> Vec<Answer> {
         let Row { metrics, params, .. } = row(iteration);
-        let history = with_row.then(|| change(iteration));
         let files = vec![StoredFile { rank: 0, path: "w".into(), size: 0, checksum: String::new(), executable: false }];
         self.write(Write::Commit {
             history,
             id: self.id(iteration),
             state: Snapshot { iteration, metrics, params },
             files,
-            follows_rows: !with_row,
+            follows_look,
         })
         .await
     }
@@ -229,4 +232,33 @@ async fn a_run_that_wakes_after_its_successor_has_finished_leaves_the_folder_as_
         assert!(matches!(given_up.commit(next, true).await[..], [Answer::Fenced(_)]));
         assert_eq!(contents().await, before);
     }
+}
+
+#[tokio::test]
+async fn a_record_stands_for_the_look_of_one_commit_that_follows_it_closely() {
+    let volume = Volume::new();
+    let first = volume.trained(0).await;
+    assert_written(&volume.surveyed(2).await.record().await);
+    for iteration in [1, 2] {
+        first.upload(iteration).await;
+    }
+    // The successor waits for this one, as for any commit that was under way.
+    assert_written(&first.commit_as(1, Some(change(1)), true).await);
+    assert_eq!(volume.lines("result.json"), 1);
+    assert!(matches!(first.commit_as(2, Some(change(2)), true).await[..], [Answer::Fenced(_)]));
+}
+
+#[tokio::test]
+async fn a_run_whose_only_row_comes_with_its_ending_overwrites_no_file_of_its_successor() {
+    let volume = Volume::new();
+    let (given_up, successor) = (volume.trained(0).await, volume.surveyed(2).await);
+    assert_written(&successor.record().await);
+    for iteration in [1, 2] {
+        successor.upload(iteration).await;
+        assert_written(&successor.commit(iteration, true).await);
+    }
+    assert_written(&successor.seal(2).await);
+    let stored = StoredTrial { run: given_up.run, ..volume.recorded().await };
+    assert!(matches!(given_up.write(Write::Seal { history: Some(change(1)), stored }).await[..], [Answer::Fenced(_)]));
+    assert_eq!((volume.lines("result.json"), volume.lines("progress.csv")), (2, 3));
 }

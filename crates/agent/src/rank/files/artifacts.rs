@@ -104,7 +104,10 @@ pub fn is_empty(folder: &Path) -> bool {
 
 /// A pod that comes back from a partition would otherwise put its old files over those of the trial's later run.
 async fn sync_if_owner(run: &RunContext, mirror: &Mirror) -> Result<Synced> {
-    if run.superseded().await?.is_some() { Ok(Synced::default()) } else { mirror.sync().await }
+    if mirror.try_create_logs().await? || run.superseded().await?.is_some() {
+        return Ok(Synced::default());
+    }
+    mirror.sync().await
 }
 
 /// Nothing if the user asked for all that was left out.

@@ -72,6 +72,10 @@ impl Strays {
         Self { roots, created: SystemTime::now(), state: Mutex::default() }
     }
 
+    pub fn is_watching(&self) -> bool {
+        !self.roots.is_empty()
+    }
+
     /// A trial that `goes_on` may read its own files. It blocks.
     pub fn begin(&self, trial: &str, goes_on: bool) {
         let mut state = lock(&self.state);

@@ -19,8 +19,10 @@ pub struct Admission {
 }
 
 impl Admission {
-    pub fn new(crd_schema: Value) -> Self {
-        let schema = schema::for_creation(crd_schema);
+    /// `crd` is YAML.
+    pub fn new(crd: &str) -> Self {
+        let mut crd: Value = serde_yaml::from_str(crd).expect("the CRD is generated");
+        let schema = schema::for_creation(crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take());
         let values = jsonschema::draft4::new(&schema).expect("the CRD's schema is one of draft 4");
         Self { values, rules: kube_cel::compile_schema(&schema), schema }
     }

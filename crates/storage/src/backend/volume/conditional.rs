@@ -9,10 +9,9 @@ use std::{
     io::{self, ErrorKind, Read, Write},
 };
 
-use super::{
-    disk::{Disk, Draft},
-    failure::failed,
-};
+use bytes::Bytes;
+
+use super::{disk::Disk, draft::Draft, failure::failed};
 use crate::{
     Digest, Result, Version,
     key::{self, UNFINISHED_PREFIX},
@@ -27,57 +26,71 @@ pub fn write_if(
     expected: Option<&Version>,
     caller: &Caller,
 ) -> Result<Option<Version>> {
-    let failed = failed("write", key);
-    let name = key.rsplit('/').next().unwrap_or(key);
-    let label = format!("{:016x}-", Digest::of(name.as_bytes()).crc());
-    let replace = |draft: &Draft| -> Result<bool> {
-        remove_rivals(draft, &label).map_err(&failed)?;
-        Ok(version(disk, key)?.as_ref() == expected && unless_missing(draft.rename()).map_err(&failed)?.is_some())
-    };
-    let place = |draft: &Draft| {
-        let placed = match expected.is_none().then(|| fs::hard_link(&draft.path, &draft.destination)) {
-            Some(Ok(())) => true,
-            Some(Err(error)) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => false,
-            Some(Err(error)) if !lacks_links(&error) => return Err(failed(error)),
-            _ => replace(draft)?,
-        };
-        fs::remove_file(&draft.path).ok();
-        Ok(placed)
-    };
-    let fill = |file: &mut File| file.write_all(bytes).map_err(&failed);
-    let ((), placed) = disk.write_draft(key, &label, caller, fill, place)?;
-    if !placed {
-        disk.prune(key);
+    let (draft, file) = draft_of(disk, key, bytes)?;
+    draft.finish(file)?;
+    caller.still_waiting()?;
+    let is_placed = place_if(disk, &draft, expected).map_err(failed("write", key))?;
+    draft.sync_name()?;
+    Ok(is_placed.then(|| Version::of(bytes)))
+}
+
+/// The files are in one folder. All are written before any is synced, so the disk takes what they share only once.
+pub fn create_all(disk: &Disk, files: &[(String, Bytes)], caller: &Caller) -> Result<Vec<bool>> {
+    let begun: Vec<_> = files.iter().map(|(key, bytes)| draft_of(disk, key, bytes)).collect::<Result<_>>()?;
+    let drafts: Vec<_> =
+        begun.into_iter().map(|(draft, file)| draft.finish(file).map(|()| draft)).collect::<Result<_>>()?;
+    caller.still_waiting()?;
+    let place = |draft| place_if(disk, draft, None).map_err(failed("write", draft.key));
+    let created = drafts.iter().map(place).collect::<Result<_>>()?;
+    drafts.first().map_or(Ok(()), Draft::sync_name).map(|()| created)
+}
+
+fn draft_of<'a>(disk: &'a Disk, key: &'a str, bytes: &[u8]) -> Result<(Draft<'a>, File)> {
+    let (draft, mut file) = Draft::begin(disk, key, &label(key))?;
+    file.write_all(bytes).map_err(failed("write", key))?;
+    Ok((draft, file))
+}
+
+/// What every writer's drafts of one file have in their names.
+fn label(key: &str) -> String {
+    format!("{:016x}-", Digest::of(key.rsplit('/').next().unwrap_or(key).as_bytes()).crc())
+}
+
+fn place_if(disk: &Disk, draft: &Draft, expected: Option<&Version>) -> io::Result<bool> {
+    match expected.is_none().then(|| draft.link()) {
+        Some(Ok(())) => Ok(true),
+        Some(Err(error)) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => Ok(false),
+        Some(Err(error)) if !lacks_links(&error) => Err(error),
+        _ => {
+            remove_rivals(draft)?;
+            let found = version(disk, draft.key).map_err(io::Error::other)?;
+            Ok(found.as_ref() == expected && unless_missing(draft.rename())?.is_some())
+        }
     }
-    Ok(placed.then(|| Version::of(bytes)))
 }
 
 /// A mount without hard links is a bucket or a share in disguise, whose listings may also lag behind other nodes.
 pub fn has_links(disk: &Disk, folder: &str, caller: &Caller) -> Result<bool> {
     let key = key::hidden_in(folder);
-    let try_link = |draft: &Draft| {
-        let linked = fs::hard_link(&draft.path, &draft.destination);
-        let refused = fs::hard_link(&draft.path, &draft.destination).is_err();
-        for path in [&draft.path, &draft.destination] {
-            fs::remove_file(path).ok();
-        }
-        match linked {
-            Err(error) if lacks_links(&error) => Ok(false),
-            linked => linked.map(|()| refused).map_err(failed("write", folder)),
-        }
-    };
-    let ((), honoured) = disk.write_draft(&key, "", caller, |_| Ok(()), try_link)?;
-    disk.prune(&key);
-    Ok(honoured)
+    let (draft, file) = Draft::begin(disk, &key, "")?;
+    draft.finish(file)?;
+    caller.still_waiting()?;
+    let linked = fs::hard_link(&draft.path, &draft.destination);
+    let refused = fs::hard_link(&draft.path, &draft.destination).is_err();
+    fs::remove_file(&draft.destination).ok();
+    match linked {
+        Err(error) if lacks_links(&error) => Ok(false),
+        linked => linked.map(|()| refused).map_err(failed("write", folder)),
+    }
 }
 
 fn lacks_links(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::PermissionDenied)
 }
 
-fn remove_rivals(draft: &Draft, label: &str) -> io::Result<()> {
-    let prefix = format!("{UNFINISHED_PREFIX}{label}");
-    for entry in fs::read_dir(&draft.folder)? {
+fn remove_rivals(draft: &Draft) -> io::Result<()> {
+    let prefix = format!("{UNFINISHED_PREFIX}{}", label(draft.key));
+    for entry in fs::read_dir(draft.folder.path())? {
         let entry = entry?;
         if entry.file_name().to_str().is_some_and(|name| name.starts_with(&prefix)) && entry.path() != draft.path {
             unless_missing(fs::remove_file(entry.path()))?;

@@ -12,7 +12,8 @@ use nix::{errno::Errno, fcntl::OFlag};
 use walkdir::{FileType, WalkDir};
 
 use super::{
-    failure::{failed, not_renamed},
+    draft::Draft,
+    failure::failed,
     links::{Folder, open_within, path_of},
 };
 use crate::{
@@ -33,19 +34,6 @@ const NETWORK_FILE_SYSTEMS: [i128; 10] =
 
 pub struct Disk {
     root: PathBuf,
-}
-
-/// A whole, durable file that still has its hidden name.
-pub struct Draft {
-    pub folder: PathBuf,
-    pub path: PathBuf,
-    pub destination: PathBuf,
-}
-
-impl Draft {
-    pub fn rename(&self) -> io::Result<()> {
-        fs::rename(&self.path, &self.destination).map_err(not_renamed)
-    }
 }
 
 impl Disk {
@@ -100,40 +88,13 @@ impl Disk {
 
     /// Lets `produce` write a hidden file, then makes that durable and gives it its name.
     pub fn write<T>(&self, key: &str, caller: &Caller, produce: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
+        let (draft, mut file) = Draft::begin(self, key, "")?;
+        let produced = produce(&mut file)?;
+        draft.finish(file)?;
+        caller.still_waiting()?;
         // Should NFS report a rename as failed that did happen, the caller's retry writes the same again.
-        let rename = |draft: &Draft| draft.rename().map_err(failed("write", key));
-        self.write_draft(key, "", caller, produce, rename).map(|(produced, ())| produced)
-    }
-
-    /// As [`Self::write`], but `place` names the file or removes it. `label` goes into the hidden name.
-    pub fn write_draft<T, P>(
-        &self,
-        key: &str,
-        label: &str,
-        caller: &Caller,
-        produce: impl FnOnce(&mut File) -> Result<T>,
-        place: impl FnOnce(&Draft) -> Result<P>,
-    ) -> Result<(T, P)> {
-        let hidden = format!("{UNFINISHED_PREFIX}{label}{:016x}", rand::random::<u64>());
-        let failed = failed("write", key);
-        let (mut file, folder, name) = self.create(key, |folder, _| File::create_new(folder.join(&hidden)))?;
-        let draft = Draft { folder: folder.path(), path: folder.join(&hidden), destination: folder.join(name) };
-        let write = || {
-            let produced = produce(&mut file)?;
-            // On NFS a full disk may show only here.
-            file.sync_all().map_err(&failed)?;
-            // A mounted bucket may send the file only now, and dropping it would hide a failure.
-            nix::unistd::close(file).map_err(|errno| failed(errno.into()))?;
-            caller.still_waiting()?;
-            let placed = place(&draft)?;
-            sync(&folder).map_err(&failed)?;
-            Ok((produced, placed))
-        };
-        write().inspect_err(|_| {
-            // Whatever stays is found by `delete_unfinished`.
-            fs::remove_file(&draft.path).ok();
-            self.prune(key);
-        })
+        draft.rename().map_err(failed("write", key))?;
+        draft.sync_name().map(|()| produced)
     }
 
     pub fn write_at(&self, key: &str, offset: u64, bytes: &[u8]) -> Result<()> {
@@ -149,7 +110,7 @@ impl Disk {
     }
 
     /// Makes the folders above `key`, and has `open` open a file in the last, given the key's name there.
-    fn create<'k>(
+    pub fn create<'k>(
         &self,
         key: &'k str,
         open: impl Fn(&Folder, &str) -> io::Result<File>,
@@ -312,7 +273,7 @@ fn make_folder(parent: &Folder, name: &str) -> io::Result<()> {
 }
 
 /// Makes changes to the names in a folder durable.
-fn sync(folder: &Folder) -> io::Result<()> {
+pub fn sync(folder: &Folder) -> io::Result<()> {
     match unless_missing(File::open(folder.path()).and_then(|folder| folder.sync_all())) {
         // SMB and some FUSE file systems can't sync a folder, and on NFS another pod may just have removed it.
         Err(error)

@@ -2,6 +2,7 @@
 
 mod conditional;
 mod disk;
+mod draft;
 mod failure;
 mod links;
 
@@ -79,6 +80,11 @@ impl Backend for Volume {
             conditional::write_if(disk, key, &bytes, expected.as_ref(), caller)
         })
         .await
+    }
+
+    async fn create_all(&self, folder: &str, files: Vec<(String, Bytes)>) -> Result<Vec<bool>> {
+        let files: Vec<_> = files.into_iter().map(|(name, bytes)| (format!("{folder}/{name}"), bytes)).collect();
+        self.with_disk(folder, move |disk, _, caller| conditional::create_all(disk, &files, caller)).await
     }
 
     async fn honours_conditions(&self, folder: &str) -> Result<bool> {
