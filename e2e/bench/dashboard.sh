@@ -1,7 +1,10 @@
 #!/usr/bin/env bash
-# dashboard.sh [TRIALS [ROWS]]: how soon the dashboard draws a store of many trials, and one of a long history.
-. "$(dirname "$0")/../env.sh"
+# dashboard.sh [ROW...] [--size FRACTION]: how soon the dashboard draws many trials, and one long history. See --help.
+. "$(dirname "$0")/../cluster/env.sh"
 cd "$ROOT" || exit
-e2e/scripts/install.sh debian
-e2e/scripts/build.sh plugin
-PATH=$PLUGINS:$PATH python3 -B e2e/bench/dashboard/measure.py "$@"
+main=("$CACHE/python/bin/python" -sB e2e/bench/speed/dashboard.py)
+
+e2e/scripts/install.sh debian python
+[[ " $* " != *" --help "* && " $* " != *" -h "* ]] || exec "${main[@]}" --help
+e2e/scripts/up.sh
+in_cluster --root "${main[@]}" "$@"

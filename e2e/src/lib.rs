@@ -4,6 +4,7 @@
 //! [`Gates`], and reads objects as JSON and files from the [`Store`]. Whatever goes wrong panics, and the sandbox then
 //! prints what was in its namespace.
 
+mod browser;
 mod bucket;
 mod command;
 mod experiment;
@@ -16,6 +17,7 @@ mod sandbox;
 mod store;
 mod wait;
 
+pub use browser::Browser;
 pub use command::{repository, run, try_run};
 pub use experiment::{Checkpoint, Experiment};
 pub use faults::{Undo, cordon, partition, signal_container};

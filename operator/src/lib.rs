@@ -6,7 +6,7 @@
 //!
 //! The API server and the store hold all state. The operator keeps only caches, and may die after any write.
 
-mod names;
+pub mod names;
 pub mod pass;
 pub mod plan;
 pub mod runtime;

@@ -23,6 +23,12 @@ def reports(trial: cultivar.Trial) -> None:
     journal.note(JOURNAL, trial.name, "ended")
 
 
+def curve(trial: cultivar.Trial) -> None:
+    ceiling = random.random()
+    for step in itertools.count(1):
+        trial.report({"score": ceiling - 1 / step, "loss": 1 / step})
+
+
 def population(trial: cultivar.Trial) -> None:
     toy = Toy(JOURNAL, trial.name, trial.restore_dir)
     while True:
@@ -101,6 +107,6 @@ def chain(trial: cultivar.Trial) -> None:
         model.note("answered")
 
 
-WORKLOADS = [nothing, reports, population, silence, fitting, wide, watched, brief, talkative, steady, chain]
+WORKLOADS = [nothing, reports, curve, population, silence, fitting, wide, watched, brief, talkative, steady, chain]
 WORKLOAD, JOURNAL = sys.argv[1:]
 cultivar.run({train.__name__: train for train in WORKLOADS}[WORKLOAD])

@@ -20,6 +20,13 @@ pub trait Stored: Send + Sync {
     fn forget(&self);
     /// With what its records lack. It neither uses nor fills what `objects` has kept.
     fn read_afresh<'a>(&'a self, name: &'a str) -> LocalBoxFuture<'a, anyhow::Result<Option<WithWarnings>>>;
+    /// The first `count` trials, if the search has over `of_over`. The Experiment's status tells nothing of them.
+    fn read_first<'a>(
+        &'a self,
+        name: &'a str,
+        count: u64,
+        of_over: u64,
+    ) -> LocalBoxFuture<'a, anyhow::Result<Option<Objects>>>;
     /// Finds the Experiments that have come since it was opened.
     fn search_again(&self) -> LocalBoxFuture<'_, anyhow::Result<()>>;
     /// Serves the reader's protocol.

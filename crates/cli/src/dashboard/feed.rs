@@ -16,7 +16,7 @@ use serde::Serialize;
 use tokio::{sync::watch, time::sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::{histories, objects, on_its_own_thread, reply::Missing};
+use super::{histories, objects, on_its_own_thread, preview, reply::Missing};
 use crate::{
     cluster::{Cluster, Name, name},
     insight::{self, Insight},
@@ -49,7 +49,7 @@ struct Attention {
     running: Option<CancellationToken>,
     /// When a page last asked.
     asked: Option<Instant>,
-    /// A page has been given the Trials since the feed last started.
+    /// A page has been given all the Trials since the feed last started.
     is_served: bool,
 }
 
@@ -63,6 +63,8 @@ pub struct State {
     trouble: Option<String>,
     /// The objects are from before the feed last started.
     is_stale: bool,
+    /// The objects are only a [preview].
+    is_partial: bool,
     insight: Option<Insight>,
     /// Rises with each change to the objects.
     objects_version: u64,
@@ -79,6 +81,7 @@ struct Update<'a> {
     unread: usize,
     trouble: Option<&'a str>,
     is_stale: bool,
+    is_partial: bool,
     is_store: bool,
     ranks: u32,
     page: Page<'a>,
@@ -185,8 +188,14 @@ impl Feed {
         }
     }
 
+    pub fn preview(&self, experiment: Experiment, trials: Vec<Trial>) {
+        let warnings = vec![preview::warning(trials.len())];
+        self.state().take_objects(experiment, trials, warnings, true);
+        self.is_ready.send_replace(true);
+    }
+
     pub fn show(&self, experiment: Experiment, trials: Vec<Trial>, warnings: Vec<String>) {
-        self.state().take_objects(experiment, trials, warnings);
+        self.state().take_objects(experiment, trials, warnings, false);
         if !lock(&self.attention).is_served {
             // The first page finds its answer made. Any error is told when it asks.
             let _ = self.render(None);
@@ -206,8 +215,9 @@ impl Feed {
 
     /// Nothing if the page has the `known` version already.
     pub fn page(&self, known: Option<u64>) -> anyhow::Result<Option<Bytes>> {
+        let is_whole = !self.state().is_partial;
         let page = self.render(known)?;
-        lock(&self.attention).is_served = true;
+        lock(&self.attention).is_served |= is_whole;
         Ok(page)
     }
 
@@ -227,6 +237,7 @@ impl Feed {
                 unread: state.read.unread(report),
                 trouble: state.trouble.as_deref(),
                 is_stale: state.is_stale,
+                is_partial: state.is_partial,
                 is_store: self.cluster.store().is_some(),
                 ranks: workers.replicas * workers.processes_per_pod,
                 page: Page::new(report, state.insight.as_ref()),
@@ -240,7 +251,10 @@ impl Feed {
         let state = self.state();
         let report = state.report.as_ref().ok_or_else(|| state.absence())?;
         let found = report.trials.iter().find(|history| name(&history.trial) == trial);
-        let found = found.ok_or_else(|| Missing(format!("{} has no Trial {trial:?}", self.name)))?;
+        let found = found.ok_or_else(|| {
+            let yet = if state.is_partial { " among those read so far" } else { "" };
+            Missing(format!("{} has no Trial {trial:?}{yet}", self.name))
+        })?;
         Ok((report.experiment.clone(), found.trial.clone()))
     }
 }
@@ -254,7 +268,8 @@ impl State {
         Missing(self.trouble.clone().unwrap_or_default())
     }
 
-    fn take_objects(&mut self, experiment: Experiment, trials: Vec<Trial>, warnings: Vec<String>) {
+    fn take_objects(&mut self, experiment: Experiment, trials: Vec<Trial>, warnings: Vec<String>, is_partial: bool) {
+        self.is_partial = is_partial;
         let is_same = |report: &Report| {
             (&report.experiment.spec, &report.experiment.status) == (&experiment.spec, &experiment.status)
                 && report.trials.iter().map(|history| &history.trial).eq(&trials)

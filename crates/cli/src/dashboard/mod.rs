@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! browser ──> access ──> routes ──> feed: one Experiment's Report, for as long as a page asks for it
+//!                          │          ├── preview: a few Trials of a large search, to begin with
 //!                          │          ├── objects: its Trials, from a watch or from the store
 //!                          │          └── histories: their curves, through the reader
 //!                          └──> logs, events, files: of one trial, when they are asked for
@@ -18,6 +19,7 @@ mod histories;
 mod logs;
 mod objects;
 mod overview;
+mod preview;
 mod reply;
 mod routes;
 
@@ -51,6 +53,12 @@ struct Dashboard {
 
 pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
     let first = match &args.experiment {
+        // Asking a store for the Experiment would read all its trials.
+        Some(Name { kind: None | Some(Kind::Experiment), name })
+            if cluster.store().is_some_and(|store| store.names().contains(name)) =>
+        {
+            Some(name.clone())
+        }
         Some(wanted) => Some(name(&cluster.scope(Some(wanted), Kind::Experiment).await?.experiment).to_owned()),
         None => <[String; 1]>::try_from(cluster.experiment_names().await?).ok().map(|[only]| only),
     };

@@ -11,12 +11,23 @@ use futures::StreamExt;
 use kube::runtime::{WatchStreamExt, watcher, watcher::Event};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
-use super::feed::{Feed, REST, TICK};
+use super::{
+    feed::{Feed, REST, TICK},
+    preview,
+};
 use crate::cluster::{self, Cluster, Stored, index_order, name};
 
 const POLL: Duration = Duration::from_secs(2);
 
 pub async fn follow(feed: &Feed) {
+    let is_first = feed.state().report.is_none();
+    // Whatever is wrong, the whole reading meets it too and tells of it.
+    if is_first
+        && let Ok(Some((experiment, trials))) = preview::read(&feed.cluster, &feed.name).await
+        && !trials.is_empty()
+    {
+        feed.preview(experiment, trials);
+    }
     loop {
         let began = Instant::now();
         let (outcome, rest) = match feed.cluster.store() {

@@ -102,6 +102,19 @@ impl Stored for Store {
         Box::pin(async { Ok(self.read(name).await?.map(|it| ((it.experiment, it.trials), it.warnings))) })
     }
 
+    fn read_first<'a>(
+        &'a self,
+        name: &'a str,
+        count: u64,
+        of_over: u64,
+    ) -> LocalBoxFuture<'a, anyhow::Result<Option<(Experiment, Vec<Trial>)>>> {
+        Box::pin(async move {
+            let results = self.results();
+            let Some(newest) = results.found.iter().find(|found| found.name == name) else { return Ok(None) };
+            Ok(results.load_first(newest, count, of_over).await?.map(|it| (it.experiment, it.trials)))
+        })
+    }
+
     fn search_again(&self) -> LocalBoxFuture<'_, anyhow::Result<()>> {
         Box::pin(async {
             let results = search(&self.place, self.namespace.as_deref()).await?;

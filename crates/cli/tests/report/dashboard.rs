@@ -8,11 +8,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use cultivar_e2e::Browser;
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use serde_json::{Value, json};
 
 use crate::{
-    browser::Browser,
     looks::assert_contrast,
     machine::{Machine, Runner, STEPS, TWO_GAINS, wait_for},
     samples::MARKUP,
@@ -151,6 +151,30 @@ fn the_trials_come_before_their_curves_and_what_the_store_lacks_is_told() {
     let is_whole = |update: &Value| update["unread"] == 0 && !update["page"]["insight"].is_null();
     let whole = wait_for("the curves", || Some(dashboard.json("experiments/tour")).filter(is_whole));
     assert_eq!(whole["page"]["trials"][0]["curves"], json!([[[1, 10.0], [2, 20.0], [3, 30.0], [4, 40.0]]]));
+}
+
+#[test]
+fn a_large_search_is_drawn_from_its_first_trials_and_says_so_until_all_are_read() {
+    let (machine, folder) = (finished(), "cultivar-results/default/tour");
+    let read = |file: &str| fs::read_to_string(machine.path(format!("{folder}/{file}"))).unwrap();
+    let mut experiment: Value = serde_json::from_str(&read("experiment.json")).unwrap();
+    experiment["spec"]["search"]["samples"] = 1000.into();
+    machine.write(&format!("{folder}/experiment.json"), experiment.to_string());
+    // The best trial becomes a late one. A record behind a link in a circle can't be read, which stops the whole reading.
+    let late = read("tour-1/trial.json").replace("tour-1", "tour-900");
+    fs::rename(machine.path(format!("{folder}/tour-1")), machine.path(format!("{folder}/tour-900"))).unwrap();
+    let record = machine.path(format!("{folder}/tour-900/trial.json"));
+    fs::remove_file(&record).and_then(|()| std::os::unix::fs::symlink("trial.json", &record)).unwrap();
+
+    let (dashboard, mut browser) = (Dashboard::start(&machine), Browser::start());
+    browser.visit(&format!("{}#trial=tour-900", dashboard.link));
+    browser.wait_until("[column('Trial'), texts('h1, #notice')]", &json!([["tour-0"], ["tour "]]));
+    assert!(browser.texts("#warnings")[0].starts_with("Only 1 of the trials have been read so far"));
+
+    fs::remove_file(&record).and_then(|()| fs::write(&record, late)).unwrap();
+    let whole = json!([["tour-900", "tour-0"], ["Live", "tour-900Succeeded"]]);
+    browser.wait_until("[column('Trial'), texts('#live, #selected h2')]", &whole);
+    assert!(!browser.texts("#warnings").concat().contains("read so far"));
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! The page under a keyboard, a pointer and a finger.
 
+use cultivar_e2e::Browser;
 use serde_json::json;
 
-use crate::{browser::Browser, open, page, samples};
+use crate::{open, page, samples};
 
 #[test]
 fn a_focused_row_takes_only_the_keys_that_it_has_a_use_for() {

@@ -1,8 +1,9 @@
 //! The two themes.
 
+use cultivar_e2e::Browser;
 use serde_json::json;
 
-use crate::{browser::Browser, open, page, samples};
+use crate::{open, page, samples};
 
 /// Texts need 4.5 to 1, and marks and the edges of controls 3 to 1.
 #[track_caller]

@@ -3,7 +3,6 @@
 //! With `CULTIVAR_REPORTS` naming a folder, the pages are left there to be looked at.
 
 mod answers;
-mod browser;
 #[cfg(target_os = "linux")]
 mod dashboard;
 mod handling;
@@ -15,11 +14,12 @@ mod machine;
 mod samples;
 mod sharing;
 
+use cultivar_e2e::Browser;
 use cultivar_model::Revision;
 use kubectl_cultivar::report::{Curves, Report, render};
 use serde_json::json;
 
-use self::{browser::Browser, samples::MARKUP};
+use self::samples::MARKUP;
 
 fn page(name: &str, report: &Report) -> String {
     let html = render(report);

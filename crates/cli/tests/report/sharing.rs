@@ -1,8 +1,9 @@
 //! Trials side by side, and the view in the address.
 
+use cultivar_e2e::Browser;
 use serde_json::json;
 
-use crate::{browser::Browser, open, samples};
+use crate::{open, samples};
 
 fn tick(browser: &mut Browser, trial: &str) {
     browser.click(&format!("placeOf('[aria-label=\"Compare {trial}\"]')"));

@@ -90,6 +90,11 @@ impl Results {
         let found = &Found { record: record.with_context(|| format!("{} has gone", found.folder))?, ..found.clone() };
         Box::pin(objects::load(&self.store, found)).await.with_context(|| format!("cannot read {}", found.folder))
     }
+
+    /// The first `count` trials, if the search has over `of_over`. The Experiment's status tells nothing of them.
+    pub async fn load_first(&self, found: &Found, count: u64, of_over: u64) -> anyhow::Result<Option<Objects>> {
+        Box::pin(objects::load_first(&self.store, found, count, of_over)).await
+    }
 }
 
 /// The store, and the folder in it to start from.

@@ -10,6 +10,7 @@ use cultivar_api::{
 };
 use cultivar_model::{Metrics, Params, RunState, Score, StoredTrial, revision_at, score, summarize_metrics};
 use cultivar_operator::{
+    names,
     plan::{self, Write},
     view::{Compiled, Observation, Roster, Spending, View},
 };
@@ -33,13 +34,18 @@ pub struct Objects {
     pub warnings: Vec<String>,
 }
 
-pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
-    let mut experiment = found.bare()?;
+/// What the records of some trials' folders come to.
+struct Reading {
+    trials: Vec<Trial>,
+    /// The folders that should have a record, and have none that can be read.
+    unread: BTreeSet<String>,
+    is_running: bool,
+}
+
+async fn read(store: &Store, found: &Found, empty: &View, folders: Vec<String>) -> anyhow::Result<Reading> {
     let heartbeat = found.record.heartbeat.as_second();
-    let (empty, mut trials) = (view(&experiment, Vec::new()), Vec::new());
     let (is_alive, mut is_running) = (Timestamp::now().as_second() - heartbeat < ALIVE_SECONDS, false);
-    // Before the records are read, since a trial's is the first file in its folder.
-    let folders = store.list_folders(&found.folder, None, usize::MAX).await?;
+    let mut trials = Vec::new();
     let mut unread: BTreeSet<_> =
         folders.iter().filter(|name| name.starts_with(&empty.compiled.label)).cloned().collect();
     let read = async |name: String| (records::load_trial(store, &format!("{}/{name}", found.folder)).await, name);
@@ -53,7 +59,7 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
             }
             None => continue,
         };
-        let Some(mut trial) = plan::restored(&empty, stored) else {
+        let Some(mut trial) = plan::restored(empty, stored) else {
             unread.insert(stored.trial.clone());
             continue;
         };
@@ -66,7 +72,7 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
                 (false, end.time.0.min(Timestamp::from_second(heartbeat + HEARTBEAT_SECONDS)?));
         }
         if is_midway(stored, status) {
-            catch_up(store, &format!("{}/{}", found.folder, stored.trial), &experiment, status).await?;
+            catch_up(store, &format!("{}/{}", found.folder, stored.trial), &empty.experiment, status).await?;
             if is_alive {
                 (status.phase, status.message, status.restart) = (TrialPhase::Running, String::new(), None);
                 is_running = true;
@@ -76,6 +82,28 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
         is_running |= is_alive && status.restart.as_ref().is_some_and(|restart| restart.not_before.is_some());
         trials.push(trial);
     }
+    Ok(Reading { trials, unread, is_running })
+}
+
+/// Up to `count` trials from the search's start, and an Experiment with no summary. It needs no listing, which is slow
+/// in a large folder. Nothing if the search is no larger than `of_over`.
+pub async fn load_first(store: &Store, found: &Found, count: u64, of_over: u64) -> anyhow::Result<Option<Objects>> {
+    let mut experiment = found.bare()?;
+    let empty = view(&experiment, Vec::new());
+    if empty.compiled.total <= of_over {
+        return Ok(None);
+    }
+    let folders = (0..count).map(|index| names::trial(&empty.compiled.label, index)).collect();
+    let trials = read(store, found, &empty, folders).await?.trials;
+    experiment.spec.suspend = false;
+    Ok(Some(Objects { experiment, trials, warnings: Vec::new() }))
+}
+
+pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
+    let (mut experiment, heartbeat) = (found.bare()?, found.record.heartbeat.as_second());
+    // Before the records are read, since a trial's is the first file in its folder.
+    let folders = store.list_folders(&found.folder, None, usize::MAX).await?;
+    let Reading { trials, unread, is_running } = read(store, found, &view(&experiment, Vec::new()), folders).await?;
 
     let ends =
         || trials.iter().filter_map(|trial| trial.status.as_ref()?.end.as_ref()).map(|end| end.time.0.as_second());

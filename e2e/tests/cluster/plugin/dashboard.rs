@@ -5,7 +5,7 @@ use std::{
     net::TcpStream,
 };
 
-use cultivar_e2e::{Json, Sandbox, wait_for};
+use cultivar_e2e::{Browser, Json, Sandbox, wait_for};
 use serde_json::{Value, json};
 
 use super::Background;
@@ -75,4 +75,56 @@ fn the_dashboard_follows_a_search_with_its_events_logs_and_files() {
 
     experiment.delete();
     wait_for("word of the deletion", || json("experiments/live")["trouble"].is_string());
+}
+
+#[test]
+fn in_a_browser_a_live_update_a_link_and_back_keep_the_view_of_a_search_on_the_cluster() {
+    let sandbox = Sandbox::new("plugin-browser");
+    let spec = "
+        objective: {metric: score, mode: Maximize}
+        parameters: [{name: gain, grid: [1, 10]}]
+        stop: {iterations: 4}
+        workers: {trialsPerGroup: 2}
+    ";
+    let script = r#"
+        while next; do
+          echo "step $i"
+          report --checkpoint "$state" score=$((i * PARAM_gain))
+          [ "$i" != 2 ] || gate midway
+        done
+    "#;
+    sandbox.start("live", spec, script).wait_for_gate("midway");
+    let (dashboard, mut browser) = (Background::start(&sandbox, "dashboard"), Browser::start());
+    dashboard.wait_for_output("?experiment=live\n");
+    browser.visit(dashboard.output().trim());
+    let ends = "marks(chart('curves')).map((it) => it.coords.at(-1))";
+    browser.wait_until(&format!("texts('#curves .chart').length && {ends}"), &json!([[2, 2], [2, 20]]));
+    // After this, nothing moves under the pointer.
+    let is_still = "[column('Score'), texts('#live'), texts('#importance .note').join().includes('Working')]";
+    browser.wait_until(is_still, &json!([["20", "2"], ["Live"], false]));
+
+    browser.drag("placeIn(chart('curves'), [1.2, 15])", "placeIn(chart('curves'), [1.8, 1])");
+    for trial in ["live-0", "live-1"] {
+        browser.click(&format!("placeOf('[aria-label=\"Compare {trial}\"]')"));
+    }
+    browser.filter("gain<5");
+    browser.click("placeOf('td', 'live-0')");
+    let view = "[location.hash, bounds(chart('curves')), texts('#count, #compare thead th')]";
+    let before = browser.run(view);
+    assert_eq!(before[2], json!(["1 of 2 trials", "live-0×", "live-1×"]));
+    assert_eq!(browser.run("bounds(chart('curves'))[0].toFixed(1)"), "1.2");
+
+    sandbox.gates.open("midway");
+    let end = json!(["live Succeeded", "Live", "live-0Succeeded", "4"]);
+    let head = "texts('h1, #live, #selected h2, #selected .score')";
+    browser.wait_until(head, &end);
+    assert_eq!(browser.run(view), before);
+    browser.reload();
+    browser.wait_until(head, &end);
+    browser.wait_until(view, &before);
+
+    browser.click("placeOf('#selected button', 'Logs')");
+    browser.wait_until("texts('dialog pre')", &json!(["step 1\nstep 2\nstep 3\nstep 4\n"]));
+    browser.back();
+    browser.wait_until(&format!("[texts('dialog'), {view}]"), &json!([[], before]));
 }

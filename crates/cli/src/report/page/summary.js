@@ -3,7 +3,8 @@
 
 function drawHeader() {
   document.title = `${page.name} · Cultivar`;
-  fill($("#name"), page.name, " ", phaseBadge(page.phase));
+  // A store's phase follows from all its trials.
+  fill($("#name"), page.name, " ", !(feed?.isPartial && feed.isStore) && phaseBadge(page.phase));
   const aims = objective && [objective, ...others].map(({ mode, metric }) => `${mode.toLowerCase()} ${metric}`);
   const aim = aims?.join(", ") ?? "no objective";
   const limits = objective?.constraints && `subject to ${objective.constraints.join(" and ")}`;

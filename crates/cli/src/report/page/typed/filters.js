@@ -63,6 +63,7 @@ function whyNoneIsShown(terms) {
 
 /** What a link names may have gone since, or be another Experiment's. */
 function whatIsAbsent() {
+  if (feed?.isPartial) return "";
   const absent = [state.trial, ...state.compared].filter((name) => name && !byName.has(name));
   if (state.metricName && !page.metrics.includes(state.metricName)) absent.push(`the metric ${state.metricName}`);
   return absent.length ? `The address names what isn't here: ${[...new Set(absent)].join(", ")}.` : "";

@@ -75,7 +75,7 @@ function followExperiment() {
         present(data);
       }
       const behind = feed?.unread ? `Reading the curves of ${counted(feed.unread, "trial")}` : "Live";
-      showConnection(feed?.isStale ? "Catching up" : behind, feed?.trouble);
+      showConnection(feed?.isPartial ? "Reading the trials" : feed?.isStale ? "Catching up" : behind, feed?.trouble);
     } catch (error) {
       showConnection("", wordsFor(error));
     }

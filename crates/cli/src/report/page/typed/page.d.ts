@@ -55,6 +55,8 @@ interface Update {
   unread: number;
   trouble: string | null;
   isStale: boolean;
+  /** Only some of the trials have been read. */
+  isPartial: boolean;
   isStore: boolean;
   ranks: number;
   page: Page;
