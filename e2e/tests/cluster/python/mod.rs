@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 /// Gives the Experiment a pod in which `python` is the tests' own, and these tests' scripts are under `/tests`.
 ///
 /// Nodes can't pull an image, so it is busybox with the host's Python and C library.
-fn run_on_python(sandbox: &Sandbox, manifest: &mut Value, command: &[&str]) {
+pub fn run_on_python(sandbox: &Sandbox, manifest: &mut Value, command: &[&str]) {
     let prefix = run(&env::var("CULTIVAR_PYTHON").unwrap(), &["-c", "import sys; print(sys.prefix, end='')"]);
     let frameworks = Path::new(&prefix).with_file_name("frameworks");
     let folders = [

@@ -4,11 +4,14 @@ mod server;
 
 use std::collections::BTreeSet;
 
-use cultivar_e2e::{Json, Sandbox, merge, repository};
+use cultivar_e2e::{Json, Sandbox, repository};
 use serde_json::{Value, json};
 
 use self::server::Server;
-use crate::stores::relay::{Action, Relay};
+use crate::{
+    python::run_on_python,
+    stores::relay::{Action, Relay},
+};
 
 /// Trial 1 fails once and trial 2 always. All others wait for the gate after two steps.
 const SCRIPT: &str = r#"
@@ -135,6 +138,8 @@ fn a_server_that_never_answers_holds_up_no_trial_and_is_told_of_a_population_and
         );
     }
 
+    a_pod_waits_for_its_runs_again_once_the_server_answers(&sandbox, &server, &relay);
+
     // With a finalizer the operator sees the Experiment go, and without one it doesn't.
     let endless = "while next; do report total=1; sleep 0.5; done";
     let deleted = [("kept", "Retain"), ("reclaimed", "Delete")].map(|(name, reclaim)| {
@@ -151,9 +156,29 @@ fn a_server_that_never_answers_holds_up_no_trial_and_is_told_of_a_population_and
     assert_eq!(["kept", "kept-0", "reclaimed", "reclaimed-0"].map(|run| states[run].text()), ["SCHEDULED"; 4]);
 }
 
+fn a_pod_waits_for_its_runs_again_once_the_server_answers(sandbox: &Sandbox, server: &Server, relay: &Relay) {
+    let spec = "{objective: {metric: has_run, mode: Maximize, goal: 1}, search: {samples: 100}, parallelism: 1}";
+    let script = r#"
+        note ids "$CULTIVAR_TRIAL ${MLFLOW_RUN_ID:-none}"
+        [ -z "${MLFLOW_RUN_ID:-}" ] || report has_run=1
+        [ -n "${MLFLOW_RUN_ID:-}" ] || { sleep 3; report has_run=0; }
+    "#;
+    let mut manifest = sandbox.manifest("again", spec, script);
+    manifest["spec"]["tracking"] = json!({"mlflow": {"uri": relay.uri(), "waitForRun": "4s"}});
+    relay.set_rule(|_| Action::Hold);
+    let experiment = sandbox.submit(&manifest);
+    experiment.wait_for("the first trial", || !sandbox.gates.notes("ids").is_empty());
+    relay.forward_all();
+    experiment.succeeds();
+    let notes = sandbox.gates.notes("ids");
+    let (trial, id) = notes.last().unwrap().split_once(' ').unwrap();
+    assert_eq!([&notes[0], id], ["again-0 none", server.runs()[trial]["id"].text()]);
+}
+
 #[test]
 fn a_programs_own_calls_land_in_its_trials_run_through_a_retry_and_in_a_reused_process() {
-    let (sandbox, server) = (Sandbox::local("own-calls"), Server::start(3));
+    let (sandbox, server) = (Sandbox::new("own-calls"), Server::start(3));
+    let relay = Relay::to(server.address);
     let spec = "
         objective: {metric: total, mode: Maximize}
         parameters: [{name: gain, grid: [1, 2]}]
@@ -161,15 +186,22 @@ fn a_programs_own_calls_land_in_its_trials_run_through_a_retry_and_in_a_reused_p
         workers: {reuse: Process}
     ";
     let mut manifest = sandbox.manifest("tour", spec, "");
-    manifest["spec"]["tracking"] =
-        json!({"mlflow": {"uri": format!("http://{}", server.address), "waitForRun": "60s"}});
-    let container = &mut manifest["spec"]["workers"]["template"]["spec"]["containers"][0];
-    merge(
-        container,
-        json!({"command": [server::python(), "-B", repository().join("e2e/tests/cluster/tracking/own_calls.py")]}),
-    );
-    let home = sandbox.gates.folder().to_str().unwrap();
-    let variables = server::NO_TELEMETRY.into_iter().chain([("WANDB_MODE", "offline"), ("HOME", home)]);
+    manifest["spec"]["tracking"] = json!({"mlflow": {"uri": relay.uri(), "waitForRun": "60s"}});
+    let python = server::python();
+    run_on_python(&sandbox, &mut manifest, &[python.to_str().unwrap(), "-B", "/tracking/own_calls.py"]);
+    let pod = &mut manifest["spec"]["workers"]["template"]["spec"];
+    let trackers = python.ancestors().nth(2).unwrap();
+    let folders = [
+        ("trackers", trackers, trackers),
+        ("tracking", "/tracking".as_ref(), &repository().join("e2e/tests/cluster/tracking")),
+    ];
+    for (name, inside, outside) in folders {
+        pod["volumes"].as_array_mut().unwrap().push(json!({"name": name, "hostPath": {"path": outside}}));
+        let mounts = pod["containers"][0]["volumeMounts"].as_array_mut().unwrap();
+        mounts.push(json!({"name": name, "mountPath": inside, "readOnly": true}));
+    }
+    let variables = server::NO_TELEMETRY.into_iter().chain([("WANDB_MODE", "offline"), ("GATES", "/gates")]);
+    let container = &mut pod["containers"][0];
     container["env"]
         .as_array_mut()
         .unwrap()
