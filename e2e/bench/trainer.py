@@ -23,6 +23,7 @@ JOBS: dict[str, dict[str, Any]] = {
     "convnet": {"hidden": [128], "channels": [16, 32], "train_examples": 9600, "eval_examples": 2000},
     "resnet": {"channels": [16, 32], "train_examples": 3200, "eval_examples": 2000, "lr": 0.02},
     "script": {"model": "convnet.pt", "train_examples": 9600, "eval_examples": 2000},
+    "script-strided": {"model": "strided.pt", "train_examples": 19_200, "eval_examples": 2000},
     "table-mlp": {"model": "mlp", "data": "table.npz", "hidden": [128, 128]},
     "table-resnet": {"model": "resnet", "data": "table.npz", "hidden": [128]},
 }

@@ -3,7 +3,7 @@
 The data is in memory and standardised once, with no DataLoader. AdamW is fused, convolutions run channels-last, the
 gradients are views of DDP's buckets, and nothing is read back within an epoch.
 
-With --write-files it writes the table and the TorchScript module that some jobs use.
+With --write-files it writes the table and the TorchScript modules that some jobs use.
 """
 
 import gzip
@@ -26,7 +26,9 @@ from resnet import ResNet
 
 DATA = Path("/usr/share/datasets/fashion-mnist")
 EVALUATION_BATCH = 250
-SCRIPT = {"model": "convnet", "channels": [16, 32], "hidden": [128]}
+CONVNET = {"model": "convnet", "channels": [16, 32], "hidden": [128]}
+# The second has nothing that the trainer has a kernel of its own for.
+SCRIPTS = {"convnet.pt": CONVNET, "strided.pt": CONVNET | {"strided": True}}
 
 
 def read(split: str) -> tuple[Tensor, Tensor]:
@@ -56,16 +58,18 @@ def write_files() -> None:
         y = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + 10 * x[:, 3] + 5 * x[:, 4]
         arrays |= {f"x{part}": x, f"y{part}": (y + random.standard_normal(rows, np.float32))[:, None]}
     np.savez("table.npz", allow_pickle=False, **arrays)
-    torch.manual_seed(1)
-    torch.jit.script(build(SCRIPT, [1, 28, 28], 10)).save("convnet.pt")
+    for file, design in SCRIPTS.items():
+        torch.manual_seed(1)
+        torch.jit.script(build(design, [1, 28, 28], 10)).save(file)
 
 
-def plain(shape: list[int], outputs: int, channels: list[int], hidden: list[int]) -> nn.Module:
+def plain(shape: list[int], outputs: int, channels: list[int], hidden: list[int], strided: bool) -> nn.Module:
     depths = [shape[0], *channels]
     widths = [depths[-1] * math.prod(side >> len(channels) for side in shape[1:]), *hidden]
     layers: list[nn.Module] = []
     for before, after in pairwise(depths):
-        layers += [nn.Conv2d(before, after, 3, padding=1), nn.MaxPool2d(2), nn.ReLU(inplace=True)]
+        convolution = nn.Conv2d(before, after, 3, stride=2 if strided else 1, padding=1)
+        layers += [convolution, *([] if strided else [nn.MaxPool2d(2)]), nn.ReLU(inplace=True)]
     # In front of the last activation, where the trainer has it too.
     layers.insert(-1, nn.Flatten())
     for before, after in pairwise(widths):
@@ -78,7 +82,7 @@ def build(params: dict[str, Any], shape: list[int], outputs: int) -> nn.Module:
     if params["model"] == "resnet":
         model = ResNet(shape, outputs, params.get("channels") or params["hidden"])
     else:
-        model = plain(shape, outputs, params.get("channels", []), params["hidden"])
+        model = plain(shape, outputs, params.get("channels", []), params["hidden"], "strided" in params)
     # As tch does, so that the accuracies can be compared.
     for layer in model.modules():
         if isinstance(layer, nn.Conv2d | nn.Linear):
@@ -130,7 +134,7 @@ def main() -> None:
         splits = [(images[cut:][:limit], labels[cut:][:limit]), (test[0][:limit], test[1][:limit])]
     criterion = F.mse_loss if is_table else F.cross_entropy
 
-    design = SCRIPT if params["model"].endswith(".pt") else params
+    design = SCRIPTS.get(params["model"], params)
     network = model = build(design, list(images.shape[1:]), 1 if is_table else 10)
     if ranks > 1:
         dist.init_process_group("gloo")
