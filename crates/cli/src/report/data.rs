@@ -41,6 +41,8 @@ pub struct Page<'a> {
     has_storage: bool,
     /// Its metric is the first of the metrics.
     objective: Option<&'a Objective>,
+    /// The trial that the Experiment's status names.
+    best: Option<&'a str>,
     warnings: Vec<String>,
     parameters: Vec<ParameterColumn>,
     metrics: Vec<String>,
@@ -161,6 +163,7 @@ impl<'a> Page<'a> {
             seconds: status.and_then(|it| Some(elapsed(report, it.start_time.as_ref()?, it.completion_time.as_ref()))),
             has_storage: spec.storage.is_some(),
             objective: spec.objective.as_ref(),
+            best: status.and_then(|status| Some(&*status.best.as_ref()?.trial)),
             warnings,
             thinned,
             trials: rows,

@@ -68,6 +68,7 @@ const SCRIPT: &str = concat!(
     include_str!("page/typed/filters.js"),
     include_str!("page/typed/importance.js"),
     include_str!("page/typed/inspector.js"),
+    include_str!("page/typed/labels.js"),
     include_str!("page/typed/launch.js"),
     include_str!("page/typed/live.js"),
     include_str!("page/typed/models.js"),

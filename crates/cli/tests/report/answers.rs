@@ -101,6 +101,21 @@ fn a_missing_checkpoint_and_a_score_below_the_peak_are_explained() {
 }
 
 #[test]
+fn where_the_best_score_has_no_checkpoint_the_page_names_the_experiments_best_too() {
+    let mut report = samples::costly();
+    let saved = report.trials[3].trial.status.as_mut().unwrap().best.as_mut().unwrap();
+    saved.checkpoint = Some("a/checkpoints/001-0001-000002".into());
+    let named = samples::overlaid(json!(saved), json!({"trial": "tour-3"}));
+    report.experiment.status.as_mut().unwrap().best = serde_json::from_value(named).unwrap();
+    let mut browser = open("unsaved-best", &report);
+    assert_eq!(browser.texts("#totals div")[..2], ["Best accuracy0.9", "With a checkpoint0.89"]);
+    assert_eq!(browser.texts("#selected h3")[0], "Best score");
+    assert!(browser.texts("#selected .note").iter().any(|note| note.ends_with("best name tour-3.")));
+    browser.click("placeOf('td', 'tour-3')");
+    assert_eq!(browser.texts("#selected h3")[0], "Best trial with a checkpoint");
+}
+
+#[test]
 fn under_pbt_the_orange_curve_is_the_winning_models_and_a_discarded_one_says_so() {
     let mut browser = open("population", &samples::population());
     let styled = |style: &str| {

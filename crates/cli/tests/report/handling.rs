@@ -30,7 +30,10 @@ fn a_dragged_filter_outlasts_a_change_of_metric() {
     assert_eq!(browser.run("column('Trial')"), json!(["tour-3"]));
     let axes = "chart('parallel').getModel().queryComponents({mainType: 'parallelAxis'}).map((it) => it.activeIntervals.length)";
     assert_eq!(browser.run(axes), json!([0, 1, 0, 1, 0]), "the score keeps its axis, beside the latency's");
+    let bands = "shapes(chart('parallel')).filter((it) => it.name === 'main').map((it) => it.style.opacity)";
+    assert_eq!(browser.run(bands), json!([0.25, 0.25]), "each filter's band is drawn, and the labels show through");
     browser.click("placeOf('.chip:last-child')");
+    assert_eq!(browser.run(bands), json!([0.25]));
     assert_eq!(browser.run("column('Trial')"), json!(["tour-2", "tour-3"]));
 }
 
@@ -51,6 +54,8 @@ fn the_filter_takes_numbers_and_comparisons_and_says_why_nothing_is_left() {
         ("0.878", &[1][..]),
         ("0.88", &[1]),
         ("optimizer.kind=adam", &[2, 0]),
+        ("optimizer=adam", &[2, 0]),
+        ("optimizer!=sgd score>0", &[2, 0]),
         ("lr>0.001", &[2, 1, 4, 5, 6, 7]),
         ("LR <= 1e-3 score > 0.88", &[3]),
         ("latency=20", &[3]),
@@ -71,6 +76,20 @@ fn the_filter_takes_numbers_and_comparisons_and_says_why_nothing_is_left() {
         browser.filter(query);
         let said = browser.texts("#count, #notice");
         assert!(said[0] == "0 of 8 trials" && said[1].starts_with(why), "{said:?}");
+    }
+}
+
+#[test]
+fn long_values_that_begin_alike_are_told_apart_on_an_axis() {
+    let mut report = samples::costly();
+    for (history, (momentum, size)) in report.trials.iter_mut().zip([(0.5, "base"), (0.9, "large")].iter().cycle()) {
+        let Some(best) = &mut history.trial.status.as_mut().unwrap().best else { continue };
+        best.parameters.insert("optimizer".into(), json!({"kind": "sgd", "momentum": momentum}));
+        best.parameters.insert("tag".into(), format!("microsoft/deberta-v3-{size}").into());
+    }
+    let words = open("long-values", &report).run("words(chart('parallel'))");
+    for label in ["sgd 0.5", "sgd 0.9", "…berta-v3-base", "…erta-v3-large"] {
+        assert!(words.as_array().unwrap().contains(&label.into()), "{words}");
     }
 }
 
@@ -106,4 +125,21 @@ fn on_a_phone_the_names_the_tooltip_and_the_details_stay_on_screen() {
     browser.wait_until("texts('#selected h2')", &json!(["tour-1Succeeded"]));
     assert_eq!(browser.run("document.querySelector('#trials .scroll').scrollLeft > 390"), true);
     assert_eq!(browser.run("[isOnScreen('td', 'tour-1'), isOnScreen('#selected h2')]"), json!([true, true]));
+}
+
+#[test]
+fn on_a_phone_a_curve_that_is_tapped_at_the_bottom_edge_stays_above_the_panel() {
+    let mut browser = Browser::start();
+    browser.become_a_phone();
+    browser.open(&page("search", &samples::search()));
+    let height =
+        "chart('curves').getDom().getBoundingClientRect().y + chart('curves').convertToPixel('grid', [3, 4])[1]";
+    browser.run("document.body.style.paddingTop = '900px'");
+    let across = browser.run("placeIn(chart('curves'), [3, 4])[0]");
+    browser.tap(&format!("scrollBy(0, {height} - 800), [{across}, {height}]"));
+    browser.wait_until("texts('#tooltip b, #selected h2')", &json!(["tour-2Succeeded", "tour-2"]));
+    let [edge, tip] =
+        ["#selected", "#tooltip"].map(|it| format!("document.querySelector('{it}').getBoundingClientRect()"));
+    let seen = format!("[{height} > 0, {height} < {edge}.top, {tip}.bottom <= {edge}.top + 1]");
+    assert_eq!(browser.run(&seen), json!([true, true, true]));
 }

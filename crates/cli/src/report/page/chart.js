@@ -102,14 +102,14 @@ function linkedChart(container, describe = (mark) => describeTrial(mark.trial)) 
   let waiting = null;
   const catchUp = () => {
     if (!waiting) return;
-    const { newMarks, option, actions } = waiting;
+    const { newMarks, option, after } = waiting;
     waiting = null;
     // A highlight goes by a mark's index, which is about to be another trial's.
     light(null);
     marks = newMarks;
     fit();
     chart.setOption({ ...LOOK, ...option }, { notMerge: true });
-    for (const action of actions) chart.dispatchAction(action, { silent: true });
+    after?.();
     light(state.hovered);
   };
   const nearby = { rootMargin: `${NEARBY}px 0px` };
@@ -118,9 +118,9 @@ function linkedChart(container, describe = (mark) => describeTrial(mark.trial)) 
   return {
     container,
     chart,
-    /** Of a huge search, a chart is drawn once it is about to be seen. `actions` follow the drawing. */
-    draw(newMarks, option, actions = []) {
-      waiting = { newMarks, option, actions };
+    /** Of a huge search, a chart is drawn once it is about to be seen. `after` follows the drawing. */
+    draw(newMarks, option, after) {
+      waiting = { newMarks, option, after };
       if (trials.length <= MOST_DRAWN) return catchUp();
       // By then the other sections have their heights.
       queueMicrotask(() => {

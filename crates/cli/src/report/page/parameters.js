@@ -50,7 +50,14 @@ function drawParallel() {
       intervals: axis.scale.intervalsOf(rangeOn(axis)),
     });
     const actions = axes.flatMap((axis, dim) => (rangeOn(axis) ? select(axis, dim) : []));
-    draw(marks, { parallel: { left: 60, right: 80, top: 36, bottom: 10 }, parallelAxis, series }, actions);
+    draw(marks, { parallel: { left: 60, right: 80, top: 36, bottom: 10 }, parallelAxis, series }, () => {
+      if (!actions.length) return;
+      // An axis draws its bands only at an action for another, and then in ECharts' own grey.
+      const last = { type: "axisAreaSelect", parallelAxisId: "none", intervals: [] };
+      for (const action of [...actions, last]) chart.dispatchAction(action, { silent: true });
+      const bands = chart.getZr().storage.getDisplayList(true).filter(({ name }) => name === "main");
+      for (const band of bands) band.setStyle({ fill: theme.accent, stroke: theme.accent, opacity: 0.25 });
+    });
   });
 
   chart.on("axisareaselected", ({ parallelAxisId, intervals }) => {

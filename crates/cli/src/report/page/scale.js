@@ -58,7 +58,8 @@ function makeScale(values, { log, listed = [] }, absentLabel) {
   const present = [...new Set(values)].filter((value) => value !== null).sort(compareValues);
   const isRange = present.length > 0 && present.every(isNumber) && (!listed.length || listed.length > MOST_LISTED);
   const scale = isRange ? numberScale(present, log) : categoryScale([...new Set([...listed, ...present])]);
-  const labels = new Map(scale.ticks.map((tick) => [scale.place(tick), shorten(show(tick, 6), 14)]));
+  const texts = isRange ? scale.ticks.map((tick) => show(tick, 6)) : labelsFor(scale.ticks);
+  const labels = new Map(scale.ticks.map((tick, at) => [scale.place(tick), texts[at]]));
   const hasAbsent = values.includes(null);
   if (hasAbsent) labels.set(ABSENT, absentLabel);
   const customValues = [...labels.keys()];

@@ -15,9 +15,10 @@ function drawHeader() {
   const phases = ["Succeeded", "Stopped", "Failed", "Running", "Paused", "Pending"];
   const counts = phases.map((phase) => [phase, sum((trial) => trial.phase === phase)]);
   counts.push(["Clones", sum((trial) => trial.clones)], ["Iterations", sum((trial) => trial.iteration)]);
-  const spent = cost();
+  const [spent, saved] = [cost(), bestWithCheckpoint()];
   const totals = [
     scored > 0 && [`Best ${objective.metric}`, show(trials[0].score, 6)],
+    saved && ["With a checkpoint", show(saved.score, 6)],
     ...counts.map(([name, count]) => count > 0 && [name, count.toLocaleString("en")]),
     spent && [spent.name, show(sum((trial) => spent.of(trial) ?? 0), 3)],
     page.seconds !== null && ["Elapsed", showDuration(page.seconds)],
@@ -50,7 +51,6 @@ function drawSelected() {
   const { later } = trial;
   const laterPairs = () =>
     parameters.map(({ name, index }) => [name, later.parameters[index]]).concat([["revision", later.revision]]);
-  const standing = trial.rank === 1 ? "Best trial" : trial.rank ? `Rank ${trial.rank} of ${scored}` : "Trial";
   const score = trial.rank && [
     element("p", { className: "score" }, show(trial.score, 6)),
     element("p", { className: "quiet" }, `${objective.metric} at iteration ${trial.scoreIteration}`),
@@ -59,10 +59,10 @@ function drawSelected() {
   const compare = button("Compare", () => toggleCompared(name), { ariaPressed: String(isCompared(trial)) }, name);
   fill(
     $("#selected"),
-    ...part(standing, element("h2", {}, trial.name, phaseBadge(trial.phase))),
+    ...part(standingOf(trial), element("h2", {}, trial.name, phaseBadge(trial.phase))),
     button("×", lowerSheet, { className: "close", ariaLabel: "Close" }),
     ...(score ?? []),
-    peak && note(peak),
+    ...[peak, whyNotNamedBest(trial)].filter(Boolean).map((text) => note(text)),
     element("div", { className: "actions" }, compare, ...inspectorButtons()),
     ...part(trial.pareto ? "On the front, with" : "With", listOf(others.map((it, at) => [it.metric, trial.others[at]]))),
     trial.attempts > 1 && note(`It was started ${trial.attempts} times. Its curve runs on through them.`),

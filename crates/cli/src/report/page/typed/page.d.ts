@@ -39,6 +39,7 @@ type Branch = { trial: Trial; lane: number; from: number; to: number; replaced: 
 
 interface Page {
   name: string;
+  best: string | null;
   metrics: string[];
   codes: Code[];
   launch: Record<"image" | "command" | "setup" | "code" | "seed", string | null> & { revision: Code | null };

@@ -26,10 +26,11 @@ function fieldCalled(name) {
 }
 
 /**
- * A number is also equal to what the page shows for it.
+ * A number is also equal to what the page shows for it, and a map to any of its values.
  * @type {(value: Cell, wanted: string) => boolean}
  */
 function isEqual(value, wanted) {
+  if (valuesInMap(value)?.some((it) => isEqual(it, wanted))) return true;
   if (!isNumber(value)) return value?.toLowerCase() === wanted;
   return [value, Number(show(value)), Number(show(value, 6))].some((it) => it === numberIn(wanted));
 }

@@ -1,4 +1,25 @@
-// Why a trial's score isn't the best value on its curve.
+// Why a trial's score isn't the best value on its curve, or the best score isn't the Experiment's best.
+
+/** The Experiment's best trial, where it is so only because the better scores have no checkpoint. */
+function bestWithCheckpoint() {
+  const named = byName.get(page.best ?? "");
+  return named?.checkpoint && !trials[0].checkpoint ? named : null;
+}
+
+/** @param {Trial} trial */
+function standingOf(trial) {
+  const saved = bestWithCheckpoint();
+  if (trial === saved) return "Best trial with a checkpoint";
+  if (trial.rank === 1) return saved ? "Best score" : "Best trial";
+  return trial.rank ? `Rank ${trial.rank} of ${scored}` : "Trial";
+}
+
+/** @param {Trial} trial */
+function whyNotNamedBest(trial) {
+  const saved = bestWithCheckpoint();
+  if (!saved || trial.rank !== 1) return "";
+  return `It has no checkpoint, so the Experiment's status and kubectl cultivar best name ${saved.name}.`;
+}
 
 /**
  * @param {Trial} trial
