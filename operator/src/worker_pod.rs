@@ -109,7 +109,7 @@ pub fn build(
     if spec.host_network == Some(true) {
         spec.dns_policy.get_or_insert_with(|| "ClusterFirstWithHostNet".to_owned());
     }
-    add_variables(&mut spec, tracking::credentials(experiment));
+    tracking::add_credentials(&mut spec, experiment);
     secrets::mount_for_masking(&mut spec);
     let setup = Setup {
         operator: installation.address.clone(),

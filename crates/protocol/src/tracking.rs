@@ -6,6 +6,8 @@ use crate::Params;
 
 /// Holds [`Config`] as JSON, in the pods of an Experiment with `tracking`.
 pub const CONFIG_VAR: &str = "CULTIVAR_TRACKING";
+/// Has a file for each of these variables, which the kubelet keeps current. Without it, the variables count.
+pub const CREDENTIALS_DIR: &str = "/cultivar/mlflow";
 pub const TOKEN_VAR: &str = "MLFLOW_TRACKING_TOKEN";
 pub const USERNAME_VAR: &str = "MLFLOW_TRACKING_USERNAME";
 pub const PASSWORD_VAR: &str = "MLFLOW_TRACKING_PASSWORD";

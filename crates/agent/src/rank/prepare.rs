@@ -75,7 +75,8 @@ async fn tracking_variables(run: &RunContext) -> cultivar_storage::Result<Vec<(&
     let variables = cultivar_storage::persist(|| tracking.variables(folder, run.rank()), |_| {}).await?;
     if variables.is_late {
         let message = "it starts before MLflow has made its run, so anything that the program itself logs there goes to \
-                       another run. What it reports is copied all the same. tracking.mlflow.waitForRun sets the wait";
+                       another run. What it reports is copied all the same. If the server is only slow, raise \
+                       tracking.mlflow.waitForRun";
         run.events.notice(cultivar_protocol::control::Notice::TRACKING_LATE, message);
     }
     Ok(variables.list)

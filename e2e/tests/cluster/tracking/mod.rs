@@ -72,7 +72,17 @@ fn each_trial_has_one_run_through_retries_a_suspension_and_a_server_that_is_away
     experiment.succeeds();
     relay.set_rule(|_| Action::Refuse(401, ""));
     experiment.wait_for("the cause", || {
-        experiment.status()["message"].text().contains("MLflow is behind: MLflow answers 401")
+        experiment.status()["message"]
+            .text()
+            .contains("MLflow answers 401 Unauthorized; it rejects MLFLOW_TRACKING_TOKEN")
+    });
+    let login = json!({"stringData": {"MLFLOW_TRACKING_USERNAME": "a", "MLFLOW_TRACKING_PASSWORD": "b"}});
+    sandbox.kubectl(&["patch", "secret/mlflow", "--patch", &login.to_string()]);
+    experiment.wait_for("the corrected Secret to be used", || {
+        // A change to a pod has the kubelet refresh its mounts at once.
+        let _ =
+            sandbox.try_kubectl(&["annotate", "pods", "--all", "--overwrite", &format!("at={}", relay.count(&[]))], "");
+        relay.has_seen_header("authorization: Basic YTpi")
     });
     experiment.wait_for_event("TrackingBehind");
     relay.forward_all();

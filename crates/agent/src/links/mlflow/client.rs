@@ -1,11 +1,11 @@
-//! MLflow's REST API, with the credentials that its own clients read from the environment.
+//! MLflow's REST API, with the credentials that its own clients take.
 
-use std::{env, path::Path, time::Duration};
+use std::{env, fs, path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use cultivar_protocol::tracking::{PASSWORD_VAR, TOKEN_VAR, USERNAME_VAR};
+use cultivar_protocol::tracking::{CREDENTIALS_DIR, PASSWORD_VAR, TOKEN_VAR, USERNAME_VAR};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::{Method, Request, StatusCode, header};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
@@ -49,7 +49,6 @@ impl Refusal {
 pub struct Client {
     http: legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
     uri: String,
-    authorization: Option<String>,
 }
 
 impl Client {
@@ -67,18 +66,10 @@ impl Client {
             .with_root_certificates(roots)
             .with_no_client_auth();
         let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
-        // A Secret that was made from a file ends in a line break.
-        let variable = |name| {
-            env::var(name).ok().map(|it| it.trim_end_matches(['\r', '\n']).to_owned()).filter(|it| !it.is_empty())
-        };
-        let basic = variable(USERNAME_VAR).zip(variable(PASSWORD_VAR));
-        let basic =
-            basic.map(|(user, password)| format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))));
         Self {
             // Servers close an idle connection after a few seconds, and a request that crosses that would fail.
             http: legacy::Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector),
             uri: uri.to_owned(),
-            authorization: basic.or(variable(TOKEN_VAR).map(|token| format!("Bearer {token}"))),
         }
     }
 
@@ -93,7 +84,8 @@ impl Client {
 
     async fn ask(&self, method: Method, path: &str, body: String) -> Result<Value> {
         let mut request = Request::builder().method(method).uri(format!("{}/api/2.0/mlflow/{path}", self.uri));
-        if let Some(authorization) = &self.authorization {
+        let authorization = authorization();
+        if let Some(authorization) = &authorization {
             request = request.header(header::AUTHORIZATION, authorization);
         }
         let request = request.header(header::CONTENT_TYPE, "application/json").body(body.into())?;
@@ -104,7 +96,12 @@ impl Client {
         };
         let outcome =
             timeout(PATIENCE, exchange).await.unwrap_or_else(|_| Err(anyhow!("it gave no answer in {PATIENCE:?}")));
-        let (status, body) = outcome.map_err(|error| anyhow!("cannot reach {}: {}", self.uri, error.root_cause()))?;
+        let (status, body) = outcome.map_err(|error| {
+            let cause = error.root_cause().to_string();
+            let hint =
+                cause.contains("UnknownIssuer").then(|| format!("; mount its CA's file, and name that in {CA_VAR}"));
+            anyhow!("cannot reach {}: {cause}{}", self.uri, hint.unwrap_or_default())
+        })?;
         let answer = serde_json::from_slice::<Value>(&body);
         if status.is_success() {
             return answer.context("the server's answer is not MLflow's");
@@ -114,8 +111,25 @@ impl Client {
         let mut detail =
             words.and_then(|words| words.lines().next()).map(|line| format!(": {line}")).unwrap_or_default();
         if status == StatusCode::UNAUTHORIZED {
-            detail = format!("; the Secret of secretName needs {TOKEN_VAR}, or {USERNAME_VAR} and {PASSWORD_VAR}");
+            detail = match authorization {
+                Some(sent) if sent.starts_with("Basic") => format!("; it rejects {USERNAME_VAR} and {PASSWORD_VAR}"),
+                Some(_) => format!("; it rejects {TOKEN_VAR}"),
+                None => format!("; the Secret of secretName needs {TOKEN_VAR}, or {USERNAME_VAR} and {PASSWORD_VAR}"),
+            };
         }
         Err(Refusal { status, code: answer["error_code"].as_str().unwrap_or_default().to_owned(), detail }.into())
     }
+}
+
+/// Read for each request, so that a corrected Secret needs no restart.
+fn authorization() -> Option<String> {
+    let folder = Some(Path::new(CREDENTIALS_DIR)).filter(|folder| folder.is_dir());
+    let value = |name| {
+        let value = folder.map_or_else(|| env::var(name).ok(), |folder| fs::read_to_string(folder.join(name)).ok())?;
+        // A Secret that was made from a file ends in a line break.
+        Some(value.trim_end_matches(['\r', '\n']).to_owned()).filter(|it| !it.is_empty())
+    };
+    let basic = value(USERNAME_VAR).zip(value(PASSWORD_VAR));
+    let basic = basic.map(|(user, password)| format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))));
+    basic.or_else(|| Some(format!("Bearer {}", value(TOKEN_VAR)?)))
 }
