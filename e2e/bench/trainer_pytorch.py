@@ -28,7 +28,7 @@ DATA = Path("/usr/share/datasets/fashion-mnist")
 EVALUATION_BATCH = 250
 CONVNET = {"model": "convnet", "channels": [16, 32], "hidden": [128]}
 # The second has nothing that the trainer has a kernel of its own for.
-SCRIPTS = {"convnet.pt": CONVNET, "strided.pt": CONVNET | {"strided": True}}
+SCRIPTS: dict[str, dict[str, Any]] = {"convnet.pt": CONVNET, "strided.pt": CONVNET | {"strided": True}}
 
 
 def read(split: str) -> tuple[Tensor, Tensor]:
