@@ -74,7 +74,7 @@ fn each_trial_has_one_run_through_retries_a_suspension_and_a_server_that_is_away
     experiment.wait_for("the cause", || {
         experiment.status()["message"]
             .text()
-            .contains("MLflow answers 401 Unauthorized; it rejects MLFLOW_TRACKING_TOKEN")
+            .contains("MLflow is behind: MLflow answers 401 Unauthorized; it rejects MLFLOW_TRACKING_TOKEN")
     });
     let login = json!({"stringData": {"MLFLOW_TRACKING_USERNAME": "a", "MLFLOW_TRACKING_PASSWORD": "b"}});
     sandbox.kubectl(&["patch", "secret/mlflow", "--patch", &login.to_string()]);
