@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from statistics import median
 
 import table
-from bench import Bench, BenchError, Line, scratch_folder
+from bench import Bench, BenchError, Line
 from chromium import Chromium
 from experiment import Experiment, grid_of
 from large_stores import write_store
@@ -134,11 +134,5 @@ def cluster(bench: Bench) -> Iterator[Line]:
 ROWS: table.Rows = {"folder": folder, "bucket": bucket, "cluster": cluster}
 
 
-def main() -> int:
-    args = table.arguments(table.parser_for("dashboard", __doc__, ROWS), ROWS)
-    with scratch_folder() as scratch:
-        return table.measure(Bench(args.size, False, scratch), ROWS, args.rows)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(table.run("dashboard", __doc__, ROWS, with_ray=False))

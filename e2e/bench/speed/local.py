@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from statistics import median
 
 import table
-from bench import HERE, Bench, BenchError, Line, axes, scratch_folder
+from bench import HERE, Bench, BenchError, Line, axes
 from races import rate, rays_trials_per_second
 from ray_run import run_ray
 
@@ -55,11 +55,5 @@ def trials(bench: Bench) -> Iterator[Line]:
 ROWS: table.Rows = {"first": first, "trials": trials}
 
 
-def main() -> int:
-    args = table.arguments(table.parser_for("local", __doc__, ROWS), ROWS)
-    with scratch_folder() as scratch:
-        return table.measure(Bench(args.size, True, scratch), ROWS, args.rows)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(table.run("local", __doc__, ROWS, with_ray=True))

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 
-from bench import Bench, BenchError, Line
+from bench import Bench, BenchError, Line, scratch_folder
 
 Rows = Mapping[str, Callable[[Bench], Iterator[Line]]]
 
@@ -50,3 +50,10 @@ def measure(bench: Bench, rows: Rows, chosen: list[str]) -> int:
     print(f"Size {bench.size:g}, {len(os.sched_getaffinity(0))} cores, load {load:.1f} at the start\n")
     print("\n".join(table))
     return int(failed)
+
+
+def run(name: str, description: str | None, rows: Rows, with_ray: bool) -> int:
+    """For a benchmark with no flags of its own."""
+    args = arguments(parser_for(name, description, rows), rows)
+    with scratch_folder() as scratch:
+        return measure(Bench(args.size, with_ray, scratch), rows, args.rows)

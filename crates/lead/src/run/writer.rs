@@ -24,7 +24,8 @@ const COMMIT_LANDED: Millis = 4 * FRESH_LOOK;
 #[derive(Default)]
 pub struct Writer {
     in_flight: Option<Written>,
-    /// When the last write began, if it was a record or the first half of a commit. Each shows who has the folder.
+    /// When the last record or first half of a commit began. Each shows who has the folder, and whoever carries out the
+    /// writes knows whether another change has come since.
     look_begun: Option<Millis>,
     trouble: Option<String>,
 
@@ -128,9 +129,7 @@ impl Writer {
     }
 
     pub fn recall(&mut self, query: Query, effects: &mut Effects) {
-        let look_begun = self.look_begun;
         self.begin(Written::Recall, Write::Recall(query), effects);
-        self.look_begun = look_begun;
     }
 
     pub fn commit(&mut self, save: &Pending, history: &mut History, effects: &mut Effects) {
@@ -172,7 +171,7 @@ impl Writer {
     }
 
     fn begin(&mut self, what: Written, write: Write, effects: &mut Effects) {
-        (self.in_flight, self.look_begun) = (Some(what), None);
+        self.in_flight = Some(what);
         effects.store(Job::Write(Box::new(write)));
     }
 }

@@ -2,6 +2,9 @@
 
 const LONGEST_LABEL = 14;
 
+/** @type {(value: unknown) => Cell} */
+const asCell = (value) => (isNumber(value) || typeof value === "string" ? value : JSON.stringify(value));
+
 /**
  * The values in a map, which the page has as JSON. Nothing if it is no map.
  * @param {Cell} value
@@ -10,9 +13,7 @@ const LONGEST_LABEL = 14;
 function valuesInMap(value) {
   if (typeof value !== "string" || !value.startsWith("{")) return null;
   try {
-    return Object.values(JSON.parse(value)).map((it) =>
-      isNumber(it) || typeof it === "string" ? it : JSON.stringify(it),
-    );
+    return Object.values(JSON.parse(value)).map(asCell);
   } catch {
     return null;
   }

@@ -19,8 +19,7 @@ function fieldCalled(name) {
     if (!trial.encoded?.includes(parameter.index)) return null;
     let value = JSON.parse(String(trial.parameters[parameter.index]));
     for (const step of path) value = Object.entries(value ?? {}).find(([key]) => key.toLowerCase() === step)?.[1];
-    if (value === undefined) return null;
-    return isNumber(value) || typeof value === "string" ? value : JSON.stringify(value);
+    return value === undefined ? null : asCell(value);
   };
   return trials.some((trial) => of(trial) !== null) ? of : undefined;
 }
