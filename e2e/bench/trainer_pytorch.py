@@ -27,7 +27,7 @@ from resnet import ResNet
 DATA = Path("/usr/share/datasets/fashion-mnist")
 EVALUATION_BATCH = 250
 CONVNET = {"model": "convnet", "channels": [16, 32], "hidden": [128]}
-# The second has nothing that the trainer has a kernel of its own for.
+# The second has no pooling, which the trainer has a kernel of its own for.
 SCRIPTS: dict[str, dict[str, Any]] = {"convnet.pt": CONVNET, "strided.pt": CONVNET | {"strided": True}}
 
 

@@ -38,14 +38,18 @@ void refuse_fixed_modes(torch::jit::Block* block) {
   }
 }
 
-// Has the graph pool as pool.cpp does.
-void use_our_pooling(torch::jit::Graph& graph) {
+// Has the graph use linear.cpp and pool.cpp.
+void use_our_kernels(torch::jit::Graph& graph) {
   const auto all = [&](const char* name) { return torch::jit::findAllNodes(*graph.block(), c10::Symbol::aten(name), true); };
-  // Ours has no second derivative.
+  // Ours have no second derivative.
   if (!all("grad").empty() || !all("backward").empty()) return;
-  for (auto* node : all("max_pool2d")) {
-    node->replaceWithNewSymbol(c10::Symbol::fromQualString("cultivar::max_pool2d"));
-    node->destroy();
+  for (const char* name : {"linear", "max_pool2d"}) {
+    for (auto* node : all(name)) {
+      // A fourth input of `linear` is the tensor to write to.
+      if (node->kind() == c10::aten::linear && node->inputs().size() != 3) continue;
+      node->replaceWithNewSymbol(c10::Symbol::fromQualString(std::string("cultivar::") + name));
+      node->destroy();
+    }
   }
 }
 
@@ -61,7 +65,7 @@ char* cultivar_load_script(const char* path, int gpu, Module** out) {
     auto graph = module.get_method("forward").graph();
     torch::jit::Inline(*graph);
     refuse_fixed_modes(graph->block());
-    if (gpu < 0) use_our_pooling(*graph);
+    if (gpu < 0) use_our_kernels(*graph);
     *out = new Module(module);
   });
 }

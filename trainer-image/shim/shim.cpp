@@ -4,6 +4,7 @@
 
 #include "c10d.cpp"
 #include "device.cpp"
+#include "linear.cpp"
 #include "pool.cpp"
 #include "script.cpp"
 #include "step.cpp"

@@ -29,6 +29,8 @@ pub enum Error {
     BatchTooSmall { batch: usize, world_size: usize },
     #[error("{} is of another model: it has tensors such as {saved:?}, and this one such as {own:?}", file.display())]
     OtherModel { file: PathBuf, saved: String, own: String },
+    #[error("forward assigns to the buffer {0}, which checkpoints would miss; update it in place, with copy_")]
+    BufferReplaced(String),
     #[error("ranks 0 and {rank} would go on from different places; all must be able to read the same checkpoint")]
     RanksApart { rank: usize },
     #[error("cannot {action} {}", path.display())]

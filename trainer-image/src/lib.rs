@@ -38,7 +38,7 @@ pub use evaluation::Evaluation;
 pub use group::{Group, Membership};
 pub use kept::Kept;
 pub use learner::Learner;
-pub use native::max_pool_2x2;
+pub use native::{linear, max_pool_2x2};
 pub use optimizer::{Algorithm, Optimizer, Rates};
 pub use params::Params;
 pub use process::run;

@@ -21,7 +21,7 @@ struct Arguments {
     /// Parameters that the trial doesn't set. A value is JSON, or else text
     #[arg(value_name = "NAME=VALUE", value_parser = assignment)]
     params: Vec<(String, Value)>,
-    /// When running alone: save into this folder after each epoch, and resume from it
+    /// When running alone: save into this folder after each iteration, and resume from it
     #[arg(long, value_name = "DIR")]
     checkpoints: Option<PathBuf>,
 }

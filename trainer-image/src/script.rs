@@ -1,6 +1,6 @@
 //! A model that was exported from Python with `torch.jit.script`.
 
-use std::{collections::HashSet, fs::File, io, path::Path};
+use std::{cell::Cell, collections::HashSet, fs::File, io, path::Path};
 
 use tch::{Device, Tensor, nn};
 
@@ -11,6 +11,7 @@ pub struct ScriptModule {
     module: native::Module,
     state: Vec<(String, Tensor)>,
     had_channels_last: bool,
+    was_training: Cell<Option<bool>>,
 }
 
 impl ScriptModule {
@@ -34,7 +35,7 @@ impl ScriptModule {
         for (_, tensor) in state.iter().filter(|(_, tensor)| !tensor.is_contiguous()) {
             tensor.shallow_clone().f_set_data(&tensor.detach().f_contiguous()?)?;
         }
-        Ok(Self { module, state, had_channels_last })
+        Ok(Self { module, state, had_channels_last, was_training: Cell::new(None) })
     }
 
     /// Whether it was exported after `.to(memory_format=torch.channels_last)`. Images in that layout bring its speed back.
@@ -55,7 +56,16 @@ impl ScriptModule {
         }
     }
 
+    /// Fails once the module has put another tensor in a buffer's place: checkpoints would have the old one.
     pub fn forward(&self, input: &Tensor, training: bool) -> Result<Tensor> {
-        self.module.forward(input, training)
+        let output = self.module.forward(input, training)?;
+        // So before every score, and not at every step.
+        if self.was_training.replace(Some(training)) != Some(training) {
+            let is_known = |now: &Tensor| self.state.iter().any(|(_, known)| known.data_ptr() == now.data_ptr());
+            if let Some((name, _)) = self.module.state()?.into_iter().find(|(_, now)| !is_known(now)) {
+                return Err(Error::BufferReplaced(name));
+            }
+        }
+        Ok(output)
     }
 }

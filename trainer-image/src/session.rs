@@ -10,7 +10,7 @@ use std::{
 use cultivar::{Metric, Trial};
 use tch::{Device, nn};
 
-use crate::{Error, Group, Learner, Membership, Params, Recipe, Result, Task, local::LocalCheckpoints};
+use crate::{Error, Group, Learner, Membership, Params, Recipe, Result, Task, local::LocalCheckpoints, progress};
 
 /// Alone, nothing else would end the run.
 const EPOCHS_ALONE: u32 = 10;
@@ -73,7 +73,8 @@ impl Session<'_> {
         if managed && learner.iterations() != iteration {
             // A warm start: the checkpoint is another run's, and so are its position and its seed.
             learner.start_over(seed, iteration);
-        } else if let Some(dir) = source {
+        } else if let Some(dir) = source.filter(|dir| dir.join(progress::FILE).exists()) {
+            // Without that file it is a warm start too.
             learner.check_checkpoint(dir)?;
         }
         let unit = if recipe.steps_per_iteration.is_some() { "iteration" } else { "epoch" };

@@ -3,6 +3,7 @@
 
 mod c10d;
 mod device;
+mod linear;
 mod pool;
 mod script;
 mod step;
@@ -16,6 +17,7 @@ use torch_sys::C_tensor;
 pub use self::{
     c10d::{ProcessGroup, Reducer},
     device::{Autocast, describe_gpu, load_cuda, use_gpu},
+    linear::linear,
     pool::max_pool_2x2,
     script::Module,
     step::{adamw, clip, drop_gradients, sgd},

@@ -5,6 +5,7 @@ mod cloning;
 mod devices;
 mod distributed;
 mod harness;
+mod linear;
 mod own_data;
 mod pooling;
 mod pytorch;

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import torch
-from modules import Grey, Recurrent, Tangled, noisy
+from modules import Averaging, Grey, Recurrent, Tangled, noisy
 from safetensors.numpy import save_file
 from torch import nn
 
@@ -26,6 +26,7 @@ os.mkdir("same")
 np.savez("same/plain.npz", x=x.astype("f8"), y=labels, notes=np.array([{}]))
 np.savez_compressed("same/compressed.npz", X_train=x.astype("i4"), y_train=labels.astype("f4")[:, None])
 np.savez("same/fortran.npz", x=np.asfortranarray(x.astype(">u4")), y=labels.astype(">i2"))
+np.savez("same/rounded.npz", x=x, y=np.round(labels + np.resize([-0.3, 0.3], 100)))
 np.savez("same/named.npz", x=x, y=names)
 save_file({"x": x.astype("u8"), "y": labels.astype("u1")}, "same/arrays.safetensors")
 table.to_csv("same/plain.csv", index=False)
@@ -54,6 +55,8 @@ mixed = pd.DataFrame({"id": [f"n{i}" for i in range(100)], "size": x[:, 0], "tow
 mixed.assign(same=0.1, price=1000 + 3 * x[:, 0] + 200 * (towns == "7") - 90 * mixed.new).to_csv(
     "mixed.csv", index=False, sep=";"
 )
+
+table.assign(e=2**60 + labels).to_parquet("cells.parquet")
 
 torch.jit.script(Tangled()).save("tangled.pt")
 np.savez("steps.npz", x=images.mean(3).transpose(0, 2, 1), y=labels)
@@ -95,5 +98,6 @@ table.assign(c=table.c.astype(str)).to_parquet("text.parquet")
 table.assign(c=pd.Timestamp("2020-01-01")).to_parquet("time.parquet")
 table.assign(c=[[1]] * 100).to_parquet("lists.parquet")
 torch.jit.trace(noisy(3).eval(), torch.ones(2, 5)).save("traced.pt")
+torch.jit.script(Averaging()).save("averaging.pt")
 torch.jit.script(noisy(2)).save("narrow.pt")
 torch.save(noisy(3).state_dict(), "weights.pt")

@@ -41,5 +41,19 @@ class Recurrent(nn.Module):
         return self.output(self.lstm(x)[0][:, -1])
 
 
+class Averaging(nn.Module):
+    """Assigns to its buffer, where BatchNorm updates it in place."""
+
+    def __init__(self):
+        super().__init__()
+        self.output = nn.Linear(5, 3)
+        self.register_buffer("mean", torch.zeros(5))
+
+    def forward(self, x):
+        if self.training:
+            self.mean = 0.9 * self.mean + 0.1 * x.mean(0)
+        return self.output(x - self.mean)
+
+
 def noisy(outputs):
     return nn.Sequential(nn.Linear(5, 8), nn.BatchNorm1d(8), nn.GELU(), nn.Dropout(0.3), nn.Linear(8, outputs))

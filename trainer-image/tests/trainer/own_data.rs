@@ -25,7 +25,7 @@ fn the_same_numbers_train_the_same_model_however_they_were_saved() {
     let bench = Bench::new();
     let expected = bench.train(&on(&own_file("same/plain.npz")));
     let files: Vec<_> = fs::read_dir(own_file("same")).unwrap().map(|file| file.unwrap().path()).collect();
-    assert_eq!(files.len(), 15);
+    assert_eq!(files.len(), 16);
     for file in files {
         let found = bench.train(&on(file.to_str().unwrap()));
         assert_eq!(found.reports(), expected.reports(), "{}", file.display());
@@ -86,6 +86,14 @@ fn a_table_with_categories_is_learnt_and_its_columns_are_saved_as_text() {
     assert!(stderr(&rank.output).contains("70 examples for training, 10 for validation and 20 for the test"));
 }
 
+#[test]
+fn whole_numbers_that_a_double_cannot_tell_apart_are_different_categories() {
+    let bench = Bench::new();
+    let rank = bench.train(&on(&own_file("cells.parquet")).with("categorical", "e"));
+    let expected = [0, 1, 2].map(|n| json!(format!("e={}", (1_u64 << 60) + n)));
+    assert_eq!(preprocessing(rank.last_checkpoint())["inputs"]["names"].as_array().unwrap()[4..], expected);
+}
+
 /// Each row's feature is a bit of its own, so the mean tells which rows it is over.
 #[test]
 fn the_split_follows_its_own_seed_and_scaling_sees_the_training_rows_alone() {
@@ -119,7 +127,13 @@ fn a_model_is_never_scored_on_rows_that_it_may_have_been_trained_on() {
     assert!(refusal(script.clone().with("split_seed", 3)).contains("test_fraction has changed since it was saved"));
     fs::write(&file, text + "1,2,3,4,5,0\n").unwrap();
     assert!(refusal(script.clone()).contains("the data file has changed since it was saved"));
-    assert_eq!(bench.train(&script.restoring(donor.last_checkpoint(), 0)).reports().len(), 2, "an initialCheckpoint");
+    assert_eq!(
+        bench.train(&script.clone().restoring(donor.last_checkpoint(), 0)).reports().len(),
+        2,
+        "an initialCheckpoint"
+    );
+    fs::remove_file(donor.last_checkpoint().join("progress.json")).unwrap();
+    assert_eq!(bench.train(&script.restoring(donor.last_checkpoint(), 0)).reports().len(), 2, "one without progress");
 }
 
 #[test]
@@ -168,7 +182,8 @@ fn bad_arrays_and_parquet_are_refused_by_file_row_and_column() {
 fn a_bad_csv_is_refused_by_file_row_and_column() {
     let bench = Bench::new();
     let file = bench.path().join("bad.csv");
-    let cases: [(&[u8], &str); 14] = [
+    let cases: [(&[u8], &str); 15] = [
+        (b"a,target\n1,cat\n2,\"dog\n3,cat\n", "row 3 (the header is row 1): a quote is never closed"),
         (
             b"a,target\n1,cat\n2,NA\n",
             "row 3 (the header is row 1), column \"target\": the value is NA, so it is missing",
@@ -227,6 +242,7 @@ fn a_model_or_a_parameter_that_does_not_fit_the_data_is_named() {
     let model = |file: &str| format!("model={}", own_file(file));
     for (more, expected) in [
         (&*model("bad/traced.pt"), "can't switch between training and evaluation"),
+        (&model("bad/averaging.pt"), "forward assigns to the buffer mean"),
         (&model("bad/weights.pt"), "weights.pt: it is not a whole TorchScript file"),
         (&model("bad/narrow.pt"), "gives outputs of shape [3, 2] for 3 examples, but must give [3, 3]"),
         (&model("tangled.pt"), "tangled.pt fails on float32 inputs of shape [3, 5]"),

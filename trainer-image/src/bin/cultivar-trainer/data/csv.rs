@@ -1,6 +1,6 @@
 //! A table as delimited text, with a header.
 
-use std::{fs::File, path::Path};
+use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use csv::{ByteRecord, ReaderBuilder, Trim};
@@ -12,6 +12,8 @@ use super::{
 };
 
 const NOT_TEXT: &str = "it is not text in UTF-8; save the file as that";
+/// A last row of ours. The parser takes all that follows an unclosed quote for one value, and says nothing.
+const END: &[u8] = b"\0";
 /// How R, pandas, spreadsheets and databases write a missing value.
 const MISSING: [&str; 7] = ["NA", "N/A", "#N/A", "<NA>", "NaN", "NULL", "?"];
 
@@ -23,7 +25,7 @@ pub struct Dialect {
 }
 
 pub fn read(path: &Path, Dialect { delimiter, keeps_na }: Dialect, wanted: &Columns) -> Result<Contents> {
-    let text = DecodeReaderBytes::new(File::open(path)?);
+    let text = DecodeReaderBytes::new(File::open(path)?).chain(&b"\n"[..]).chain(END);
     let mut reader = ReaderBuilder::new().delimiter(delimiter).trim(Trim::Headers).flexible(true).from_reader(text);
     let header = reader.headers().with_context(|| format!("{}: {NOT_TEXT}", Row::Spreadsheet(1)))?.clone();
     let mut header: Vec<_> = header.iter().collect();
@@ -33,7 +35,12 @@ pub fn read(path: &Path, Dialect { delimiter, keeps_na }: Dialect, wanted: &Colu
     let used: Vec<_> = (0..header.len()).filter(|column| table.uses(*column)).collect();
 
     let (mut record, mut number) = (ByteRecord::new(), 1);
-    while reader.read_byte_record(&mut record)? {
+    loop {
+        ensure!(reader.read_byte_record(&mut record)?, "{}: a quote is never closed", Row::Spreadsheet(number));
+        if record.len() == 1 && record[0] == *END {
+            ensure!(!reader.read_byte_record(&mut record)?, "{}: {NOT_TEXT}", Row::Spreadsheet(number + 1));
+            return table.finish();
+        }
         number += 1;
         let row = Row::Spreadsheet(number);
         let filled = record.iter().rposition(|cell| !cell.trim_ascii().is_empty()).map_or(0, |last| last + 1);
@@ -66,5 +73,4 @@ pub fn read(path: &Path, Dialect { delimiter, keeps_na }: Dialect, wanted: &Colu
         };
         table.push(row, used.iter().map(cell).collect::<Result<Vec<_>>>()?.into_iter())?;
     }
-    table.finish()
 }

@@ -33,7 +33,6 @@ pub fn read(path: &Path, wanted: &Columns) -> Result<Contents> {
     table.finish()
 }
 
-#[expect(clippy::cast_precision_loss, reason = "features are doubles")]
 fn cell(field: &Field) -> Cell<'_> {
     Cell::Number(match *field {
         Field::Null => return Cell::Text("".into()),
@@ -42,11 +41,11 @@ fn cell(field: &Field) -> Cell<'_> {
         Field::Byte(value) => value.into(),
         Field::Short(value) => value.into(),
         Field::Int(value) => value.into(),
-        Field::Long(value) => value as f64,
+        Field::Long(value) => return Cell::Whole(value.into()),
         Field::UByte(value) => value.into(),
         Field::UShort(value) => value.into(),
         Field::UInt(value) => value.into(),
-        Field::ULong(value) => value as f64,
+        Field::ULong(value) => return Cell::Whole(value.into()),
         Field::Float16(value) => value.into(),
         Field::Float(value) => value.into(),
         Field::Double(value) => value,

@@ -26,6 +26,8 @@ pub struct Columns {
 
 pub enum Cell<'a> {
     Number(f64),
+    /// As a name it keeps every digit.
+    Whole(i128),
     /// Of a format with types, so it is not a number whatever it looks like. Empty if the value is missing.
     Text(Cow<'a, str>),
     /// Of a format without.
@@ -33,9 +35,11 @@ pub enum Cell<'a> {
 }
 
 impl Cell<'_> {
+    #[expect(clippy::cast_precision_loss, reason = "features are doubles")]
     fn number(&self) -> Option<f64> {
         match self {
             Self::Number(number) => Some(*number),
+            Self::Whole(number) => Some(*number as f64),
             Self::Text(_) => None,
             Self::Untyped(text) if text.eq_ignore_ascii_case("true") => Some(1.0),
             Self::Untyped(text) if text.eq_ignore_ascii_case("false") => Some(0.0),
@@ -46,7 +50,8 @@ impl Cell<'_> {
     fn text(&self) -> Result<Cow<'_, str>> {
         let text: Cow<str> = match self {
             Self::Number(number) if number.is_nan() => "".into(),
-            Self::Number(number) => number.to_string().into(),
+            Self::Number(number) => (number + 0.0).to_string().into(),
+            Self::Whole(number) => number.to_string().into(),
             Self::Text(text) => text.as_ref().into(),
             Self::Untyped(text) => (*text).into(),
         };

@@ -51,9 +51,14 @@ pub fn read(contents: &Contents, problem: Option<Problem>, as_names: bool) -> Re
     if as_names { named(contents, problem) } else { numbered(contents, &values, problem.is_some()) }
 }
 
+/// Rounding leaves -0 beside 0, and the sum makes them one.
+fn labels_of(values: &Tensor) -> Result<Vec<f64>> {
+    Ok(Vec::<f64>::try_from(values.reshape(-1))?.into_iter().map(|label| label + 0.0).collect())
+}
+
 /// Each label is the index of its class.
 fn numbered(contents: &Contents, values: &[Tensor], is_asked_for: bool) -> Result<Targets> {
-    let labels = values.iter().map(|values| Vec::<f64>::try_from(values.reshape(-1))).collect::<Result<Vec<_>, _>>()?;
+    let labels = values.iter().map(labels_of).collect::<Result<Vec<_>, _>>()?;
     let refuse = |is_bad: &dyn Fn(f64) -> bool, why: &str| {
         for (part, labels) in contents.parts().zip(&labels) {
             if let Some(row) = labels.iter().position(|label| is_bad(*label)) {
@@ -89,7 +94,7 @@ fn numbered(contents: &Contents, values: &[Tensor], is_asked_for: bool) -> Resul
 fn named(contents: &Contents, problem: Option<Problem>) -> Result<Targets> {
     let labels = |part: &Part| match &part.targets {
         Values::Text(labels) => Ok(labels.clone()),
-        Values::Numbers(values) => Ok(Vec::<f64>::try_from(values.reshape(-1))?.iter().map(f64::to_string).collect()),
+        Values::Numbers(values) => Ok(labels_of(values)?.iter().map(f64::to_string).collect()),
     };
     let labels = contents.parts().map(labels).collect::<Result<Vec<Vec<_>>>>()?;
     if problem == Some(Problem::Regression) {

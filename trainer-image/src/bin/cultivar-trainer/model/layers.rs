@@ -1,7 +1,7 @@
 //! What the built-in models share: activations, dropout and the fully connected layers at their end.
 
 use anyhow::{Result, ensure};
-use cultivar_trainer::Params;
+use cultivar_trainer::{Params, linear};
 use serde::Deserialize;
 use tch::{Tensor, nn};
 
@@ -88,9 +88,9 @@ pub struct Head {
 impl Head {
     pub fn forward(&self, mut x: Tensor, training: bool) -> Tensor {
         for (layer, dropout) in &self.hidden {
-            x = self.activation.apply(x.apply(layer)).dropout(*dropout, training);
+            x = self.activation.apply(linear(&x, layer)).dropout(*dropout, training);
         }
-        x.apply(&self.output)
+        linear(&x, &self.output)
     }
 }
 

@@ -66,7 +66,7 @@ impl Unit {
     fn apply(&self, x: &Tensor, training: bool) -> Tensor {
         let x = match &self.0 {
             Layer::Convolution(layer) => layer.apply(x),
-            Layer::Linear(layer) => x.apply(layer),
+            Layer::Linear(layer) => cultivar_trainer::linear(x, layer),
         };
         x.apply_t(&self.1, training)
     }
