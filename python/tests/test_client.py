@@ -65,9 +65,9 @@ class Client(unittest.TestCase):
             run = cultivar.tune(train, SPACE, **SEARCH, spec={"checkpoints": {"keepBest": 2}}).wait()
             print(cultivar.__file__.startswith(os.path.dirname(os.path.dirname(sys.executable))))
             print(run.best.value, run.best.parameters, (run.best.download("model") / "total").read_text())
-            print(run.trials()[["phase", "score", "config/optimizer/kind"]].values.tolist())
+            print(run.trials()[["phase", "score", "config/optimizer.kind"]].values.tolist())
             history = cultivar.get(run.name).history()
-            print(history["total"].tolist(), history["loss"].dtype)
+            print(history["total"].tolist(), history["loss"].dtype, history["config/optimizer.kind"][0])
             print("keepBest: 2" in run.to_yaml())
             print(cultivar.get(run.name, store=shutil.move("cultivar-results/default", "moved")).best.value)
         """)
@@ -75,7 +75,7 @@ class Client(unittest.TestCase):
             "True",
             "3.0 {'optimizer': {'kind': '007', 'lr': 1.0}} 3.0",
             "[['Succeeded', 3.0, '007'], ['Succeeded', 1.5, '007']]",
-            "[0.5, 1.0, 1.5, 1.0, 2.0, 3.0] float64",
+            "[0.5, 1.0, 1.5, 1.0, 2.0, 3.0] float64 007",
             "True",
             "3.0",
         ]
@@ -124,6 +124,29 @@ class Client(unittest.TestCase):
             print(run.resume().wait().best.value, run.extend(iterations=5).wait().best.value, len(run.history()))
         """)
         self.assertEqual(lines, ["True", "Suspended", "3.0 5.0 10"])
+
+    def test_in_a_repository_it_goes_on_with_the_same_code_wherever_its_results_are(self):
+        (self.folder / ".git").mkdir()
+        (self.folder / ".gitignore").write_text("tmp\n*.pickle\n")
+        lines = self.printed("""
+            print(cultivar.tune(train, SPACE, **SEARCH).wait().best.value)
+            run = cultivar.tune(train, SPACE, **SEARCH, code=".", spec={"storage": {"path": "runs/june"}}).wait()
+            run.best.download("model")
+            print(run.extend(iterations=4).wait().best.value, run.status["folder"], "otherRevisions" in run.status)
+        """)
+        self.assertEqual(lines, ["3.0", "4.0 runs/june False"])
+
+    def test_after_an_edit_to_a_script_an_extension_goes_on_and_a_new_call_starts_afresh(self):
+        lines = self.printed("""
+            script = pathlib.Path("train.sh").resolve()
+            def call(): return cultivar.tune(["sh", str(script)], metric="total", mode="max", local=True, name="mine")
+            for total, go in enumerate([call, lambda: run.extend(samples=2), call, lambda: run.extend(samples=3)]):
+                script.write_text(f"cultivar-agent report total={total}")
+                run = go().wait()
+                print(run.status["folder"], *sorted(run.trials()["score"]))
+        """)
+        self.assertEqual(lines[:2], ["default/mine 0.0", "default/mine 0.0 1.0"])
+        self.assertEqual(lines[2:], ["default/mine-2 2.0 2.0", "default/mine-2 2.0 2.0 3.0"])
 
     def test_a_failed_search_raises_with_the_trials_traceback(self):
         lines = self.printed("""

@@ -68,6 +68,12 @@ class XGBoost(FrameworkTest):
         self.assertEqual(self.rounds(), [(1, True)])
         self.assertEqual(reports(self.last)[0]["metrics"]["valid/logloss"], scores["valid"]["logloss"][0])
 
+    def test_so_is_one_that_was_cut_back_to_before_a_report(self):
+        scores, stopping = {}, xgboost.callback.EarlyStopping(rounds=5, maximize=True, save_best=True)
+        self.train({}, others=[stopping], evals_result=scores)
+        self.assertEqual(self.rounds(), [(4, False), (1, True)])
+        self.assertEqual(reports(self.last)[1]["metrics"]["valid/logloss"], scores["valid"]["logloss"][0])
+
     def test_what_cannot_be_done_right_names_the_way_out(self):
         with self.assertRaisesRegex(cultivar.Error, "pass evals"):
             self.train({}, evals=[])

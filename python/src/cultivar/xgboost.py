@@ -86,8 +86,9 @@ class Callback(TrainingCallback):  # type: ignore[misc]
         return False
 
     def after_training(self, model: Any) -> Any:
-        # Something else has stopped training between two reports.
-        if not self.told_to_leave and model.num_boosted_rounds() > self._reported:
+        # Something else has stopped training between two reports, or has cut the model back to before the last.
+        done = model.num_boosted_rounds()
+        if not self.told_to_leave and done != self._reported and done > self._first:
             self._report(model, last=True)
         return model
 

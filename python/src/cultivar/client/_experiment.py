@@ -170,7 +170,7 @@ class Experiment:
             metrics = {
                 f"metrics/{name}" if name in own else name: it for name, it in _numbers(trial["metrics"]).items()
             }
-            config = {f"config/{name}".replace(".", "/"): value for name, value in trial["parameters"].items()}
+            config = {f"config/{name}": value for name, value in trial["parameters"].items()}
             rows.append({**metrics, "trial": trial["name"], **own, **config})
         frame = _pandas().DataFrame(rows)
         first = [name for name in ("trial", "phase", "score", "iteration") if name in frame]

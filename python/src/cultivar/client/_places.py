@@ -49,6 +49,10 @@ class Place:
     def resume(self, name: str) -> None:
         self.apply({})
 
+    def repeat(self, name: str) -> None:
+        """For a second call of `tune` with the same arguments."""
+        self.resume(name)
+
     def manifest(self, name: str) -> Object | None:
         found = self.experiment(name)
         if found:
@@ -119,22 +123,32 @@ class Machine(Place):
         return experiment
 
     def apply(self, manifest: Object, code: Sequence[str] = ()) -> None:
-        name = manifest["metadata"]["name"]
+        name, spec = manifest["metadata"]["name"], manifest["spec"]
         self.suspend(name)
-        folder = self.make_folder(name)
+        (self.make_folder(name) / "experiment.json").write_text(json.dumps(manifest))
         earlier = self._read(name, "runner.json") or {}
-        if (
-            not code
-            and not any(self.store.glob(f"**/{name}*/code-*.tar.gz"))
-            and "s3" not in manifest["spec"]["storage"]
-        ):
-            # No trial has begun, so the store has no copy of the code, and no result depends on which it was.
-            code = earlier.get("code", [])
-        (folder / "experiment.json").write_text(json.dumps(manifest))
-        (folder / "runner.json").write_text(json.dumps({"host": socket.gethostname(), "code": list(code)}))
+        results = (self.experiment(name) or {}).get("status", {}).get("folder") or earlier.get("results")
+        if results:
+            # Left to choose, a runner would start afresh after an edit to the script.
+            manifest = {**manifest, "spec": {**spec, "storage": {**spec["storage"], "path": results, "resume": "Auto"}}}
+        archive = self.store / f"{results}/code-{spec.get('code', {}).get('digest')}.tar.gz"
+        # Until a trial has begun, the store has no copy of the code, and no result depends on which it was.
+        is_stored = bool(results) and ("s3" in spec["storage"] or archive.exists())
+        self._start(manifest, {"code": list(code) or earlier.get("code", []), "results": results}, not is_stored)
+
+    def repeat(self, name: str) -> None:
+        manifest = self.manifest(name)
+        if manifest and not self._is_running(name):
+            self._start(manifest, {"code": (self._read(name, "runner.json") or {}).get("code", [])}, ships=True)
+
+    def _start(self, manifest: Object, record: Object, ships: bool) -> None:
+        """`record` has the folders of the code, and that of the results if there are any to go on from."""
+        folder, code = self.folder(manifest["metadata"]["name"]), record["code"] if ships else []
+        (folder / "applied.json").write_text(json.dumps(manifest))
+        (folder / "runner.json").write_text(json.dumps({"host": socket.gethostname(), **record}))
         (folder / "status.json").unlink(missing_ok=True)
         store = [] if "s3" in manifest["spec"]["storage"] else [f"--store={self.store}"]
-        command = [_plugin.binary(), "run", "--local", str(folder / "experiment.json"), *store]
+        command = [_plugin.binary(), "run", "--local", str(folder / "applied.json"), *store]
         command += [*_plugin.code_flags(code), f"--status-file={folder / 'status.json'}"]
         with open(folder / "runner.log", "wb") as log:
             # The runner holds the lock for as long as it lives.

@@ -122,12 +122,15 @@ def tune(
         call = json.dumps(_check(manifest, folders, place, quiet=True)["spec"], sort_keys=True) if name else ""
         if callable(train):
             call += _function.write(train, Path(temporary), Path(folders[0]) if folders else None)
+            # In a repository, the store's own .gitignore would hide the copy below.
+            Path(temporary, ".cultivarignore").write_text("!*\n.cultivarignore\n")
             folders.append(temporary)
         manifest = _check(manifest, folders, place)
         manifest["metadata"]["annotations"] = {_CALL: hashlib.sha256(call.encode()).hexdigest()}
         chosen, is_repeated = _choose_name(manifest, place)
         if is_repeated:
-            return Experiment(chosen, place).resume()
+            place.repeat(chosen)
+            return Experiment(chosen, place)
         if isinstance(place, Machine) and callable(train):
             # For a runner that is suspended before any trial has stored the code.
             folders[-1] = shutil.copytree(temporary, str(place.make_folder(chosen) / "function"), dirs_exist_ok=True)
