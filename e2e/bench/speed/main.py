@@ -2,6 +2,7 @@
 
 import sys
 
+import floor
 import footprint
 import grid
 import races
@@ -11,6 +12,7 @@ from bench import Bench, scratch_folder
 ROWS: table.Rows = {
     "trials": races.trials,
     "shell": races.shell,
+    "floor": floor.floor,
     "reports": races.reports,
     "clone": races.clone,
     "scale": footprint.scale,
