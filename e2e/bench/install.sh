@@ -52,7 +52,7 @@ check_files() {
   while read -r bill package; do
     jq --exit-status --arg name "$package" 'any(.packages[]; .name == $name)' "$release/cultivar-$bill-$version.spdx.json" >/dev/null ||
       die "the bill of $bill lacks $package"
-  done <<<$'crates rustls\noperator libc6\nagent ca-certificates\ntrainer torch'
+  done <<<$'crates rustls\npage echarts\noperator libc6\nagent ca-certificates\ntrainer torch'
 
   archive=$release/$(awk '$1 == "uri:" {sub(".*/", "", $2); print $2}' "$release/cultivar.yaml")
   echo "$(awk -F '"' '/sha256:/ {print $2}' "$release/cultivar.yaml")  $archive" | sha256sum --check --quiet

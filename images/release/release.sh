@@ -111,6 +111,7 @@ write_bills() {
   step "Writing the bills of materials"
   local archive
   bill cultivar-crates "file:$ROOT/Cargo.lock"
+  bill cultivar-page "file:$ROOT/crates/cli/src/report/echarts/package-lock.json"
   for archive in "$folder"/*.oci.tar; do bill "$(basename "$archive" "-$version.oci.tar")" "oci-archive:$archive"; done
 }
 
