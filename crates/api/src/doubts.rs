@@ -138,7 +138,7 @@ impl ExperimentSpec {
             doubts.push(SpecError::new("stop.gpuHours", problem));
         }
         let together = if self.has_population() { self.search().map_or(1, |search| search.total()) } else { 1 };
-        if let Some((budget, limit)) = self.stop.total_iterations.zip(self.stop.iterations)
+        if let Some((budget, limit)) = self.stop.total_iterations.zip(self.iteration_limit())
             && budget / together.max(1) < limit
         {
             let problem =

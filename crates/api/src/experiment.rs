@@ -157,6 +157,12 @@ impl ExperimentSpec {
     }
 }
 
+impl From<&Objective> for cultivar_model::Objective {
+    fn from(Objective { metric, mode, score, .. }: &Objective) -> Self {
+        Self { metric: metric.clone(), mode: *mode, score: *score }
+    }
+}
+
 impl Objective {
     /// There is a goal, and this score is at least as good.
     pub fn is_reached_by(&self, score: f64) -> bool {

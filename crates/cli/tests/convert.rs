@@ -146,3 +146,30 @@ fn what_cannot_be_converted_is_refused_by_name() {
         assert!(code == Some(1) && said.contains(cause), "{cause}: {said}");
     }
 }
+
+#[test]
+fn an_integer_stays_one_beside_a_fraction_and_is_named_where_it_cannot() {
+    let sweep = "{program: train.py, method: grid, metric: {name: loss}, parameters: {
+        features: {values: [1, 0.5]}, mixed: {values: [2, 3.0]}, nested: {values: [[1.0, 0.5]]},
+        sizes: {values: [[64, 1.0]]}}}";
+    let (experiment, said, code) = convert(sweep);
+    let types: Vec<_> = experiment["spec"]["parameters"].as_array().unwrap().iter().map(|it| &it["type"]).collect();
+    assert_eq!((json!(types), code), (json!([null, "Float", "Float", null]), Some(0)), "{said}");
+    assert!(said.contains("parameters.mixed: 2 becomes 2.0") && said.matches(" becomes ").count() == 2, "{said}");
+    assert!(said.contains("parameters.sizes: 1.0 becomes 1,"), "{said}");
+}
+
+#[test]
+fn a_grid_has_each_point_exactly_as_it_crosses_zero() {
+    let katib = KATIB.replace("algorithmName: tpe", "algorithmName: grid").replace("maxTrialCount: 12", "");
+    for (range, points) in [
+        (r#"min: "-0.3", max: "0", step: "0.1""#, json!([-0.3, -0.2, -0.1, 0])),
+        (r#"min: "-0.3", max: "0.15", step: "0.1""#, json!([-0.3, -0.2, -0.1, 0, 0.1])),
+        (r#"min: "-2.0999", max: "0.1", step: "0.7""#, json!([-2.0999, -1.3999, -0.6999, 0.0001])),
+        (r#"min: "0", max: "3e-20", step: "1e-20""#, json!([0, 1e-20, 2e-20, 3e-20])),
+    ] {
+        let (experiment, said, _) =
+            convert(&katib.replace(r#"min: "1e-4", max: "0.1", distribution: logUniform"#, range));
+        assert_eq!(experiment["spec"]["parameters"][0]["grid"], points, "{said}");
+    }
+}

@@ -93,10 +93,7 @@ impl CheckpointSet {
         let mut candidates = self.candidates(policy);
         candidates.retain(|candidate| kept.contains(&candidate.id));
         let best = policy.objective.and_then(|objective| {
-            let best = match objective.score {
-                Score::Best => retention::best(&candidates, objective.mode)?,
-                Score::Last => candidates.last()?,
-            };
+            let best = self.standing(&candidates, objective)?;
             let Snapshot { iteration, params, .. } = &self.committed[&best.id];
             Some(Best { score: best.score?, iteration: *iteration, params: params.clone(), checkpoint: Some(best.id) })
         });
@@ -130,13 +127,20 @@ impl CheckpointSet {
 
     fn kept(&self, policy: Policy) -> BTreeSet<CheckpointId> {
         let Policy { objective, keep, resumable, .. } = policy;
-        retention::kept(
-            &self.candidates(policy),
-            objective.map(|objective| objective.mode),
-            keep.best,
-            keep.latest,
-            resumable,
-        )
+        let (candidates, mode) = (self.candidates(policy), objective.map(|objective| objective.mode));
+        let mut kept = retention::kept(&candidates, mode, keep.best, keep.latest, resumable);
+        // The newest may have been saved between two evaluations.
+        let by_last = objective.filter(|objective| objective.score == Score::Last && keep.latest > 0);
+        kept.extend(by_last.and_then(|objective| self.standing(&candidates, objective)).map(|it| it.id));
+        kept
+    }
+
+    fn standing<'a>(
+        &self,
+        candidates: &'a [Candidate<CheckpointId>],
+        objective: &Objective,
+    ) -> Option<&'a Candidate<CheckpointId>> {
+        retention::standing(candidates, objective, |id| self.committed[id].metrics.contains_key(&objective.metric))
     }
 
     fn candidates(&self, policy: Policy) -> Vec<Candidate<CheckpointId>> {

@@ -13,8 +13,6 @@ use serde_json::Value;
 
 use crate::gpus;
 
-pub const DEFAULT_STORE: &str = "cultivar-results";
-
 pub struct Fitted {
     pub experiment: Experiment,
     /// What stands for the claim. Absent with S3.
@@ -46,7 +44,7 @@ fn choose_store(
     Ok(if store.is_some() || storage.s3.is_none() {
         notes.extend(storage.s3.take().map(|s3| format!("--store takes the place of the bucket {}", s3.bucket)));
         storage.pvc.get_or_insert_with(|| PvcStorage { claim_name: "local".into() });
-        let folder = store.unwrap_or(Path::new(DEFAULT_STORE));
+        let folder = store.unwrap_or(Path::new(cultivar_model::DEFAULT_STORE));
         Some(make_store(folder).with_context(|| format!("cannot make the store {}", folder.display()))?)
     } else {
         let has_secret = storage.s3.as_ref().is_some_and(|s3| s3.secret_name.is_some());

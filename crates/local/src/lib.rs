@@ -22,6 +22,6 @@ mod run;
 mod workspace;
 
 pub use self::{
-    fit::{DEFAULT_STORE, Fitted, fit},
+    fit::{Fitted, fit},
     run::Run,
 };

@@ -41,3 +41,6 @@ pub use policy::*;
 pub use report::*;
 pub use run::*;
 pub use trial::*;
+
+/// The folder that a local run stores in, unless it is given another.
+pub const DEFAULT_STORE: &str = "cultivar-results";

@@ -12,7 +12,8 @@ pub fn same_parameters(a: &Params, b: &Params) -> bool {
     a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| same_value(a, b))
 }
 
-fn same_value(a: &Value, b: &Value) -> bool {
+/// As [`same_parameters`], for one value.
+pub fn same_value(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
         (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_value(a, b)),

@@ -1,5 +1,6 @@
 //! The values that one parameter can take.
 
+use cultivar_model::same_value;
 use serde_json::Value;
 
 use crate::{
@@ -167,7 +168,7 @@ impl Domain {
             Kind::Continuous(_) | Kind::Derived(_) => None,
             Kind::Stepped(ladder) => ladder.position(value.as_f64()?),
             Kind::Choice(values) | Kind::Grid(values) => {
-                values.iter().position(|listed| same(listed, value)).map(|position| position as u64)
+                values.iter().position(|listed| same_value(listed, value)).map(|position| position as u64)
             }
         }
     }
@@ -326,18 +327,7 @@ fn check_list(values: &[Value]) -> Result<(), DomainError> {
     if values.is_empty() {
         return Err(DomainError::Empty);
     }
-    let repeated = values.iter().enumerate().find(|(i, value)| values[..*i].iter().any(|other| same(value, other)));
+    let repeated =
+        values.iter().enumerate().find(|(i, value)| values[..*i].iter().any(|other| same_value(value, other)));
     repeated.map_or(Ok(()), |(_, value)| Err(DomainError::Repeated(value.clone())))
-}
-
-/// Equality that takes 1 and 1.0 for one number, as the API server does.
-fn same(a: &Value, b: &Value) -> bool {
-    match (a, b) {
-        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
-        (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
-        }
-        _ => a == b,
-    }
 }

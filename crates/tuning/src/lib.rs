@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! Space ──> Search::suggest(seed, index) ──> a trial's parameters
-//!   ├─────> Search::suggest_from(seed, index, history) ──> the same, learning from results
+//!   ├─────> Search::suggest_rated(seed, index, ..) ──> the same, learning from results
 //!   └─────> scheduler ──> who stops, and who clones whom with which parameters
 //! stopping::Rules::check(report) ──> whether a trial stops on its own account
 //! assessor::Assessor::assess(report) ──> its further objectives, and whether it meets the constraints

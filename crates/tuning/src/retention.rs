@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, collections::BTreeSet};
 
-use cultivar_model::{Mode, is_rankable};
+use cultivar_model::{Mode, Objective, Score, is_rankable};
 
 /// A committed checkpoint. A newer one has a greater id.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,6 +41,18 @@ pub fn kept<Id: Clone + Ord>(
 /// The checkpoint with the best finite score, and the newest of those that tie.
 pub fn best<Id: Ord>(candidates: &[Candidate<Id>], mode: Mode) -> Option<&Candidate<Id>> {
     scored(candidates).max_by(|a, b| compare(mode, a, b))
+}
+
+/// The one that stands for its trial, of candidates that come oldest first. Its objective may be no score, as NaN is not.
+pub fn standing<'a, Id: Ord>(
+    candidates: &'a [Candidate<Id>],
+    objective: &Objective,
+    has_objective: impl Fn(&Id) -> bool,
+) -> Option<&'a Candidate<Id>> {
+    match objective.score {
+        Score::Best => best(candidates, objective.mode),
+        Score::Last => candidates.iter().rfind(|candidate| has_objective(&candidate.id)),
+    }
 }
 
 fn scored<Id>(candidates: &[Candidate<Id>]) -> impl Iterator<Item = &Candidate<Id>> {

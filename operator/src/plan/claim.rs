@@ -12,7 +12,7 @@ use crate::view::{
     stored::{self, Record},
 };
 
-pub const FOLDER_CONFLICT: &str = "FolderConflict";
+const FOLDER_CONFLICT: &str = "FolderConflict";
 pub const UNFENCED: &str = "the store ignores conditional writes, so a pod that was given up, or another Experiment, \
                             could write over newer files; use a store that honours If-Match and If-None-Match";
 
@@ -106,11 +106,8 @@ pub fn conflict(view: &View) -> Option<Obstacle> {
         return None;
     }
     // The pods that found it have gone since, so the condition is the memory, until the spec changes.
-    let remembered = view.status().conditions.iter().find(|condition| {
-        condition.reason == FOLDER_CONFLICT && condition.observed_generation == view.experiment.metadata.generation
-    });
-    if let Some(condition) = remembered {
-        return Some(Obstacle::new(FOLDER_CONFLICT, &condition.message));
+    if let Some(cause) = view.remembered(FOLDER_CONFLICT) {
+        return Some(Obstacle::new(FOLDER_CONFLICT, cause));
     }
     let exists = |uid: &str| view.rivals.iter().any(|rival| rival.uid == uid && rival.standing != Standing::Leaving);
     let message = match outcome(view)? {

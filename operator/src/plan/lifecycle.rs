@@ -5,6 +5,7 @@ use std::sync::Arc;
 use cultivar_api::{Restart, Trial, TrialPhase};
 
 use super::{
+    budget::Budget,
     halt,
     step::{Edit, Event, Step},
     transitions,
@@ -17,6 +18,8 @@ pub fn stop_all_if_done(view: &View) -> Vec<Step> {
     let stop = |trial| {
         let mut edit = Edit::of(trial);
         edit.trial.state_mut().stop_reason = Some(reason.clone());
+        // One that is paused at a rung has lost to nobody, and keeps its checkpoints.
+        transitions::release_hold(edit.trial.state_mut());
         edit.into_step()
     };
     // One that is completing has nothing left to be kept from.
@@ -40,13 +43,42 @@ pub fn follow_edits(view: &View) -> Vec<Step> {
             edit = Edit::of(trial);
             transitions::stop(view, &mut edit);
         } else {
-            let reason = view.compiled.reason_to_go_on(trial)?;
+            let reason = view.compiled.reason_to_go_on(trial).filter(|_| !has_succeeded(trial))?;
             edit = Edit::of(trial);
             revive(view, &mut edit, reason);
         }
         edit.into_step()
     };
-    view.trials.iter().filter_map(follow).collect()
+    view.trials.iter().filter_map(follow).chain(extend(view)).collect()
+}
+
+/// After `stop.iterations` was raised, the best first. One that couldn't finish stays as it is: to be cut off would stop
+/// it for good.
+fn extend(view: &View) -> Vec<Step> {
+    let mut short: Vec<_> = short_of_the_limit(view).collect();
+    if short.is_empty() || halt::early_end(view).is_some() {
+        return Vec::new();
+    }
+    short.sort_by(|a, b| view.compiled.compare(b, a));
+    let mut budget = Budget::of(view);
+    let go_on = |trial: &Arc<Trial>| {
+        if let Some(budget) = &mut budget {
+            budget.covers(trial).then(|| budget.promise(trial))?;
+        }
+        let mut edit = Edit::of(trial);
+        revive(view, &mut edit, view.compiled.reason_to_go_on(trial)?);
+        edit.into_step()
+    };
+    short.into_iter().filter_map(go_on).collect()
+}
+
+/// Those that succeeded at a `stop.iterations` which has been raised since.
+pub fn short_of_the_limit(view: &View) -> impl Iterator<Item = &Arc<Trial>> {
+    view.trials.iter().filter(|trial| has_succeeded(trial) && view.compiled.reason_to_go_on(trial).is_some())
+}
+
+fn has_succeeded(trial: &Trial) -> bool {
+    trial.state().phase == TrialPhase::Succeeded
 }
 
 fn revive(view: &View, edit: &mut Edit, reason: &str) {

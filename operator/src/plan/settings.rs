@@ -14,11 +14,7 @@ pub fn settings(view: &View) -> Settings {
     let spec = view.spec();
     Settings {
         folder: view.status().folder.clone(),
-        objective: spec.objective.as_ref().map(|objective| Objective {
-            metric: objective.metric.clone(),
-            mode: objective.mode,
-            score: objective.score,
-        }),
+        objective: spec.objective.as_ref().map(Objective::from),
         criteria: view.compiled.criteria.clone(),
         iterations: spec.iteration_limit(),
         stop: StopRules {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cultivar_api::{ExperimentPhase, Objective, Source, Trial};
+use cultivar_api::{BestTrial, ExperimentPhase, Objective, Source, Trial};
 use cultivar_model::{EarlierResult, EarlierSearch};
 use cultivar_protocol::store_task::{Outcome, StoreTask};
 use cultivar_tuning::{Earlier, Search};
@@ -11,7 +11,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::claim;
-use crate::view::{Neighbour, Obstacle, TrialExt, View};
+use crate::{
+    text::rounded,
+    view::{Neighbour, Obstacle, TrialExt, View},
+};
 
 const UNUSABLE: &str = "SourceUnusable";
 
@@ -80,8 +83,16 @@ pub fn refusal(view: &View) -> Option<Obstacle> {
 
 /// The pods that found it have gone since, so the condition is the memory, until the spec changes.
 fn known_refusal(view: &View) -> Option<&str> {
-    let (mut conditions, generation) = (view.status().conditions.iter(), view.experiment.metadata.generation);
-    Some(&conditions.find(|it| it.reason == UNUSABLE && it.observed_generation == generation)?.message)
+    view.remembered(UNUSABLE)
+}
+
+/// A reused source's best, if the search has ended without it: it is outside the space, or its turn never came.
+pub fn better_result(view: &View, best: Option<&BestTrial>) -> Option<String> {
+    let (mode, own) = (view.mode()?, best.map(|best| best.result.value));
+    let reused =
+        view.status().sources.iter().filter(|it| it.source.reuse && view.spec().search.from.contains(&it.source));
+    let top = reused.filter_map(|it| it.results.first()).max_by(|a, b| mode.compare(Some(a.value), Some(b.value)))?;
+    mode.beats(top.value, own).then(|| format!("search.from has the better {} from {}", rounded(top.value), top.trial))
 }
 
 fn flaw(view: &View, source: &Source, search: &EarlierSearch) -> Option<String> {
@@ -101,8 +112,10 @@ fn flaw(view: &View, source: &Source, search: &EarlierSearch) -> Option<String> 
 }
 
 fn results_of(Neighbour { experiment, trials }: &Neighbour) -> EarlierSearch {
+    let is_replay = experiment.spec.scheduler.as_ref().is_some_and(|scheduler| scheduler.replay.is_some());
     let result_of = |trial: &Arc<Trial>| {
         let (status, best) = (trial.state(), trial.state().best.clone()?);
+        let kept_its_values = status.clones == 0 && status.edit.is_none() && !is_replay;
         Some(EarlierResult {
             trial: best.reused_from.unwrap_or_else(|| trial.name().to_owned()),
             checksums: status.checksums.clone(),
@@ -111,7 +124,7 @@ fn results_of(Neighbour { experiment, trials }: &Neighbour) -> EarlierSearch {
             parameters: best.parameters,
             others: best.others,
             revision: best.revision,
-            reusable: trial.has_ended() && !trial.has_failed() && status.clones == 0 && status.edit.is_none(),
+            reusable: trial.has_ended() && !trial.has_failed() && kept_its_values,
         })
     };
     let mut search = EarlierSearch::new(json!(experiment.spec.objective));

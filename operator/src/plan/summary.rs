@@ -10,14 +10,15 @@ use k8s_openapi::{
 };
 
 use super::{
-    audit, claim, diagnosis, gang, halt, population,
+    audit, claim, diagnosis, gang, halt, lifecycle, population,
     revisions::Revisions,
+    sources,
     step::{Event, Step, Write},
     time::milliseconds,
     tracking, usage,
 };
 use crate::{
-    text::{MESSAGE_LIMIT, clip, count, rounded},
+    text::{MESSAGE_LIMIT, WARNING, clip, count, rounded},
     view::{Obstacle, PodExt, TrialExt, View},
 };
 
@@ -50,18 +51,18 @@ pub fn summarize(view: &View) -> Vec<Step> {
     if let Some(warning) = revisions.warning().filter(|_| verdict.phase != ExperimentPhase::Failed) {
         let of_best = best.as_ref().map(|best| best.result.revision.clone().unwrap_or_else(Revision::unrecorded));
         let of_best = of_best.map(|revision| format!(", and the best is of revision {revision}")).unwrap_or_default();
-        verdict.message = format!("{}; warning: {warning}{of_best}", verdict.message);
+        verdict.message = format!("{}{WARNING}{warning}{of_best}", verdict.message);
     }
     if verdict.phase != ExperimentPhase::Failed {
         let damage = old.store.damage.as_ref().map(|damage| format!("the store was found damaged: {damage}"));
         let (unfenced, behind) = (old.store.unfenced.then_some(claim::UNFENCED), tracking::warning(view));
         for warning in [damage.as_deref(), unfenced, behind.as_deref()].into_iter().flatten() {
-            verdict.message = format!("{}; warning: {warning}", verdict.message);
+            verdict.message = format!("{}{WARNING}{warning}", verdict.message);
         }
         if let [first, others @ ..] = &old.warnings[..] {
             let more =
                 if others.is_empty() { String::new() } else { format!(" ({} more in status.warnings)", others.len()) };
-            verdict.message = format!("{}; warning: {}{more}", verdict.message, first.message);
+            verdict.message = format!("{}{WARNING}{}{more}", verdict.message, first.message);
         }
     }
     let is_writing = old.folder.is_some() && old.store.displaced_by.is_none() && !audit::is_finished(view);
@@ -178,7 +179,10 @@ fn verdict(view: &View, counts: &TrialCounts, best: Option<&BestTrial>) -> Verdi
                 &format!("every trial failed; {}", halt::first_failure(view)),
             );
         }
-        let why = population::end_of_search(view).map(|why| format!("; {why}")).unwrap_or_default();
+        let short = Some(lifecycle::short_of_the_limit(view).count()).filter(|short| *short > 0);
+        let short = short.map(|short| format!("{} did not go on to the raised stop.iterations", count(short, "trial")));
+        let notes = [population::end_of_search(view), short, sources::better_result(view, best)];
+        let why = notes.into_iter().flatten().fold(String::new(), |all, note| format!("{all}; {note}"));
         return Verdict::new(Succeeded, "Completed", &format!("{progress}{}{why}", result(view, counts, best, true)));
     }
     if view.spec().suspend {

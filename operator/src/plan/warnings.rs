@@ -16,7 +16,8 @@ use crate::{
 
 const OF_THE_SPEC: &str = "DoubtfulSpec";
 /// What the operator itself looks for, each with its reason.
-const CHECKS: [(&str, Check); 6] = [
+const CHECKS: [(&str, Check); 7] = [
+    (Notice::FILES_NOT_TAKEN, no_files),
     (Notice::CLONE_UNCHANGED, twin_clones),
     ("CannotPause", cannot_pause),
     ("RungMisleads", misleading_rung),
@@ -51,6 +52,21 @@ pub fn record(view: &View) -> Vec<Step> {
     let news = warnings.iter().filter(|warning| !old.warnings.contains(warning));
     let events = news.map(|Warning { reason, message }| Event::warning(reason, message)).collect();
     vec![Step { write: Some(Write::SetStatus(Box::new(ExperimentStatus { warnings, ..old.clone() }))), events }]
+}
+
+/// The agent can't tell a wrong glob from a rare save in a trial that is short.
+fn no_files(view: &View) -> Option<String> {
+    let policy = &view.spec().checkpoints;
+    let wants_one = !policy.files.is_empty() && policy.keep_best > 0 && view.status().folder.is_some();
+    let has_none = |trial: &Trial| {
+        trial.end().is_some_and(|end| end.at_limit && !end.discarded) && trial.named_checkpoints().next().is_none()
+    };
+    let trial = view.notable_trials().find(|trial| wants_one && has_none(trial))?;
+    Some(format!(
+        "{} has reached stop.iterations without a checkpoint. See that checkpoints.files matches what the program \
+         saves, and that it saves at its last iteration",
+        trial.name()
+    ))
 }
 
 fn cannot_pause(view: &View) -> Option<String> {

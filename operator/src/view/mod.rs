@@ -215,6 +215,13 @@ impl View {
         self.experiment.metadata.deletion_timestamp.is_some()
     }
 
+    /// The cause that a condition has for this reason, unless the spec has changed since.
+    pub fn remembered(&self, reason: &str) -> Option<&str> {
+        let (mut conditions, generation) = (self.status().conditions.iter(), self.experiment.metadata.generation);
+        let condition = conditions.find(|it| it.reason == reason && it.observed_generation == generation)?;
+        condition.message.split(crate::text::WARNING).next()
+    }
+
     /// By its status, it has neither ended nor been suspended.
     pub fn is_under_way(&self) -> bool {
         matches!(self.status().phase, None | Some(ExperimentPhase::Pending | ExperimentPhase::Running))

@@ -50,7 +50,7 @@ impl Roster {
 
     /// Takes in Trials that have changed or, with no value, gone.
     pub fn update(&mut self, changes: Vec<(String, Option<Arc<Trial>>)>) {
-        // A sum can't be taken apart again. Only a person's edit comes to this.
+        // A sum can't be taken apart again. Only a person's edit or an audit comes to this.
         if changes.iter().any(|(name, _)| self.archive.get(name).is_some()) {
             let archived = self.archive.trials().map(|trial| (trial.name().to_owned(), trial.clone()));
             self.current.extend(archived);

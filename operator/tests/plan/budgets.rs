@@ -124,3 +124,41 @@ fn a_trial_is_charged_its_share_once_and_a_resume_inherits_that() {
         .after("resume::restore_trials");
     check("resume::turn_page", [row("a resume", found, [shows(usage(7.0)), event("Normal Resumed*")])]);
 }
+
+#[test]
+fn a_raised_limit_continues_only_the_best_trials_that_can_reach_it() {
+    let raised = |stop: Value| {
+        let better = succeeded().with(json!({"best": {"value": 0.9}}));
+        given().spec(json!({"stop": {"iterations": 20}})).spec(json!({"stop": stop})).trial(succeeded()).trial(better)
+    };
+    let budget = |iterations: u32| raised(json!({"totalIterations": iterations}));
+    let goes_on = [sets(1, json!({"phase": "Pending"})), event("Normal Continued on tour-1*")];
+    check(
+        "lifecycle::follow_edits",
+        [
+            row("enough for one", budget(39), goes_on),
+            row("and the other doesn't follow", budget(39).after("lifecycle::follow_edits"), []),
+            row("for none", budget(29), []),
+            row("the goal is reached", raised(json!({})).spec(json!({"objective": {"goal": 0.9}})), []),
+        ],
+    );
+    let says =
+        shows(json!({"phase": "Succeeded", "message": "*; 2 trials did not go on to the raised stop.iterations"}));
+    check("summary::summarize", [row("it is told", budget(29).without_storage(), [says, event("Normal Completed*")])]);
+}
+
+#[test]
+fn a_trial_that_is_paused_when_the_search_ends_early_keeps_its_checkpoint() {
+    let ended = (promoting(9).spec(json!({"objective": {"goal": 0.5}})).trial(succeeded()).trials(3, &parked(0.4)))
+        .after("lifecycle::stop_all_if_done")
+        .after("lifecycle::follow_edits");
+    assert_eq!(ended.view().counts().stopped, 3);
+    check("population::discard_losers", [row("the goal", ended, [])]);
+}
+
+#[test]
+fn a_budget_below_ashas_own_limit_is_doubted() {
+    let spec = json!({"scheduler": {"asha": {}}, "stop": {"iterations": null}});
+    let doubt = event("Warning DoubtfulSpec on tour: spec.stop.totalIterations: *no trial will reach 100");
+    check("warnings::record", [row("80 of 100", within(80).spec(spec), [shows(json!({})), doubt])]);
+}

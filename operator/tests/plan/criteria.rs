@@ -84,6 +84,25 @@ fn schedulers_put_a_breach_below_any_score() {
 }
 
 #[test]
+fn a_lost_clone_is_told_of_the_member_that_broke_a_constraint_whatever_its_score() {
+    let assessments = |excess| json!({"scheduler": {"assessments": [assessed(excess)]}});
+    let late = |score, own, others| {
+        let left = running_on(1).with(json!({"scheduler": {"decisions": 1, "last": {"iteration": 3, "score": 0.5}}}));
+        (quick_and_small().spec(pbt()).spec(json!({"search": {"samples": 2}})).status(json!({"incarnation": 2})))
+            .trial(running().with(arrived(0, score)).with(assessments(own)))
+            .trial(left.with(assessments(others)))
+    };
+    let passes = || sets(0, json!({"scheduler": {"decisions": 1}}));
+    check(
+        "cloning::release",
+        [
+            row("it broke one", late(0.9, 1.0, 0.0), [passes(), event("Normal CloneLost*")]),
+            row("the other did", late(0.1, 0.0, 1.0), [passes()]),
+        ],
+    );
+}
+
+#[test]
 fn a_stop_rule_that_was_meant_as_a_constraint_draws_a_warning() {
     let stopped_by = |rule: &str| {
         let best = succeeded()["best"].take();

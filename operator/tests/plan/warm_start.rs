@@ -123,3 +123,38 @@ fn a_source_that_is_of_no_use_fails_the_experiment_with_the_cause() {
         ],
     );
 }
+
+#[test]
+fn a_source_that_is_added_later_has_its_best_tried_next_and_each_once() {
+    let creates = |lr: f64| json!({"spec": {"parameters": {"lr": lr}}});
+    let late = by_name(false).spec(json!({"search": {"samples": 99}})).trials(9, &succeeded());
+    let late = late.neighbour(earlier()).after(READ);
+    let wider = late.clone().after("population::create_trials").spec(json!({"parallelism": 4}));
+    check(
+        "population::create_trials",
+        [row("first", late, [creates(0.7), creates(0.6)]), row("then", wider, [creates(0.5), creates(0.4)])],
+    );
+}
+
+#[test]
+fn a_replays_score_is_not_that_of_its_parameters() {
+    let replay = earlier().spec(json!({"scheduler": {"replay": {"checkpoint": checkpoint(0, 1, 1)}}}));
+    let made = by_name(true).neighbour(replay).after(READ).after("population::create_trials");
+    check("warm_start::reuse_results", [row("it is trained", made, [])]);
+}
+
+#[test]
+fn a_search_that_ends_without_its_sources_best_says_so() {
+    let ended = by_name(true).without_storage().neighbour(earlier()).after(READ).trials(2, &succeeded());
+    let says = shows(json!({"phase": "Succeeded", "message": "*; search.from has the better 0.7 from earlier-6"}));
+    check("summary::summarize", [row("the samples are used up", ended, [says, event("Normal Completed*")])]);
+}
+
+#[test]
+fn a_refusal_is_remembered_without_the_warnings_that_followed_it() {
+    let warned = json!({"warnings": [{"reason": "SourceCut", "message": "too many"}]});
+    let refused = from(json!({"path": "a"})).status(warned).trial(crate::parts::running());
+    let refused = refused.group().answer(json!({"refused": "it is empty"})).after("summary::summarize");
+    assert!(refused.view().status().message.ends_with("entry; warning: too many"));
+    assert_eq!(refused.clone().after("summary::summarize").view().status().message, refused.view().status().message);
+}

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     given::{Given, given},
-    parts::{Patch, arrived, cloned, pbt, running, running_on, succeeded},
+    parts::{Patch, arrived, checkpoint, cloned, pbt, running, running_on, succeeded},
     table::{Row, event, row, shows},
 };
 
@@ -23,6 +23,7 @@ fn notices(message: &str) -> Value {
 
 pub fn record() -> Vec<Row> {
     let alone = || given().spec(json!({"scheduler": {"asha": {}}, "search": {"samples": 1}}));
+    let saving = || given().spec(json!({"metrics": {"stdout": {}}, "checkpoints": {"files": ["last.pt"]}}));
     let ambiguous = || given().trial(running()).group().report(notices("two kinds"));
     let read = |file: &str, checksum: &str| json!({"checksums": {file: [checksum]}});
     let after = |first: Value, second| given().trial(first.with(read("a.csv", "1"))).trial(second);
@@ -47,6 +48,15 @@ pub fn record() -> Vec<Row> {
         ),
         row("the same file", after(succeeded(), running().with(read("a.csv", "1"))), []),
         row("another file", after(succeeded(), running().with(read("b.csv", "2"))), []),
+        row(
+            "a script's trial has ended at the limit with no checkpoint",
+            saving().trial(succeeded().with(json!({"checkpoint": null, "best": {"checkpoint": null}}))),
+            [
+                shows(json!({"warnings": [{"reason": "FilesNotTaken"}]})),
+                event("Warning FilesNotTaken on tour: tour-0 has reached stop.iterations without a checkpoint*"),
+            ],
+        ),
+        row("or with one", saving().trial(succeeded().with(json!({"checkpoint": checkpoint(0, 1, 1)}))), []),
         row("all is well", given().trial(running()).group(), []),
         row(
             "a doubt about the spec",

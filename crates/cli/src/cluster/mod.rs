@@ -1,8 +1,9 @@
-//! The API server, as one user sees one namespace of it.
+//! The API server, as one user sees one namespace of it, or a store that answers for it.
 
 mod flags;
 mod stored;
 mod target;
+mod watch;
 
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
@@ -21,6 +22,7 @@ pub use self::{
     flags::{Flags, duration},
     stored::Stored,
     target::{Kind, Name, Object, Scope},
+    watch::{News, Watch},
 };
 use crate::terminal::warn;
 
@@ -169,24 +171,22 @@ impl Cluster {
     /// In the order of their indexes.
     pub async fn trials(&self, experiment: &Experiment) -> anyhow::Result<Vec<Trial>> {
         let mut trials: Vec<Trial> = self.children(experiment).await?;
-        trials.sort_by(|a, b| index_order(name(a)).cmp(&index_order(name(b))));
+        sort_by_index(&mut trials);
         Ok(trials)
     }
 }
 
 /// An object that can't be read is passed over with a warning, as the operator does.
-pub fn readable<K: Namespaced>(object: Guard<K>) -> Option<K> {
-    if let Err(unreadable) = &object.0 {
-        warn(format_args!(
-            "ignoring the {} {}, which can't be read: {}",
-            K::kind(&()),
-            name(&object),
-            unreadable.error
-        ));
-    }
+fn readable<K: Namespaced>(object: Guard<K>) -> Option<K> {
+    why_ignored(&object).inspect(|warning| warn(warning));
     let mut object = object.0.ok()?;
     object.meta_mut().managed_fields = None;
     Some(object)
+}
+
+fn why_ignored<K: Namespaced>(object: &Guard<K>) -> Option<String> {
+    let error = &object.0.as_ref().err()?.error;
+    Some(format!("ignoring the {} {}, which can't be read: {error}", K::kind(&()), name(object)))
 }
 
 pub fn name<K: Resource>(object: &K) -> &str {
@@ -197,6 +197,10 @@ pub fn name<K: Resource>(object: &K) -> &str {
 pub fn index_order(name: &str) -> (&str, usize, &str) {
     let stem = name.trim_end_matches(|character: char| character.is_ascii_digit());
     (stem, name.len(), name)
+}
+
+pub fn sort_by_index(trials: &mut [Trial]) {
+    trials.sort_by(|a, b| index_order(name(a)).cmp(&index_order(name(b))));
 }
 
 /// Selects at least the Experiment's children. The label holds a long name in a shortened form.

@@ -76,7 +76,8 @@ fn find(root: &Path, left_out: Vec<PathBuf>, files: &mut Files, notes: &mut Vec<
     walk.standard_filters(false).git_ignore(true).git_exclude(true).require_git(in_repository).parents(in_repository);
     walk.add_custom_ignore_filename(IGNORE_FILE).follow_links(true).filter_entry(move |entry| {
         let is_environment = ["pyvenv.cfg", "conda-meta"].iter().any(|mark| entry.path().join(mark).exists());
-        let is_left_out = left_out.iter().any(|path| path == entry.path());
+        let target = entry.path_is_symlink().then(|| entry.path().canonicalize().ok()).flatten();
+        let is_left_out = left_out.iter().any(|path| path == target.as_deref().unwrap_or(entry.path()));
         !(is_environment || is_left_out || NEVER_CODE.iter().any(|name| entry.file_name() == *name))
     });
     for entry in walk.build() {

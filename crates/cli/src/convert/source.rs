@@ -1,7 +1,7 @@
 //! A document whose settings are taken out one by one, and what both converters make of ranges.
 
 use anyhow::{Context, bail, ensure};
-use serde_json::{Value, json};
+use serde_json::{Number, Value, json};
 
 /// ASHA ends trials at its `maxIterations`, and neither tool's hyperband does.
 pub const NO_LIMIT: u64 = 1_000_000;
@@ -50,6 +50,25 @@ impl Source {
 
     pub fn note(&mut self, at: &str, text: impl std::fmt::Display) {
         self.notes.push(if at.is_empty() { text.to_string() } else { format!("{}: {text}", field(at)) });
+    }
+
+    /// A parameter of listed values, less its name. Kubernetes would store `1.0` as `1`.
+    pub fn listed(&mut self, at: &str, values: &[Value], is_grid: bool) -> Value {
+        let numbers = || values.iter().flat_map(numbers_in);
+        let whole_float = numbers().find(|it| it.is_f64() && it.as_f64().is_some_and(|it| it.fract() == 0.0));
+        let integer = numbers().find(|it| !it.is_f64() && it.as_u64() != Some(0));
+        // An integer inside a list or a map is most likely a size, which must stay one.
+        let is_nested = values.iter().any(|value| value.is_array() || value.is_object());
+        let is_float = whole_float.is_some() && !(is_nested && integer.is_some());
+        if let Some((float, integer)) = whole_float.zip(integer) {
+            let change = if is_float {
+                format!("{integer} becomes {integer}.0")
+            } else {
+                format!("{float} becomes {}", float.as_f64().unwrap_or_default())
+            };
+            self.note(at, format_args!("{change}, as a parameter can't have both integers and whole floats"));
+        }
+        json!({if is_grid { "grid" } else { "choice" }: values, "type": is_float.then_some("Float")})
     }
 
     pub fn finish(mut self) -> Vec<String> {
@@ -114,7 +133,7 @@ impl Range {
         let Some(step) = step.or(is_whole.then_some(1.0)).filter(|step| *step > 0.0) else {
             bail!("{} needs a step to be part of a grid", field(at));
         };
-        let all = (0..=LONGEST_GRID).map(|count| tidy(min + f64::from(count) * step));
+        let all = (0..=LONGEST_GRID).map(|count| tidy_sum(min, f64::from(count) * step));
         let values: Vec<_> = all.take_while(|value| *value <= max).map(plain_number).collect();
         Ok(json!({"grid": values, "type": (!is_whole).then_some("Float")}))
     }
@@ -125,11 +144,19 @@ pub fn tidy(number: f64) -> f64 {
     format!("{number:.12e}").parse().unwrap_or(number)
 }
 
-/// A parameter of listed values, less its name. Kubernetes would store `1.0` as `1`.
-pub fn listed(values: &[Value], is_grid: bool) -> Value {
-    let numbers = || values.iter().filter(|value| value.is_number());
-    let is_float = numbers().any(Value::is_f64) && numbers().any(|it| it.as_f64().is_some_and(|it| it.fract() == 0.0));
-    json!({if is_grid { "grid" } else { "choice" }: values, "type": is_float.then_some("Float")})
+/// The error of a sum goes by its larger term. Near zero it would be all that is left.
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "a count of digits")]
+fn tidy_sum(a: f64, b: f64) -> f64 {
+    let decimals = (12.0 - a.abs().max(b.abs()).log10().floor()).clamp(0.0, 340.0) as usize;
+    format!("{:.decimals$}", a + b).parse().unwrap_or(a + b)
+}
+
+fn numbers_in(value: &Value) -> Vec<&Number> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(numbers_in).collect(),
+        Value::Object(fields) => fields.values().flat_map(numbers_in).collect(),
+        _ => value.as_number().into_iter().collect(),
+    }
 }
 
 /// How many trials the grids make.

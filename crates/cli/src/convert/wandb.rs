@@ -3,7 +3,7 @@
 use anyhow::{Context, bail};
 use serde_json::{Value, json};
 
-use super::source::{NO_LIMIT, Range, SAMPLES, Source, child, field, grid_size, listed, plain_number, tidy};
+use super::source::{NO_LIMIT, Range, SAMPLES, Source, child, field, grid_size, plain_number, tidy};
 
 const DEFAULT_COMMAND: [&str; 4] = ["${env}", "${interpreter}", "${program}", "${args}"];
 
@@ -116,7 +116,7 @@ fn parameter(source: &mut Source, at: &str, is_grid: bool) -> anyhow::Result<Val
         if values.iter().any(|value| ["yes", "no", "on", "off"].iter().any(|word| value == word)) {
             source.note(at, "yes, no, on and off are taken as text; for booleans, write true and false");
         }
-        let mut parameter = listed(values, is_grid);
+        let mut parameter = source.listed(at, values, is_grid);
         if is_constant && !values[0].is_null() {
             parameter = json!({"value": values[0], "type": parameter["type"]});
         }

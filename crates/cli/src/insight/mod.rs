@@ -1,7 +1,7 @@
 //! Which parameters mattered and which ranges end too soon, with what stands in the way of believing it.
 
 use cultivar_api::{Experiment, Trial, TrialPhase};
-use cultivar_model::{Mode, Params, score};
+use cultivar_model::{Params, score};
 use cultivar_tuning::importance::{Edge, FEWEST_TRIALS, analyse};
 use serde::Serialize;
 
@@ -44,10 +44,9 @@ pub fn of(experiment: &Experiment, trials: &[&Trial]) -> Insight {
         Ok(search) => search,
         Err(error) => return none(0, format!("the parameters can't be read: {error}")),
     };
-    let sign = if objective.mode == Mode::Minimize { 1.0 } else { -1.0 };
     let scored = trials.iter().filter_map(|trial| Some((state(trial), result(trial, &objective.metric)?)));
     let (states, results): (Vec<_>, Vec<_>) =
-        scored.map(|(state, (params, score))| (state, (params, sign * score))).unzip();
+        scored.map(|(state, (params, score))| (state, (params, objective.mode.loss(score)))).unzip();
     if results.len() < FEWEST_TRIALS {
         let have = count(results.len(), "trial");
         return none(

@@ -2,21 +2,15 @@
 
 use std::time::Duration;
 
+use cultivar_model::text;
+pub use cultivar_model::text::count;
+use cultivar_protocol::substitution::render;
 use serde_json::Value;
-
-/// `1 trial`, `2 trials`.
-pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
-    let number = number.try_into().unwrap_or(u64::MAX);
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
 
 /// Text as it is, whole numbers in full, and others to five significant digits, as in status messages.
 pub fn rounded(value: &Value) -> String {
     match value.as_f64().filter(|number| value.is_f64() && number.fract() != 0.0) {
-        Some(number) => {
-            let short: f64 = format!("{number:.4e}").parse().unwrap_or(number);
-            format!("{short:?}").trim_end_matches(".0").to_owned()
-        }
+        Some(number) => text::rounded(number),
         None if value.is_f64() => value.to_string().trim_end_matches(".0").to_owned(),
         None => exact(value),
     }
@@ -24,7 +18,7 @@ pub fn rounded(value: &Value) -> String {
 
 /// As a program gets it: text bare, and anything else as JSON.
 pub fn exact(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    render(value).into_owned()
 }
 
 /// The two largest units, as in kubectl's ages: `45s`, `3m20s`, `2h5m`, `3d4h`.

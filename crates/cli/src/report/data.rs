@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use cultivar_api::{
-    Algorithm, BestResult, Experiment, ExperimentPhase, ExperimentSpec, Objective, Trial, TrialPhase, TrialStatus,
-    Usage,
+    Algorithm, BestResult, Experiment, ExperimentPhase, ExperimentSpec, Objective, Trial, TrialPhase, Usage,
 };
 use cultivar_model::{Metrics, results::table::flatten, revision_at};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -186,14 +185,14 @@ impl<'a> TrialRow<'a> {
         curves: Vec<Vec<Point>>,
     ) -> Self {
         let (trial, best) = (&history.trial, best(history));
-        let status = trial.status.as_ref();
+        let status = state(trial);
         let Standing { scored, latest } = Standing::of(&report.experiment, trial);
         let cells = |reported: &Metrics| {
             let flat = flatten(reported);
             metrics.iter().map(|name| flat.get(name).copied().map_or(Value::Null, columns::cell)).collect()
         };
         let spans = || {
-            let known = state(trial).revisions.iter().map(|span| (span.after, span.revision.to_string()));
+            let known = status.revisions.iter().map(|span| (span.after, span.revision.to_string()));
             [(0, provenance::revision_name(None))].into_iter().chain(known).collect()
         };
         let later = latest.filter(|latest| !latest.metrics.is_empty()).map(|latest| Later {
@@ -203,24 +202,22 @@ impl<'a> TrialRow<'a> {
         });
         let unscored = || reported_with(trial).unwrap_or_else(|| history.trained_with());
         let values = best.map_or_else(unscored, |best| &best.parameters);
-        let seconds = |status: &TrialStatus| {
-            Some(elapsed(report, status.start_time.as_ref()?, status.end.as_ref().map(|end| &end.time)))
-        };
+        let (start, end) = (status.start_time.as_ref(), status.end.as_ref().map(|end| &end.time));
         Self {
             name: trial.name_any(),
-            phase: status.map(|status| status.phase).unwrap_or_default(),
-            message: status.map_or("", |status| &status.message),
-            iteration: status.map_or(0, |status| status.iteration),
-            started: status.and_then(|status| Some(status.start_time.as_ref()?.0.as_second())),
-            seconds: status.and_then(seconds),
-            attempts: status.map_or(0, |status| status.attempts),
-            clones: status.map_or(0, |status| status.clones),
+            phase: status.phase,
+            message: &status.message,
+            iteration: status.iteration,
+            started: start.map(|start| start.0.as_second()),
+            seconds: start.map(|start| elapsed(report, start, end)),
+            attempts: status.attempts,
+            clones: status.clones,
             score: best.map(|best| best.value),
             score_iteration: best.map(|best| best.iteration),
             checkpoint: best.and_then(|best| best.checkpoint.as_deref()),
-            no_checkpoint: reasons::no_checkpoint(&report.experiment.spec, state(trial)),
-            failure: reasons::failure(state(trial)),
-            usage: state(trial).usage,
+            no_checkpoint: reasons::no_checkpoint(&report.experiment.spec, status),
+            failure: reasons::failure(status),
+            usage: status.usage,
             ordinal: 0,
             finish: 0,
             code: None,

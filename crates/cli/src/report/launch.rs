@@ -2,10 +2,9 @@
 
 use cultivar_api::Experiment;
 use cultivar_model::Revision;
+use cultivar_model::text::WITHHELD;
 use serde::Serialize;
 
-/// As a store's outline of the template has it.
-const WITHHELD: &str = "<withheld>";
 /// How the names of flags and variables end whose values don't belong on a page that is passed around.
 const SECRET_NAMES: [&str; 7] = ["token", "secret", "password", "passwd", "apikey", "accesskey", "secretkey"];
 

@@ -8,7 +8,7 @@ use globset::{Glob, GlobBuilder, GlobSet};
 use indicatif::HumanBytes;
 use tokio::time::{Instant, sleep};
 
-use super::{has_ended, state};
+use super::{has_ended, state, will_go_on};
 use crate::{
     cluster::{Cluster, Kind, Name, Scope, name},
     download::{
@@ -94,8 +94,9 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
     };
     for round in 1.. {
         let (start, scope) = (Instant::now(), cluster.scope(Some(&args.name), Kind::Experiment).await?);
-        let is_over = is_over(&scope);
-        let mut trials = chosen(cluster, &scope, args, !args.follow || is_over).await?;
+        let trials = cluster.trials_in(&scope).await?;
+        let is_over = is_over(&scope, &trials);
+        let mut trials = chosen(trials, args, !args.follow || is_over)?;
         trials.retain(|trial| {
             state(trial).attempts > 0 && standing(trial).is_none_or(|now| seen.get(name(trial)) != Some(&now))
         });
@@ -138,8 +139,11 @@ pub async fn run(cluster: &Cluster, args: &Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn is_over(scope: &Scope) -> bool {
-    scope.trial.as_ref().is_some_and(is_settled) || has_ended(&scope.experiment)
+fn is_over(scope: &Scope, trials: &[Trial]) -> bool {
+    match &scope.trial {
+        Some(trial) => !will_go_on(trial) && (is_settled(trial) || has_ended(&scope.experiment)),
+        None => super::is_over(&scope.experiment, &trials.iter().collect::<Vec<_>>()),
+    }
 }
 
 /// The same on the cluster and from a store, and through a resume.
@@ -149,8 +153,7 @@ fn source(experiment: &Experiment) -> String {
 }
 
 /// Unless `is_final`, one that was asked for may be yet to come.
-async fn chosen(cluster: &Cluster, scope: &Scope, args: &Args, is_final: bool) -> anyhow::Result<Vec<Trial>> {
-    let mut trials = cluster.trials_in(scope).await?;
+fn chosen(mut trials: Vec<Trial>, args: &Args, is_final: bool) -> anyhow::Result<Vec<Trial>> {
     let is_called =
         |trial: &Trial, wanted: &str| name(trial) == wanted || name(trial).rsplit('-').next() == Some(wanted);
     for wanted in args.trial.iter().filter(|_| is_final) {

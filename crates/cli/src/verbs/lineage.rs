@@ -173,10 +173,7 @@ fn record_sheet(records: &[Record]) -> Sheet {
 
 /// `lr 0.1 -> 0.12, momentum unset -> 0.9`.
 fn changes(old: &Params, new: &Params) -> String {
-    let show = |value: Option<&Value>| value.map_or_else(|| "unset".to_owned(), rounded);
-    let names: BTreeSet<_> = old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name)).collect();
-    let change = |name| format!("{name} {} -> {}", show(old.get(name)), show(new.get(name)));
-    if names.is_empty() { "none".to_owned() } else { names.into_iter().map(change).collect::<Vec<_>>().join(", ") }
+    cultivar_model::text::changes(old, new, rounded).unwrap_or_else(|| "none".to_owned())
 }
 
 /// The plain table leaves out the parameters that never changed, unless none did.

@@ -55,8 +55,7 @@ async fn retry(cluster: &Cluster, trial: &Trial, attempts: u32) -> anyhow::Resul
 /// also needs another number than it had then.
 fn retries(status: &TrialStatus, attempts: u32) -> u32 {
     let enough = status.failures.saturating_add(attempts - 1);
-    let refused = status.end.as_ref().and_then(|end| end.no_retry?.retries);
-    if refused == Some(enough) { enough.saturating_add(1) } else { enough }
+    if super::overruled_retries(status) == Some(enough) { enough.saturating_add(1) } else { enough }
 }
 
 #[cfg(test)]

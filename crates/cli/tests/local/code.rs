@@ -40,6 +40,18 @@ fn each_trial_has_a_copy_of_its_own_and_only_what_it_changes_is_stored() {
 }
 
 #[test]
+fn a_copy_of_shipped_files_is_stored_though_it_keeps_their_date() {
+    let machine = with_code(SPEC, "cp -pr base model; cp -p base/config other; echo score=1");
+    machine.write("app/base/config", "10");
+    machine.write("app/other", "7");
+    machine.succeeds(RUN);
+
+    let output = "cultivar-results/default/tour/tour-1/worker_0";
+    assert_eq!(["model/config", "other"].map(|file| machine.lines(&format!("{output}/{file}"))), [["10"]; 2]);
+    assert!(!machine.path(output).join("base").exists());
+}
+
+#[test]
 fn ignored_files_and_keys_stay_behind_and_the_keys_are_named() {
     let machine = with_code(SPEC, "find . -type f ! -name '*.log' > $HERE/shipped; echo score=1");
     let behind =
@@ -56,6 +68,23 @@ fn ignored_files_and_keys_stay_behind_and_the_keys_are_named() {
         ["./.env.example", "./.gitignore", "./conf/a.yaml", "./keep.tmp", "./train.sh"]
     );
     assert!(said.contains("as keys or secrets: .env, account.json, conf/.env.prod, tls.key\n"), "{said}");
+}
+
+#[test]
+fn a_store_is_no_code_even_through_a_link() {
+    let machine = with_code(SPEC, "");
+    machine.write("far/checkpoint", "1");
+    let digest = |flags: &str| {
+        let printed = machine.succeeds(&format!("run --local tour.yaml --code . --dry-run -o json{flags}")).stdout;
+        serde_json::from_str::<Value>(&printed).unwrap()["spec"]["code"]["digest"].take()
+    };
+    machine.write(".gitignore", "/far\n/tmp\n");
+    let without = digest("");
+    for (link, flags) in [("results", " --store results"), ("cultivar-results", "")] {
+        std::os::unix::fs::symlink("far", machine.path(link)).unwrap();
+        assert_eq!(digest(flags), without, "{link}");
+        fs::remove_file(machine.path(link)).unwrap();
+    }
 }
 
 #[test]

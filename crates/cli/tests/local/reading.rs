@@ -1,7 +1,7 @@
 use std::{fs, path::Path};
 
 use nix::sys::signal::Signal;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::machine::{Machine, STEPS, TWO_GAINS, wait_for};
 
@@ -81,6 +81,31 @@ fn a_trial_that_is_midway_counts_with_its_checkpoints() {
     assert_eq!(machine.lines("model/sum"), ["20"]);
     runner.signal(Signal::SIGTERM);
     runner.wait();
+}
+
+#[test]
+fn a_trial_that_is_midway_has_the_score_that_it_would_end_with() {
+    let script = r"for sum in 5 5 $PARAM_last; do cultivar-agent report sum=$sum; done
+        until cultivar-agent interrupted; do sleep 0.05; done";
+    let cases = [("Best", "4", json!([5.0, 1])), ("Last", "4", json!([4.0, 3])), ("Last", "nan", json!([null, null]))];
+    let machines = cases.map(|(score, last, expected)| {
+        let machine = Machine::new();
+        let spec = format!(
+            "{{objective: {{metric: sum, mode: max, score: {score}}}, parameters: [{{name: last, value: '{last}'}}]}}"
+        );
+        machine.experiment(&spec, "", script);
+        (machine.start("run --local tour.yaml"), machine, expected)
+    });
+    for (runner, machine, expected) in machines {
+        wait_for("the rows", || {
+            machine.path("cultivar-results/default/tour/tour-0/result.json").exists().then_some(())
+        });
+        let status =
+            wait_for("the last row", || Some(machine.read("status")).filter(|it| it["trials"][0]["iteration"] == 3));
+        assert_eq!(json!([status["best"]["value"], status["best"]["iteration"]]), expected);
+        runner.signal(Signal::SIGTERM);
+        runner.wait();
+    }
 }
 
 #[test]

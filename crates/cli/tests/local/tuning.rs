@@ -112,3 +112,28 @@ fn a_widened_grid_trains_only_what_is_new() {
     assert_eq!(json!([best["trial"], best["value"], best["reusedFrom"]]), json!(["wide-2", 9.0, "tour-0"]));
     machine.fails("best wide --store cultivar-results --download model", "best tour-0 --download");
 }
+
+#[test]
+fn a_replay_in_the_store_is_tried_and_not_reused() {
+    let machine = Machine::new();
+    machine.write("open", "");
+    let run = |name: &str, more: &str| {
+        let common = "objective: {metric: sum, mode: max}, stop: {iterations: 2}";
+        machine.experiment(
+            &format!("{{{common}, parameters: [{{name: gain, int: {{min: 1, max: 9}}}}], {more}}}"),
+            "{}",
+            STEPS,
+        );
+        let manifest = fs::read_to_string(machine.path("tour.yaml")).unwrap();
+        machine.write("tour.yaml", manifest.replace(r#""name":"tour""#, &format!(r#""name":"{name}""#)));
+        machine.succeeds(RUN);
+        machine.read(&format!("best {name}"))
+    };
+    let checkpoint = &run("first", "search: {samples: 1}")["checkpoint"];
+    run("again", &format!("scheduler: {{replay: {{checkpoint: {checkpoint}}}}}"));
+    let reused = [("a", "first"), ("b", "again")].map(|(name, source)| {
+        run(name, &format!("search: {{samples: 1, from: [{{experiment: {source}, reuse: true}}]}}"))["reusedFrom"]
+            .take()
+    });
+    assert_eq!(reused, [json!("first-0"), Value::Null]);
+}

@@ -30,7 +30,7 @@ use super::{
     resumption::{self, Check, Resumption},
     save_policy::SaveTriggers,
     saves::Saves,
-    stopping::{self, Stopper},
+    stopping::{self, Offer, Stopper},
 };
 use crate::{
     effects::{Effect, Effects, Millis, describe_span},
@@ -97,16 +97,17 @@ impl Iteration {
         }
         let (last_row, watch) = history.take_memories();
         let mut stopper = Stopper::remembering(watch);
+        let row = last_row.clone().filter(|_| history.last_iteration() == state.iteration);
         history.go_back_to(state.iteration);
         history.note_names(&state.metrics);
         let saved = checkpoints.committed().values();
-        let triggers = SaveTriggers::new(origin, state.iteration, effects.now, saved, orders);
+        let triggers = SaveTriggers::new(origin, &state, effects.now, saved, orders);
         let metrics = last_row.as_ref().filter(|_| origin.starts_over()).unwrap_or(&state.metrics);
         let resumption = Resumption::new(origin, state.iteration, metrics, orders);
         let mut position = Position::restored(origin, state, last_row);
         match origin {
             // The run that saved it may have been cut short between that and recording that a rule had stopped it.
-            Origin::Own(_) => stopper.judge(&mut position, orders, history, effects),
+            Origin::Own(_) => stopper.judge(&mut position, row.as_ref(), Offer::NotAwaited, orders, history, effects),
             // If the clone won't load, the trial returns to its own checkpoint and needs all its rows again.
             Origin::Donor(_) => history.defer_rollback(),
             Origin::Initial(_) | Origin::Scratch => {}
@@ -124,8 +125,9 @@ impl Iteration {
         let (last_row, watch) = history.take_memories();
         history.go_back_to(iteration);
         self.stopper = Stopper::remembering(watch);
-        self.triggers = SaveTriggers::new(&Origin::Scratch, iteration, effects.now, [].iter(), orders);
-        self.position = Position::restored(&Origin::Scratch, Snapshot { iteration, ..Snapshot::default() }, last_row);
+        let state = Snapshot { iteration, ..Snapshot::default() };
+        self.triggers = SaveTriggers::new(&Origin::Scratch, &state, effects.now, [].iter(), orders);
+        self.position = Position::restored(&Origin::Scratch, state, last_row);
     }
 
     /// What the ending goes on to judge.
@@ -351,7 +353,8 @@ impl Iteration {
         } else {
             self.position.move_past_report(offered_by);
         }
-        self.stopper.judge(&mut self.position, orders, history, effects);
+        let offer = self.next_offer(orders);
+        self.stopper.judge(&mut self.position, None, offer, orders, history, effects);
         let wanted = self.must_save(interrupted, orders, history)
             || self.position.is_last()
             || self.position.is_leaving()
@@ -387,12 +390,21 @@ impl Iteration {
         pair
     }
 
+    fn next_offer(&self, orders: &RunOrders) -> Offer {
+        let is_awaited = orders.has_storage() && self.triggers.program_offers() == Some(true);
+        match &self.position {
+            position if !is_awaited || position.is_last() || position.can_pause(orders) => Offer::NotAwaited,
+            _ if self.pairing.awaits_offer() => Offer::Next,
+            _ => Offer::Later,
+        }
+    }
+
     /// By then it would be too late to save.
     fn next_score_may_want(&self, orders: &RunOrders) -> bool {
         let next = self.position.iteration() + 1;
         let is_round = orders.barrier().is_some_and(|barrier| barrier.need == Need::Checkpoint);
         orders.settings().save.on_improvement
-            || orders.is_limit(next)
+            || orders.may_end_at(next)
             || (is_round && barrier::may_wait_at(next, orders))
     }
 

@@ -17,6 +17,8 @@ pub struct Pairing {
     took: Millis,
     /// Unknown until the first score.
     score_follows: Option<bool>,
+    /// The last pair had its score first.
+    offer_follows: bool,
     /// One report has had both, so the program pairs them itself.
     is_needless: bool,
     /// How often one half has followed the other too late.
@@ -57,6 +59,9 @@ impl Pairing {
         if pair.is_some() {
             self.single = None;
         }
+        if offers {
+            self.offer_follows = matches!(pair, Some(Pair::EarlierScore(_)));
+        }
         if score.is_some() {
             self.score_follows = Some(pair.is_some());
         }
@@ -66,6 +71,11 @@ impl Pairing {
     /// The last report offered a checkpoint, and the next may bring its score.
     pub fn awaits_score(&self) -> bool {
         matches!(self.single, Some(Half::Offer)) && self.score_follows != Some(false)
+    }
+
+    /// The last report had a score, and the next is likely to offer its checkpoint.
+    pub fn awaits_offer(&self) -> bool {
+        matches!(self.single, Some(Half::Score(_))) && self.offer_follows
     }
 
     /// What the user should know of the guess, once in a run.

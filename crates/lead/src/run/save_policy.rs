@@ -26,7 +26,7 @@ pub struct SaveTriggers {
 impl SaveTriggers {
     pub fn new<'a>(
         origin: &Origin,
-        iteration: u64,
+        start: &Snapshot,
         now: Millis,
         checkpoints: impl Iterator<Item = &'a Snapshot>,
         orders: &RunOrders,
@@ -36,7 +36,7 @@ impl SaveTriggers {
             triggers.note_save(state, now, orders);
         }
         let program_offers = (!origin.starts_over()).then_some(true);
-        Self { saved_iteration: iteration, saved_at: now, program_offers, ..triggers }
+        Self { saved_iteration: counted_as(start, orders), saved_at: now, program_offers, ..triggers }
     }
 
     pub fn program_offers(&self) -> Option<bool> {
@@ -67,7 +67,7 @@ impl SaveTriggers {
     }
 
     pub fn note_save(&mut self, state: &Snapshot, now: Millis, orders: &RunOrders) {
-        (self.saved_iteration, self.saved_at, self.owed) = (state.iteration, now, false);
+        (self.saved_iteration, self.saved_at, self.owed) = (counted_as(state, orders), now, false);
         let score = orders.feasible_score(state);
         if self.improves(score, orders.objective()) {
             self.best_saved = score;
@@ -94,4 +94,11 @@ impl SaveTriggers {
     fn improves(&self, score: Option<f64>, objective: Option<&Objective>) -> bool {
         objective.zip(score).is_some_and(|(objective, score)| objective.mode.beats(score, self.best_saved))
     }
+}
+
+/// The iteration that `every` counts on from. A save between two evaluations, as at an interrupt, would otherwise put all
+/// later ones there too.
+fn counted_as(state: &Snapshot, orders: &RunOrders) -> u64 {
+    let is_unscored = orders.objective().is_some_and(|objective| !state.metrics.contains_key(&objective.metric));
+    state.iteration - state.iteration.checked_rem(orders.settings().save.every).filter(|_| is_unscored).unwrap_or(0)
 }

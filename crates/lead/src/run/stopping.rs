@@ -1,7 +1,7 @@
 //! Whether the trial has done all that is asked of it: the goal, its time, and the stop rules. The iteration asks after
 //! each report, before it decides whether to save.
 
-use cultivar_model::StopRules;
+use cultivar_model::{Metrics, StopRules};
 use cultivar_tuning::stopping::{Finding, Rules, Watch};
 
 use super::{history::History, orders::RunOrders, position::Position};
@@ -13,6 +13,18 @@ pub struct Stopper {
     source: StopRules,
     rules: Rules,
     watch: Watch,
+    /// Why the trial stops at its next report.
+    put_off: Option<String>,
+}
+
+/// When the program will next offer a checkpoint.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Offer {
+    /// It has for this state, or there is none to wait for.
+    NotAwaited,
+    /// With the next report, and of this same state.
+    Next,
+    Later,
 }
 
 impl Stopper {
@@ -21,10 +33,24 @@ impl Stopper {
         Self { watch, ..Self::default() }
     }
 
-    /// Applies the rules to the report that the trial stands at.
-    pub fn judge(&mut self, position: &mut Position, orders: &RunOrders, history: &History, effects: &mut Effects) {
+    /// Applies the rules to the report that the trial stands at. Its `row` lacks a score that it has by pairing.
+    pub fn judge(
+        &mut self,
+        position: &mut Position,
+        row: Option<&Metrics>,
+        offer: Offer,
+        orders: &RunOrders,
+        history: &History,
+        effects: &mut Effects,
+    ) {
         self.follow(&orders.settings().stop);
-        let Some(metrics) = position.measured() else { return };
+        let due = self.put_off.take();
+        let Some(metrics) = position.measured().map(|measured| row.unwrap_or(measured)) else {
+            if due.is_some() {
+                position.note_stop_reason(due);
+            }
+            return;
+        };
         let by_rule = match self.rules.check(&mut self.watch, position.iteration(), &orders.spec().parameters, metrics)
         {
             Some(Finding::Stop(reason)) => Some(reason),
@@ -34,10 +60,14 @@ impl Stopper {
             }
             None => None,
         };
-        let reason = goal_reached(position, orders).or(by_rule).or_else(|| time_spent(orders, history));
-        let reason =
-            reason.or_else(|| deadline(orders, history).filter(|(left, _)| *left == 0).map(|(_, reason)| reason));
-        position.note_stop_reason(reason);
+        // A score with no checkpoint behind it doesn't stand for a trial that has some.
+        let goal = goal_reached(position, orders).filter(|_| offer == Offer::NotAwaited);
+        let mut reason = goal.or(by_rule).or_else(|| time_spent(orders, history));
+        if offer == Offer::Next && due.is_none() {
+            self.put_off = reason.take();
+        }
+        let overdue = deadline(orders, history).filter(|(left, _)| *left == 0).map(|(_, reason)| reason);
+        position.note_stop_reason(due.or(reason).or(overdue));
     }
 
     /// A misspelt metric stops nothing, so this is the only sign of it.

@@ -1,6 +1,6 @@
 //! Scores and checkpoints that come in different reports, or not at all.
 
-use cultivar_model::{Arrival, Metrics, RunState};
+use cultivar_model::{Arrival, Ending, Metrics, Plateau, RunState, Score, StopRules};
 use cultivar_protocol::{
     control::{Assignment, Notice},
     peer::Event,
@@ -96,4 +96,60 @@ fn an_objective_that_is_text_is_told_at_once_and_nan_is_not() {
         });
         assert_eq!(sim.notices(Notice::OBJECTIVE_NOT_NUMERIC).len(), told);
     }
+}
+
+#[test]
+fn a_trial_that_a_rule_stops_has_the_checkpoint_of_its_last_score() {
+    let rules = [
+        StopRules { goal: Some(9.0), ..StopRules::default() },
+        StopRules { when: vec!["score > 8".into()], ..StopRules::default() },
+    ];
+    for (stop, saves_first) in rules.into_iter().flat_map(|rule| [(rule.clone(), true), (rule, false)]) {
+        let mut sim = Sim::running(1, |settings| (settings.stop, settings.save.every) = (stop, 0));
+        train(&mut sim, &[1.0, 9.0], saves_first, 0);
+        assert!(matches!(best(&mut sim), Some((9.0, 4, Some(_)))), "{:?}", sim.status());
+        assert!(matches!(sim.ending(), Some(Ending::Stopped { .. })), "{:?}", sim.status());
+    }
+}
+
+#[test]
+fn the_goal_is_reached_only_by_a_score_with_a_checkpoint() {
+    let mut sim = Sim::running(1, |settings| settings.stop.goal = Some(8.0));
+    sim.train(&[1.0]);
+    sim.all(&scored(9.0, false));
+    assert_eq!(sim.ending(), None);
+    sim.train(&[8.5]);
+    assert!(matches!(sim.ending(), Some(Ending::Stopped { .. })), "{:?}", sim.status());
+    assert_eq!(best(&mut sim), Some((8.5, 3, Some(2))));
+}
+
+#[test]
+fn a_resume_does_not_count_a_paired_score_twice() {
+    let plateau = Plateau { metric: "score".into(), std: 0.1, window: 2, grace: 0, threshold: None };
+    let mut sim = Sim::running(1, |settings| settings.stop.plateau = Some(plateau));
+    train(&mut sim, &[1.0, 5.0], false, 0);
+    sim.crash();
+    sim.resume(assignment("a", 2));
+    assert_eq!((sim.ending(), sim.starts()), (None, 1));
+}
+
+#[test]
+fn the_last_score_keeps_its_checkpoint_though_a_newer_has_none() {
+    let mut sim = Sim::running(1, |settings| settings.objective.as_mut().unwrap().score = Score::Last);
+    sim.train(&[9.0, 2.0]);
+    sim.all(&offer());
+    assert_eq!((best(&mut sim), sim.saved("a")), (Some((2.0, 2, Some(2))), vec![1, 2, 3]));
+}
+
+#[test]
+fn a_save_between_two_evaluations_does_not_put_later_saves_out_of_step() {
+    let mut sim = Sim::running(1, |settings| (settings.save.every, settings.save.period_ms) = (3, 100_000));
+    sim.pass(100_000);
+    for score in [1.0, 2.0] {
+        for report in [offer(), offer(), scored(score, true)] {
+            sim.pass(5_000);
+            sim.all(&report);
+        }
+    }
+    assert_eq!((best(&mut sim), sim.saved("a")), (Some((2.0, 6, Some(3))), vec![6]));
 }

@@ -8,14 +8,23 @@ use std::{
 use cultivar_api::{
     BestResult, Experiment, ExperimentPhase, ExperimentStatus, ExperimentUsage, Trial, TrialPhase, TrialStatus,
 };
-use cultivar_model::{Metrics, Params, RunState, Score, StoredTrial, revision_at, score, summarize_metrics};
+use cultivar_lead::recap::Tally;
+use cultivar_model::{Best, Objective, Others, RunState, StoredTrial, revision_at, summarize_metrics};
 use cultivar_operator::{
     names,
     plan::{self, Write},
     view::{Compiled, Observation, Roster, Spending, View},
 };
-use cultivar_storage::{Store, checkpoint, history::Log, records};
-use cultivar_tuning::assessor::{Assessor, Measured};
+use cultivar_storage::{
+    Store,
+    checkpoint::{self, Manifest},
+    history::Log,
+    records,
+};
+use cultivar_tuning::{
+    assessor::{Assessor, Measured},
+    retention::{self, Candidate},
+};
 use futures::{StreamExt, stream};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde_json::json;
@@ -207,37 +216,45 @@ async fn catch_up(
     experiment: &Experiment,
     status: &mut TrialStatus,
 ) -> anyhow::Result<()> {
-    let objective = experiment.spec.objective.as_ref();
+    let objective = experiment.spec.objective.as_ref().map(Objective::from);
+    let objective = objective.as_ref();
     let assessor = Assessor::compile(&experiment.spec.criteria())?;
-    let consider = |best: &mut Option<BestResult>, iteration, metrics: &Metrics, parameters: &Params, checkpoint| {
-        let Some((objective, value)) = objective.and_then(|it| Some((it, score(metrics, &it.metric)?))) else { return };
-        if assessor.is_feasible(Measured { iteration, params: parameters, metrics }) != Some(true) {
-            return;
-        }
-        if objective.score == Score::Last || best.as_ref().is_none_or(|best| objective.mode.reaches(value, best.value))
-        {
-            let revision = revision_at(&status.revisions, iteration).cloned();
-            let (parameters, others) = (parameters.clone(), assessor.others(metrics));
-            *best = Some(BestResult { value, others, iteration, parameters, checkpoint, revision, reused_from: None });
-        }
-    };
-    let (mut saved, mut reported, mut last) = (None, None, None);
     let committed = checkpoint::list(store, folder).await?.committed;
-    for manifest in committed.iter().filter(|manifest| manifest.scored) {
-        let key = Some(checkpoint::folder(folder, manifest.id));
-        consider(&mut saved, manifest.iteration, &manifest.metrics, &manifest.params, key);
-    }
+    let (mut tally, mut last) = (Tally::default(), None);
     let mut log = Log::open(store, folder).await?;
     log.for_each_row(|row| {
-        consider(&mut reported, row.iteration, &row.metrics, &row.params, None);
+        tally.add(&row, objective, &assessor);
         last = Some(row);
     })
     .await?;
-    status.best = saved.or(reported);
+    let saved = objective.and_then(|objective| best_checkpoint(&committed, objective, &assessor));
+    let best = saved.or(tally.best.map(|best| (best, tally.best_others)));
+    status.best = best.map(|(Best { score, iteration, params, checkpoint }, others)| BestResult {
+        value: score,
+        others,
+        iteration,
+        parameters: params,
+        checkpoint: checkpoint.map(|id| checkpoint::folder(folder, id)),
+        revision: revision_at(&status.revisions, iteration).cloned(),
+        reused_from: None,
+    });
     status.checkpoint = committed.last().map(|manifest| checkpoint::folder(folder, manifest.id));
     if let Some(row) = last {
         status.iteration = row.iteration;
         status.metrics = summarize_metrics(&row.metrics, objective.map(|it| &*it.metric));
     }
     Ok(())
+}
+
+fn best_checkpoint(committed: &[Manifest], objective: &Objective, assessor: &Assessor) -> Option<(Best, Others)> {
+    let candidate = |(id, Manifest { iteration, params, metrics, scored, .. }): (usize, &Manifest)| {
+        let score = assessor.feasible_score(objective, Measured { iteration: *iteration, params, metrics });
+        Candidate { id, score: score.filter(|_| *scored) }
+    };
+    let candidates: Vec<_> = committed.iter().enumerate().map(candidate).collect();
+    let has_objective = |at: &usize| committed[*at].scored && committed[*at].metrics.contains_key(&objective.metric);
+    let best = retention::standing(&candidates, objective, has_objective)?;
+    let Manifest { id, iteration, params, metrics, .. } = &committed[best.id];
+    let best = Best { score: best.score?, iteration: *iteration, params: params.clone(), checkpoint: Some(*id) };
+    Some((best, assessor.others(metrics)))
 }

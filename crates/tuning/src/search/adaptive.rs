@@ -197,7 +197,7 @@ impl Search {
         let is_new = |at: &Coordinates| is_untried(at) && !is_among(&known, at);
 
         let mut dice = Dice::new(seed, Stream::Model { trial: index });
-        if let Some(guess) = self.first_guess(cell, slot, &mut dice).filter(|it| is_untried(&frame.encode(it))) {
+        if let Some(guess) = self.untried_guess((seed, cell, slot), |it| is_untried(&frame.encode(it))) {
             return guess;
         }
         let of_others = others.iter().zip(&tried).filter_map(|(Rated { trial, rating }, at)| {

@@ -183,7 +183,7 @@ impl Search {
     /// `samples`.
     pub fn suggest(&self, seed: u64, index: u64) -> Params {
         let (cell, slot) = self.locate(index);
-        let guess = self.first_guess(cell, slot, &mut Dice::new(seed, Stream::Model { trial: index }));
+        let guess = self.first_guess(seed, cell, slot);
         guess.unwrap_or_else(|| self.draw(seed, index, cell, slot))
     }
 

@@ -4,7 +4,10 @@ use cultivar_model::{Rating, merits, same_parameters};
 use serde_json::Value;
 
 use super::{Search, Slot};
-use crate::{Params, dice::Dice};
+use crate::{
+    Params,
+    dice::{Dice, Stream},
+};
 
 /// How many of the earlier results are tried.
 pub const TRIED_FIRST: usize = 5;
@@ -59,15 +62,32 @@ impl Search {
     }
 
     /// The prior or an earlier result, for the samples that follow a cell's points.
-    pub(super) fn first_guess(&self, cell: u64, slot: Slot, dice: &mut Dice) -> Option<Params> {
+    pub(super) fn first_guess(&self, seed: u64, cell: u64, slot: Slot) -> Option<Params> {
+        self.guess(seed, cell, self.turn(cell, slot)?)
+    }
+
+    /// The first that hasn't been tried, which may be one whose turn has passed, as when a source is added midway.
+    pub(super) fn untried_guess(
+        &self,
+        (seed, cell, slot): (u64, u64, Slot),
+        is_untried: impl Fn(&Params) -> bool,
+    ) -> Option<Params> {
+        (0..=self.turn(cell, slot)?).map_while(|turn| self.guess(seed, cell, turn)).find(is_untried)
+    }
+
+    fn turn(&self, cell: u64, slot: Slot) -> Option<usize> {
         let Slot::Sample(sample) = slot else { return None };
-        let turn = usize::try_from(sample).ok()?.checked_sub(self.points_by_cell.get(&cell).map_or(0, Vec::len))?;
+        usize::try_from(sample).ok()?.checked_sub(self.points_by_cell.get(&cell).map_or(0, Vec::len))
+    }
+
+    /// What it lacks is drawn alike whichever trial asks, or it would never seem tried.
+    fn guess(&self, seed: u64, cell: u64, turn: usize) -> Option<Params> {
         let prior = self.prior_values();
         let guess = prior.iter().chain(self.warm_start.iter().flat_map(|it| &it.first)).nth(turn)?;
         let fitted = |(name, value): (&String, &Value)| Some((name.clone(), self.space.domain(name)?.nearest(value)?));
         let mut params: Params = guess.iter().filter_map(fitted).collect();
         params.extend(self.grid_values(cell));
-        self.space.settle(&mut params, dice);
+        self.space.settle(&mut params, &mut Dice::new(seed, Stream::Model { trial: turn as u64 }));
         Some(params)
     }
 

@@ -126,10 +126,20 @@ fn lost_clones(view: &View, population: &Population, due: &[&Arc<Trial>]) -> Vec
         (_, decisions) if decisions == round => Some(it.trial.record().last.as_ref()?.score),
         (_, decisions) => it.trial.entry().filter(|_| decisions + 1 == round).map(|entry| entry.score),
     };
-    let members: Vec<_> = field
-        .iter()
-        .filter_map(|it| Some(Member { has_checkpoint: true, score: as_it_came(it)?, ..it.member() }))
-        .collect();
+    let rate = |it: &Contestant, score| {
+        // A clone has its donor's assessments by now, and all that counts of it is that it lost.
+        let has_lost = it.trial.spec.clone.as_ref().is_some_and(|clone| clone.round == round);
+        let entry = if it.trial.decisions() == round { it.trial.record().last.as_ref()? } else { it.entry };
+        evidence::rating_at(&view.compiled, it.trial, entry.iteration, score).filter(|_| !has_lost)
+    };
+    let (mut members, ratings): (Vec<_>, Vec<_>) = (field.iter())
+        .filter_map(|it| {
+            as_it_came(it).map(|score| (Member { has_checkpoint: true, score, ..it.member() }, rate(it, score)))
+        })
+        .unzip();
+    if !view.compiled.criteria.is_empty() {
+        rank_members(mode, &mut members, &ratings);
+    }
     let plan = population.plan_round_with(search.space(), mode, view.seed(), round, &members, &[]);
     plan.into_iter().map(|exploit| exploit.loser).collect()
 }

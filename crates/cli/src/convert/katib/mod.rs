@@ -5,7 +5,7 @@ mod template;
 use anyhow::{Context, bail};
 use serde_json::{Value, json};
 
-use super::source::{NO_LIMIT, Range, SAMPLES, Source, field, grid_size, listed, plain_number};
+use super::source::{NO_LIMIT, Range, SAMPLES, Source, field, grid_size, plain_number};
 
 const ALGORITHM: &str = "/spec/algorithm/algorithmName";
 const BY_THE_SERVER: [&str; 7] =
@@ -102,7 +102,7 @@ fn parameter(source: &mut Source, position: usize, is_grid: bool) -> anyhow::Res
             };
             source.take(&space("distribution"));
             let values: Vec<_> = source.take(&space("list")).as_array().into_iter().flatten().map(typed).collect();
-            listed(&values, is_grid)
+            source.listed(&at, &values, is_grid)
         }
         _ => bail!("{}.parameterType must be double, int, discrete or categorical", field(&at)),
     };

@@ -112,7 +112,7 @@ impl Follower<'_> {
         let mut failures = 0;
         loop {
             let status = state(&trial);
-            let is_last = !self.args.follow || status.phase.has_ended();
+            let is_last = !self.args.follow || (status.phase.has_ended() && !super::will_go_on(&trial));
             let is_live = self.read_pod(&trial).await?;
             // A trial that has a worker is about to get its stored log back, which a follower can wait for.
             let is_stored = status.attempts > 0 && self.experiment.spec.storage.is_some();

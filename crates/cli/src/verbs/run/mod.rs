@@ -51,7 +51,7 @@ pub struct Args {
 pub async fn run(flags: &Flags, args: &Args) -> anyhow::Result<ExitCode> {
     let is_url = args.store.as_ref().is_some_and(|store| store.to_string_lossy().contains("://"));
     ensure!(!is_url, "run's --store takes a folder; for a bucket, set spec.storage.s3");
-    let left_out: Vec<&Path> = [&*args.file].into_iter().chain(args.store.as_deref()).collect();
+    let left_out = [&*args.file, args.store.as_deref().unwrap_or(Path::new(cultivar_model::DEFAULT_STORE))];
     let packed = (!args.code.is_empty()).then(|| code::pack(&args.code, &left_out)).transpose()?;
     let amend = |experiment: &mut Value| {
         let Some(spec) = experiment.get_mut("spec").filter(|spec| spec.is_object()) else { return };

@@ -8,7 +8,8 @@ mod watch;
 use std::{collections::BTreeSet, process::ExitCode, time::Duration};
 
 use anyhow::bail;
-use cultivar_api::{Experiment, ExperimentPhase, ExperimentStatus, Trial, TrialCounts};
+use cultivar_api::{BestResult, Experiment, ExperimentPhase, ExperimentStatus, Trial, TrialCounts};
+use cultivar_model::Mode;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -121,7 +122,7 @@ fn render(
     if !has_summary {
         return Ok(body);
     }
-    let mut parts = vec![summary(experiment, &status, &progress)];
+    let mut parts = vec![summary(experiment, &status, &progress, trials)];
     if !shown.is_empty() {
         parts.extend(["\n".to_owned(), body]);
     }
@@ -159,7 +160,7 @@ fn trial_document(experiment: &Experiment, trial: &Trial, front: &BTreeSet<&str>
     document
 }
 
-fn summary(experiment: &Experiment, status: &ExperimentStatus, progress: &Progress) -> String {
+fn summary(experiment: &Experiment, status: &ExperimentStatus, progress: &Progress, trials: &[&Trial]) -> String {
     let mut lines = vec![
         ("Experiment", name(experiment).to_owned()),
         ("Phase", format!("{:?}", status.phase.unwrap_or(ExperimentPhase::Pending))),
@@ -179,8 +180,13 @@ fn summary(experiment: &Experiment, status: &ExperimentStatus, progress: &Progre
         let (value, iteration) = (rounded(&best.result.value.into()), best.result.iteration);
         let revision = shown_revision(experiment, best.result.revision.as_ref());
         let revision = revision.map(|revision| format!(", revision {revision}")).unwrap_or_default();
-        let best = format!("{} {value}, from {} at iteration {iteration}{revision}", objective.metric, best.trial);
-        lines.push(("Best", plain(&best).into_owned()));
+        let line = format!("{} {value}, from {} at iteration {iteration}{revision}", objective.metric, best.trial);
+        lines.push(("Best", plain(&line).into_owned()));
+        if let Some((trial, value)) = better_without_checkpoint(&best.result, objective.mode, trials) {
+            let line =
+                format!("{} {}, from {trial}, which has no checkpoint", objective.metric, rounded(&value.into()));
+            lines.push(("Top score", plain(&line).into_owned()));
+        }
     }
     if let Some((present, others)) = mixed_revisions(experiment) {
         lines.push((
@@ -189,6 +195,14 @@ fn summary(experiment: &Experiment, status: &ExperimentStatus, progress: &Progre
         ));
     }
     lines.iter().map(|(label, text)| format!("{:13}{text}\n", format!("{label}:"))).collect::<Vec<_>>().concat()
+}
+
+/// A result with a checkpoint is best before any without, and the table would seem to contradict that.
+fn better_without_checkpoint<'a>(best: &BestResult, mode: Mode, trials: &[&'a Trial]) -> Option<(&'a str, f64)> {
+    best.checkpoint.as_ref()?;
+    let results = trials.iter().rev().filter_map(|trial| Some((name(*trial), state(trial).best.as_ref()?)));
+    let (trial, top) = results.max_by(|(_, a), (_, b)| mode.compare(Some(a.value), Some(b.value)))?;
+    (top.checkpoint.is_none() && mode.beats(top.value, Some(best.value))).then_some((trial, top.value))
 }
 
 fn describe_counts(TrialCounts { total, pending, running, paused, succeeded, stopped, failed }: TrialCounts) -> String {

@@ -1,7 +1,7 @@
 use clap::Parser;
 
 use super::*;
-use crate::provenance::samples;
+use crate::{provenance::samples, verbs::is_over};
 
 const NOW: &str = "2026-01-01T00:10:00Z";
 
@@ -146,11 +146,11 @@ fn a_watch_outlasts_the_end_that_a_retry_is_about_to_undo() {
     status.trials = Some(TrialCounts { total: 1, failed: 1, ..TrialCounts::default() });
     let status = trial.status.as_mut().unwrap();
     (status.phase, status.failures) = (cultivar_api::TrialPhase::Failed, 4);
-    assert!(watch::is_over(&experiment, &[&trial]));
+    assert!(is_over(&experiment, &[&trial]));
     trial.spec.retries = Some(4);
-    assert!(!watch::is_over(&experiment, &[&trial]));
+    assert!(!is_over(&experiment, &[&trial]));
     trial.status.as_mut().unwrap().phase = cultivar_api::TrialPhase::Pending;
-    assert!(!watch::is_over(&experiment, &[&trial]));
+    assert!(!is_over(&experiment, &[&trial]));
 }
 
 #[test]
@@ -163,9 +163,9 @@ fn a_watch_ends_though_a_trial_has_retries_that_its_exit_code_overruled() {
     (status.phase, status.failures) = (cultivar_api::TrialPhase::Failed, 1);
     status.end = serde_json::from_value(json!({"time": NOW, "noRetry": {"retries": 3}})).unwrap();
     trial.spec.retries = Some(3);
-    assert!(watch::is_over(&experiment, &[&trial]));
+    assert!(is_over(&experiment, &[&trial]));
     trial.spec.retries = Some(1);
-    assert!(!watch::is_over(&experiment, &[&trial]));
+    assert!(!is_over(&experiment, &[&trial]));
 }
 
 fn status_of(line: &str, experiment: &Experiment, trial: &Trial) -> String {
@@ -258,4 +258,17 @@ tour-0   Failed   6           0.9     1          0
     let frame = frame::fit(render, &trials, (15, 55)).unwrap();
     let frame = console::strip_ansi_codes(&frame);
     assert_eq!(frame.lines().map(str::trim_end).collect::<Vec<_>>(), expected.lines().collect::<Vec<_>>());
+}
+
+#[test]
+fn a_score_that_beats_the_best_without_a_checkpoint_is_named() {
+    let (mut experiment, mut trials) = (experiment(), trials());
+    let result = trials[0].status.as_mut().unwrap().best.as_mut().unwrap();
+    result.checkpoint = Some("default/tour/tour-0/checkpoint".into());
+    experiment.status.as_mut().unwrap().best =
+        Some(cultivar_api::BestTrial { trial: "tour-0".into(), result: result.clone() });
+    let text = render(&args(""), &experiment, &trials.iter().collect::<Vec<_>>(), NOW.parse().unwrap(), 3).unwrap();
+    let expected = "Best:        accuracy 0.5, from tour-0 at iteration 10\n\
+        Top score:   accuracy 0.9, from tour-2, which has no checkpoint\n";
+    assert!(text.contains(expected), "{text}");
 }
