@@ -28,7 +28,7 @@ enum Verb {
     },
     /// Be a worker pod's first process (used by the operator)
     Run {
-        /// The training command. Without one, the pod only does chores in the store
+        /// The training command. Without one, the pod only does store tasks
         #[arg(last = true)]
         command: Vec<OsString>,
     },

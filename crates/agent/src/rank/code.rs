@@ -29,7 +29,7 @@ use super::{
     process::{Process, invocation::Invocation},
 };
 
-/// The time of every copied file. One that still has it is no output.
+/// The time of every copied file. One that still has it, in its own place, is no output.
 const UNTOUCHED: Duration = Duration::from_hours(24 * 365 * 30);
 
 /// A cause of several lines has the end of the setup's output after the first.
@@ -41,7 +41,8 @@ pub async fn provide(run: &RunContext, mirror: Option<&Mirror>) -> anyhow::Resul
         return Ok(());
     }
     if let Some(mirror) = mirror {
-        mirror.leave_out_dated(SystemTime::UNIX_EPOCH + UNTOUCHED);
+        let files = entries.iter().filter(|it| it.kind == CodeKind::File).map(|it| (it.path.clone(), it.size));
+        mirror.leave_out_copies(SystemTime::UNIX_EPOCH + UNTOUCHED, files);
         entries.iter().filter(|it| it.kind == CodeKind::MadeBySetup).for_each(|it| mirror.leave_out(&it.path));
     }
     let (pod, output) = (pod.clone(), run.paths.output.clone());
@@ -121,7 +122,7 @@ fn list(folder: &Path, is_shipped: impl Fn(&Path) -> bool) -> io::Result<Vec<Cod
         if is_folder && kind == CodeKind::MadeBySetup {
             walk.skip_current_dir();
         }
-        entries.push(CodeEntry { path, kind });
+        entries.push(CodeEntry { path, kind, size: entry.path().metadata().map_or(0, |it| it.len()) });
     }
     Ok(entries)
 }

@@ -35,6 +35,7 @@ pub struct CodeEntry {
     /// Relative to the code's folder.
     pub path: PathBuf,
     pub kind: CodeKind,
+    pub size: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -81,8 +81,9 @@ pub async fn start(
             let printed = printed.map(|printed| {
                 let Some(files) = prepared.files.take() else { return printed };
                 let (relay, with_files) = mpsc::channel(1);
-                let (staging, unwanted) = (run.paths.staged.clone(), control.unwanted.clone());
-                let watch = saved::watch(files, staging, process.clone(), unwanted, (printed, relay));
+                let (folders, unwanted) =
+                    ((run.paths.staged.clone(), run.paths.output.clone()), control.unwanted.clone());
+                let watch = saved::watch(files, folders, process.clone(), unwanted, (printed, relay));
                 tokio::spawn(control.finish.clone().run_until_cancelled_owned(watch));
                 with_files
             });

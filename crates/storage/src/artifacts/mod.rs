@@ -13,11 +13,14 @@ use std::{
 
 use cultivar_protocol::{ArtifactFilter, reader::Stream};
 
-pub use self::unsent::{Shortfall, first_shortfall};
 use self::{
     plan::Rules,
     scan::{Changed, LeftOut, Scan, Stamp},
     unsent::{UNSENT, Unsent},
+};
+pub use self::{
+    plan::is_log,
+    unsent::{Shortfall, first_shortfall},
 };
 use crate::{
     Digest, Error, Result, Store, document, key,
@@ -27,6 +30,8 @@ use crate::{
 /// At the top of the output folder, these two are sent whatever the filter says, and don't count towards its size.
 pub const STDOUT_LOG: &str = Stream::Stdout.file_name();
 pub const STDERR_LOG: &str = Stream::Stderr.file_name();
+/// So is this folder, though it counts. It has a script's last save, if that belongs to no report.
+pub const UNSCORED: &str = "cultivar-unscored";
 
 /// A sync of more than this takes long enough to be worth the two requests that list it in the store first.
 const BRIEF_FILES: usize = PARALLEL_FILES;
@@ -171,9 +176,9 @@ impl Mirror {
         lock(&self.left_out).folders.insert(folder);
     }
 
-    /// Sends no file that was last modified at just this time, as those of a copy of the code were.
-    pub fn leave_out_dated(&self, time: SystemTime) {
-        lock(&self.left_out).dated = Some(time);
+    /// Sends none of these files, each with its size, for as long as it has that and was last modified at just this time.
+    pub fn leave_out_copies(&self, time: SystemTime, files: impl Iterator<Item = (PathBuf, u64)>) {
+        lock(&self.left_out).copies = Arc::new(files.map(|(path, size)| (path, (time, size))).collect());
     }
 
     /// Sends what has changed and deletes what has gone. A stored file stays for as long as it exists locally.

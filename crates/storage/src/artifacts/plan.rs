@@ -3,7 +3,7 @@
 use cultivar_protocol::ArtifactFilter;
 use globset::{GlobBuilder, GlobSet};
 
-use super::{Ledger, STDERR_LOG, STDOUT_LOG, scan::Changed};
+use super::{Ledger, STDERR_LOG, STDOUT_LOG, UNSCORED, scan::Changed};
 use crate::{Error, Result, key};
 
 #[derive(Debug)]
@@ -24,7 +24,8 @@ impl Rules {
 
     pub fn wants(&self, path: &str) -> bool {
         let matches = |globs: &GlobSet| key::ancestors(path).chain([path]).any(|path| globs.is_match(path));
-        is_log(path) || ((self.include.is_empty() || matches(&self.include)) && !matches(&self.exclude))
+        let is_exempt = is_log(path) || key::ancestors(path).next() == Some(UNSCORED);
+        is_exempt || ((self.include.is_empty() || matches(&self.include)) && !matches(&self.exclude))
     }
 
     /// Splits changed files into those that fit and those that don't.

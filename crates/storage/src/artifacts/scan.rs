@@ -1,10 +1,11 @@
 //! Finding what has changed in an output folder, while a program may be writing to it.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fs::{self, Metadata},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    sync::Arc,
     time::SystemTime,
 };
 
@@ -50,7 +51,8 @@ pub struct Changed {
 #[derive(Clone, Debug, Default)]
 pub struct LeftOut {
     pub folders: HashSet<PathBuf>,
-    pub dated: Option<SystemTime>,
+    /// Each with the time and the size that it has while it is untouched.
+    pub copies: Arc<HashMap<PathBuf, (SystemTime, u64)>>,
 }
 
 #[derive(Default)]
@@ -88,13 +90,16 @@ pub fn scan(root: &Path, rules: &Rules, left_out: &LeftOut, ledger: &Ledger, cal
                 continue;
             }
         };
+        let is_untouched =
+            |(time, size): &(SystemTime, u64)| metadata.modified().ok() == Some(*time) && metadata.len() == *size;
+        let copy = source.strip_prefix(root).ok().and_then(|path| left_out.copies.get(path));
         match source
             .strip_prefix(root)
             .ok()
             .and_then(Path::to_str)
             .filter(|path| key::is_plain(path) && *path != UNSENT)
         {
-            _ if metadata.is_dir() || left_out.dated.is_some_and(|time| metadata.modified().ok() == Some(time)) => {}
+            _ if metadata.is_dir() || copy.is_some_and(is_untouched) => {}
             _ if !metadata.is_file() => skip(&source, Skip::NotAFile),
             None => skip(&source, Skip::Unreadable("its name is reserved or is not UTF-8".into())),
             Some(path) if !rules.wants(path) => skip(&source, Skip::Filtered),

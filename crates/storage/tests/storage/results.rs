@@ -40,6 +40,12 @@ async fn a_loaded_history_goes_on_as_if_undisturbed(rig: Rig) {
     resumed.roll_back(2);
     write(&rig, resumed, &rows()[2..]).await;
     assert_eq!(rig.stored(TRIAL).await, undisturbed);
+
+    let mut shorter = History::load(&rig.store, TRIAL).await.unwrap();
+    shorter.roll_back(1);
+    shorter.write_results(&rig.store, TRIAL).await.unwrap();
+    assert_eq!(History::load(&rig.store, TRIAL).await.unwrap(), shorter);
+    assert_eq!(rig.stored(TRIAL).await["progress.csv"], undisturbed["progress.csv"]);
 }
 
 async fn a_damaged_line_costs_only_its_own_row(rig: Rig) {

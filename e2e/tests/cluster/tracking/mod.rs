@@ -159,11 +159,15 @@ fn a_server_that_never_answers_holds_up_no_trial_and_is_told_of_a_population_and
     });
     for (name, experiment) in &deleted {
         experiment.wait_for("its rows", || server.runs()[format!("{name}-0")]["metrics"]["total"].is_array());
+        if *name == "reclaimed" {
+            server.crowd(name);
+        }
         experiment.delete();
         experiment.wait_for_leftovers_to_go();
     }
     let states = states(&server.runs());
     assert_eq!(["kept", "kept-0", "reclaimed", "reclaimed-0"].map(|run| states[run].text()), ["SCHEDULED"; 4]);
+    assert_eq!(states["other"], "RUNNING");
 }
 
 fn a_pod_waits_for_its_runs_again_once_the_server_answers(sandbox: &Sandbox, server: &Server, relay: &Relay) {

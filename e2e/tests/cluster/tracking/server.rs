@@ -47,6 +47,12 @@ impl Server {
         serde_json::from_slice(&self.dump().unwrap()).unwrap()
     }
 
+    /// Adds a page of running runs to the MLflow experiment of the run with this name.
+    pub fn crowd(&self, name: &str) {
+        let id = self.runs()[name]["id"].as_str().unwrap().to_owned();
+        run(python().to_str().unwrap(), &["-c", include_str!("crowd.py"), &self.address.to_string(), &id]);
+    }
+
     fn dump(&self) -> Result<Vec<u8>, String> {
         try_run(python().to_str().unwrap(), &["-c", DUMP, &self.address.to_string()], b"")
     }

@@ -18,10 +18,13 @@ pub async fn read(store: &Store, folder: &str, owner: Option<&str>, own: &str) -
     };
     let mut search = EarlierSearch::new(experiment.spec["objective"].clone());
     let Ok(mode) = Mode::deserialize(&search.objective["mode"]) else { return Ok(Outcome::Results(search)) };
+    // A replay changes its trials' parameters as they train.
+    let is_replay = !experiment.spec["scheduler"]["replay"].is_null();
+    let judge = |it: EarlierResult| EarlierResult { reusable: it.reusable && !is_replay, ..it };
     let mut after = None;
     loop {
         let page = records::read_trials(store, &folder, after.as_deref(), TRIALS_PER_PAGE).await?;
-        search.extend(mode, page.trials.iter().filter_map(result_of));
+        search.extend(mode, page.trials.iter().filter_map(result_of).map(judge));
         after = page.next;
         if after.is_none() {
             return Ok(Outcome::Results(search));

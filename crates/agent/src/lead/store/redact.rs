@@ -1,8 +1,7 @@
 //! What a claim may tell of a spec in `experiment.json`. More people can read a store than a namespace.
 
+use cultivar_model::text::WITHHELD;
 use serde_json::{Value, json};
-
-const WITHHELD: &str = "<withheld>";
 
 /// A token can be typed into almost any field of a pod, so only those that are listed here are kept.
 pub fn without_secrets(spec: &Value) -> Value {

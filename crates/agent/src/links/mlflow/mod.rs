@@ -142,9 +142,12 @@ impl Mlflow {
         }
     }
 
-    /// This folder's, among the first 200 that are running.
+    /// Up to 200 of this folder's. Other searches may have any number in the same experiment.
     async fn running(&self, folder: &str) -> Result<Vec<Value>> {
-        let query = json!({"experiment_ids": [self.experiment_id().await?], "filter": "attributes.status = 'RUNNING'", "max_results": 200});
+        // A filter has no way to quote every character, and `_` stands for any one.
+        let pattern = folder.replace(|it: char| !it.is_ascii_alphanumeric() && !"-./".contains(it), "_");
+        let filter = format!("attributes.status = 'RUNNING' AND tags.`{FOLDER_TAG}` LIKE '{pattern}'");
+        let query = json!({"experiment_ids": [self.experiment_id().await?], "filter": filter, "max_results": 200});
         let is_ours = |run: &&Value| pairs(run, "tags").iter().any(|(key, value)| key == FOLDER_TAG && value == folder);
         let found = self.client.post("runs/search", &query).await?;
         Ok(found["runs"].as_array().into_iter().flatten().filter(is_ours).cloned().collect())

@@ -7,14 +7,13 @@ use std::{
 };
 
 use cultivar_protocol::reader::{CUT_MARK, Stream};
-use cultivar_storage::artifacts::{STDERR_LOG, STDOUT_LOG};
 
 /// A log that has reached this size loses its older half.
 const MAX_LOG_BYTES: u64 = 8 << 20;
 
 /// Whether a path within the output folder is one of the logs written here.
 pub fn is_log(path: &Path) -> bool {
-    matches!(path.to_str(), Some(STDOUT_LOG | STDERR_LOG))
+    path.to_str().is_some_and(cultivar_storage::artifacts::is_log)
 }
 
 /// Under the stream's lock, so that no other seat's bytes come between.
@@ -43,6 +42,8 @@ fn append(log: &Path, chunk: &[u8], max_bytes: u64) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use cultivar_storage::artifacts::STDOUT_LOG;
+
     use super::*;
 
     #[test]

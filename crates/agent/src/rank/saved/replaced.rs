@@ -34,7 +34,11 @@ impl Replaced {
             File::open(file.path()).and_then(|file| file.take(BYTES_READ).read_to_end(&mut bytes)).ok()?;
         }
         let has = |number: f64| {
-            let forms = [number.to_be_bytes().to_vec(), number.to_string().into_bytes()];
+            // Python gives an exponent two digits.
+            let short = format!("{number:e}");
+            let texts = [number.to_string(), short.replace("e-", "e-0"), short];
+            let forms: Vec<_> =
+                texts.map(String::into_bytes).into_iter().chain([number.to_be_bytes().into()]).collect();
             forms.iter().any(|form| bytes.windows(form.len()).any(|window| window == form))
         };
         let (name, old, new) = self.0.iter().find(|(_, old, new)| has(*old) && !has(*new))?;
@@ -61,6 +65,7 @@ mod tests {
             check(0.012_345, &[b"lr", &old]).unwrap().starts_with("it was given lr 0.5, but its next checkpoint has")
         );
         assert!(check(0.012_345, &[br#"{"lr": 0.012345}"#]).is_some());
+        assert!([&b"1.2345e-05"[..], b"1.2345e-5"].iter().all(|text| check(0.000_012_345, &[text]).is_some()));
         assert_eq!(
             [check(0.012_345, &[&old, &new]), check(0.012_345, &[b"weights"]), check(0.9, &[b"0.9"])],
             [None, None, None]

@@ -3,13 +3,14 @@
 use std::{
     collections::VecDeque,
     mem,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use cultivar_model::Metrics;
 use cultivar_protocol::control::Notice;
+use cultivar_storage::artifacts::UNSCORED;
 use tokio::{
     sync::mpsc,
     task::spawn_blocking,
@@ -50,6 +51,8 @@ struct Watch {
     /// The program has exited with 0, unasked.
     has_finished: bool,
     copies: u32,
+    /// The newest copy, until a report has taken it.
+    unclaimed: Option<PathBuf>,
     reports: u32,
     has_warned: bool,
     /// Until the first copy has been checked for them.
@@ -57,10 +60,11 @@ struct Watch {
     stale: Option<String>,
 }
 
-/// Ends when the reports do. `listing` is of the files as the program found them, and `staging` is a folder for copies.
+/// Ends when the reports do. `listing` is of the files as the program found them, `staging` is a folder for copies, and
+/// `output` is the rank's output folder.
 pub async fn watch(
     (files, listing, replaced): (FileSet, Listing, Replaced),
-    staging: PathBuf,
+    (staging, output): (PathBuf, PathBuf),
     process: Arc<Process>,
     unwanted: CancellationToken,
     (mut printed, relay): (mpsc::Receiver<Printed>, mpsc::Sender<Printed>),
@@ -81,6 +85,7 @@ pub async fn watch(
         failure,
         has_finished,
         copies,
+        unclaimed: None,
         reports,
         has_warned,
         replaced,
@@ -105,6 +110,9 @@ pub async fn watch(
         let now = if printed.is_empty() { watch.clock.at(watch.looked_at) } else { Time::ZERO };
         while let Some(decided) = watch.timeline.decide(now) {
             found.extend(watch.tell(decided));
+        }
+        if watch.has_finished && watch.unclaimed.is_some() {
+            found.push(watch.keep_unscored(&output).await);
         }
         for printed in found {
             let Some(room) = watch.wait_for_room(&relay, &unwanted).await else { return };
@@ -143,6 +151,7 @@ impl Watch {
                     if let Some(files) = files.filter(|_| is_sound(&self.process)) {
                         let (replaced, folder) = (mem::take(&mut self.replaced), files.0.clone());
                         self.stale = blocking(move || replaced.check(&folder)).await.or(self.stale.take());
+                        self.unclaimed = Some(files.0.clone());
                         self.timeline.add_save(Save { began, ended, files });
                     }
                 }
@@ -177,9 +186,24 @@ impl Watch {
         self.timeline.end((!self.has_finished).then(|| self.clock.at(self.looked_at)));
     }
 
+    /// The files that the program has left may be its only model, so they become artifacts. Gives the warning.
+    async fn keep_unscored(&self, output: &Path) -> Printed {
+        let (files, listing, target) = (self.files.clone(), self.listing.clone(), output.join(UNSCORED));
+        let fate = match blocking(move || files.copy(&listing, &target)).await {
+            Ok(()) => format!("It is among the artifacts, in {UNSCORED}"),
+            Err(error) => format!("It is lost: {error:#}"),
+        };
+        let message = format!(
+            "checkpoints.files: the program's last save is near no line with the objective, so it is no checkpoint. \
+             {fate}. To make it one, print its score just before or after saving"
+        );
+        Printed::Warning(Notice::FILES_NOT_TAKEN, message)
+    }
+
     /// The report, behind a warning if one is due.
     fn tell(&mut self, Decided { report, files, doubt }: Decided<Metrics, Taken>) -> Vec<Printed> {
         self.reports += 1;
+        self.unclaimed.take_if(|newest| files.as_ref().is_some_and(|files| files.0 == *newest));
         let sure = "To leave no doubt, save just before or after printing the objective";
         let has_had_time = self.reports >= REPORTS_WITHOUT_FILES || self.has_finished;
         let warning = match doubt {

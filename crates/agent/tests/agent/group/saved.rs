@@ -50,6 +50,7 @@ fn whole_files_are_kept_with_their_own_score_whichever_comes_first_and_are_put_b
         assert_eq!(group.ending(), Ending::Completed);
         assert_eq!(checkpoints(&group), [(2, 9.0, "2\nwhole\n".into()), (3, 3.0, "3\nwhole\n".into())], "{each}");
         assert!(!group.path("store/tour/a/worker_0/out").exists());
+        assert!(!group.path("store/tour/a/worker_0/cultivar-unscored").exists());
 
         group.orders.settings.iterations = Some(4);
         group.assign(assignment("a", 2, 99));
@@ -84,4 +85,16 @@ fn a_program_that_resumes_by_itself_keeps_the_rows_before_the_step_that_it_goes_
     assert_eq!(fails_at(&mut group, 2, 3), (vec![1.0, 9.0, 3.0], 9.0, false));
     fs::write(group.path("store/tour/a/worker_0/out/epoch"), "0").unwrap();
     assert_eq!(fails_at(&mut group, 3, 1), (vec![1.0], 1.0, true));
+}
+
+#[test]
+fn a_last_save_that_is_near_no_line_is_stored_as_an_artifact() {
+    for (each, glob) in [("show; sleep 2; save", "out"), ("save; sleep 4; show", "**/model")] {
+        let mut group = saving(each, &[glob], |_| {});
+        group.assign(assignment("a", 1, 1));
+        assert_eq!(group.ending(), Ending::Completed, "{each}");
+        assert!(!group.path("store/tour/a/checkpoints").exists(), "{each}");
+        let model = fs::read_to_string(group.path("store/tour/a/worker_0/cultivar-unscored/out/model"));
+        assert_eq!(model.unwrap(), "1\nwhole\n", "{each}");
+    }
 }

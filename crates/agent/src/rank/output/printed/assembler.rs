@@ -135,12 +135,18 @@ impl Assembler {
         }
         if reader.is_on_its_own(text, &metrics) {
             let report = own_lines.take(Sighting { metrics, at }, &reader.objective);
+            if let Some(name) = own_lines.take_guess() {
+                let message = format!(
+                    "{name} first came between two lines with the objective, and is taken to belong to the later, \
+                     which is nearer. To leave no doubt, print them on one line"
+                );
+                self.found.push(Printed::Warning(Notice::STEP_UNCLEAR, message));
+            }
             self.place(report);
         } else {
-            if let Some((name, _)) = reader.step.as_ref().filter(|_| has_score)
-                && let Some(heading) = own_lines.take_ahead(name)
-            {
-                metrics.entry(name.clone()).or_insert(heading);
+            if has_score {
+                let step = reader.step.as_ref().map(|(name, _)| name.as_str());
+                metrics = own_lines.take_ahead(step, at).into_iter().chain(metrics).collect();
             }
             let earlier = own_lines.release();
             self.place(earlier);

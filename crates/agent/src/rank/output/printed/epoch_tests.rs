@@ -112,6 +112,39 @@ fn one_that_comes_late_is_waited_for_from_then_on_and_never_given_to_the_next_ep
 }
 
 #[test]
+fn an_evaluation_before_training_shifts_no_other_metric() {
+    let mut program = Program::new("score", None, None);
+    program.prints("score=0\n");
+    for epoch in 1..=3 {
+        program.works().works().prints(&format!("loss={epoch}\n")).works().prints(&format!("score={epoch}\n"));
+    }
+    assert_eq!(
+        (program.works().column("score"), program.column("loss")),
+        (json!([0, 1, 2, 3]), json!([null, 1, 2, 3]))
+    );
+    assert!(matches!(&program.warnings[..], [only] if only.starts_with("loss first came between")));
+}
+
+#[test]
+fn a_metric_that_follows_a_shared_line_is_not_given_to_the_next_for_having_come_first_once() {
+    let mut program = Program::new("score", None, None);
+    program.prints("loss=0\n");
+    for epoch in 1..=3 {
+        program.works().prints(&format!("epoch={epoch} score={epoch}\nloss={epoch}\n"));
+    }
+    assert_eq!(program.column("loss"), json!([0, null, null]));
+}
+
+#[test]
+fn a_metric_on_its_own_joins_a_line_with_several_below_it_and_never_the_next_epochs() {
+    let mut program = Program::new("score", None, None);
+    for epoch in 1..=2 {
+        program.prints(&format!("loss={epoch}\nepoch={epoch} score={epoch}\nrecall={epoch}\n")).works();
+    }
+    assert_eq!(program.reports, [1, 2].map(|n| json!({"epoch": n, "loss": n, "score": n})));
+}
+
+#[test]
 fn katibs_patterns_are_read_as_they_are_written() {
     for (objective, pattern, line) in [
         ("acc", r"([\w|-]+)\s*=\s*([+-]?\d*(\.\d+)?([Ee][+-]?\d+)?)", "acc=7.5e-1"),
@@ -146,6 +179,8 @@ fn a_step_that_is_not_printed_joins_nothing_and_is_told() {
 fn two_kinds_of_line_draw_a_pattern_that_takes_only_the_held_out_one() {
     for output in [
         "train Loss: 0.1 Acc: 0.99\nval Loss: 0.9 Acc: 0.6\n",
+        "Training... Acc=0.99\nValidating... Acc=0.6\n",
+        "train_set Acc: 0.99\nval_set Acc: 0.6\n",
         "Sun 12:00:01 INFO Validation Acc=0.6 | Training Acc=0.99\n",
     ] {
         let warnings = Program::new("Acc", None, None).prints(&output.repeat(2)).exits().warnings.clone();

@@ -73,9 +73,13 @@ fn words(text: &str, metrics: &Metrics) -> BTreeSet<String> {
     // A progress bar's timing changes its words with its speed.
     let text = text.split_once("%|").map_or(text, |(label, _)| label);
     let tokens = text.split(|character: char| !character.is_alphanumeric() && !"_/.@-".contains(character));
+    let tokens = tokens.map(|token| token.trim_matches(['.', '-', '_']));
     let is_word = |token: &&str| {
-        let is_known = metrics.keys().any(|name| name.eq_ignore_ascii_case(token)) || CALENDAR.contains(token);
-        token.chars().all(char::is_alphabetic) && !is_known && !["", "nan", "inf"].contains(token)
+        let is_known = metrics.keys().any(|name| name.trim_matches(['.', '-', '_']).eq_ignore_ascii_case(token))
+            || CALENDAR.contains(token);
+        token.chars().all(|it| it.is_alphabetic() || "_-".contains(it))
+            && !is_known
+            && !["", "nan", "inf"].contains(token)
     };
     tokens.filter(is_word).take(MOST_WORDS).map(str::to_owned).collect()
 }
