@@ -79,7 +79,8 @@ impl Abort {
         }
         // A rank that exits on seeing an interrupt cuts off its peers, and that is no fault of the trial's.
         if interrupt.is_raised() && self.is_culprit_unknown(ranks) {
-            return Some(Ending::Left);
+            // A trial that its deadline has interrupted would otherwise run into it again for ever.
+            return Some(position.stopped().unwrap_or(Ending::Left));
         }
         let finding = self.finding.clone().or_else(|| {
             let (rank, exit) = first_failure(ranks)?;

@@ -198,6 +198,17 @@ impl TrialRun {
                 self.orders.notice("ExitedUncleanly", message, effects);
             }
             Some(_) => _ = self.abort.get_or_insert(Abort::new(None, effects.now)),
+            // A trial that will run again has its time for that at the end.
+            None if exit.cause.is_some()
+                && iteration.is_dismissed()
+                && iteration.position().final_ending(&self.orders).is_some() =>
+            {
+                let message = format!(
+                    "rank {rank} was ended, as it went on for too long after the trial's last report, so files that \
+                     it was writing may be incomplete. Do long work, such as a test or an export, before that report"
+                );
+                self.orders.notice("ExitedUncleanly", message, effects);
+            }
             None => {}
         }
         self.ranks.take_exit(rank, exit);
@@ -286,7 +297,7 @@ impl TrialRun {
             return;
         }
         if self.is_called_off() {
-            return self.stage.close(self.ranks.disruption().unwrap_or(Ending::Left));
+            return self.stage.close(self.ranks.early_ending());
         }
         let Self { orders, checkpoints, history, ranks, .. } = self;
         match Preparation::begin(survey.donor, orders, checkpoints, history, ranks, effects) {
@@ -307,11 +318,7 @@ impl TrialRun {
     /// The run was ending before it had recorded itself, and what it knows of the folder no longer holds.
     fn yield_folder(&mut self, effects: &mut Effects) {
         let cause = "the trial's folder in the store changed as the run began".to_owned();
-        let ending = if self.interrupt.is_raised() {
-            self.ranks.disruption().unwrap_or(Ending::Left)
-        } else {
-            Ending::Disrupted { cause }
-        };
+        let ending = if self.interrupt.is_raised() { self.ranks.early_ending() } else { Ending::Disrupted { cause } };
         self.fence(ending, None, effects);
     }
 
@@ -412,7 +419,7 @@ impl TrialRun {
             Stage::Surveying
                 if !self.owes_ending && (called_off || orders.assignment().directive == Directive::Leave) =>
             {
-                let ending = ranks.disruption().unwrap_or(Ending::Left);
+                let ending = ranks.early_ending();
                 if ranks.any_engaged() {
                     self.fence(ending, None, effects);
                 } else {
@@ -424,7 +431,7 @@ impl TrialRun {
             }
             Stage::Surveying | Stage::Closing(_) => return Advance::Idle,
             Stage::Iterating(iteration) if !iteration.is_parked() => return Advance::Idle,
-            _ if called_off => stage.close(ranks.disruption().unwrap_or(Ending::Left)),
+            _ if called_off => stage.close(ranks.early_ending()),
             Stage::Preparing(preparation) if self.writer.is_outdated() && preparation.is_answered() => {
                 history.cancel_recall();
                 *stage = Stage::Surveying;

@@ -210,11 +210,18 @@ impl Closing {
             orders.notice(Notice::SCHEDULER_IDLE, message, effects);
         }
         if position.has_unsaved_offer(orders) {
-            let message = format!(
-                "the program exited after iteration {} without having marked that report as its last, so that \
-                 checkpoint was not saved; stop.iterations also marks it",
-                position.iteration()
-            );
+            let iteration = position.iteration();
+            let message = if ranks.has_sent_signal() {
+                format!(
+                    "the program had to be ended before its next report, so the checkpoint of iteration {iteration} \
+                     was not saved; have it save when it is interrupted, or raise terminationGracePeriodSeconds"
+                )
+            } else {
+                format!(
+                    "the program exited after iteration {iteration} without having marked that report as its last, so \
+                     that checkpoint was not saved; stop.iterations also marks it"
+                )
+            };
             orders.notice("CheckpointSkipped", message, effects);
         }
         if let Some(stopper) = self.stopper.as_ref().filter(|_| history.has_grown()) {

@@ -221,6 +221,10 @@ impl Position {
         if orders.is_limit(self.iteration) {
             return Some(Ending::Completed);
         }
+        self.stopped()
+    }
+
+    pub fn stopped(&self) -> Option<Ending> {
         self.stop_reason.clone().map(|reason| Ending::Stopped { reason })
     }
 }

@@ -291,6 +291,11 @@ impl RankSet {
         Some(Ending::Disrupted { cause })
     }
 
+    /// How a run ends that is called off before its processes start.
+    pub fn early_ending(&self) -> Ending {
+        self.disruption().unwrap_or(Ending::Left)
+    }
+
     fn select(&self, test: impl Fn(&Rank) -> bool) -> BTreeSet<usize> {
         self.ranks.iter().enumerate().filter(|(_, rank)| test(rank)).map(|(index, _)| index).collect()
     }

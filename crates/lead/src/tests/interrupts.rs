@@ -140,6 +140,7 @@ fn a_process_that_lingers_after_the_limit_is_ended_and_the_trial_still_completes
     assert_eq!((sim.count(&Command::Terminate), sim.ending()), (vec![0, 1], None));
     sim.pass(10_000);
     assert_eq!((sim.count(&Command::Kill), sim.ending()), (vec![0, 1], Some(&Ending::Completed)));
+    assert!(matches!(sim.notices("ExitedUncleanly")[..], [only] if only.starts_with("rank 1 was ended")));
 }
 
 #[test]

@@ -1,7 +1,7 @@
-use cultivar_model::{Ending, Metrics, Plateau, Score, StopRules};
+use cultivar_model::{Cause, Ending, Metrics, Plateau, Score, StopRules};
 use cultivar_protocol::peer::{Command, Event};
 
-use super::sim::{Sim, assignment, id};
+use super::sim::{GRACE, Sim, assignment, id};
 
 const SCORES: [f64; 3] = [1.0, 5.0, 5.5];
 
@@ -92,4 +92,23 @@ fn a_deadline_stops_a_program_that_never_reports() {
     let mut sim = Sim::running(1, |settings| settings.stop.deadline_ms = Some(5000));
     sim.pass(60_000);
     assert!(matches!(sim.ending(), Some(Ending::Stopped { .. })), "{:?}", sim.status());
+}
+
+#[test]
+fn a_deadline_stops_a_trial_whose_ranks_cut_each_other_off_as_they_exit() {
+    let mut sim = Sim::running(2, |settings| settings.stop.deadline_ms = Some(5000));
+    sim.train(&[1.0]);
+    sim.pass(5000);
+    sim.exit(0, None, "");
+    sim.exit(1, Some(Cause::exit(1)), "Connection closed by peer");
+    sim.pass(200);
+    assert!(matches!(sim.ending(), Some(Ending::Stopped { .. })), "{:?}", sim.status());
+}
+
+#[test]
+fn a_program_that_is_killed_at_its_deadline_is_not_said_to_have_exited() {
+    let mut sim = Sim::running(1, |settings| (settings.stop.deadline_ms, settings.save.every) = (Some(5000), 0));
+    sim.train(&[1.0]);
+    sim.pass(5000 + GRACE);
+    assert!(sim.notices("CheckpointSkipped")[0].contains("had to be ended"));
 }
