@@ -146,8 +146,16 @@ fn rivals(experiment: &Experiment, everything: impl FnOnce() -> Everything, now:
     let opened = |experiment: &Experiment| experiment.status.as_ref().and_then(|status| status.folder.clone());
     let Some(folder) = experiment.folder().filter(|_| opened(experiment).is_none()) else { return Vec::new() };
     let (experiments, pods) = everything();
+    // One that may not resume in its folder goes on to the numbered ones beside it.
+    let is_numbered = |other: &str| {
+        other.rsplit_once('-').is_some_and(|(stem, number)| stem == folder && number.parse::<u64>().is_ok())
+    };
     let same_folder = |other: &&Arc<Experiment>| {
-        other.uid() != experiment.uid() && opened(other).or_else(|| other.folder()).as_ref() == Some(&folder)
+        other.uid() != experiment.uid()
+            && match opened(other) {
+                Some(opened) => opened == folder || is_numbered(&opened),
+                None => other.folder().as_ref() == Some(&folder),
+            }
     };
     let seniority = |experiment: &Experiment| (experiment.creation_timestamp(), experiment.uid());
     let existing = experiments.iter().filter(same_folder).filter_map(|other| {
@@ -180,4 +188,24 @@ fn store_of(experiment: &Experiment) -> Option<(Option<String>, &str)> {
     let storage = experiment.spec.storage.as_ref()?;
     let claim = storage.pvc.as_ref().map(|pvc| (experiment.namespace(), pvc.claim_name.as_str()));
     claim.or_else(|| storage.s3.as_ref().map(|s3| (s3.endpoint.clone(), s3.bucket.as_str())))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_owner_of_a_numbered_folder_is_a_rival() {
+        let experiment = |uid: &str, opened: Option<&str>| {
+            let spec = json!({"storage": {"s3": {"bucket": "b"}, "path": "x"}, "workers": {"template": {}}});
+            let metadata = json!({"name": "tour", "namespace": uid, "uid": uid});
+            let object = json!({"metadata": metadata, "spec": spec, "status": {"folder": opened}});
+            Arc::new(serde_json::from_value::<Experiment>(object).unwrap())
+        };
+        let others = ["x", "x-2", "x-ray", "y-2"].map(|folder| experiment(folder, Some(folder))).to_vec();
+        let found = rivals(&experiment("new", None), || (others, Vec::new()), Timestamp::UNIX_EPOCH);
+        assert_eq!(found.iter().map(|rival| &rival.uid).collect::<Vec<_>>(), ["x", "x-2"]);
+    }
 }
