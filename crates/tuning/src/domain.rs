@@ -256,7 +256,7 @@ impl Domain {
             Kind::Continuous(range) => {
                 (!matches!(range.spread, Spread::Normal { .. })).then_some([range.min, range.max])
             }
-            Kind::Stepped(ladder) if ladder.len() > 2 => {
+            Kind::Stepped(ladder) if ladder.len() > 2 && !matches!(ladder.bounds.spread, Spread::Normal { .. }) => {
                 Some([ladder.value(0).as_f64()?, ladder.value(ladder.len() - 1).as_f64()?])
             }
             Kind::Choice(values) | Kind::Grid(values) if values.len() > 2 => {

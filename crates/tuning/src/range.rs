@@ -73,7 +73,7 @@ impl Interval {
 /// Evenly spaced numbers, each known by its position from 0.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Ladder {
-    bounds: Interval,
+    pub bounds: Interval,
     step: f64,
     len: u64,
     integer: bool,

@@ -84,22 +84,22 @@ impl Asha {
     }
 
     fn score_at(&self, rung: u64, points: &[Point]) -> Option<f64> {
-        let this_rung = rung..rung.saturating_mul(self.factor());
+        let this_rung = rung..rung.saturating_mul(self.factor().into());
         points.iter().find(|point| this_rung.contains(&point.iteration))?.score
     }
 
     fn share_below_cutoff(&self, mode: Mode) -> f64 {
-        let passing = 1.0 / f64::from(self.reduction_factor.max(2));
+        let passing = 1.0 / f64::from(self.factor());
         if mode == Mode::Maximize { 1.0 - passing } else { passing }
     }
 
-    fn factor(&self) -> u64 {
-        self.reduction_factor.max(2).into()
+    pub(super) fn factor(&self) -> u32 {
+        self.reduction_factor.max(2)
     }
 
     /// In integers, because a logarithm would lose the top rung at an exact power.
     pub(super) fn rungs(&self) -> impl Iterator<Item = u64> {
-        successors(Some(self.grace.max(1)), |rung| rung.checked_mul(self.factor()))
+        successors(Some(self.grace.max(1)), |rung| rung.checked_mul(self.factor().into()))
             .take_while(|rung| *rung <= self.max_iterations)
     }
 

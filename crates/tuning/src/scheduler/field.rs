@@ -74,7 +74,7 @@ impl<'a> Contest<'a> {
         let (_, merit) = ranking.iter().find(|(index, _)| *index == trial.index)?;
         let (ahead, count) = (ranking.iter().filter(|(_, other)| other > merit).count(), ranking.len());
         let lags = match self.pruner {
-            Pruner::Asha(asha) => ahead >= count.div_ceil(asha.reduction_factor.max(2) as usize),
+            Pruner::Asha(asha) => ahead >= count.div_ceil(asha.factor() as usize),
             Pruner::Median(median) => count > median.min_samples as usize && 2 * ahead >= count,
         };
         lags.then(|| format!("it ranks {} of {count} at iteration {iteration}", ahead + 1))

@@ -46,7 +46,7 @@ impl Contest<'_> {
             let here = having(Stance::Waiting).filter(|trial| place_of(trial) == Some(place));
             let (here, ranking) = (here.map(|trial| trial.index).collect::<BTreeSet<_>>(), self.ranking(place));
             let is_open = expects_more || left.range((bracket, 0)..place).next().is_some();
-            let (count, factor) = (ranking.len(), asha.reduction_factor.max(2) as usize);
+            let (count, factor) = (ranking.len(), asha.factor() as usize);
             let passing = if is_open { count / factor } else { count.div_ceil(factor) };
             let waiting = ranking.iter().enumerate().filter(|(_, (index, _))| here.contains(index));
             for (ahead, (rank, &(index, _))) in waiting.enumerate() {

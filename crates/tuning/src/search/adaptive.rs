@@ -190,7 +190,9 @@ impl Search {
         let frame = Frame::new(&self.space, self.grid_values(cell));
         let earlier = self.warm_start.as_ref().map_or(&[][..], |it| &it.known).iter();
         let known: Vec<_> = earlier.clone().map(|(_, params, _)| frame.encode(params)).collect();
-        let tried: Vec<_> = others.iter().map(|it| frame.encode(it.trial.params)).collect();
+        let places: Vec<_> = others.iter().map(|it| frame.encode(it.trial.params)).collect();
+        let tried = others.iter().zip(&places).filter(|(it, _)| frame.holds(it.trial.params));
+        let tried: Vec<_> = tried.map(|(_, at)| at.clone()).collect();
         let is_among =
             |all: &[Coordinates], at: &[f64]| all.iter().any(|other| at.iter().zip(other).all(|(a, b)| same(*a, *b)));
         let is_untried = |at: &[f64]| !ended.has_tried(at) && !is_among(&tried, at);
@@ -200,7 +202,7 @@ impl Search {
         if let Some(guess) = self.untried_guess((seed, cell, slot), |it| is_untried(&frame.encode(it))) {
             return guess;
         }
-        let of_others = others.iter().zip(&tried).filter_map(|(Rated { trial, rating }, at)| {
+        let of_others = others.iter().zip(&places).filter_map(|(Rated { trial, rating }, at)| {
             Some((trial.index, Evidence { rating: rating.as_ref(), ..Evidence::new(at, trial.outcome, mode)? }))
         });
         let mut evidence = ended.evidence_with(of_others.collect());

@@ -40,6 +40,11 @@ impl<'a> Frame<'a> {
         self.dimensions.iter().map(|dimension| coordinate(dimension).unwrap_or(f64::NAN)).collect()
     }
 
+    /// Not so for a trial that a person gave other values, whose coordinates are those of the nearest point.
+    pub fn holds(&self, params: &Params) -> bool {
+        self.dimensions.iter().all(|d| params.get(d.name).is_none_or(|value| d.domain.member(value).is_some()))
+    }
+
     /// The cell's grid values alone.
     pub fn cell(&self) -> Coordinates {
         self.encode(&self.grid_values)

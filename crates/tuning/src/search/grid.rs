@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{
-    MAX_BRANCHES, MAX_TRIALS, SearchError, affordable,
+    MAX_BRANCHES, MAX_INDEXES, SearchError, affordable,
     branches::{self, Branch, Draws, Picks},
 };
 use crate::{Params, Space};
@@ -38,7 +38,7 @@ impl Grid {
         let mut start = 0u64;
         for (branch, values) in listed {
             let end = start.saturating_add(branch.size(space));
-            if end > MAX_TRIALS {
+            if end > MAX_INDEXES {
                 return Err(SearchError::TooManyTrials);
             }
             blocks.push(Block { cells: start..end, draws: Draws::new(space, &drawn, values, limit), branch });

@@ -50,9 +50,10 @@ impl History {
 
     /// As [`Self::add`], where there may be further objectives or constraints.
     pub fn add_rated(&mut self, search: &Search, mode: Mode, Rated { trial, rating }: Rated) {
-        let at = Frame::new(search.space(), Params::new()).encode(trial.params);
+        let frame = Frame::new(search.space(), Params::new());
+        let at = frame.encode(trial.params);
         self.len += 1;
-        self.tried.insert(identity(&at));
+        self.tried.extend(frame.holds(trial.params).then(|| identity(&at)));
         let (key, Some(evidence)) = ((trial.index, self.len), Evidence::new(&at, trial.outcome, mode)) else { return };
         let (finite, loss) = (evidence.finite_loss(), evidence.loss);
         let entry = Entry { at, loss, rating };

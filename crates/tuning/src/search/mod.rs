@@ -43,7 +43,7 @@ use crate::{
     scheduler::Scheduler,
 };
 
-const MAX_TRIALS: u64 = 1_000_000_000;
+const MAX_INDEXES: u64 = 1_000_000_000;
 /// The trials that points ask for are listed in memory.
 const MAX_POINT_TRIALS: usize = 10_000;
 /// So are the settings of the parameters that conditions read.
@@ -88,7 +88,7 @@ pub enum SearchError {
     Inactive { point: usize, name: String },
     #[error("the points ask for more than {limit} trials, as each runs with every grid value it leaves open")]
     TooManyPointTrials { limit: usize },
-    #[error("samples x grid size is more than {MAX_TRIALS} trials")]
+    #[error("samples x grid size is more than {MAX_INDEXES} trials")]
     TooManyTrials,
     #[error("conditions read more than {limit} combinations of grid values")]
     TooManyBranches { limit: usize },
@@ -150,7 +150,7 @@ impl Search {
         if let Some(most) = undercounted.map(|block| search.capacity(block)).min().filter(|most| *most < samples) {
             return Err(SearchError::Uncountable { most });
         }
-        if search.total() > MAX_TRIALS {
+        if search.total() > MAX_INDEXES {
             return Err(SearchError::TooManyTrials);
         }
         points.iter().try_fold(0, |visited, point| search.add_point(point, visited))?;
@@ -279,10 +279,16 @@ impl Search {
         if !self.space.parameters().iter().any(|p| p.when.is_some() && point.contains_key(&p.name)) {
             return None;
         }
-        let mut known = self.grid_values(cell);
-        known.extend(point.clone());
-        self.space.settle_with(&mut known, |_, domain| domain.axis().is_none().then(|| domain.at(0)));
-        point.keys().find(|name| !known.contains_key(*name)).cloned()
+        // A condition may also hold only for as long as what is still to be drawn is absent.
+        [None, Some(0.0), Some(1.0)].into_iter().find_map(|share| {
+            let mut known = self.grid_values(cell);
+            known.extend(point.clone());
+            self.space.settle_with(&mut known, |_, domain| match domain.axis() {
+                None => Some(domain.at(0)),
+                Some(_) => share.map(|share| domain.quantile(share)),
+            });
+            point.keys().find(|name| !known.contains_key(*name)).cloned()
+        })
     }
 
     fn grid_values(&self, cell: u64) -> Params {

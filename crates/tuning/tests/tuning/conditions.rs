@@ -176,3 +176,16 @@ fn an_index_beyond_an_exhausted_space_starts_it_over() {
     let trials = trials(&search, 1);
     assert!(trials.len() == 3 && (3..9).all(|index| trials.contains(&search.suggest(1, index))));
 }
+
+#[test]
+fn a_point_is_refused_if_what_it_leaves_open_would_make_it_inactive() {
+    let with = |point| {
+        let mut parameters = sgd_has_momentum(choice, float(0.0, 1.0));
+        parameters.push(when("!has(params.momentum)", "beta", float(0.0, 1.0)));
+        search(parameters, 1, json!([point]))
+    };
+    for point in [json!({"optimizer": "sgd", "beta": 0.9}), json!({"beta": 0.9})] {
+        assert_eq!(with(point), Err(SearchError::Inactive { point: 0, name: "beta".into() }));
+    }
+    assert_eq!(with(json!({"optimizer": "adam", "beta": 0.9})).unwrap().suggest(1, 0)["beta"], 0.9);
+}

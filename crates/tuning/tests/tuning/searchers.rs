@@ -462,3 +462,20 @@ fn tpe_finds_the_best_branch_though_it_looks_poor_until_it_is_tuned() {
         found(Algorithm::Random)
     );
 }
+
+#[test]
+fn a_trial_beyond_a_range_does_not_pass_for_its_end() {
+    for (algorithm, seed) in ADAPTIVE.into_iter().flat_map(|algorithm| (0..4).map(move |seed| (algorithm, seed))) {
+        let search = Search::new(space([("layers", int(1, 4))]), 4, &[], false).unwrap().with_algorithm(algorithm);
+        let trials = [8, 1, 2, 3].map(|layers| params(json!({"layers": layers})));
+        let seen = [100, 0, 1, 2].into_iter().zip(&trials);
+        let seen: Vec<_> =
+            seen.map(|(index, params)| Observation { index, params, outcome: Outcome::Running }).collect();
+        let mut ended = History::default();
+        for trial in &seen {
+            ended.add(&search, Mode::Minimize, *trial);
+        }
+        assert_eq!(search.suggest_from(seed, 3, Mode::Minimize, &seen)["layers"], 4);
+        assert_eq!(search.suggest_after(seed, 3, Mode::Minimize, &ended, &[])["layers"], 4);
+    }
+}
