@@ -21,13 +21,13 @@
 //! commands ────────────────────────────────────────────────────────────────┘
 //! ```
 
-pub mod commands;
 pub mod lead;
-pub mod pod;
 
+mod commands;
 mod entry;
 mod follower;
 mod links;
+mod pod;
 mod rank;
 
 pub use entry::main;

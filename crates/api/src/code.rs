@@ -1,5 +1,6 @@
 //! The user's folder, which travels to the pods as a gzipped tar archive in ConfigMaps.
 
+use cultivar_protocol::substitution::OPENING;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +33,7 @@ impl ExperimentSpec {
             let problem = "can't be set with code, because each trial starts in a copy of that folder";
             return Err(SpecError::new("workers.template.spec.containers[0].workingDir", problem));
         }
-        if self.workers.setup.iter().any(|word| word.contains("${params.")) {
+        if self.workers.setup.iter().any(|word| word.contains(OPENING)) {
             return Err(SpecError::new(
                 "workers.setup",
                 "runs once for all of a pod's trials, and so has no parameters",

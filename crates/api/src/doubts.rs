@@ -3,7 +3,10 @@
 
 use std::sync::LazyLock;
 
-use cultivar_protocol::variables::{PARAM_PREFIX, referenced};
+use cultivar_protocol::{
+    substitution::OPENING,
+    variables::{PARAM_PREFIX, referenced},
+};
 use cultivar_tuning::{
     assessor::Assessor,
     scheduler::{Due, Pruner, Scheduler},
@@ -50,7 +53,7 @@ impl ExperimentSpec {
         let varies = |name: &&str| {
             let text = container[name].to_string();
             let is_per_trial = |name: &str| name.starts_with(PARAM_PREFIX) || name.starts_with("CULTIVAR_");
-            text.contains("${params.") || referenced(&text).any(is_per_trial)
+            text.contains(OPENING) || referenced(&text).any(is_per_trial)
         };
         if let Some(name) = ["command", "args", "env"].into_iter().find(varies)
             && self.workers.reuse == Reuse::Process
@@ -103,7 +106,7 @@ impl ExperimentSpec {
                 name if is_declared(name) => format!("${{params.{name}}}"),
                 _ => "${params.<name>}".to_owned(),
             };
-            (is_meant && !written.starts_with("${params."))
+            (is_meant && !written.starts_with(OPENING))
                 .then(|| format!("{written} is not filled in, so the program gets it as it stands; write {instead}"))
         })
     }

@@ -1,11 +1,10 @@
 //! Where a pod template may say `${params.<name>}`, and what it may name there.
 
+use cultivar_protocol::substitution::OPENING;
 use cultivar_tuning::Space;
 use serde_json::Value;
 
 use crate::{ExperimentSpec, SpecError};
-
-const OPENING: &str = "${params.";
 
 /// When a place in the template gets its parameters.
 enum Filling {

@@ -16,7 +16,7 @@ use nix::{
     unistd::setsid,
 };
 
-pub(crate) const NAME: &str = "cultivar-agent";
+pub(crate) const NAME: &str = cultivar_protocol::pod::AGENT_FILE;
 
 /// Nothing if this process was not called as the agent.
 pub fn main() -> Option<ExitCode> {

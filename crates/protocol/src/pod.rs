@@ -13,6 +13,7 @@ use crate::peer::Seat;
 /// An emptyDir for the agent's binary, its sockets and the ranks' local files.
 pub const HOME: &str = "/cultivar/home";
 pub const BIN_DIR: &str = "/cultivar/home/bin";
+pub const AGENT_FILE: &str = "cultivar-agent";
 pub const AGENT_PATH: &str = "/cultivar/home/bin/cultivar-agent";
 /// Where the storage claim is mounted.
 pub const STORE_DIR: &str = "/cultivar/store";

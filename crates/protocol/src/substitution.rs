@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::Params;
 
-const OPENING: &str = "${params.";
+pub const OPENING: &str = "${params.";
 
 /// A parameter as a process sees it: strings bare, other values as JSON.
 pub fn render(value: &Value) -> Cow<'_, str> {

@@ -92,7 +92,7 @@ pub fn expand<'a>(mut text: &str, params: &Params, variable: impl Fn(&str) -> Op
 
 /// Whether the text is one placeholder or reference, and nothing else.
 pub fn is_only_a_value(text: &str) -> bool {
-    let name = text.strip_prefix("${params.").and_then(|rest| rest.strip_suffix('}'));
+    let name = text.strip_prefix(crate::substitution::OPENING).and_then(|rest| rest.strip_suffix('}'));
     name.is_some_and(|name| !name.contains('}'))
         || first_reference(text).is_some_and(|it| (it.before, it.dollars, it.after) == ("", 1, ""))
 }

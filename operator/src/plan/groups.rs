@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     names,
-    view::{Group, PodExt, TrialExt, View},
+    view::{Group, PodExt, View},
     worker_pod::{self, Blueprint, Role, Variant},
 };
 
@@ -100,8 +100,7 @@ fn demand(view: &View) -> Demand {
         trials.insert(Variant::default(), view.parallelism().min(wanted.max(view.live_trials().take(1).count())));
     } else {
         // Not those that wait for a decision: their idle groups could keep out the very trials that they wait for.
-        let running = view.trials.iter().filter(|trial| trial.worker().is_some());
-        for trial in running.chain(placement::unplaced(view)).take(view.parallelism()) {
+        for trial in placement::running(view).chain(placement::unplaced(view)).take(view.parallelism()) {
             *trials.entry(view.variant(trial)).or_default() += 1;
         }
     }

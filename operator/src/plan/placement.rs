@@ -38,7 +38,7 @@ fn queue(view: &View) -> impl Iterator<Item = &Arc<Trial>> {
     })
 }
 
-fn running(view: &View) -> impl Iterator<Item = &Arc<Trial>> {
+pub fn running(view: &View) -> impl Iterator<Item = &Arc<Trial>> {
     view.trials.iter().filter(|trial| trial.worker().is_some())
 }
 

@@ -7,10 +7,10 @@ use std::{
 };
 
 use anyhow::Context;
+use cultivar_protocol::pod::AGENT_FILE;
 
 use crate::links::installed::{ROOTS_FILE, own_path};
 
-const AGENT_FILE: &str = "cultivar-agent";
 const IMAGE_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";
 
 pub fn install(dir: &Path) -> anyhow::Result<()> {
