@@ -24,7 +24,7 @@ spec:
       spec:
         containers:
         - name: trainer
-          image: registry.example.com/cultivar-trainer-cuda:0.1.0
+          image: registry.example.com/cultivar-trainer-cuda:0.2.0
           command: [cultivar-trainer]
           resources:
             requests: {cpu: 16, memory: 32Gi} # for all sixteen trials of the pod

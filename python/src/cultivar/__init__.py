@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from .client import tune as tune
 
 __all__ = ["Error", "Leave", "Trial", "current", "run"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _OF_THE_CLIENT = (
     "Asha Best Choice ClientError Experiment ExperimentFailed Expression Float Grid Int Median Normal Pb2 Pbt get tune"
