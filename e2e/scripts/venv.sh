@@ -4,4 +4,4 @@
 python=$ROOT/e2e/scripts/python.sh
 "$ROOT/images/release/wheels.sh" "$1/wheels" "$2"
 "$python" -m venv --without-pip --system-site-packages "$1"
-"$python" -m pip --python "$1/bin/python" install --quiet --no-index --no-cache-dir --find-links "$1/wheels" 'cultivar[client]'
+"$python" -m pip --python "$1/bin/python" install --quiet --no-index --no-cache-dir "$1"/wheels/*.whl 'cultivar[client]'

@@ -17,4 +17,4 @@ glibc=$(getconf GNU_LIBC_VERSION | tr -dc '0-9.')
 printf '[bdist_wheel]\nplat_name = manylinux_%s_%s\n' "${glibc//./_}" "$(uname -m)" >"$work/sdk/cli/setup.cfg"
 "$ROOT/e2e/scripts/python.sh" -m pip wheel --quiet --no-deps --no-index --no-build-isolation --no-cache-dir \
   --wheel-dir "$folder" "$work/sdk" "$work/sdk/cli"
-step "Wrote the wheels. Install them with: pip install --find-links $folder 'cultivar[client]'"
+step "Wrote the wheels. Install them with: pip install $folder/*.whl 'cultivar[client]'"

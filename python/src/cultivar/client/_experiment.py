@@ -245,5 +245,5 @@ def _pandas() -> Any:
     try:
         import pandas
     except ImportError:
-        raise ClientError("a DataFrame takes pandas: pip install 'cultivar[client]'") from None
+        raise ClientError("a DataFrame takes pandas: pip install pandas") from None
     return pandas

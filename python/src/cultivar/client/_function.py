@@ -25,7 +25,7 @@ def write(function: Callable[..., Any], root: Path, code: Path | None) -> str:
     try:
         import cloudpickle
     except ImportError:
-        raise ClientError("a function travels by cloudpickle: pip install 'cultivar[client]'") from None
+        raise ClientError("a function travels by cloudpickle: pip install cloudpickle") from None
     try:
         inspect.signature(function).bind(None)
     except TypeError as error:

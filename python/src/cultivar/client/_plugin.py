@@ -20,7 +20,7 @@ def binary() -> str:
     """That of this environment comes first, since a notebook's PATH may lack it."""
     found = shutil.which(NAME, path=os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")]))
     if not found:
-        raise ClientError(f"{NAME} is not installed: pip install 'cultivar[client]'")
+        raise ClientError(f"{NAME} is not installed: put it on PATH, or install the wheel cultivar_cli-*.whl")
     return found
 
 
