@@ -1,6 +1,6 @@
 //! Builds worker pods: the user's template, with the agent put in front of its command.
 
-mod architecture;
+pub(crate) mod architecture;
 mod gang;
 mod helper;
 mod secrets;

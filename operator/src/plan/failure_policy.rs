@@ -53,7 +53,7 @@ fn count_disruption(view: &View, edit: &mut Edit, cause: &str, free: u32) {
         let detail = format!("disrupted {disruptions} times without getting past iteration {iteration}: {cause}");
         return spend_retry(view, edit, &Failure::new(Cause::new(CauseKind::NoProgress, detail), String::new()));
     }
-    let message = format!("{cause}; the trial goes on from its latest checkpoint, and no retry is spent");
+    let message = format!("{cause}; the trial goes on from its latest checkpoint if it has one, and no retry is spent");
     edit.announce(Event::warning("Disrupted", &message));
     requeue(&mut edit.trial, message, Some(Restart { cause: cause.to_owned(), not_before: None }));
 }

@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use serde_json::Value;
 
 use super::{Link, Obstacle};
-use crate::worker_pod::{INDEX_LABEL, POD_GROUP_LABEL, QUEUE_LABEL, REPLICAS_ANNOTATION};
+use crate::worker_pod::{INDEX_LABEL, POD_GROUP_LABEL, QUEUE_LABEL, REPLICAS_ANNOTATION, architecture};
 
 /// Agents call back within seconds, so one that stays away for this long is cut off.
 const LONGEST_SILENCE: SignedDuration = SignedDuration::from_secs(40);
@@ -115,8 +115,14 @@ pub trait PodExt {
     fn unschedulable(&self) -> Option<Obstacle> {
         let condition = self.condition("PodScheduled", "False")?;
         let detail = condition.message.as_deref().unwrap_or_default();
-        (!self.is_gated())
-            .then(|| Obstacle::new("Unschedulable", format!("pod {} can't be scheduled: {detail}", self.name())))
+        // The scheduler names no rule, and this one isn't in the user's template.
+        let required =
+            self.pod().spec.as_ref().and_then(architecture::required).filter(|_| detail.contains("affinity/selector"));
+        let hint = required.map_or(String::new(), |names| {
+            format!(" (it keeps to {} nodes: see the chart's image.architectures)", names.join(" or "))
+        });
+        let message = format!("pod {}{hint} can't be scheduled: {detail}", self.name());
+        (!self.is_gated()).then(|| Obstacle::new("Unschedulable", message))
     }
 
     /// The Kueue queue that it waits in, and the name of its group's Workload there.

@@ -216,12 +216,24 @@ fn a_stuck_experiment_says_why() {
         ]
     };
     let pod = || given().trial(pending()).group();
+    let terms = json!([{"matchExpressions": [{"key": "kubernetes.io/arch", "operator": "In", "values": ["amd64"]}]}]);
+    let misplaced = json!({
+        "spec": {"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}},
+        "status": {"conditions": [{
+            "type": "PodScheduled", "status": "False", "message": "2 node(s) didn't match Pod's node affinity/selector",
+        }]},
+    });
     let held_up = given().trial(running()).group().run(run_of(0).with(json!({"problem": "the volume is full"})));
     check(
         STAGE,
         [
             row("an image", pod().container(waiting("ErrImagePull")), stuck("ImagePull", "train:1")),
             row("no node", pod().pod(unschedulable()), stuck("Unschedulable", "Insufficient cpu")),
+            row(
+                "none of the images' architecture",
+                pod().pod(misplaced),
+                stuck("Unschedulable", "keeps to amd64 nodes"),
+            ),
             row("a dead container", pod().container(terminated("Error", 1)), stuck("PodFailed", "exited with code 1")),
             row("a quota", given().refused("QuotaExceeded"), stuck("QuotaExceeded", "says no")),
             row(

@@ -98,7 +98,7 @@ impl Origin {
         };
         let why = assignment.restart_cause.as_ref().map_or(String::new(), |cause| format!(" ({cause})"));
         let what = match (starts_over, orders.has_storage()) {
-            (true, _) if prints.is_some_and(|rule| rule.step.is_none()) => {
+            (true, _) if prints.is_some_and(|rule| rule.step.is_none()) && reached > iteration => {
                 let advice =
                     "If the program resumes by itself, metrics.step keeps them; otherwise see checkpoints.files";
                 return Some(format!("is counted from iteration 0 again, losing {lost}{why}. {advice}"));
