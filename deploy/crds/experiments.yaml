@@ -5350,6 +5350,12 @@ spec:
                     description: The Experiment that has taken the folder over, as namespace/name. This one has stopped for good.
                     nullable: true
                     type: string
+                  recordedWarnings:
+                    description: How many of the Experiment's warnings have been written to the folder.
+                    format: int64
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
                   unaudited:
                     description: The folder is yet to be audited before the Experiment is complete.
                     type: boolean

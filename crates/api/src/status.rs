@@ -1,5 +1,6 @@
 //! What an Experiment says about itself. Nothing here grows with the number of trials.
 
+pub use cultivar_model::Warning;
 use cultivar_model::{Others, Revision};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
@@ -92,14 +93,6 @@ pub struct ExperimentStatus {
     pub completion_time: Option<Time>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Warning {
-    /// One word, which its Event has too.
-    pub reason: String,
-    /// What was seen, and what to do about it.
-    pub message: String,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StoreStatus {
@@ -121,6 +114,9 @@ pub struct StoreStatus {
     /// How many pages of audits have been recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub audited_pages: Option<u64>,
+    /// How many of the Experiment's warnings have been written to the folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recorded_warnings: Option<u64>,
 }
 
 impl ExperimentStatus {

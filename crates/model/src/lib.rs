@@ -26,6 +26,7 @@ mod policy;
 mod report;
 mod run;
 mod trial;
+mod warning;
 
 pub use checkpoint::*;
 pub use checksums::Checksums;
@@ -41,6 +42,7 @@ pub use policy::*;
 pub use report::*;
 pub use run::*;
 pub use trial::*;
+pub use warning::Warning;
 
 /// The folder that a local run stores in, unless it is given another.
 pub const DEFAULT_STORE: &str = "cultivar-results";

@@ -24,8 +24,8 @@ use crate::{
 /// Rises when a message gains something that an older peer can't ignore, such as a variant. Pods outlive upgrades, so
 /// an operator serves every version up to its own, and sends an agent only what its version has.
 ///
-/// Version 2 adds [`Resume::IfUnchanged`](cultivar_model::Resume::IfUnchanged), [`StoreTask::Audit`] and
-/// [`StoreTask::ReadResults`].
+/// Version 2 adds [`Resume::IfUnchanged`](cultivar_model::Resume::IfUnchanged), [`StoreTask::Audit`],
+/// [`StoreTask::ReadResults`] and [`StoreTask::RecordWarnings`].
 pub const VERSION: u32 = 2;
 /// The longest line that the operator takes from an agent. It has room for a [summary](TrialReport::summarize) of each
 /// run of the largest group, their notices, and a store task.

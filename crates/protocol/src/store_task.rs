@@ -3,7 +3,7 @@
 //! A lead does one task at a time, beside its trial, and finishes it before taking up the next. Every task is safe
 //! to repeat. One that failed or found the folder held is tried again every few seconds while the orders ask for it.
 
-use cultivar_model::{EarlierSearch, Revision, text::json_size};
+use cultivar_model::{EarlierSearch, Revision, Warning, text::json_size};
 pub use cultivar_model::{Resume, StoredTrial};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -28,6 +28,8 @@ pub enum StoreTask {
     /// Read the scores in another Experiment's folder. With an `owner`, as `<namespace>/<name>`, it is the last of that
     /// one's among the folder and its numbered successors. Since version 2.
     ReadResults { folder: String, owner: Option<String> },
+    /// Write `warnings.json`, if `experiment.json` names this UID. Since version 2.
+    RecordWarnings { owner: String, warnings: Vec<Warning> },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -178,6 +180,9 @@ pub enum Outcome {
         /// What was wrong with `experiment.json`, which has been rebuilt from the trials' records.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         mended: Option<String>,
+        /// Those that earlier owners have recorded.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        warnings: Vec<Warning>,
     },
     /// Another Experiment may still be writing there, or has taken the folder from an owner that had it.
     Held(Owner),

@@ -1,4 +1,4 @@
-//! JSON files that carry a format version: manifests, clone records, `trial.json` and `experiment.json`.
+//! JSON files that carry a format version: manifests, clone records, and those of `records`.
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 

@@ -14,7 +14,7 @@ from journal import Entry
 
 # What an Experiment's folder may hold beside the checkpoints.
 LAYOUT = re.compile(
-    r"experiment\.json|[^/]+/("
+    r"(experiment|warnings)\.json|[^/]+/("
     r"(trial|params|result)\.json|progress\.csv|events\.out\.tfevents\.[^/]+"
     r"|clones/\d+-\d+\.json|worker_\d+/std(out|err)\.log|history/[^./][^/]*\.jsonl)"
 )

@@ -70,6 +70,7 @@ pub const STAGES: &[(&str, Stage)] = &[
     ("audit::turn_page", audit::turn_page),
     ("audit::request", audit::request),
     ("progress::record", progress::record),
+    ("warnings::note_recorded", warnings::note_recorded),
     ("warnings::record", warnings::record),
     ("damage::disown_checkpoints", damage::disown_checkpoints),
     ("settlement::record", settlement::record),

@@ -20,10 +20,10 @@ pub fn open_folder(view: &View) -> Vec<Step> {
     if view.status().incarnation.is_some() || view.spec_error().is_some() {
         return Vec::new();
     }
-    let (folder, incarnation, seed, unfenced, mended) = match outcome(view) {
-        _ if view.spec().storage.is_none() => (None, 1, view.seed(), false, None),
-        Some(Outcome::Opened { folder, incarnation, seed, unfenced, mended }) => {
-            (Some(folder.clone()), *incarnation, *seed, *unfenced, mended.as_ref())
+    let (folder, incarnation, seed, unfenced, mended, warnings) = match outcome(view) {
+        _ if view.spec().storage.is_none() => (None, 1, view.seed(), false, None, Vec::new()),
+        Some(Outcome::Opened { folder, incarnation, seed, unfenced, mended, warnings }) => {
+            (Some(folder.clone()), *incarnation, *seed, *unfenced, mended.as_ref(), warnings.clone())
         }
         _ => return Vec::new(),
     };
@@ -33,12 +33,15 @@ pub fn open_folder(view: &View) -> Vec<Step> {
     };
     let started = Event::normal("Started", format!("{} {place}, seed {seed}", count(view.uncreated_count(), "trial")));
     let resuming = incarnation > 1;
+    let retold = warnings.iter().map(|it| Event::warning(&it.reason, format!("before the resume: {}", it.message)));
+    let retold: Vec<_> = retold.collect();
     let status = ExperimentStatus {
         folder,
         incarnation: Some(incarnation),
         seed: Some(seed),
         stored_metric: metric(view).filter(|_| view.spec().storage.is_some()),
         resuming_after: resuming.then(String::new),
+        warnings: [warnings, view.status().warnings.clone()].concat(),
         store: StoreStatus { unfenced, ..view.status().store.clone() },
         ..view.status().clone()
     };
@@ -49,7 +52,10 @@ pub fn open_folder(view: &View) -> Vec<Step> {
             Event::warning(Notice::STORE_DAMAGED, format!("{cause}, so it has been rebuilt from the trials' records"))
         }),
     ];
-    vec![Step { write: Some(Write::SetStatus(Box::new(status))), events: events.into_iter().flatten().collect() }]
+    vec![Step {
+        write: Some(Write::SetStatus(Box::new(status))),
+        events: events.into_iter().flatten().chain(retold).collect(),
+    }]
 }
 
 pub fn record_correction(view: &View) -> Vec<Step> {

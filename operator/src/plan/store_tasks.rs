@@ -5,7 +5,7 @@ use cultivar_protocol::store_task::{Outcome, StoreTask};
 use super::{
     audit, claim, reclaim,
     scheduling::{recording, replay},
-    settlement, sources,
+    settlement, sources, warnings,
 };
 use crate::view::View;
 
@@ -20,9 +20,18 @@ pub fn wanted(view: &View) -> Option<StoreTask> {
         return None;
     }
     // An audit goes before settlements, which must not write to a folder that has changed hands.
-    [claim::task, sources::task, audit::page_task, replay::task, recording::task, settlement::task, audit::closing_task]
-        .into_iter()
-        .find_map(|task| task(view))
+    [
+        claim::task,
+        sources::task,
+        audit::page_task,
+        warnings::task,
+        replay::task,
+        recording::task,
+        settlement::task,
+        audit::closing_task,
+    ]
+    .into_iter()
+    .find_map(|task| task(view))
 }
 
 /// Why the store task that is wanted now keeps failing.

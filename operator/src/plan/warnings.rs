@@ -1,12 +1,15 @@
 //! Keeps `status.warnings`: whatever may make the results other than they seem. Each draws one Event, as it is added,
-//! however many trials have it.
+//! however many trials have it. Those about results are written to the folder, for a resume and for `--store`.
 
-use cultivar_api::{Entry, ExperimentStatus, Trial, Warning};
+use cultivar_api::{Entry, ExperimentStatus, StoreStatus, Trial, Warning};
 use cultivar_model::same_parameters;
-use cultivar_protocol::control::Notice;
+use cultivar_protocol::{
+    control::Notice,
+    store_task::{Outcome, StoreTask},
+};
 
 use super::{
-    audit,
+    audit, claim,
     step::{Event, Step, Write},
 };
 use crate::{
@@ -33,8 +36,7 @@ pub fn record(view: &View) -> Vec<Step> {
     let old = view.status();
     let warning =
         |reason: &str, text: &str| Warning { reason: reason.into(), message: clip(text, WARNING_LIMIT).into() };
-    // What a program has done stays true of its results. A doubt about the spec goes when that is mended.
-    let mut warnings: Vec<_> = old.warnings.iter().filter(|it| it.reason != OF_THE_SPEC).cloned().collect();
+    let mut warnings = lasting(view);
     let noticed = Notice::WARNINGS.into_iter().filter_map(|reason| {
         let Notice { trial, message, .. } = audit::notices(view, reason).next()?;
         Some(warning(reason, &format!("{trial}: {message}")))
@@ -52,6 +54,27 @@ pub fn record(view: &View) -> Vec<Step> {
     let news = warnings.iter().filter(|warning| !old.warnings.contains(warning));
     let events = news.map(|Warning { reason, message }| Event::warning(reason, message)).collect();
     vec![Step { write: Some(Write::SetStatus(Box::new(ExperimentStatus { warnings, ..old.clone() }))), events }]
+}
+
+/// What a program has done stays true of its results. A doubt about the spec goes when that is mended.
+fn lasting(view: &View) -> Vec<Warning> {
+    view.status().warnings.iter().filter(|it| it.reason != OF_THE_SPEC).cloned().collect()
+}
+
+pub fn task(view: &View) -> Option<StoreTask> {
+    let (status, warnings) = (view.status(), lasting(view));
+    // They are only ever added to, so their number tells whether the folder is behind.
+    let is_behind = status.folder.is_some() && warnings.len() as u64 > status.store.recorded_warnings.unwrap_or(0);
+    (is_behind && view.spec_error().is_none() && !claim::has_only_old_leads(view))
+        .then(|| StoreTask::RecordWarnings { owner: view.uid().to_owned(), warnings })
+}
+
+pub fn note_recorded(view: &View) -> Vec<Step> {
+    if task(view).is_none_or(|task| view.outcome_of(&task) != Some(&Outcome::Done)) {
+        return Vec::new();
+    }
+    let store = StoreStatus { recorded_warnings: Some(lasting(view).len() as u64), ..view.status().store.clone() };
+    vec![Write::SetStatus(Box::new(ExperimentStatus { store, ..view.status().clone() })).into()]
 }
 
 /// The agent can't tell a wrong glob from a rare save in a trial that is short.

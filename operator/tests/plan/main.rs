@@ -75,7 +75,7 @@ tables! {
     summary: summarize;
     tracking: record;
     warm_start: read_source, reuse_results;
-    warnings: record;
+    warnings: record, note_recorded;
 }
 
 #[test]

@@ -54,6 +54,15 @@ pub fn open_folder() -> Vec<Row> {
             [shows(json!({"store": {"unfenced": true}})), event("Warning StoreUnfenced on tour: *If-Match*")],
         ),
         row(
+            "results that had a warning",
+            asked()
+                .answer(opened(2).with(json!({"opened": {"warnings": [{"reason": "StepUnclear", "message": "m"}]}}))),
+            [
+                shows(json!({"warnings": [{"reason": "StepUnclear", "message": "m"}]})),
+                event("Warning StepUnclear on tour: before the resume: m"),
+            ],
+        ),
+        row(
             "a record that was rebuilt",
             asked().answer(opened(2).with(json!({"opened": {"mended": "x is missing"}}))),
             [shows(json!({"incarnation": 2})), event("Warning StoreDamaged on tour: x is missing, so *rebuilt*")],

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     given::{Given, given},
     parts::{Patch, arrived, checkpoint, cloned, pbt, running, running_on, succeeded},
-    table::{Row, event, row, shows},
+    table::{ORDERS, Row, check, event, row, shows},
 };
 
 const STAGE: &str = "warnings::record";
@@ -19,6 +19,30 @@ fn second_round(score: f64) -> Given {
 
 fn notices(message: &str) -> Value {
     json!({"notices": [{"trial": "tour-0", "reason": "ObjectiveAmbiguous", "message": message}]})
+}
+
+pub fn note_recorded() -> Vec<Row> {
+    let [first, second, of_the_spec] =
+        ["StepUnclear", "PodNotClean", "DoubtfulSpec"].map(|reason| json!({"reason": reason, "message": "m"}));
+    let warned = |warnings: Value, recorded: u64| {
+        given().status(json!({"warnings": warnings, "store": {"recordedWarnings": recorded}})).trial(running()).group()
+    };
+    let behind = || warned(json!([first, second, of_the_spec]), 1);
+    let asks = |task: Value| [json!({"orders": {"chore": task}})];
+    let all = json!({"recordWarnings": {"owner": "tour", "warnings": [first, second]}});
+    check(
+        ORDERS,
+        [
+            row("a new warning has all that last written", behind(), asks(all)),
+            row("but not by an agent of 0.1.0", behind().link(json!({"version": 1})), asks(Value::Null)),
+            row("a doubt about the spec is not", warned(json!([first, of_the_spec]), 1), asks(Value::Null)),
+        ],
+    );
+    vec![
+        row("the folder has them", behind().answer(json!("done")), [shows(json!({"store": {"recordedWarnings": 2}}))]),
+        row("no answer yet", behind(), []),
+        row("a store that fails", behind().answer(json!({"failed": "timed out"})), []),
+    ]
 }
 
 pub fn record() -> Vec<Row> {

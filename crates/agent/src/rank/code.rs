@@ -76,7 +76,10 @@ async fn ready_pod(run: &RunContext) -> anyhow::Result<Vec<CodeEntry>> {
 /// The store keeps a copy, so that an Experiment which is applied again, or elsewhere, needs no ConfigMaps.
 async fn obtain(run: &RunContext, CodeSource { digest, dir }: &CodeSource) -> anyhow::Result<Vec<u8>> {
     let key = run.storage().and_then(|(store, trial_folder)| {
-        Some((store, format!("{}/code-{digest}.tar.gz", trial_folder.rsplit_once('/')?.0)))
+        Some((
+            store,
+            format!("{}/{}", trial_folder.rsplit_once('/')?.0, cultivar_storage::records::code_archive(digest)),
+        ))
     });
     let parts = (0..).map_while(|part| fs::read(Path::new(dir).join(part.to_string())).ok());
     let mounted = parts.collect::<Vec<_>>().concat();

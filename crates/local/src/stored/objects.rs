@@ -127,6 +127,7 @@ pub async fn load(store: &Store, found: &Found) -> anyhow::Result<Objects> {
     }
     experiment.status.get_or_insert_default().usage =
         spending.recorded_usage().map(|spent| ExperimentUsage { spent, holding: None });
+    experiment.status.get_or_insert_default().warnings = records::read_warnings(store, &found.folder).await?;
     let whole = view(&experiment, trials.iter().cloned().map(Arc::new).collect());
     let summary = plan::summarize(&whole).pop();
     if let Some(Write::SetStatus(mut status)) = summary.and_then(|step| step.write) {

@@ -1,6 +1,7 @@
-//! `experiment.json` and `trial.json`: what a new cluster needs to continue from the store alone.
+//! `experiment.json`, `trial.json` and `warnings.json`: what a new cluster needs to continue from the store alone.
 
 mod reclaim;
+mod warnings;
 
 use cultivar_protocol::{
     Params,
@@ -10,7 +11,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::reclaim::delete_experiment;
+pub use self::{
+    reclaim::delete_experiment,
+    warnings::{read_warnings, write_warnings},
+};
 pub use crate::document::Loaded;
 use crate::{
     Error, Result, Store, Version, document,
@@ -19,8 +23,19 @@ use crate::{
 
 const EXPERIMENT: &str = "experiment.json";
 const TRIAL: &str = "trial.json";
+const WARNINGS: &str = "warnings.json";
 /// The folder, beside the trials', with the ids of their runs in experiment trackers.
 pub const TRACKING: &str = ".tracking";
+
+/// The file, beside the trials' folders, with the shipped code that has this SHA-256.
+pub fn code_archive(digest: &str) -> String {
+    format!("code-{digest}.tar.gz")
+}
+
+fn is_code_archive(path: &str) -> bool {
+    let digest = path.strip_prefix("code-").and_then(|rest| rest.strip_suffix(".tar.gz"));
+    digest.is_some_and(|digest| digest.len() == 64 && digest.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
 
 /// The content of `experiment.json`, beside its format version.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

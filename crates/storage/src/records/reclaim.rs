@@ -2,7 +2,7 @@
 
 use serde::de::IgnoredAny;
 
-use super::{EXPERIMENT, StoredExperiment, TRACKING, TRIAL};
+use super::{EXPERIMENT, StoredExperiment, TRACKING, TRIAL, WARNINGS, is_code_archive};
 use crate::{
     Error, Result, Store, artifacts, checkpoint, document, history, key, lineage,
     tasks::{PARALLEL_FILES, in_parallel},
@@ -25,6 +25,12 @@ pub async fn delete_experiment(store: &Store, folder: &str, keep: Option<&str>) 
         return Ok(());
     }
     store.delete_folder(&format!("{folder}/{TRACKING}")).await?;
+    let archives = store.list_files(folder).await?.into_iter().filter(|path| is_code_archive(path));
+    store.delete(&archives.map(|path| format!("{folder}/{path}")).collect::<Vec<_>>()).await?;
+    let warnings = format!("{folder}/{WARNINGS}");
+    if store.get(&warnings).await?.is_some_and(|bytes| !document::is_foreign(&bytes)) {
+        store.delete(&[warnings]).await?;
+    }
     let parent = folder.clone();
     let is_beside_record = move |key: &str| key::below(&parent, key).is_some_and(|rest| !rest.contains('/'));
     store.abort_uploads(folder, is_beside_record).await?;

@@ -94,6 +94,9 @@ async fn trials_are_read_in_pages(rig: Rig) {
 async fn reclaiming_leaves_nothing_of_ours(rig: Rig) {
     let checkpoint = populate(&rig).await;
     rig.put(FOLDER, &[("tour-1/trial.json", "{ damaged"), ("tour-1/worker_12/plot", "")]).await;
+    for digit in ["1", "f"] {
+        rig.put(FOLDER, &[(&records::code_archive(&digit.repeat(64)), "")]).await;
+    }
     if let Some(bucket) = &rig.bucket {
         bucket.begin_upload(&format!("{checkpoint}/rank_1/model")).await;
     } else {
@@ -115,6 +118,8 @@ async fn reclaiming_spares_what_is_not_ours(rig: Rig) {
     rig.put(FOLDER, &[("notes.txt", ""), ("other-tool/trial.json", "{}"), ("other-tool/result.json", "")]).await;
     rig.put(TRIAL, &[("my-plot.png", ""), ("checkpoints/my-copy/manifest.json", ""), ("worker_notes/a", "")]).await;
     rig.put(TRIAL, &[("clones/my-notes.json", "")]).await;
+    let inner_code = format!("inner/{}", records::code_archive(&"a".repeat(64)));
+    rig.put(FOLDER, &[("code-backup.tar.gz", ""), (&inner_code, "")]).await;
     let others = rig.stored("team").await;
 
     populate(&rig).await;

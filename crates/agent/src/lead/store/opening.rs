@@ -63,12 +63,14 @@ async fn open_one(store: &Store, request: &Open, folder: String, now: Timestamp)
         {
             continue;
         }
+        let warnings = if claim.incarnation > 1 { records::read_warnings(store, &folder).await? } else { Vec::new() };
         return Ok(Some(Outcome::Opened {
             folder,
             incarnation: claim.incarnation,
             seed: claim.seed,
             unfenced,
             mended,
+            warnings,
         }));
     }
     Err(contended(&folder))

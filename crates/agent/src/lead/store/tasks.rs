@@ -125,6 +125,14 @@ async fn attempt(
             drop(guard);
             Ok(Outcome::Found(Findings { mended, ..audit::check(store, request).await? }))
         }
+        StoreTask::RecordWarnings { owner, warnings } => {
+            // With no record, the folder may just have been reclaimed. A damaged one is an audit's to mend.
+            let found = records::load_experiment(store, folder()?).await?;
+            if found.is_some_and(|found| found.content.ok().is_none_or(|stored| stored.owner.uid == *owner)) {
+                records::write_warnings(store, folder()?, warnings).await?;
+            }
+            Ok(Outcome::Done)
+        }
         StoreTask::Reclaim { owner } => {
             let (_guard, folder) = (record.lock().await, folder()?);
             if records::read_experiment(store, folder).await?.is_none_or(|stored| stored.owner.uid == *owner) {

@@ -43,7 +43,7 @@ fn stored(trial: &str, number: u32) -> StoredTrial {
 }
 
 fn opened(folder: &str, incarnation: u32) -> Outcome {
-    Outcome::Opened { folder: folder.into(), incarnation, seed: 7, unfenced: false, mended: None }
+    Outcome::Opened { folder: folder.into(), incarnation, seed: 7, unfenced: false, mended: None, warnings: vec![] }
 }
 
 fn claim(uid: &str) -> Open {
@@ -218,6 +218,31 @@ async fn only_the_owner_reclaims_a_folder_and_the_initial_checkpoint_stays() {
     assert_eq!(volume.task(StoreTask::Reclaim { owner: "owner".into() }).await, Outcome::Done);
     let kept = ["manifest.json", "rank_0/weights"].map(|file| format!("a/checkpoints/{}/{file}", id(1, 1)));
     assert_eq!(volume.store.list_files("tour").await.unwrap(), kept);
+}
+
+#[tokio::test]
+async fn only_the_owners_warnings_are_recorded_and_they_pass_to_a_successor_and_go_with_the_folder() {
+    let volume = Volume::new();
+    let warnings = vec![cultivar_model::Warning { reason: "StepUnclear".into(), message: "a: é".into() }];
+    let record = async |owner: &str| {
+        let task = StoreTask::RecordWarnings { owner: owner.into(), warnings: warnings.clone() };
+        assert_eq!(volume.task(task).await, Outcome::Done);
+        records::read_warnings(&volume.store, "tour").await.unwrap()
+    };
+    let inherited = async |owner| match volume.open(owner, Resume::Auto).await {
+        Outcome::Opened { warnings, .. } => warnings,
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(record("owner").await, []);
+    assert_eq!(inherited("owner").await, []);
+    assert_eq!(record("other").await, []);
+    assert_eq!(record("owner").await, warnings);
+    assert_eq!(inherited("second").await, warnings);
+
+    volume.store.put("tour/warnings.json", b"{".to_vec()).await.unwrap();
+    assert!(inherited("third").await[0].message.contains("tour/warnings.json is damaged"));
+    volume.task(StoreTask::Reclaim { owner: "third".into() }).await;
+    assert_eq!(volume.store.list_files("tour").await.unwrap(), [""; 0]);
 }
 
 #[tokio::test]
