@@ -1,27 +1,62 @@
-//! Digests outlive an upgrade. The values here are those that 0.1.0 wrote, and never change.
+//! Digests outlive an upgrade. The values here are those that releases wrote, and never change.
+
+use std::fs;
 
 use cultivar_api::{Experiment, ExperimentSpec, crd};
 use cultivar_model::fingerprint::{self, IDENTITY};
 use serde_json::{Value, json};
 
-fn released() -> ExperimentSpec {
-    serde_yaml::from_str::<Experiment>(include_str!("../../../e2e/fixtures/0.1.0/experiment.yaml")).unwrap().spec
+const RELEASES: [&str; 2] = ["0.1.0", "0.2.0"];
+
+fn fixture(release: &str, path: &str) -> String {
+    fs::read_to_string(format!("{}/../../e2e/fixtures/{release}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
 
-fn stored(text: &str) -> Value {
-    serde_json::from_str(text).unwrap()
+fn released(release: &str) -> ExperimentSpec {
+    serde_yaml::from_str::<Experiment>(&fixture(release, "experiment.yaml")).unwrap().spec
+}
+
+fn stored(release: &str, path: &str) -> Value {
+    serde_json::from_str(&fixture(release, &format!("store/tour/{path}"))).unwrap()
 }
 
 #[test]
 fn the_setup_is_the_one_in_a_released_trial() {
-    let trial = stored(include_str!("../../../e2e/fixtures/0.1.0/store/tour/tour-0/trial.json"));
-    assert_eq!(released().setup_digest(), trial["record"]["status"]["worker"]["setup"]);
+    for release in RELEASES {
+        let trial = stored(release, "tour-0/trial.json");
+        assert_eq!(released(release).setup_digest(), trial["record"]["status"]["worker"]["setup"], "{release}");
+    }
 }
 
 #[test]
 fn the_identity_is_the_one_in_a_released_folder() {
-    let experiment = stored(include_str!("../../../e2e/fixtures/0.1.0/store/tour/experiment.json"));
-    assert_eq!(json!(fingerprint::identity("tour", &json!(released()))), experiment["identity"]);
+    for release in RELEASES {
+        let identity = fingerprint::identity("tour", &json!(released(release)));
+        assert_eq!(json!(identity), stored(release, "experiment.json")["identity"], "{release}");
+    }
+}
+
+#[test]
+fn the_code_and_the_search_are_those_that_a_released_trial_names() {
+    let (spec, record) = (released("0.2.0"), &stored("0.2.0", "tour-0/trial.json")["record"]);
+    assert_eq!(spec.code_digest(), record["status"]["revisions"][0]["template"]);
+    let identity = fingerprint::identity("tour", &json!(spec));
+    assert_eq!(fingerprint::identity_digest(&identity), record["experiment"]["identity"]);
+}
+
+#[test]
+fn the_digests_are_the_released_ones_with_shipped_code_tracking_and_a_helper() {
+    let spec = json!({
+        "code": {"digest": "0123456789abcdef".repeat(4)},
+        "tracking": {"mlflow": {"uri": "http://mlflow:5000", "experiment": "e", "secretName": "s", "waitForRun": "2s"}},
+        "workers": {
+            "setup": ["pip", "install", "."],
+            "helper": {"nodeSelector": {"pool": "cpu"}, "tolerations": [{"key": "spot", "operator": "Exists"}]},
+            "template": {"spec": {"containers": [{"name": "t", "image": "none", "command": ["train"]}]}},
+        },
+    });
+    let spec: ExperimentSpec = serde_json::from_value(spec).unwrap();
+    assert_eq!([spec.pods_digest(), spec.setup_digest(), spec.code_digest()], ["9e83e8f4", "ad53e0", "70689e0e"]);
 }
 
 #[test]

@@ -41,6 +41,27 @@ fn every_reading_verb_reads_a_folder_that_was_moved_out_of_its_store() {
 }
 
 #[test]
+fn a_warning_stays_with_its_results_in_the_store_and_through_a_resume() {
+    let (machine, run) = (Machine::new(), "run --local tour.yaml");
+    let spec = "
+    objective: {metric: sum, mode: max}
+    parameters: [{name: gain, int: {min: 1, max: 9}}]
+    search: {samples: 4}
+    scheduler: {pbt: {interval: 2}}
+    stop: {iterations: 4}";
+    machine.experiment(spec, "", "cultivar-agent report sum=1");
+    let message = |output: &str| {
+        let status: Value = serde_json::Deserializer::from_str(output).into_iter().last().unwrap().unwrap();
+        status["message"].as_str().unwrap().to_owned()
+    };
+    let first = message(&machine.succeeds(&format!("{run} -o json")).stdout);
+    assert!(first.contains("warning: ") && first.contains("took part in no round"), "{first}");
+    for line in ["status --store cultivar-results", run] {
+        assert_eq!(message(&machine.succeeds(&format!("{line} -o json")).stdout), first, "{line}");
+    }
+}
+
+#[test]
 fn a_finished_trials_result_files_are_mended_from_its_log_or_their_loss_is_told() {
     let (machine, run) = (Machine::new(), "run --local tour.yaml");
     machine.experiment(TWO_GAINS, "", STEPS);
@@ -110,7 +131,7 @@ fn a_trial_that_is_midway_has_the_score_that_it_would_end_with() {
 
 #[test]
 fn a_released_store_reads_as_its_cluster_showed_it() {
-    for release in ["0.1.0", "history-log"] {
+    for release in ["0.1.0", "history-log", "0.2.0"] {
         let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../e2e/fixtures").join(release);
         let objects: Value = serde_json::from_slice(&fs::read(fixture.join("objects.json")).unwrap()).unwrap();
         let experiment = objects["items"].as_array().unwrap().iter().find(|it| it["kind"] == "Experiment").unwrap();

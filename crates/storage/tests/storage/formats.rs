@@ -29,6 +29,7 @@ async fn load(rig: &Rig, release: PathBuf) -> Vec<String> {
 
 async fn read_every_document(store: &Store) -> Result<()> {
     assert!(records::read_experiment(store, "tour").await?.is_some());
+    assert!(records::read_warnings(store, "tour").await?.iter().all(|it| it.reason == "SchedulerIdle"));
     let trials = records::read_trials(store, "tour", None, 9).await?.trials;
     assert_eq!(trials.len(), 3);
     for folder in trials.iter().map(|stored| format!("tour/{}", stored.trial)) {
@@ -61,19 +62,25 @@ async fn each_releases_store_is_read_whole(rig: Rig) {
 }
 
 async fn a_newer_version_of_any_document_is_refused_by_name(rig: Rig) {
-    let mut keys = load(&rig, releases().remove(0)).await;
-    // The result files have the forms that other tools expect, which leave no room for a version.
-    keys.retain(|key| {
-        key.rsplit_once('.').is_some_and(|(stem, extension)| {
-            extension == "json" && !stem.ends_with("/params") && !stem.ends_with("/result")
-        })
-    });
-    assert!(keys.len() >= 8, "{keys:?}");
-    for key in keys {
-        let original = rig.store.get(&key).await.unwrap().unwrap();
-        assert!(serde_json::from_slice::<Value>(&original).unwrap()["formatVersion"].is_u64(), "{key}");
-        rig.store.put(&key, json!({"formatVersion": 99}).to_string()).await.unwrap();
-        assert_error(read_every_document(&rig.store).await, Error::Refused, &format!("{key} has format version 99"));
-        rig.store.put(&key, original).await.unwrap();
+    for release in releases() {
+        let mut keys = load(&rig, release).await;
+        // The result files have the forms that other tools expect, which leave no room for a version.
+        keys.retain(|key| {
+            key.rsplit_once('.').is_some_and(|(stem, extension)| {
+                extension == "json" && !stem.ends_with("/params") && !stem.ends_with("/result")
+            })
+        });
+        assert!(keys.len() >= 8, "{keys:?}");
+        for key in keys {
+            let original = rig.store.get(&key).await.unwrap().unwrap();
+            assert!(serde_json::from_slice::<Value>(&original).unwrap()["formatVersion"].is_u64(), "{key}");
+            rig.store.put(&key, json!({"formatVersion": 99}).to_string()).await.unwrap();
+            assert_error(
+                read_every_document(&rig.store).await,
+                Error::Refused,
+                &format!("{key} has format version 99"),
+            );
+            rig.store.put(&key, original).await.unwrap();
+        }
     }
 }
