@@ -57,7 +57,9 @@ def find(entries: list[Entry]) -> list[Rollback]:
 def tell(rollbacks: list[Rollback], events: list[Object]) -> tuple[list[Rollback], list[Rollback]]:
     """Gives those that no Event counted, and those of them that none explained either. An Event serves for one."""
     epoch = time.time() - time.monotonic()
-    unused = sorted(events, key=lambda event: event["eventTime"])
+    # Newest first, or a rollback that has no Event would take the next one's, and the blame would move on.
+    unused = sorted(events, key=lambda event: event["eventTime"], reverse=True)
+    rollbacks = sorted(rollbacks, key=lambda rollback: rollback.since, reverse=True)
 
     def take(rollback: Rollback, counted: bool) -> bool:
         for event in unused:
