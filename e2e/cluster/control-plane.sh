@@ -27,9 +27,10 @@ MINIO_ROOT_USER=$MINIO_USER MINIO_ROOT_PASSWORD=$MINIO_PASSWORD MINIO_UPDATE=off
   daemon minio server --address "$BRIDGE:9000" --certs-dir "$STATE/minio/certs" "$STATE/minio/data"
 retry kubectl get --raw /readyz
 
+# A claim that is made together with its volume often binds only at the next sync, which by default is in 15 s.
 daemon kube-controller-manager --kubeconfig="$KUBECONFIG" --leader-elect=false --secure-port=0 \
   --root-ca-file="$pki/ca.crt" --service-account-private-key-file="$pki/server.key" \
-  --flex-volume-plugin-dir="$STATE/flex"
+  --flex-volume-plugin-dir="$STATE/flex" --pvclaimbinder-sync-period=2s
 daemon kube-scheduler --kubeconfig="$KUBECONFIG" --leader-elect=false --secure-port=0
 cat >"$STATE/Corefile" <<END
 .:53 {

@@ -31,12 +31,20 @@ await() {
 
 succeeds_or_ended() { "$@" || { [[ -s $STATE/log/init ]] && ! init_pid; }; }
 
+# A node keeps its not-ready taint for a moment after it is Ready.
+is_schedulable() {
+  in_cluster kubectl get "node/$1" --output json |
+    jq --exit-status '(.spec.taints | not) and any(.status.conditions[]; .type == "Ready" and .status == "True")'
+}
+
 add_storage() {
   # Pods write here under any user id.
   install -d -m 777 "$STATE/volumes/checkpoints"
   sed "s|@STATE@|$STATE|; s|@BRIDGE@|$BRIDGE|; s|@MINIO_USER@|$MINIO_USER|; s|@MINIO_PASSWORD@|$MINIO_PASSWORD|" \
     "$ROOT/e2e/cluster/storage.yaml" | in_cluster kubectl apply --filename - >/dev/null
   await in_cluster rclone mkdir minio:checkpoints
+  # Until then, a pod that mounts it is unschedulable and its Experiment is Stuck.
+  await in_cluster kubectl wait --for='jsonpath={.status.phase}=Bound' pvc/checkpoints --timeout=0
 }
 
 if init_pid >/dev/null && [[ -e $STATE/started ]]; then
@@ -56,9 +64,7 @@ write_credentials
 as_root env -u LD_LIBRARY_PATH HOME="$STATE" NO_PROXY='*' \
   setsid --fork unshare --net --mount --pid --fork --kill-child \
   "$ROOT/e2e/cluster/control-plane.sh" "$STATE" >"$STATE/log/init" 2>&1 </dev/null 9>&-
-for n in "${NODES[@]}"; do
-  await in_cluster kubectl wait --for=condition=Ready "node/node$n" --timeout=0
-done
+for n in "${NODES[@]}"; do await is_schedulable "node$n"; done
 await in_cluster kubectl get serviceaccount default
 add_storage
 echo "${CULTIVAR_KUBERNETES:-}" >"$STATE/started"
