@@ -134,6 +134,25 @@ fn a_claim_that_is_missing_unbound_or_not_for_sharing_is_explained_and_correctin
     experiments.iter().for_each(assert_recovers);
 }
 
+/// As when a claim is applied beside its Experiment, and a provisioner takes its time.
+#[test]
+fn a_claim_that_is_made_and_bound_late_is_waited_for_with_no_change_to_the_spec() {
+    let sandbox = Sandbox::new("late-claim");
+    let experiment = sandbox.start("run", "{storage: {pvc: {claimName: late}}, failures: {retries: 0}}", ONE_REPORT);
+    wait_for_explanation(&experiment, "Stuck", "Unschedulable", &[r#"persistentvolumeclaim "late" not found"#]);
+
+    let mut spec = yaml("{accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}");
+    spec["volumeName"] = format!("{}-late", sandbox.namespace).into();
+    let claim =
+        json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "late"}, "spec": spec});
+    sandbox.apply(&claim.to_string());
+    wait_for_explanation(&experiment, "Stuck", "Unschedulable", &["unbound immediate PersistentVolumeClaims"]);
+
+    sandbox.add_claim("late", "accessModes: [ReadWriteMany]");
+    assert_recovers(&experiment);
+    assert_eq!(experiment.trial(0)["status"]["attempts"].count(), 1);
+}
+
 /// A cloud disk has no node affinity, so the scheduler sees nothing wrong and only the attach controller objects.
 #[test]
 fn a_read_write_once_disk_that_two_nodes_want_is_explained_and_correcting_the_spec_recovers() {
