@@ -44,10 +44,17 @@ unit() {
   step "Unit tests"
   LD_LIBRARY_PATH=$LIBTORCH/lib cargo test --locked --workspace --no-fail-fast -- "$@"
   step "Tests of the Python SDK"
+  python_tests python/tests "$@"
+  step "Tests of the soak's audit"
+  PYTHONPATH=e2e/bench/speed python_tests e2e/tests/soak "$@"
+}
+
+# python_tests FOLDER [FILTER]
+python_tests() {
   local filter=()
-  [[ ${1:--} == -* ]] || filter=(-k "$1")
+  [[ ${2:--} == -* ]] || filter=(-k "$2")
   # 5 means that no test has the filter in its name.
-  "$CULTIVAR_PYTHON" -B -m unittest discover --start-directory python/tests "${filter[@]}" || (($? == 5 && ${#filter[@]}))
+  "$CULTIVAR_PYTHON" -B -m unittest discover --start-directory "$1" "${filter[@]}" || (($? == 5 && ${#filter[@]}))
 }
 
 gpu-check() {
