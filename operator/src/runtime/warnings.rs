@@ -23,6 +23,8 @@ const NODES_ASKED: usize = 4;
 const HELD_ELSEWHERE: &str = "ReadWriteOnce";
 /// What the scheduler and Kueue warn of is over once the pod has a node.
 const BEFORE_PLACEMENT: [&str; 2] = ["FailedScheduling", "ErrWorkloadCompose"];
+/// Said of a container, these reach its status a moment later, and there the reason names the cause.
+const IN_CONTAINER_STATUS: [&str; 4] = ["Failed", "BackOff", "InspectFailed", "ErrImageNeverPull"];
 
 /// What holds a pod up, and when that was looked up.
 pub type Warning = (Timestamp, Option<Obstacle>);
@@ -62,8 +64,11 @@ async fn look_up(operator: &Operator, namespace: &str, pod: &Pod, now: Timestamp
 fn explain(pod: &Pod, mut events: Vec<Event>) -> Option<Obstacle> {
     events.sort_by_key(|event| event.last_timestamp.clone());
     let mut open = Vec::<(String, String)>::new();
-    for Event { type_, reason, message, .. } in events {
+    for Event { type_, reason, message, involved_object, .. } in events {
         let Some((reason, message)) = reason.zip(message) else { continue };
+        if involved_object.field_path.is_some() && IN_CONTAINER_STATUS.contains(&reason.as_str()) {
+            continue;
+        }
         if reason == "SuccessfulAttachVolume" {
             open.retain(|earlier| earlier.0 != "FailedAttachVolume" || volume(&earlier.1) != volume(&message));
         } else if type_.as_deref() == Some("Warning") && !BEFORE_PLACEMENT.contains(&reason.as_str()) {
@@ -130,6 +135,20 @@ mod tests {
             explained(&[["Warning", "ErrWorkloadCompose", "too few"], ["Warning", "FailedScheduling", "full"]]),
             None
         );
+    }
+
+    #[test]
+    fn a_container_that_cannot_start_is_left_to_its_status_which_names_the_cause() {
+        let pod = from_value(json!({"metadata": {"name": "p"}})).unwrap();
+        let reason_given = |reason: &str, field: Option<&str>| {
+            let event = json!({
+                "metadata": {}, "involvedObject": {"fieldPath": field}, "type": "Warning", "reason": reason, "message": "no",
+            });
+            explain(&pod, vec![from_value(event).unwrap()]).map(|obstacle| obstacle.reason)
+        };
+        assert_eq!(reason_given("Failed", Some("spec.containers{trainer}")), None);
+        assert_eq!(reason_given("Failed", None).unwrap(), "Failed");
+        assert_eq!(reason_given("Unhealthy", Some("spec.initContainers{proxy}")).unwrap(), "Unhealthy");
     }
 
     #[test]
