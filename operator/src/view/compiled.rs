@@ -48,6 +48,9 @@ impl Compiled {
     pub fn new(experiment: &Experiment) -> Self {
         let spec = &experiment.spec;
         let (scheduler, search) = (spec.scheduler(), spec.search().ok());
+        // A source that was removed since has given points, which a draw must still be checked against.
+        let had_sources = experiment.status.as_ref().is_some_and(|status| !status.sources.is_empty());
+        let search = search.map(|search| if had_sources { search.with_earlier(Vec::new()) } else { search });
         let error = spec.validate().err().map(|error| error.to_string());
         Self {
             uid: experiment.uid().unwrap_or_default(),

@@ -137,6 +137,25 @@ fn a_source_that_is_added_later_has_its_best_tried_next_and_each_once() {
 }
 
 #[test]
+fn what_a_source_gave_is_not_drawn_again_once_it_is_removed() {
+    let values = [5, 6, 7];
+    let space = json!({"parameters": [{"name": "lr", "choice": values}], "search": {"samples": 3}});
+    for algorithm in ["Random", "Sobol"] {
+        let read = by_name(false).spec(space.clone()).neighbour(earlier()).after(READ);
+        let removed = read.spec(json!({"search": {"algorithm": algorithm, "from": null}}));
+        let rows = values.map(|left| {
+            let tried = |given: Given, lr| {
+                let values = json!({"parameters": {"lr": lr}});
+                given.trial(succeeded().with(json!({"best": values}))).trial_spec(values)
+            };
+            let given = values.into_iter().filter(|lr| *lr != left).fold(removed.clone(), tried);
+            row(algorithm, given, [json!({"spec": {"parameters": {"lr": left}}})])
+        });
+        check("population::create_trials", rows);
+    }
+}
+
+#[test]
 fn a_replays_score_is_not_that_of_its_parameters() {
     let replay = earlier().spec(json!({"scheduler": {"replay": {"checkpoint": checkpoint(0, 1, 1)}}}));
     let made = by_name(true).neighbour(replay).after(READ).after("population::create_trials");
