@@ -18,6 +18,7 @@ EXAMPLES = PACKAGE.parent / "examples"
 INSTALLED = Path(sys.prefix).parent / "frameworks"
 OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1"}
 os.environ.update(OFFLINE)
+INITIAL = {"CULTIVAR_RESTORE_IS_INITIAL": "1"}
 sys.path[1:1] = [str(PACKAGE / "src"), str(INSTALLED)]
 
 

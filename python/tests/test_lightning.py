@@ -1,6 +1,6 @@
 """The Lightning callback, judged by what the optimizer really used."""
 
-from frameworks import FrameworkTest, reports
+from frameworks import INITIAL, FrameworkTest, reports
 
 # isort: split
 import cultivar.lightning
@@ -122,6 +122,38 @@ class Lightning(FrameworkTest):
         steps = self.steps(DONOR | {"lr": 0.01}, replies, options=start)
         self.assertEqual([step["lr"] for step in steps], [0.01] * 2 * BATCHES)
         self.assertEqual(len(self.steps(DONOR, restore=later, options=start)), BATCHES)
+
+    def test_an_initial_checkpoint_gives_its_weights_and_every_epoch_is_still_to_come(self):
+        params = DONOR | {"schedule": "cosine"}
+        whole, from_one = self.steps(params), self.weights()
+        replies, saved = self.leaves_after(3)
+        self.steps(DONOR | {"lr": 0.01}, replies)
+        start = self.weights()[-1]
+        for options in [{}, {"ckpt_path": saved / "checkpoint.ckpt"}]:
+            self.assertEqual(self.steps(params, restore=saved, options=options, **INITIAL), whole)
+            # The loss is quadratic, so with a new optimizer each weight is in proportion to the first.
+            torch.testing.assert_close(self.weights(), [start * weight for weight in from_one], rtol=1e-4, atol=1e-6)
+
+        weights = self.weights()
+        replies, own = self.leaves_after(1)
+        first = self.steps(params, replies, restore=saved, interrupt_at=2, **INITIAL)
+        self.assertEqual(first + self.steps(params, restore=own), whole)
+        self.assertEqual(self.weights(), weights)
+
+    def test_an_initial_checkpoint_need_not_be_the_callbacks_but_must_fit(self):
+        folder = self.new_folder()
+
+        def start_from(**weights):
+            content = {"state_dict": weights, "pytorch-lightning_version": lightning.__version__}
+            torch.save(content, folder / "checkpoint.ckpt")
+            self.steps(DONOR | {"lr": 0}, restore=folder, **INITIAL)
+
+        with self.assertRaisesRegex(cultivar.Error, "initialCheckpoint has no checkpoint.ckpt"):
+            self.steps(DONOR, restore=folder, **INITIAL)
+        start_from(weight=torch.tensor([7.0]))
+        self.assertEqual(self.weights(), [7] * 4)
+        with self.assertRaisesRegex(RuntimeError, "Missing key"):
+            start_from(other=torch.tensor([7.0]))
 
     def test_early_stopping_makes_the_report_the_last(self):
         self.steps(DONOR, options={"callbacks": [lightning.pytorch.callbacks.EarlyStopping("flat", patience=1)]})

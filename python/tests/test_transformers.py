@@ -2,7 +2,7 @@
 
 import runpy
 
-from frameworks import EXAMPLES, FrameworkTest, reports
+from frameworks import EXAMPLES, INITIAL, FrameworkTest, reports
 
 # isort: split
 import cultivar.transformers
@@ -20,15 +20,18 @@ class Transformers(FrameworkTest):
         self.base = str(self.new_folder())
         tiny_llama.write(self.base)
 
-    def steps(self, arguments, *args, interrupt_at=None, evaluated=SAMPLES, **variables):
+    def model(self, lora):
+        base = transformers.AutoModelForCausalLM.from_pretrained(self.base)
+        return peft.get_peft_model(base, peft.LoraConfig(task_type="CAUSAL_LM", lora_dropout=0.1)) if lora else base
+
+    def steps(self, arguments, *args, interrupt_at=None, evaluated=SAMPLES, lora=True, lazily=False, **variables):
         """Three epochs of four steps."""
         usual = {"learning_rate": 0.01, "per_device_train_batch_size": 2, "eval_strategy": "epoch", "warmup_steps": 2}
         with self.trial(*args, **variables) as self.last, self.optimizer_steps(interrupt_at) as steps:
             transformers.set_seed(0)
-            base = transformers.AutoModelForCausalLM.from_pretrained(self.base)
-            model = peft.get_peft_model(base, peft.LoraConfig(task_type="CAUSAL_LM", lora_dropout=0.1))
+            model = {"model_init": lambda: self.model(lora)} if lazily else {"model": self.model(lora)}
             arguments = transformers.TrainingArguments(".", use_cpu=True, disable_tqdm=True, **usual | arguments)
-            trainer = transformers.Trainer(model, arguments, train_dataset=SAMPLES, eval_dataset=evaluated)
+            trainer = transformers.Trainer(**model, args=arguments, train_dataset=SAMPLES, eval_dataset=evaluated)
             trainer.add_callback(cultivar.transformers.Callback(trainer))
             trainer.train()
             trainer.evaluate()
@@ -63,6 +66,30 @@ class Transformers(FrameworkTest):
                 self.assertEqual(len(before + self.losses()), len(losses))
                 for resumed, unbroken in zip(before + self.losses(), losses):
                     self.assertAlmostEqual(resumed, unbroken, places=5)
+
+    def test_an_initial_checkpoint_gives_its_weights_and_every_step_is_still_to_come(self):
+        for model in [{"lora": True}, {"lora": False}, {"lora": False, "lazily": True}]:
+            with self.subTest(**model):
+                replies, saved = self.leaves_after(2)
+                self.steps({}, replies, **model)
+                reached = self.losses()[-1]
+                self.steps({"learning_rate": 0}, restore=saved, **model, **INITIAL)
+                self.assertEqual([round(loss - reached, 5) for loss in self.losses()], [0] * 3)
+
+                other = {"per_device_train_batch_size": 4}
+                whole = self.steps(other, **model)
+                self.assertEqual(self.steps(other, restore=saved, **model, **INITIAL), whole)
+                losses = self.losses()
+                self.assertLess(losses[-1], reached)
+                replies, own = self.leaves_after(1)
+                first = self.steps(other, replies, restore=saved, interrupt_at=1, **model, **INITIAL)
+                self.assertEqual(first + self.steps(other, restore=own, **model), whole)
+                self.assertAlmostEqual(self.losses()[-1], losses[-1], places=5)
+
+    def test_an_initial_checkpoint_need_not_be_a_trainers_but_must_fit(self):
+        self.assertEqual(len(self.steps({}, restore=self.base, lora=False, **INITIAL)), 12)
+        with self.assertRaisesRegex(cultivar.Error, "none of the model's weights"):
+            self.steps({}, restore=self.base, lora=True, **INITIAL)
 
     def test_what_cannot_be_done_right_names_the_way_out(self):
         replies, saved = self.leaves_after(1)

@@ -70,7 +70,7 @@ impl Session<'_> {
             learner.restore(dir)?;
         }
         let iteration = u32::try_from(trial.iteration()).unwrap_or(u32::MAX);
-        if managed && learner.iterations() != iteration {
+        if managed && (trial.restore_is_initial() || learner.iterations() != iteration) {
             // A warm start: the checkpoint is another run's, and so are its position and its seed.
             learner.start_over(seed, iteration);
         } else if let Some(dir) = source.filter(|dir| dir.join(progress::FILE).exists()) {

@@ -22,6 +22,8 @@ pub const ITERATION_VAR: &str = "CULTIVAR_ITERATION";
 pub const HOSTS_VAR: &str = "CULTIVAR_HOSTS";
 pub const OUTPUT_DIR_VAR: &str = "CULTIVAR_OUTPUT_DIR";
 pub const RESTORE_DIR_VAR: &str = "CULTIVAR_RESTORE_DIR";
+/// Set to `1` if that checkpoint is the Experiment's `initialCheckpoint`, and so another run's.
+pub const RESTORE_IS_INITIAL_VAR: &str = "CULTIVAR_RESTORE_IS_INITIAL";
 /// Set to `1` if the agent keeps a process that says [`Request::Done`].
 pub const REUSE_VAR: &str = "CULTIVAR_REUSE";
 /// Set when an external launcher starts the ranks: a JSON object from each rank of this pod to the [`Variables`] that

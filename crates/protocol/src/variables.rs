@@ -7,7 +7,7 @@ use crate::{Params, process, substitution::substitute};
 
 pub const PARAM_PREFIX: &str = "PARAM_";
 
-const NAMES: [&str; 26] = [
+const NAMES: [&str; 27] = [
     process::TRIAL_VAR,
     process::PARAMS_VAR,
     process::SEED_VAR,
@@ -15,6 +15,7 @@ const NAMES: [&str; 26] = [
     process::HOSTS_VAR,
     process::OUTPUT_DIR_VAR,
     process::RESTORE_DIR_VAR,
+    process::RESTORE_IS_INITIAL_VAR,
     process::INTERRUPT_FILE_VAR,
     process::SOCKET_VAR,
     "RANK",

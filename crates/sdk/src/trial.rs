@@ -146,6 +146,11 @@ impl Trial {
         self.restore_dir.as_deref()
     }
 
+    /// Whether that checkpoint is the Experiment's `initialCheckpoint`: take its weights, but not its count of epochs.
+    pub fn restore_is_initial(&self) -> bool {
+        self.restore_dir.is_some() && self.variable(process::RESTORE_IS_INITIAL_VAR) == Some("1")
+    }
+
     /// This rank's own folder, which reaches the store and is back after a restart.
     pub fn output_dir(&self) -> &Path {
         &self.output_dir

@@ -32,6 +32,8 @@ class Reporter:
         """The file or folder of that name in the checkpoint to go on from, if there is a checkpoint."""
         folder = self.trial.restore_dir
         if folder and not (folder / name).exists():
+            if self.trial.restore_is_initial:
+                raise Error(f"the initialCheckpoint has no {name}, which is the file that this callback starts from")
             raise Error(
                 f"the checkpoint in {folder} has no {name}, so this callback didn't write it: "
                 "run the code that did, or start a new Experiment"

@@ -25,6 +25,8 @@ class Trial:
     """Dotted names arrive nested. Apply parameters after loading a checkpoint, or a clone trains with its donor's."""
     seed: int
     """The same on every rank."""
+    restore_is_initial: bool
+    """Whether `restore_dir` is the Experiment's `initialCheckpoint`: take its weights, but not its count of epochs."""
     rank: int
     world_size: int
     output_dir: Path
@@ -42,6 +44,7 @@ class Trial:
         self._first_iteration = self._iteration
         self._restore_dir = _environment.path("CULTIVAR_RESTORE_DIR")
         self._restore_ignored = self._restore_dir is not None
+        self.restore_is_initial = bool(self._restore_dir) and os.environ.get("CULTIVAR_RESTORE_IS_INITIAL") == "1"
         self._interrupt_file = os.environ.get("CULTIVAR_INTERRUPT_FILE")
         socket = os.environ.get("CULTIVAR_SOCKET")
         self._agent = Connection(socket) if socket else None

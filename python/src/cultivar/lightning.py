@@ -67,7 +67,7 @@ class Callback(_Checkpoint):  # type: ignore[misc]
         )
         checkpoint = self._reporter.restore(_FILE)
         if checkpoint:
-            _redirect_restore(trainer._checkpoint_connector, checkpoint)
+            _redirect_restore(trainer._checkpoint_connector, checkpoint, self._reporter.trial.restore_is_initial)
 
     def on_fit_start(self, trainer: Any, pl_module: Any) -> None:
         schedulers = [config.scheduler for config in trainer.lr_scheduler_configs]
@@ -75,7 +75,7 @@ class Callback(_Checkpoint):  # type: ignore[misc]
 
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         checkpoint = self._reporter.restore(_FILE)
-        if checkpoint and not self._loaded:
+        if checkpoint and not self._loaded and not self._reporter.trial.restore_is_initial:
             raise Error(
                 f"Lightning didn't restore this callback from {checkpoint}: if the callback wrote that file, "
                 "pass it to fit as ckpt_path; if not, start a new Experiment"
@@ -146,12 +146,17 @@ class Callback(_Checkpoint):  # type: ignore[misc]
             _stop(trainer)
 
 
-def _redirect_restore(connector: Any, checkpoint: Path) -> None:
+def _redirect_restore(connector: Any, checkpoint: Path, is_initial: bool) -> None:
     """`fit` has chosen its ckpt_path before any hook runs. The trial's checkpoint is newer than one that it names."""
 
     def resume_start(_: object = None, *args: Any, **kwargs: Any) -> None:
         del connector.resume_start
         connector.resume_start(str(checkpoint), *args, **kwargs)
+        if is_initial:
+            # Another run's epochs and schedule are not this trial's, so Lightning is left nothing more to restore.
+            connector.restore_model()
+            connector.resume_start(None)
+            connector.resume_end()
 
     connector.resume_start = resume_start
 

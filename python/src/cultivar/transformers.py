@@ -32,6 +32,7 @@ class Callback(TrainerCallback):  # type: ignore[misc]
         self._reporter = Reporter()
         self._configuration: Configuration | None = None
         self._resumed_from: str | None = None
+        self._has_initial_weights = False
         self._logs: dict[str, object] = {}
         self._evaluated = False
         self._reported_step = 0
@@ -47,7 +48,7 @@ class Callback(TrainerCallback):  # type: ignore[misc]
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._reported_step = state.global_step
         if self._resumed_from is None:
-            if self._reporter.trial.restore_dir:
+            if self._reporter.trial.restore_dir and not self._has_initial_weights:
                 raise Error(
                     "the Trainer didn't restore the trial's checkpoint: pass resume_from_checkpoint on in your "
                     "subclass, and call `train` on the Trainer that the callback was given"
@@ -94,8 +95,29 @@ class Callback(TrainerCallback):  # type: ignore[misc]
         )
         # Its own checkpoints would be stored a second time, as artifacts.
         trainer.args.save_strategy = SaveStrategy.NO
+        if self._reporter.trial.restore_is_initial:
+            if trainer.model_init:
+                # `train` makes the model anew.
+                make = trainer.call_model_init
+                trainer.call_model_init = lambda *given: self._with_initial_weights(make(*given))
+            else:
+                self._with_initial_weights(trainer.model)
+            return train(None, *args, **kwargs)
         state = self._reporter.restore("trainer_state.json")
         return train(str(state.parent) if state else resume_from_checkpoint, *args, **kwargs)
+
+    def _with_initial_weights(self, model: Any) -> Any:
+        """Another run's steps and schedule are not this trial's."""
+        # The Trainer only logs names that don't match. A tensor's version counts the writes to it.
+        before = [weight._version for weight in model.parameters()]
+        self._trainer._load_from_checkpoint(str(self._reporter.trial.restore_dir), model)
+        if [weight._version for weight in model.parameters()] == before:
+            raise Error(
+                "the initialCheckpoint has none of the model's weights: it must be of this model, and with PEFT, "
+                "an adapter. To put a new adapter on a model, give that model to from_pretrained instead"
+            )
+        self._has_initial_weights = True
+        return model
 
     def _load(self, load: Callable[..., Any], checkpoint: str | None) -> None:
         self._configuration, self._resumed_from = self._configure(), checkpoint

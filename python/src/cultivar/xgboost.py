@@ -17,6 +17,8 @@ from ._reporter import Reporter
 __all__ = ["Callback"]
 
 _FILE = "model.ubj"
+# An attribute of the model, so that it outlasts a restore: how many of its rounds came with the initialCheckpoint.
+_INITIAL_ROUNDS = "cultivar_initial_rounds"
 
 
 class Callback(TrainingCallback):  # type: ignore[misc]
@@ -35,6 +37,7 @@ class Callback(TrainingCallback):  # type: ignore[misc]
         self._history: Any = {}
         self._first = self._reported = 0
         self._rate: object = None
+        self._best: object = None
 
     @property
     def told_to_leave(self) -> bool:
@@ -54,13 +57,16 @@ class Callback(TrainingCallback):  # type: ignore[misc]
             if was != now:
                 raise Error(f"the checkpoint has {was}, and this run has {now}: make those `mutable: false`")
             model.load_config(config)
-        self._first = self._reported = model.num_boosted_rounds()
+        if self._reporter.trial.restore_is_initial:
+            # With another run's best_iteration, scikit-learn's predict would leave out all the new trees.
+            model.set_attr(best_iteration=None, best_score=None, **{_INITIAL_ROUNDS: str(model.num_boosted_rounds())})
+        self._first = self._reported = _done(model)
         self._rate = _rate(model)
         return model
 
     def before_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
-        self._history = evals_log
-        done: int = model.num_boosted_rounds()
+        self._history, self._best = evals_log, _best(model)
+        done = _done(model)
         if _rate(model) != self._rate:
             raise Error(
                 "another callback changes the learning rate, and would start its schedule anew after a restore: "
@@ -80,24 +86,35 @@ class Callback(TrainingCallback):  # type: ignore[misc]
     def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
         if not evals_log:
             raise Error('there is no score to report: pass evals=[(matrix, "valid")], or eval_set to fit')
-        done = model.num_boosted_rounds()
+        if _best(model) != self._best:
+            # An EarlyStopping that is listed first counted the model's rounds before they were restored.
+            model.set_attr(best_iteration=str(model.num_boosted_rounds() - 1))
+        done = _done(model)
         if done % self._every == 0 or done == self._rounds:
             self._report(model, last=done == self._rounds)
         return False
 
     def after_training(self, model: Any) -> Any:
         # Something else has stopped training between two reports, or has cut the model back to before the last.
-        done = model.num_boosted_rounds()
+        done = _done(model)
         if not self.told_to_leave and done != self._reported and done > self._first:
             self._report(model, last=True)
         return model
 
     def _report(self, model: Any, last: bool) -> None:
-        self._reported = model.num_boosted_rounds()
+        self._reported = _done(model)
         # Not simply the newest: early stopping may have cut the model back to its best round.
         index = self._reported - self._first - 1
         scores = {data: {name: values[index] for name, values in log.items()} for data, log in self._history.items()}
         self._reporter.report({**scores, "rounds": self._reported}, partial(_save, model), last)
+
+
+def _done(model: Any) -> int:
+    return int(model.num_boosted_rounds()) - int(model.attr(_INITIAL_ROUNDS) or 0)
+
+
+def _best(model: Any) -> object:
+    return model.attr("best_iteration"), model.attr("best_score")
 
 
 def _save(model: Any, folder: Path) -> None:

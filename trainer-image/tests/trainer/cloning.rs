@@ -188,3 +188,21 @@ fn a_warm_start_takes_the_weights_and_counts_its_own_epochs() {
         assert!(distance(start, warm.last_checkpoint()) <= 0.0);
     }
 }
+
+#[test]
+fn an_initial_checkpoint_from_within_a_first_epoch_gives_neither_its_position_nor_its_seed() {
+    let bench = Bench::new();
+    let script = Script::new(1, json!({"hidden": 8, "epochs": 2}));
+    let source = bench.train(&Script { interrupt: Some((0, 0)), ..script.clone() });
+    assert!(source.reports().is_empty());
+    let without_progress = &bench.new_folder();
+    for file in ["model.safetensors", "optimizer.safetensors"] {
+        fs::copy(source.last_checkpoint().join(file), without_progress.join(file)).unwrap();
+    }
+
+    let script = Script { seed: 2, restore_is_initial: true, ..script };
+    let [found, expected] =
+        [source.last_checkpoint(), without_progress].map(|start| bench.train(&script.clone().restoring(start, 0)));
+    assert_eq!(found.reports().len(), 2);
+    assert!(distance(found.last_checkpoint(), expected.last_checkpoint()) <= 0.0);
+}

@@ -119,6 +119,7 @@ pub struct Script {
     pub ranks: usize,
     pub seed: u64,
     pub restore: Option<PathBuf>,
+    pub restore_is_initial: bool,
     pub iteration: u64,
     /// A rank that sees an interrupt, and the report after which it does.
     pub interrupt: Option<(usize, u64)>,
@@ -156,7 +157,8 @@ impl Script {
             (process::ITERATION_VAR, self.iteration.to_string()),
         ];
         let restore = (process::RESTORE_DIR_VAR.into(), self.restore.as_deref().map(text));
-        always.into_iter().map(|(name, value)| (name.into(), Some(value))).chain([restore]).collect()
+        let initial = (process::RESTORE_IS_INITIAL_VAR.into(), self.restore_is_initial.then(|| "1".into()));
+        always.into_iter().map(|(name, value)| (name.into(), Some(value))).chain([restore, initial]).collect()
     }
 }
 
@@ -249,6 +251,9 @@ impl Bench {
         let folder = self.new_folder();
         let socket = folder.join(SOCKET);
         let listener = UnixListener::bind(&socket).unwrap();
+        if script.interrupt == Some((membership.rank, script.iteration)) {
+            fs::write(folder.join(INTERRUPT_FILE), "").unwrap();
+        }
         let mut command = self.trainer_with(script.variables(membership, &folder));
         thread::scope(|scope| {
             let agent = scope.spawn(|| self.answer(&listener.accept().unwrap().0, script, membership.rank, &folder));

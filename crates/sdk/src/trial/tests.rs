@@ -79,6 +79,13 @@ fn a_restore_that_was_never_looked_at_fails_the_first_report() {
 }
 
 #[test]
+fn only_a_checkpoint_that_is_said_to_be_initial_is() {
+    let (restore, initial) = ((process::RESTORE_DIR_VAR, "/restore"), (process::RESTORE_IS_INITIAL_VAR, "1"));
+    let found = [&[restore, initial][..], &[restore], &[initial]].map(|set| with_variables(set).unwrap());
+    assert_eq!(found.each_ref().map(Trial::restore_is_initial), [true, false, false]);
+}
+
+#[test]
 fn save_runs_only_when_wanted_and_in_the_agents_folder() {
     let staging = tempfile::tempdir().unwrap();
     let save = Reply::Save { dir: staging.path().to_str().unwrap().into() };

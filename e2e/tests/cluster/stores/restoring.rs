@@ -137,7 +137,7 @@ fn a_warm_start_takes_the_best_checkpoint_merged_or_a_plain_folder_and_never_cha
         });
         let script = format!(
             r#"{RESTORED}
-            note {name} "$i $(restored)"
+            note {name} "$i $(restored) initial=$CULTIVAR_RESTORE_IS_INITIAL"
             while next; do report --checkpoint "$state" step="$i"; done
             "#
         );
@@ -160,8 +160,8 @@ fn a_warm_start_takes_the_best_checkpoint_merged_or_a_plain_folder_and_never_cha
         experiment.succeeds();
         assert_eq!(experiment.saved_iterations(0), [3]);
     }
-    assert_eq!(sandbox.gates.notes("plain"), ["0 encoder/weights=downloaded"]);
-    assert_eq!(sandbox.gates.notes("merged"), ["0 shard-0=2 shard-1=2 shared=0"]);
+    assert_eq!(sandbox.gates.notes("plain"), ["0 encoder/weights=downloaded initial=1"]);
+    assert_eq!(sandbox.gates.notes("merged"), ["0 shard-0=2 shard-1=2 shared=0 initial=1"]);
 
     sandbox.kubectl(&["delete", "cexp", "plain", "merged", "--timeout=5m"]);
     assert!(sandbox.store.list(&format!("{}/merged", sandbox.namespace)).is_empty());

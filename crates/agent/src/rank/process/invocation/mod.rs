@@ -9,7 +9,7 @@ use std::{
 use cultivar_protocol::{
     Params,
     gpus::VISIBLE_VAR,
-    peer::Launch,
+    peer::{Launch, Source},
     pod::{SETUP_VAR, Setup},
     process::{self, Variables},
     substitution::render,
@@ -23,8 +23,15 @@ use crate::rank::files::layout::RunPaths;
 /// What a container runtime uses for an image that sets none.
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// The agent's to set or to leave unset, whatever the container has.
-const RESERVED: [&str; 6] =
-    [SETUP_VAR, process::RESTORE_DIR_VAR, process::RANKS_VAR, process::REUSE_VAR, "RANK", "LOCAL_RANK"];
+const RESERVED: [&str; 7] = [
+    SETUP_VAR,
+    process::RESTORE_DIR_VAR,
+    process::RESTORE_IS_INITIAL_VAR,
+    process::RANKS_VAR,
+    process::REUSE_VAR,
+    "RANK",
+    "LOCAL_RANK",
+];
 
 /// The container as the user's template and image describe it.
 pub struct Container {
@@ -210,7 +217,8 @@ fn trial_variables(launch: &Launch) -> impl Iterator<Item = (String, String)> {
     let hosts: Vec<_> = launch.hosts.iter().map(ToString::to_string).collect();
     let params =
         launch.params.iter().map(|(name, value)| (format!("{PARAM_PREFIX}{name}"), render(value).into_owned()));
-    params.chain(named([
+    let is_initial = matches!(launch.source, Some(Source::Initial(_)));
+    params.chain(is_initial.then(|| (process::RESTORE_IS_INITIAL_VAR.to_owned(), "1".to_owned()))).chain(named([
         (process::TRIAL_VAR, launch.trial.clone()),
         (process::PARAMS_VAR, json!(cultivar_tuning::nest(&launch.params)).to_string()),
         (process::SEED_VAR, launch.seed.to_string()),

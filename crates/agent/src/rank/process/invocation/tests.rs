@@ -69,6 +69,16 @@ fn a_kept_process_loses_what_only_its_last_trial_had() {
 }
 
 #[test]
+fn only_the_run_that_restores_the_initial_checkpoint_is_told_that_it_does() {
+    let name = process::RESTORE_IS_INITIAL_VAR;
+    let container = container(&["train"], &[(name, "1")]);
+    let [initial, own, scratch] = [json!({"initial": "base"}), json!({"checkpoint": "own"}), json!(null)]
+        .map(|source| invoke_with(&container, &json!({}), &json!({"source": source})));
+    assert_eq!([&initial, &own, &scratch].map(|run| variable(run, name)), [Some("1"), None, None]);
+    assert_eq!(own.changes_since(&initial)[name], None);
+}
+
+#[test]
 fn the_users_own_threads_and_interface_stand() {
     let settings = |variables| {
         let invocation = invoke(&container(&["train"], variables));
