@@ -119,6 +119,13 @@ class XGBoost(FrameworkTest):
             self.assertEqual((model.best_iteration, model.num_boosted_rounds()), (best, rounds))
             self.assertEqual(self.rounds()[-1][0], rounds)
 
+    def test_a_checkpoint_has_no_best_iteration_that_would_hide_trees_that_were_scored(self):
+        replies, saved = self.leaves_after(2)
+        model = self.train({}, replies, early_stopping_rounds=9, maximize=True)
+        self.assertEqual(model.best_iteration, 0)
+        stored = xgboost.Booster(model_file=saved / "model.ubj")
+        self.assertEqual((stored.num_boosted_rounds(), stored.attributes()), (8, {}))
+
     def test_what_cannot_be_done_right_names_the_way_out(self):
         with self.assertRaisesRegex(cultivar.Error, "pass evals"):
             self.train({}, evals=[])

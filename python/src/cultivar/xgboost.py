@@ -55,7 +55,9 @@ class Callback(TrainingCallback):  # type: ignore[misc]
             model.load_model(checkpoint)
             was, now = _shape(model.save_config()), _shape(config)
             if was != now:
-                raise Error(f"the checkpoint has {was}, and this run has {now}: make those `mutable: false`")
+                is_initial = self._reporter.trial.restore_is_initial
+                advice = "those must be the initialCheckpoint's" if is_initial else "make those `mutable: false`"
+                raise Error(f"the checkpoint has {was}, and this run has {now}: {advice}")
             model.load_config(config)
         if self._reporter.trial.restore_is_initial:
             # With another run's best_iteration, scikit-learn's predict would leave out all the new trees.
@@ -113,12 +115,16 @@ def _done(model: Any) -> int:
     return int(model.num_boosted_rounds()) - int(model.attr(_INITIAL_ROUNDS) or 0)
 
 
-def _best(model: Any) -> object:
+def _best(model: Any) -> tuple[str | None, str | None]:
     return model.attr("best_iteration"), model.attr("best_score")
 
 
 def _save(model: Any, folder: Path) -> None:
+    # All the trees were scored, and scikit-learn's predict would leave out those after best_iteration.
+    iteration, score = _best(model)
+    model.set_attr(best_iteration=None, best_score=None)
     model.save_model(folder / _FILE)
+    model.set_attr(best_iteration=iteration, best_score=score)
 
 
 def _shape(config: str) -> dict[str, str]:
