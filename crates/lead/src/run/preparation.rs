@@ -98,7 +98,10 @@ impl Preparation {
                 self.donor.take()
             }
             Origin::Donor(_) => Some(Err(cause)),
-            Origin::Initial(folder) => return failed(format!("initialCheckpoint {folder} can't be restored: {cause}")),
+            Origin::Initial(folder) => {
+                let hint = "its path is relative to the claim, the bucket or --store";
+                return failed(format!("initialCheckpoint {folder} can't be restored: {cause} ({hint})"));
+            }
             Origin::Scratch => return failed(format!("the trial can't be prepared: {cause}")),
         };
         match Self::begin(donor, orders, checkpoints, history, ranks, effects) {
