@@ -88,7 +88,7 @@ class Transformers(FrameworkTest):
 
     def test_an_initial_checkpoint_need_not_be_a_trainers_but_must_fit(self):
         self.assertEqual(len(self.steps({}, restore=self.base, lora=False, **INITIAL)), 12)
-        with self.assertRaisesRegex(cultivar.Error, "none of the model's weights"):
+        with self.assertRaisesRegex(cultivar.Error, "lacks 4 of the model's 4 weights.*same adapter"):
             self.steps({}, restore=self.base, lora=True, **INITIAL)
 
     def test_what_cannot_be_done_right_names_the_way_out(self):

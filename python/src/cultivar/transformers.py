@@ -11,6 +11,7 @@ from typing import Any
 from transformers import TrainerCallback
 from transformers.trainer_utils import SaveStrategy
 
+from . import _weights
 from ._collective import count
 from ._errors import Error
 from ._optimizers import Configuration
@@ -37,6 +38,7 @@ class Callback(TrainerCallback):  # type: ignore[misc]
         self._evaluated = False
         self._reported_step = 0
         trainer.train = partial(self._train, trainer.train)
+        trainer._load_from_checkpoint = partial(self._load_weights, trainer._load_from_checkpoint)
         trainer._load_optimizer_and_scheduler = partial(self._load, trainer._load_optimizer_and_scheduler)
         trainer._maybe_log_save_evaluate = partial(self._after_step, trainer._maybe_log_save_evaluate)
 
@@ -108,16 +110,17 @@ class Callback(TrainerCallback):  # type: ignore[misc]
 
     def _with_initial_weights(self, model: Any) -> Any:
         """Another run's steps and schedule are not this trial's."""
-        # The Trainer only logs names that don't match. A tensor's version counts the writes to it.
-        before = [weight._version for weight in model.parameters()]
         self._trainer._load_from_checkpoint(str(self._reporter.trial.restore_dir), model)
-        if [weight._version for weight in model.parameters()] == before:
-            raise Error(
-                "the initialCheckpoint has none of the model's weights: it must be of this model, and with PEFT, "
-                "an adapter. To put a new adapter on a model, give that model to from_pretrained instead"
-            )
         self._has_initial_weights = True
         return model
+
+    def _load_weights(self, load: Callable[..., Any], folder: str, model: Any = None) -> None:
+        if self._trainer.is_fsdp_enabled:
+            # Its weights are views of shards, which don't show whether they were written.
+            load(folder, model)
+        else:
+            whole = self._trainer.model if model is None else model
+            _weights.restore(whole, folder, partial(load, folder, model), self._reporter.trial.restore_is_initial)
 
     def _load(self, load: Callable[..., Any], checkpoint: str | None) -> None:
         self._configuration, self._resumed_from = self._configure(), checkpoint

@@ -8,7 +8,7 @@ macro_rules! sources {
     };
 }
 
-const FILES: [(&str, &str); 15] = sources![
+const FILES: [(&str, &str); 16] = sources![
     "__init__.py",
     "_collective.py",
     "_connection.py",
@@ -21,6 +21,7 @@ const FILES: [(&str, &str); 15] = sources![
     "_process.py",
     "_reporter.py",
     "_trial.py",
+    "_weights.py",
     "lightning.py",
     "transformers.py",
     "xgboost.py"
