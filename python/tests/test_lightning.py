@@ -54,10 +54,24 @@ class Module(lightning.LightningModule):
         return [optimizer], [{"scheduler": scheduler, "interval": "step"}] if scheduler else []
 
 
-def fit(ckpt_path=None, callbacks=(), **options):
+class Finetuned(Module):
+    def __init__(self, params):
+        super().__init__(params)
+        self.backbone = torch.nn.Sequential(torch.nn.Linear(1, 1), torch.nn.BatchNorm1d(1))
+        torch.nn.init.ones_(self.backbone[0].weight)
+        torch.nn.init.zeros_(self.backbone[0].bias)
+
+    def training_step(self, batch):
+        return super().training_step(batch) + self.backbone(torch.tensor([[1.0], [3.0]]))[0, 0] ** 2
+
+    def configure_optimizers(self):
+        return torch.optim.SGD([self.weight], lr=self.params["lr"], momentum=self.params["momentum"])
+
+
+def fit(ckpt_path=None, callbacks=(), module=Module, **options):
     options = {"max_epochs": 4, "logger": False, "enable_progress_bar": False, "enable_model_summary": False} | options
     trainer = lightning.Trainer(accelerator="cpu", callbacks=[cultivar.lightning.Callback(), *callbacks], **options)
-    trainer.fit(Module(cultivar.current().params), DataLoader(range(BATCHES)), DataLoader([0]), ckpt_path=ckpt_path)
+    trainer.fit(module(cultivar.current().params), DataLoader(range(BATCHES)), DataLoader([0]), ckpt_path=ckpt_path)
     return trainer
 
 
@@ -154,6 +168,24 @@ class Lightning(FrameworkTest):
         self.assertEqual(self.weights(), [7] * 4)
         with self.assertRaisesRegex(RuntimeError, "Missing key"):
             start_from(other=torch.tensor([7.0]))
+
+    def test_a_backbone_that_was_thawed_goes_on_training_and_a_clone_has_its_own_rate_or_is_refused(self):
+        def steps(params, *args, **variables):
+            thawing = lightning.pytorch.callbacks.BackboneFinetuning(2, train_bn=False)
+            return self.steps(params, *args, options={"module": Finetuned, "callbacks": [thawing]}, **variables)
+
+        steps(DONOR)
+        whole, clone = self.trainer.lightning_module.state_dict(), DONOR | {"lr": 0.025}
+        (early, before), (late, after) = self.leaves_after(1), self.leaves_after(3)
+        steps(DONOR, early)
+        self.assertEqual(steps(clone, restore=before), steps(clone)[BATCHES:])
+        steps(DONOR, late)
+        steps(DONOR, restore=after)
+        self.assertTrue(self.trainer.lightning_module.backbone[0].weight.requires_grad)
+        for name in ["weight", "backbone.1.running_mean"]:
+            torch.testing.assert_close(self.trainer.lightning_module.state_dict()[name], whole[name])
+        with self.assertRaisesRegex(cultivar.Error, "added a parameter group"):
+            steps(clone, restore=after)
 
     def test_early_stopping_makes_the_report_the_last(self):
         self.steps(DONOR, options={"callbacks": [lightning.pytorch.callbacks.EarlyStopping("flat", patience=1)]})

@@ -59,6 +59,11 @@ class _Optimizer:
         new = self.described
         if old and old["kinds"] != new["kinds"]:
             raise Error(f"the checkpoint is of {old['kinds']}, and this run has {new['kinds']}: {_WAY_OUT}")
+        if len(self.optimizer.param_groups) != len(self.groups):
+            raise Error(
+                "training has added a parameter group to the optimizer, and its values can't be worked out for other "
+                f"parameters: put every group there from the start, or {_WAY_OUT}"
+            )
         if len(self.schedulers) == 1 and _steps(self.schedulers[0]) is not None:
             self._replay(self.schedulers[0])
             return

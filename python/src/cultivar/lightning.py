@@ -38,6 +38,7 @@ class Callback(_Checkpoint):  # type: ignore[misc]
         self._reporter = Reporter()
         self._configuration: Configuration | None = None
         self._loaded: dict[str, Any] = {}
+        self._frozen: dict[str, tuple[Any, str]] = {}
         self._seen: dict[str, Any] = {}
         self._plateau_metrics: dict[str, float] = {}
         self._step = self._reported_step = 0
@@ -53,7 +54,11 @@ class Callback(_Checkpoint):  # type: ignore[misc]
         return "cultivar"
 
     def state_dict(self) -> dict[str, Any]:
-        return {"configuration": self._configuration and self._configuration.text, "plateau": self._plateau_metrics}
+        return {
+            "configuration": self._configuration and self._configuration.text,
+            "plateau": self._plateau_metrics,
+            "thawed": [name for name, (owner, switch) in self._frozen.items() if getattr(owner, switch)],
+        }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._loaded = state_dict
@@ -68,10 +73,15 @@ class Callback(_Checkpoint):  # type: ignore[misc]
         checkpoint = self._reporter.restore(_FILE)
         if checkpoint:
             _redirect_restore(trainer._checkpoint_connector, checkpoint, self._reporter.trial.restore_is_initial)
+        trainer.strategy.setup = partial(self._set_up_strategy, pl_module)
 
-    def on_fit_start(self, trainer: Any, pl_module: Any) -> None:
+    def _set_up_strategy(self, pl_module: Any, trainer: Any) -> None:
+        """No hook is early enough: in `on_fit_start`, a fine-tuning callback has restored the optimizers' groups."""
+        del trainer.strategy.setup
+        trainer.strategy.setup(trainer)
         schedulers = [config.scheduler for config in trainer.lr_scheduler_configs]
         self._configuration = Configuration(trainer.optimizers, schedulers, self._reporter.trial.params)
+        self._frozen = _frozen(pl_module)
 
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         checkpoint = self._reporter.restore(_FILE)
@@ -82,6 +92,9 @@ class Callback(_Checkpoint):  # type: ignore[misc]
             )
         if trainer.ckpt_path and self._configuration:
             self._configuration.put_back(self._loaded.get("configuration"))
+            # Lightning's fine-tuning callbacks freeze at every start, and thaw only in the one epoch.
+            for name in self._frozen.keys() & self._loaded.get("thawed", ()):
+                setattr(*self._frozen[name], True)
             for config in _due_plateaus(trainer, trainer.current_epoch):
                 if config.monitor in self._loaded.get("plateau", ()):
                     config.scheduler.step(self._loaded["plateau"][config.monitor])
@@ -159,6 +172,13 @@ def _redirect_restore(connector: Any, checkpoint: Path, is_initial: bool) -> Non
             connector.resume_end()
 
     connector.resume_start = resume_start
+
+
+def _frozen(module: Any) -> dict[str, tuple[Any, str]]:
+    """The weights and batch norms that don't learn, each with the attribute that would make it."""
+    weights = {name: (weight, "requires_grad") for name, weight in module.named_parameters()}
+    norms = {name: (part, "track_running_stats") for name, part in module.named_modules()}
+    return {name: switch for name, switch in (weights | norms).items() if not getattr(*switch, True)}
 
 
 def _due_plateaus(trainer: Any, epochs: int) -> list[Any]:
