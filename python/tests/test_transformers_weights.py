@@ -22,6 +22,22 @@ def bert(kind=hf.BertForSequenceClassification, layers=1, **more):
     return kind(hf.BertConfig(**SIZE, num_hidden_layers=layers, vocab_size=16, **more))
 
 
+def resnet():
+    return hf.ResNetForImageClassification(hf.ResNetConfig(embedding_size=4, hidden_sizes=[4], depths=[1]))
+
+
+class WideForImageClassification(hf.ViTForImageClassification):
+    def __init__(self, config, width=2):
+        super().__init__(config)
+        self.classifier = torch.nn.Sequential(torch.nn.Linear(8, width), torch.nn.Linear(width, 2))
+        self.post_init()
+
+
+class GivenForImageClassification(WideForImageClassification):
+    def __init__(self, config, width):
+        super().__init__(config, width)
+
+
 def adapted(model, target, **more):
     return peft.get_peft_model(model, peft.LoraConfig(target_modules=[target], **more))
 
@@ -36,7 +52,7 @@ class Weights(FrameworkTest):
         with self.trial(*args, **variables):
             hf.set_seed(seed)
             model = make()
-            data = IMAGES if model.config.model_type == "vit" else TEXTS
+            data = TEXTS if model.config.model_type == "bert" else IMAGES
             options = {
                 "num_train_epochs": 2,
                 "learning_rate": rate,
@@ -61,7 +77,13 @@ class Weights(FrameworkTest):
     def test_a_resume_ends_with_the_same_weights_whatever_names_they_are_saved_under(self):
         for name, make in {
             "renamed": vit,
+            "renamed, with an argument": lambda: vit(lambda config: GivenForImageClassification(config, 3)),
+            "renamed, with another value than an argument's default": lambda: vit(
+                lambda config: WideForImageClassification(config, 3)
+            ),
             "plain": bert,
+            "adapter and biases": lambda: adapted(vit(), "q_proj", bias="all"),
+            "adapter and statistics": lambda: adapted(resnet(), "convolution", modules_to_save=["normalization"]),
             "adapter and head": lambda: adapted(bert(), "query", task_type="SEQ_CLS"),
             "adapter of a renamed model": lambda: adapted(vit(), "q_proj", modules_to_save=["classifier"]),
         }.items():
@@ -94,13 +116,17 @@ class Weights(FrameworkTest):
         with self.assertRaisesRegex(RuntimeError, "size mismatch for classifier.weight"):
             self.start_from(bert(num_labels=3), bert)
 
-    def test_a_resume_that_would_lose_trained_weights_is_refused(self):
+    def test_an_adapter_that_leaves_out_what_was_trained_is_refused_at_its_first_save(self):
         def unfrozen():
             model = adapted(bert(), "query")
             model.classifier.requires_grad_(True)
             return model
 
         with self.assertRaisesRegex(cultivar.Error, "classifier.weight.*modules_to_save"):
-            self.train(unfrozen, restore=self.checkpoint(unfrozen)[1])
+            self.checkpoint(unfrozen)
+        with self.assertRaisesRegex(cultivar.Error, "normalization.running_mean.*modules_to_save"):
+            self.checkpoint(lambda: adapted(resnet(), "convolution"))
+
+    def test_a_clone_of_another_shape_is_refused(self):
         with self.assertRaisesRegex(cultivar.Error, "layer.1.*mutable: false"):
             self.train(lambda: bert(layers=2), restore=self.checkpoint(bert)[1])

@@ -33,6 +33,7 @@ class Callback(TrainerCallback):  # type: ignore[misc]
         self._reporter = Reporter()
         self._configuration: Configuration | None = None
         self._resumed_from: str | None = None
+        self._base: _weights.Base | None = None
         self._has_initial_weights = False
         self._logs: dict[str, object] = {}
         self._evaluated = False
@@ -48,7 +49,7 @@ class Callback(TrainerCallback):  # type: ignore[misc]
         return self._reporter.left
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._reported_step = state.global_step
+        self._reported_step, self._base = state.global_step, _weights.Base(self._trainer.model)
         if self._resumed_from is None:
             if self._reporter.trial.restore_dir and not self._has_initial_weights:
                 raise Error(
@@ -164,7 +165,8 @@ class Callback(TrainerCallback):  # type: ignore[misc]
             for entry in list(nested.iterdir()):
                 entry.rename(folder / entry.name)
             nested.rmdir()
-        assert self._configuration, "taken when training began"
+        assert self._configuration and self._base, "taken when training began"
+        self._base.check_saved(folder)
         (folder / _RECORD).write_text(json.dumps({"configuration": self._configuration.text, "batch": _batch(args)}))
 
     def _count(self, flag: bool) -> int:
