@@ -31,9 +31,10 @@ def restore(model: Any, folder: str, load: Callable[[], object], is_initial: boo
         ]
 
     load()
-    # The body is still a stock class where the whole is a subclass that takes more than its config.
-    for part in () if has_adapter else (model, getattr(model, "base_model", model)):
-        if unwritten() and _is_made_from_config(part):
+    if unwritten() and not has_adapter:
+        # The body is still a stock class where the whole is a subclass that takes more than its config.
+        part = model if _is_made_from_config(model) else getattr(model, "base_model", model)
+        if _is_made_from_config(part):
             _load_renamed(part, folder)
     new = _head(model) if is_initial and not has_adapter else set()
     if missing := [name for name in unwritten() if name not in new]:

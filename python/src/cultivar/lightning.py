@@ -73,15 +73,15 @@ class Callback(_Checkpoint):  # type: ignore[misc]
         checkpoint = self._reporter.restore(_FILE)
         if checkpoint:
             _redirect_restore(trainer._checkpoint_connector, checkpoint, self._reporter.trial.restore_is_initial)
-        trainer.strategy.setup = partial(self._set_up_strategy, pl_module)
+        trainer.strategy.setup = self._set_up_strategy
 
-    def _set_up_strategy(self, pl_module: Any, trainer: Any) -> None:
+    def _set_up_strategy(self, trainer: Any) -> None:
         """No hook is early enough: in `on_fit_start`, a fine-tuning callback has restored the optimizers' groups."""
         del trainer.strategy.setup
         trainer.strategy.setup(trainer)
         schedulers = [config.scheduler for config in trainer.lr_scheduler_configs]
         self._configuration = Configuration(trainer.optimizers, schedulers, self._reporter.trial.params)
-        self._frozen = _frozen(pl_module)
+        self._frozen = _frozen(trainer.lightning_module)
 
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         checkpoint = self._reporter.restore(_FILE)
