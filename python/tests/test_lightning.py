@@ -68,6 +68,12 @@ class Finetuned(Module):
         return torch.optim.SGD([self.weight], lr=self.params["lr"], momentum=self.params["momentum"])
 
 
+class Thawing(lightning.pytorch.callbacks.BackboneFinetuning):
+    def freeze_before_training(self, pl_module):
+        # The stock callback never freezes a batch norm.
+        self.freeze(pl_module.backbone, train_bn=False)
+
+
 def fit(ckpt_path=None, callbacks=(), module=Module, **options):
     options = {"max_epochs": 4, "logger": False, "enable_progress_bar": False, "enable_model_summary": False} | options
     trainer = lightning.Trainer(accelerator="cpu", callbacks=[cultivar.lightning.Callback(), *callbacks], **options)
@@ -171,7 +177,7 @@ class Lightning(FrameworkTest):
 
     def test_a_backbone_that_was_thawed_goes_on_training_and_a_clone_has_its_own_rate_or_is_refused(self):
         def steps(params, *args, **variables):
-            thawing = lightning.pytorch.callbacks.BackboneFinetuning(2, train_bn=False)
+            thawing = Thawing(2, train_bn=False)
             return self.steps(params, *args, options={"module": Finetuned, "callbacks": [thawing]}, **variables)
 
         steps(DONOR)
