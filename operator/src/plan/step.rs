@@ -123,8 +123,9 @@ pub fn delete_group(group: &Group) -> Vec<Step> {
     let delete = |pod: &Arc<Pod>| {
         let mut pod = Arc::clone(pod);
         let grace = pod.spec.as_ref().and_then(|spec| spec.termination_grace_period_seconds);
+        let has_nothing_to_save = is_idle || pod.termination().is_some();
         // A sidecar may sit out the whole grace period, which the kubelet won't shorten once it has begun.
-        if is_idle && pod.has_sidecar() && grace > Some(IDLE_GRACE_SECONDS) {
+        if has_nothing_to_save && pod.has_sidecar() && grace > Some(IDLE_GRACE_SECONDS) {
             Arc::make_mut(&mut pod).metadata.deletion_grace_period_seconds = Some(IDLE_GRACE_SECONDS);
         }
         Write::DeletePod(pod).into()

@@ -1,6 +1,6 @@
 //! What managed clusters do to pods: taints, autoscalers, injected sidecars and restored backups.
 
-use cultivar_e2e::{Backend, Json, Sandbox, Undo, merge, run, yaml};
+use cultivar_e2e::{Backend, Json, Sandbox, Undo, merge, run, signal_container, wait_for, yaml};
 use serde_json::{Value, json};
 
 use super::Gpus;
@@ -29,14 +29,34 @@ fn a_helper_reaches_a_tainted_gpu_pool_or_goes_where_it_is_told() {
     }
 }
 
+/// A pod lists its containers' statuses by name, and `signal_container` takes the first.
+fn add_stubborn_sidecar(manifest: &mut Value) {
+    let sidecar =
+        yaml(r#"{name: watcher, image: "localhost/busybox:dev", command: [sh, -c, "trap '' TERM; sleep 9999"]}"#);
+    pod_spec(manifest)["containers"].as_array_mut().unwrap().push(sidecar);
+    pod_spec(manifest)["terminationGracePeriodSeconds"] = 3600.into();
+}
+
+#[test]
+fn a_trainer_that_is_killed_beside_a_sidecar_fails_its_trial_and_its_pod_goes() {
+    let sandbox = Sandbox::new("widow");
+    let mut manifest = sandbox.manifest("tour", "failures: {retries: 0}", "gate end; report done=1");
+    add_stubborn_sidecar(&mut manifest);
+    let experiment = sandbox.submit(&manifest);
+    experiment.wait_for_gate("end");
+    experiment.wait_for("both containers to show", || experiment.pod(0)["status"]["phase"] == "Running");
+
+    signal_container(&experiment.pod(0), "KILL");
+    let failure = experiment.wait_for_trial_event(0, "Failed").remove(0);
+    assert!(failure.contains("container trainer") && failure.contains("was killed"), "{failure}");
+    wait_for("the pod to go, long before its hour of grace is over", || experiment.pods().is_empty());
+}
+
 #[test]
 fn a_sidecar_that_ignores_sigterm_keeps_no_finished_pod_and_a_copy_with_no_owner_goes() {
     let sandbox = Sandbox::new("sidecar");
     let mut manifest = sandbox.manifest("tour", "{}", "gate end; report done=1");
-    let sidecar =
-        yaml(r#"{name: proxy, image: "localhost/busybox:dev", command: [sh, -c, "trap '' TERM; sleep 9999"]}"#);
-    pod_spec(&mut manifest)["containers"].as_array_mut().unwrap().push(sidecar);
-    pod_spec(&mut manifest)["terminationGracePeriodSeconds"] = 3600.into();
+    add_stubborn_sidecar(&mut manifest);
     let experiment = sandbox.submit(&manifest);
     experiment.wait_for_gate("end");
 
